@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .driver.verification.check import verify
     from .driver.verification.results import Verification
     from .runtime import Stream
-    from .tuning.language import Endpoint
+    from .tuning.chat import Endpoint
 
 __version__ = "0.1.0"
 __all__ = [
@@ -50,7 +50,7 @@ _HOMES = {
     "driver.verification.results": ("Verification",),
     "driver.tune.run": ("Tuning", "tune"),
     "runtime": ("Stream",),
-    "tuning.language": ("Endpoint",),
+    "tuning.chat": ("Endpoint",),
 }
 
 

@@ -33,7 +33,7 @@ def main(name="HuggingFaceTB/SmolLM2-135M-Instruct"):
 
     model, x = matmul(51, 324, 33)
     with serving(answer) as url, tempfile.TemporaryDirectory() as folder:
-        llm = nmc.Endpoint(url, [name], key_variable="NO_KEY", timeout=900, max_tokens=128)
+        llm = nmc.Endpoint(url, [name], timeout=900, max_tokens=128)
         result = nmc.tune(model, "npu", x, folder, budget=8, llm=llm, jobs=1)
         for trial in map(json.loads, Path(folder, "tuning.jsonl").read_text().splitlines()):
             print(trial["number"], trial["score"] or trial["error"], trial["candidate"])

@@ -215,7 +215,7 @@ def test_the_search_outlasts_bad_candidates_and_a_bad_server(tmp_path, monkeypat
         return "" if state["now"] == "" else f"My plan, says {request['model']} with {key}."
 
     with serving(answer) as url:
-        llm = nmc.Endpoint(url, ["one"], timeout=2)
+        llm = nmc.Endpoint(url, ["one"], "OPENAI_API_KEY", timeout=2)
         result = nmc.tune(model, "npu", x, tmp_path, budget=12, llm=llm, timeout=15, jobs=2)
     trials = logged(tmp_path)
     causes = ["429", "500", "timed out", "empty", "neither", "wrong on", "over 15 s", "crashed"]

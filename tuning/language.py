@@ -1,69 +1,21 @@
 """The agent that asks a language model: first for a plan, and then to carry it out."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from string import Template
-from typing import Any, TypeAlias
+from typing import Any
 
-from ..dialects.diagnostics import NmcError
-from ..dialects.extras import require
+from ..dialects.diagnostics import NmcError, UsageError
+from .chat import Chat, Endpoint, Messages, NoAnswer
 from .search import ROUND, Agent, Situation
 from .trials import Candidate, Proposal, Trial
 
-Messages: TypeAlias = list[dict[str, str]]
 _KEPT_SHARE, _REPAIRS = 0.5, 1
-_LONGEST_PROGRAM, _LONGEST_REPLY = 12_000, 200_000
+_LONGEST_PROGRAM = 12_000
 _BLOCK = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _IR = re.compile(r"^\s*(builtin\.module|module\b|func\.func|neuron\.network)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """Any server with OpenAI's chat API. There is no default: the user names one."""
-
-    url: str
-    models: Sequence[str]
-    key_variable: str = "OPENAI_API_KEY"
-    timeout: float = 120
-    max_tokens: int = 2048
-
-
-class _NoAnswer(Exception):
-    pass
-
-
-class _Chat:
-    def __init__(self, endpoint: Endpoint, model: str) -> None:
-        self._openai, self._endpoint, self._model = require("openai", "tune"), endpoint, model
-        self._key = os.environ.get(endpoint.key_variable, "").strip()
-        self._client = self._openai.OpenAI(
-            base_url=endpoint.url, api_key=self._key or "none", timeout=endpoint.timeout
-        )
-
-    def _without_key(self, text: str) -> str:
-        """A server may echo it, and all that it says is logged."""
-        return text.replace(self._key, "[key]") if self._key else text
-
-    def ask(self, messages: Messages, seed: int) -> str:
-        """The client itself tries again after a 429, a 5xx or a time-out."""
-        try:
-            answer = self._client.chat.completions.create(
-                model=self._model,
-                messages=messages,
-                seed=seed,
-                max_tokens=self._endpoint.max_tokens,
-            )
-            reply = answer.choices[0].message.content
-        except self._openai.OpenAIError as error:
-            raise _NoAnswer(self._without_key(f"{type(error).__name__}: {error}")[:400]) from None
-        except (AttributeError, IndexError, TypeError, ValueError):
-            raise _NoAnswer("the server's answer is no chat completion") from None
-        if not isinstance(reply, str) or not reply.strip():
-            raise _NoAnswer("the reply is empty")
-        return self._without_key(reply)[:_LONGEST_REPLY]
 
 
 def extract(reply: str, parent: Candidate) -> Candidate:
@@ -112,7 +64,7 @@ class Briefing:
 
 class LanguageAgent(Agent):
     def __init__(self, endpoint: Endpoint, model: str, briefing: Briefing) -> None:
-        self.name, self._chat, self._briefing = model, _Chat(endpoint, model), briefing
+        self.name, self._chat, self._briefing = model, Chat(endpoint, model), briefing
 
     def propose(self, situation: Situation, slots: Sequence[int]) -> Sequence[Proposal]:
         """A candidate that failed in the round before goes back to the model, once."""
@@ -141,7 +93,9 @@ class LanguageAgent(Agent):
             return Proposal(
                 self._answer(messages, situation, start, seed), parent.number, plan, None, repairs
             )
-        except (_NoAnswer, NmcError) as error:
+        except UsageError:
+            raise
+        except (NoAnswer, NmcError) as error:
             text = error.message if isinstance(error, NmcError) else str(error)
             return Proposal(None, parent.number, plan, text, repairs)
 

@@ -56,8 +56,9 @@ def tune(
         list[str] | None, Option(metavar="NAME", help="Several take turns.", **_LLM)
     ] = None,
     llm_key_env: Annotated[
-        str, Option(metavar="VARIABLE", help="Where its key is.", **_LLM)
-    ] = "OPENAI_API_KEY",
+        str | None,
+        Option(metavar="VARIABLE", help="The variable whose key is sent to it.", **_LLM),
+    ] = None,
     llm_timeout: Annotated[float, Option(metavar="SECONDS", help="For each reply.", **_LLM)] = 120,
     as_json: flags.Json = False,
     calibrate: flags.Calibrate = None,
@@ -73,7 +74,7 @@ def tune(
     shape: flags.Shapes = None,
 ) -> None:
     """Search for a faster or leaner compilation that gives the same results."""
-    from ...tuning.language import Endpoint
+    from ...tuning.chat import Endpoint
     from ..artifact import check_replaceable
     from ..data_files import read_inputs
     from . import run

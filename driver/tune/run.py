@@ -13,8 +13,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...dialects.storage import write_text
+from ...tuning.chat import Endpoint
 from ...tuning.cluster import ClusterPool
-from ...tuning.language import Briefing, Endpoint, LanguageAgent
+from ...tuning.language import Briefing, LanguageAgent
 from ...tuning.mutation import MutationAgent
 from ...tuning.outline import Outline
 from ...tuning.schedule_file import ScheduleFile

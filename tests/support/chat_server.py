@@ -6,9 +6,13 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+class Redirect(str):
+    """The URL of another such server."""
+
+
 @contextmanager
 def serving(answer):
-    """`answer(request, headers)` gives the reply's text, or a status. This gives the URL."""
+    """`answer(request, headers)` gives the reply's text, a status or a `Redirect`. Gives a URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -18,7 +22,11 @@ def serving(answer):
             if isinstance(reply, int):
                 body = {"error": {"message": f"refused {self.headers['Authorization']}"}}
             with suppress(OSError):
-                self.send_response(reply if isinstance(reply, int) else 200)
+                if isinstance(reply, Redirect):
+                    self.send_response(307)
+                    self.send_header("Location", f"{reply}/chat/completions")
+                else:
+                    self.send_response(reply if isinstance(reply, int) else 200)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Retry-After-Ms", "1")
                 self.end_headers()
