@@ -7,16 +7,36 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.dialects.tensors import ELEMENTWISE
 from nmc.lowering.interface import Interface
 from nmc.runtime.engines import runnable
 from support import ROOT, tool
 from support.portable import KINDS, assert_agrees, by_name, portable
+from support.tensors import tensor_model
 
 TOOLS = {
     "host": ("gcc", None),
     "aarch64": ("aarch64-linux-gnu-gcc", "qemu-aarch64"),
     "riscv64": ("riscv64-linux-gnu-gcc", "qemu-riscv64"),
 }
+# QEMU's board, and the flags that a user gives Arm's GCC.
+BOARDS = {
+    "cortex-m0": ("microbit -global nrf51-soc.sram-size=524288", "-mfloat-abi=soft"),
+    "cortex-m4": ("mps2-an386", "-mfloat-abi=hard"),
+    "cortex-m7": ("mps2-an500", "-mfloat-abi=hard"),
+    "cortex-m55": ("mps3-an547", "-mfloat-abi=hard"),
+}
+BOOT = """
+    void _start(void);
+    static void reset(void) {
+    #ifdef __ARM_FP
+      *(volatile unsigned *)0xE000ED88 |= 0xF << 20; /* CPACR: turn the FPU on */
+    #endif
+      _start();
+    }
+    __attribute__((used, section(".vectors"))) static void *const vectors[] = {
+      (void *)0x20004000, reset};
+"""
 
 
 def c_program(interface, x):
@@ -49,30 +69,74 @@ def c_program(interface, x):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "triple", ["host", *(pytest.param(t, marks=pytest.mark.slow) for t in list(TOOLS)[1:])]
-)
-def test_a_c_program_agrees(triple, kind, tmp_path):
-    (compiler, emulator), (model, x) = TOOLS[triple], portable(kind)
-    tools, x = [tool(name) for name in (compiler, emulator) if name], by_name(model, x)
-    (program := nmc.compile(model, options={"triple": triple, "prefix": "m"})).save(
-        tmp_path / "out"
-    )
+def assert_runs(model, x, options, build, run, folder):
+    x, program = by_name(model, x), nmc.compile(model, options={**options, "prefix": "m"})
+    program.save(folder / "out")
     interface = Interface.of(runnable(program.module))
     count, source = c_program(interface, x)
-    (tmp_path / "main.c").write_text(source)
-    flags = ["-std=c11", "-Wall", "-Werror", *["-static"] * bool(emulator)]
-    subprocess.run([tools[0], *flags, "main.c", "out/model.o", "-lm"], cwd=tmp_path, check=True)
-    raw, found = subprocess.check_output([*tools[1:], tmp_path / "a.out"]), []
+    (folder / "main.c").write_text(source)
+    flags = "-std=c11 -Wall -Werror -Wl,--fatal-warnings main.c out/model.o -lm"
+    subprocess.run([*build, *flags.split()], cwd=folder, check=True)
+    raw, found = subprocess.check_output([*run, folder / "a.out"], timeout=120), []
     for port, dtype in interface.ports[len(x) :]:
         found.append(np.frombuffer(raw, dtype, count * port.size))
         raw = raw[found[-1].nbytes :]
     assert_agrees(found, model, x)
 
 
-@pytest.mark.parametrize("triple", ["cortex-m0", "cortex-m4", "cortex-m55", "riscv32"])
+def assert_runs_on_a_board(model, x, options, core, folder):
+    board, abi = BOARDS[core]
+    (folder / "boot.c").write_text(BOOT)
+    layout = "-Wl,--section-start=.vectors=0,-Ttext-segment=0x1000,-Tdata=0x20000000"
+    build = f"-mcpu={core} {abi} --specs=rdimon.specs -z noexecstack {layout} boot.c"
+    run = f"-M {board} -display none -monitor none -serial none -nic none -semihosting -kernel"
+    build, run = (
+        [tool("arm-none-eabi-gcc"), *build.split()],
+        [tool("qemu-system-arm"), *run.split()],
+    )
+    assert_runs(model, x, options, build, run, folder)
+
+
+def every_function():
+    """Each may become a call, which the board's C library must then have."""
+
+    def write(ops, x, y):
+        arities = {name: len(op.get_irdl_definition().operands) for name, op in ELEMENTWISE.items()}
+        results = [ops.apply(name, *[x, y, x][:count]) for name, count in arities.items()]
+        return [ops.concat(results, -1), ops.reduce("max", y)]
+
+    x = np.random.default_rng(0).uniform(0.5, 2, (2, 3, 9)).astype(np.float32)
+    return tensor_model(write, (1, 9), (1, 9)), {"x0": x[0], "x1": x[1]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("triple", TOOLS)
+def test_a_c_program_agrees(triple, kind, tmp_path):
+    compiler, *emulator = (tool(name) for name in TOOLS[triple] if name)
+    build = [compiler, *["-static"] * len(emulator)]
+    assert_runs(*portable(kind), {"triple": triple}, build, emulator, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["spiking", *(pytest.param(k, marks=pytest.mark.slow) for k in [*KINDS[1:], "functions"])],
+)
+@pytest.mark.parametrize("core", BOARDS)
+def test_a_cortex_m_preset_links_and_runs(core, kind, tmp_path):
+    model, x = every_function() if kind == "functions" else portable(kind)
+    assert_runs_on_a_board(model, x, {"triple": core}, core, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("triple", "core"), [("thumbv6m-none-eabi", "cortex-m0"), ("arm-none-eabihf", "cortex-m4")]
+)
+def test_a_triple_without_a_vendor_keeps_its_abi(triple, core, tmp_path):
+    assert_runs_on_a_board(*portable("stepped"), {"triple": triple, "cpu": core}, core, tmp_path)
+
+
+@pytest.mark.parametrize("triple", [*BOARDS, "riscv32"])
 def test_a_microcontroller_s_object_needs_no_allocator_and_writes_no_globals(triple, tmp_path):
     readelf = tool("readelf")
     nmc.compile(portable("spiking")[0], options={"triple": triple}).save(tmp_path / "out")

@@ -39,6 +39,8 @@ def write(
     for k, table in enumerate(code.tables):
         escaped, type = "\\" + raw_bytes(table).hex("\\"), f"[{table.nbytes} x i8]"
         parts.append(f'@table{k} = private constant {type} c"{escaped}", align {4 * max(lanes, 2)}')
+    if processor.relocation == "static":
+        parts += _extrema(code.text)
     chosen = {"target-cpu": processor.cpu, "target-features": processor.features}
     text = "\n".join(parts) + attributes(
         lanes, " ".join(f'"{k}"="{v}"' for k, v in chosen.items() if v)
@@ -51,6 +53,31 @@ def write(
     (folder / "model.h").write_bytes(_header(code, prefix, processor).encode())
     sizes = {"state_bytes": code.state_bytes, "weight_bytes": sum(t.nbytes for t in code.tables)}
     return {**processor._asdict(), "prefix": prefix, **sizes}
+
+
+def _extrema(text: str) -> list[str]:
+    """Without an FPU, LLVM calls C23's `fmaximumf` and its kin, which newlib lacks."""
+    lines, names = list[str](), list[str]()
+    for kind, beats, zeros in (("maximum", "ugt", "and"), ("minimum", "ult", "or")):
+        for suffix, type, width in (("f", "float", 32), ("", "double", 64)):
+            if not re.search(rf"@llvm\.[\w.]*{kind}\.(v\d+)?f{width}", text):
+                continue
+            names.append(f"ptr @f{kind}{suffix}")
+            lines.append(f"""define internal {type} @f{kind}{suffix}({type} %x, {type} %y) #0 {{
+  %wins = fcmp {beats} {type} %x, %y
+  %best = select i1 %wins, {type} %x, {type} %y
+  %number = fcmp ord {type} %y, %y
+  %known = select i1 %number, {type} %best, {type} %y
+  %x.bits = bitcast {type} %x to i{width}
+  %y.bits = bitcast {type} %y to i{width}
+  %tie.bits = {zeros} i{width} %x.bits, %y.bits
+  %tie = bitcast i{width} %tie.bits to {type}
+  %equal = fcmp oeq {type} %x, %y
+  %result = select i1 %equal, {type} %tie, {type} %known
+  ret {type} %result
+}}""")
+    kept = f"@llvm.compiler.used = appending global [{len(names)} x ptr] [{', '.join(names)}]"
+    return [*lines, f'{kept}, section "llvm.metadata"'] if names else []
 
 
 def _header(code: Standalone, prefix: str, processor: Processor) -> str:

@@ -9,11 +9,11 @@ from ...runtime.native.jit import host_features
 NAMED = {
     "x86-64": Processor("x86_64-unknown-linux-gnu", "x86-64"),
     "aarch64": Processor("aarch64-unknown-linux-gnu", "generic", "+neon"),
-    "cortex-m0": Processor("thumbv6m-none-eabi", "cortex-m0", relocation="static"),
-    "cortex-m4": Processor("thumbv7em-none-eabihf", "cortex-m4", relocation="static"),
-    "cortex-m7": Processor("thumbv7em-none-eabihf", "cortex-m7", relocation="static"),
+    "cortex-m0": Processor("thumbv6m-unknown-none-eabi", "cortex-m0", relocation="static"),
+    "cortex-m4": Processor("thumbv7em-unknown-none-eabihf", "cortex-m4", relocation="static"),
+    "cortex-m7": Processor("thumbv7em-unknown-none-eabihf", "cortex-m7", relocation="static"),
     "cortex-m55": Processor(
-        "thumbv8.1m.main-none-eabihf", "cortex-m55", "+mve.fp", relocation="static"
+        "thumbv8.1m.main-unknown-none-eabihf", "cortex-m55", "+mve.fp", relocation="static"
     ),
     "riscv32": Processor("riscv32-none-elf", "", "+m,+a,+f,+c", relocation="static"),
     "riscv64": Processor("riscv64-unknown-linux-gnu", "", "+m,+a,+f,+d,+c"),
@@ -31,7 +31,7 @@ def processor_for(triple: str, cpu: str | None, features: str | None) -> Process
         usual = NAMED[triple[:7]].features if triple[:7] in ("riscv32", "riscv64") else ""
         bare = "none" in triple.split("-") or triple.endswith("elf")
         base = Processor(
-            triple, "", "" if features else usual, relocation="static" if bare else "pic"
+            _in_full(triple), "", "" if features else usual, relocation="static" if bare else "pic"
         )
     else:
         raise UsageError(
@@ -44,6 +44,15 @@ def processor_for(triple: str, cpu: str | None, features: str | None) -> Process
         floats = next((name for name in "df" if _has(base, name)), "")
         base = base._replace(abi=("lp64" if word_bits(base) == 64 else "ilp32") + floats)
     return base
+
+
+def _in_full(triple: str) -> str:
+    """GNU's triples leave out the vendor. The code generator reads the parts by position, and
+    would take the ABI of `arm-none-eabi` for its operating system."""
+    (arch, *rest), parts = triple.split("-"), llvm.get_triple_parts(triple)
+    if len(rest) > 2 or parts.Env == "unknown":
+        return triple
+    return "-".join([arch, parts.Vendor, parts.OS.replace("unknown", "none"), parts.Env])
 
 
 def _has(processor: Processor, feature: str) -> bool:
