@@ -32,6 +32,7 @@ from .program import (
     name_outputs,
     op_name,
 )
+from .state import refuse_single_steps
 
 _TYPES = {
     1: "uint8",
@@ -119,7 +120,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Program:
         raise ValueError("it changes its own buffers as it runs; export it after calling eval()")
     given = [_argument(spec["arg"]) for kind, spec in outputs if kind == "user_output"]
     tree = module["module_call_graph"][0]["signature"]["out_spec"]
-    return Program(path.stem, str(path), graph, weights, inputs, name_outputs(given, tree))
+    program = Program(path.stem, str(path), graph, weights, inputs, name_outputs(given, tree))
+    refuse_single_steps(program)
+    return program
 
 
 def _only(union: Mapping[str, Any]) -> tuple[str, Any]:
@@ -172,7 +175,7 @@ def _call(node: Mapping[str, Any]) -> Call:
     results = [
         ref.name if isinstance(ref, Ref) else "" for ref in (outputs[0] if listed else outputs)
     ]
-    op = op_name(node["target"])
+    op, stack = op_name(node["target"]), node.get("metadata", {}).get("nn_module_stack", "")
     return Call(
         str(node.get("name") or next(iter(results), op)),
         op,
@@ -180,6 +183,7 @@ def _call(node: Mapping[str, Any]) -> Call:
         {name: value for keyword, name, value in inputs if keyword},
         results,
         listed or len(results) > 1 or op.startswith("higher_order."),
+        [parts[1:] for entry in stack.split(";") if len(parts := entry.split(",")) == 3],
     )
 
 

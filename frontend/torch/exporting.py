@@ -1,7 +1,8 @@
 """From a module or an `ExportedProgram` in memory to plain data."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from .program import (
     name_outputs,
     op_name,
 )
+from .snapshot import has_content, preserved
+from .state import refuse_single_steps, refuse_state
 from .walk import is_supported
 
 
@@ -28,23 +31,25 @@ def export(source: Any, example: Any) -> tuple[Program, Any]:
     """The program, and the example that is still needed to settle its shapes."""
     torch = require("torch", "torch")
     name = "model" if isinstance(source, torch.export.ExportedProgram) else type(source).__name__
-    training: list[Any] = []
+    training, is_module = False, isinstance(source, torch.nn.Module)
     with warnings.catch_warnings(action="ignore"):
-        if isinstance(source, torch.nn.Module):
-            training = [part for part in source.modules() if part.training]
-            source, example = _export(torch, source, example, training), None
+        if is_module:
+            training = any(part.training for part in source.modules())
+            source, example = _export(torch, source, example), None
         elif not isinstance(source, torch.export.ExportedProgram):
             raise UsageError(f"expected a torch.nn.Module or an ExportedProgram, found {name}")
         try:
-            program = _program(torch, _decomposed(torch, source), name)
+            program = _program(torch, _decomposed(torch, source), name, is_module)
         except ValueError as error:
             raise NmcError(str(error), f"<{name}>") from None
+    if not is_module:
+        refuse_single_steps(program)
     if training:
         program.assumed.append("inference, as after eval(), though the module is in training mode")
     return program, example
 
 
-def _export(torch: Any, module: Any, example: Any, training: list[Any]) -> Any:
+def _export(torch: Any, module: Any, example: Any) -> Any:
     if example is None:
         raise UsageError(
             "a PyTorch module does not say what shapes it takes",
@@ -55,21 +60,30 @@ def _export(torch: Any, module: Any, example: Any, training: list[Any]) -> Any:
     else:
         given = positional(example)
         args, kwargs = tuple(_input(torch, x) for x in given), {}
-    # Not eval() and train(), which a module may override to change its weights.
-    for part in training:
-        part.training = False
+    name = f"<{type(module).__name__}>"
+    if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+        raise NmcError("it has lazy layers with no weights yet", name, hint="run it once first")
+    with _inferring(torch, module):
+        refuse_state(torch, module, args, kwargs)
     try:
-        return torch.export.export(module, args, kwargs, strict=False)
+        with _inferring(torch, module):
+            return torch.export.export(module, args, kwargs, strict=False)
     except Exception as error:  # this runs the user's own code
         reason = str(error).strip().partition("\n")[0]
         raise NmcError(
             f"torch.export cannot trace it: {type(error).__name__}: {reason}",
-            f"<{type(module).__name__}>",
-            hint="check that it runs on the example, and never branches on a tensor's values",
+            name,
+            hint="check that it never branches on a tensor's values",
         ) from error
-    finally:
-        for part in training:
-            part.training = True
+
+
+@contextmanager
+def _inferring(torch: Any, module: Any) -> Generator[None]:
+    with preserved(torch, module):
+        # Not eval(), which a module may override to change its weights.
+        for part in module.modules():
+            part.training = False
+        yield
 
 
 def _input(torch: Any, x: Any) -> Any:
@@ -103,7 +117,7 @@ def _op_of(target: Any) -> str:
     return op_name(f"{getattr(target, 'namespace', target.__module__)}.{target.__name__}")
 
 
-def _program(torch: Any, exported: Any, name: str) -> Program:
+def _program(torch: Any, exported: Any, name: str, stateless: bool) -> Program:
     graph, signature = _graph(torch, exported.graph_module), exported.graph_signature
     stored: Mapping[str, Any] = {**exported.constants, **exported.state_dict}
     weights: dict[str, Tensor] = {}
@@ -111,11 +125,11 @@ def _program(torch: Any, exported: Any, name: str) -> Program:
     for spec in signature.input_specs:
         if (facts := graph.facts.get(port := spec.arg.name)) and spec.target is None:
             inputs.append(Input(port, facts.sizes, facts.dtype))
-        elif facts:
+        elif facts and has_content(torch, stored[spec.target]):
             # A copy, so that more training leaves the imported model as it is.
             weights[port] = stored[spec.target].numpy(force=True).copy()
     kinds = [spec.kind.name for spec in signature.output_specs]
-    if "BUFFER_MUTATION" in kinds:
+    if "BUFFER_MUTATION" in kinds and not stateless:
         raise ValueError("it changes its own buffers as it runs; export it after calling eval()")
     given = [
         value for kind, value in zip(kinds, graph.outputs, strict=True) if kind == "USER_OUTPUT"
@@ -126,7 +140,7 @@ def _program(torch: Any, exported: Any, name: str) -> Program:
         )
     except NotImplementedError:
         outputs = {f"output{k}": ref for k, ref in enumerate(given) if isinstance(ref, Ref)}
-    return Program(name, f"<{name}>", graph, weights, inputs, outputs)
+    return Program(name, f"<{name}>", graph, weights, inputs, outputs, stateless=stateless)
 
 
 def _graph(torch: Any, module: Any) -> Graph:
@@ -154,7 +168,7 @@ def _graph(torch: Any, module: Any) -> Graph:
             graph.outputs = plain(node.args[0])
         elif node.op == "call_function":
             kwargs = {key: plain(arg) for key, arg in node.kwargs.items()}
-            graph.calls.append(
-                Call(node.name, _op_of(node.target), plain(node.args), kwargs, [node.name])
-            )
+            call = Call(node.name, _op_of(node.target), plain(node.args), kwargs, [node.name])
+            within = node.meta.get("nn_module_stack", {}).values()
+            graph.calls.append(call._replace(within=[(p, str(kind)) for p, kind in within]))
     return graph

@@ -35,6 +35,8 @@ class Call(NamedTuple):
     results: list[str]
     """One name for the whole result, or one for each of its parts."""
     unpack: bool = False
+    within: Sequence[Sequence[str]] = ()
+    """The path and the class of each module that was running, outermost first."""
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Program:
     inputs: list[Input]
     outputs: dict[str, Ref]
     assumed: list[str] = field(default_factory=list[str])
+    stateless: bool = False
+    """It is known that what it writes to its buffers never reaches a later result."""
 
 
 def op_name(target: str) -> str:

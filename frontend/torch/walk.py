@@ -44,7 +44,8 @@ def build(program: Program, example: Any) -> ModuleOp:
     terms = declare_inputs(trace, program.inputs, example)
     memory.values |= zip(trace.inputs, terms, strict=True)
     memory.values |= {name: Term(trace, array) for name, array in program.weights.items()}
-    memory.weights |= {name for name in program.weights if not name.startswith("c_lifted")}
+    if not program.stateless:
+        memory.weights |= {name for name in program.weights if not name.startswith("c_lifted")}
     _Frame(trace, memory, program.graph, "").run()
     outputs: dict[str, SSAValue] = {}
     for name, ref in program.outputs.items():

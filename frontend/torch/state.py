@@ -1,0 +1,209 @@
+"""Refusing a module whose result depends on its earlier calls. `torch.export` would drop that.
+
+Comparing results would miss a membrane that the example leaves below its threshold. So the module
+is called several times, and each tensor is numbered by how it was computed. A stateless module
+gives its results the same numbers each time.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...dialects.diagnostics import NmcError
+from .program import Program, Ref
+from .snapshot import PLAIN, Member, bytes_of, has_content, members
+
+_HINT = (
+    "nmc does not yet import state that a module keeps. Export the network to NIR, or wrap it in "
+    "a module whose forward resets it and then loops over time, or takes and returns the state"
+)
+# A log or a counter never settles. Such a module gets this many calls, or elements of work.
+_MOST_CALLS, _MOST_WORK, _OP_WORK = 128, 2**27, 2**12
+_LEAP = 2**24
+_OVERWRITES = ("copy_", "fill_", "zero_")
+_NEURONS = ("snntorch._neurons.", "spikingjelly.activation_based.neuron", "sinabs.layers.")
+
+
+def _copies_shape(op: str) -> bool:
+    """Whether it takes nothing else from its first operand."""
+    return op.endswith("_like") or op.startswith("new_")
+
+
+class _Origin(NamedTuple):
+    """Of a tensor that depends on an input."""
+
+    number: int
+    kept: frozenset[str] = frozenset()
+    """Where the module kept the values from earlier inputs that went into it."""
+
+
+class _Numbering:
+    """Views share their storage's number. A constant's is a hash of its content."""
+
+    def __init__(self, torch: Any) -> None:
+        self.torch, self.work = torch, 0
+        self.origins: WeakKeyDictionary[Any, _Origin] = WeakKeyDictionary()
+        self._constants: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+
+    def is_dense(self, x: Any) -> bool:
+        return has_content(self.torch, x)
+
+    def leaves(self, tree: Any) -> list[Any]:
+        return self.torch.utils._pytree.tree_leaves(tree)
+
+    def _origins_of(self, values: Iterable[Any]) -> list[_Origin]:
+        found = (self.origins.get(x.untyped_storage()) for x in values if self.is_dense(x))
+        return [origin for origin in found if origin]
+
+    def number(self, x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            return hash(x.tobytes())
+        if not self.is_dense(x):
+            return repr(x) if isinstance(x, PLAIN) else type(x).__name__
+        if origin := self.origins.get(storage := x.untyped_storage()):
+            content = origin.number
+        elif (content := self._constants.get(storage)) is None:
+            raw = bytes_of(self.torch, storage).numpy(force=True).tobytes()
+            content = self._constants[storage] = hash(raw)
+        return content, x.dtype, x.shape, x.stride(), x.storage_offset()
+
+    def origin(self, values: list[Any]) -> _Origin:
+        kept = frozenset[str]().union(*(origin.kept for origin in self._origins_of(values)))
+        return _Origin(hash(tuple(map(self.number, values))), kept)
+
+    def call(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name, schema = op.overloadpacket.__name__, op._schema.arguments
+        given = {spec.name: x for spec, x in zip(schema, args, strict=False)} | kwargs
+        written = self.leaves(
+            [given.get(s.name) for s in schema if s.alias_info and s.alias_info.is_write]
+        )
+        # `v * 0` is a common way to reset.
+        zeroes = name in ("mul", "mul_") and isinstance(args[1], int | float) and not args[1]
+        erases = zeroes or name in _OVERWRITES
+        erases = erases and (not written or args[0].nbytes == args[0].untyped_storage().nbytes())
+        read = [name, *self.leaves((args[erases or _copies_shape(name) :], kwargs))]
+        origin = self.origin(read) if self._origins_of(read) else None
+
+        result = op(*args, **kwargs)
+        old = [x.untyped_storage() for x in self.leaves(given) if self.is_dense(x)]
+        made = [
+            x for x in filter(self.is_dense, self.leaves(result)) if x.untyped_storage() not in old
+        ]
+        for k, x in enumerate(filter(self.is_dense, made + written)):
+            if zeroes or "empty" in name:
+                x.zero_()
+            self._constants.pop(storage := x.untyped_storage(), None)
+            self.origins.pop(storage, None)
+            if origin:
+                self.origins[storage] = origin._replace(number=hash((origin.number, k)))
+            self.work += x.numel()
+        self.work += _OP_WORK
+        return result
+
+    def follow(self, function: Callable[[], Any]) -> Any:
+        call = self.call
+
+        class Mode(self.torch.utils._python_dispatch.TorchDispatchMode):
+            def __torch_dispatch__(
+                self, op: Any, _: Any, args: Any = (), kwargs: Any = None
+            ) -> Any:
+                return call(op, args, kwargs or {})
+
+        with Mode():
+            return function()
+
+    def age(self, module: Any) -> dict[str, Any]:
+        """Mark all that came from an input as left by an earlier one. Gives the module's state."""
+        found, paths = list(members(self.torch, module)), dict[Any, str]()
+        for path, x, _ in reversed(found):
+            if self.is_dense(x):
+                paths[x.untyped_storage()] = path
+        for storage in list(self.origins):
+            self.origins[storage] = _Origin(0, frozenset([paths.get(storage, "a tensor")]))
+        self.work += len(found) * _OP_WORK // 16
+        return {path: self.number(x) for path, x, _ in found}
+
+
+def refuse_state(torch: Any, module: Any, args: Any, kwargs: Any) -> None:
+    """This runs the module, so call it within `preserved`."""
+    numbering, file = _Numbering(torch), f"<{type(module).__name__}>"
+
+    def run() -> _Origin:
+        a, k = torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
+        for index, x in enumerate(filter(numbering.is_dense, numbering.leaves((a, k))), 1):
+            numbering.origins[x.untyped_storage()] = _Origin(index)
+        with torch.no_grad(), torch.random.fork_rng([]):
+            result = numbering.follow(lambda: module(*a, **k))
+        return numbering.origin(numbering.leaves(result))
+
+    def refusal(kept: Iterable[str]) -> NmcError:
+        names = sorted(kept)
+        where = f", through {', '.join(names[:4])}{' and more' * (len(names) > 4)}" * bool(names)
+        return NmcError(f"its result depends on its earlier calls{where}", file, hint=_HINT)
+
+    start = state = numbering.age(module)
+    try:
+        first = run()
+    except Exception as error:  # this runs the user's own code
+        reason = str(error).strip().partition("\n")[0]
+        message = f"it fails on the example: {type(error).__name__}: {reason}"
+        raise NmcError(message, file) from error
+    changed = list[str]()
+    for calls in range(1, _MOST_CALLS):
+        before, state = state, numbering.age(module)
+        if calls > 1 and state == before:
+            return
+        changed = [path for path, number in state.items() if start.get(path) != number]
+        try:
+            later = run()
+        except Exception as error:
+            raise refusal(changed) from error
+        if later != first:
+            raise refusal(later.kept or changed)
+        if calls > 1 and numbering.work > _MOST_WORK:
+            break
+    _skip_ahead(members(torch, module), changed)
+    numbering.age(module)
+    try:
+        later = run()
+    except LookupError:  # a counter indexed a log
+        return
+    if later != first:
+        raise refusal(later.kept or changed)
+
+
+def _skip_ahead(found: Iterable[Member], changed: Sequence[str]) -> None:
+    """Bring about at once what a counter or a long queue would do only after many calls."""
+    queues = {path.rpartition("[")[0] for path in changed}
+    for path, value, write in list(found):
+        if write and value.__class__ is int and path in changed:
+            write(value + _LEAP)
+        elif value.__class__ in (list, deque) and path in queues:
+            value.reverse()
+
+
+def refuse_single_steps(program: Program) -> None:
+    """An exported program has lost its state already, but still names the modules that ran.
+
+    A neuron of these frameworks that meets its threshold just once took one step from rest. Over a
+    sequence it does so at each step, and given a voltage as an input it tests that too.
+    """
+    varying, firings = {port.name for port in program.inputs}, Counter[tuple[str, ...]]()
+    for call in program.graph.calls:
+        given: list[Any] = [*call.args[_copies_shape(call.op) :], *call.kwargs.values()]
+        given += [x for arg in given if arg.__class__ is list for x in arg]
+        if any(isinstance(x, Ref) and x.name in varying for x in given):
+            varying.update(call.results)
+            if call.op in ("gt", "ge"):
+                firings.update(tuple(m) for m in call.within if m[1].startswith(_NEURONS))
+    for (path, kind), count in firings.items():
+        if count == 1:
+            raise NmcError(
+                f"it holds one step of '{path}', a {kind.rpartition('.')[2]}, whose result "
+                "depends on its earlier calls; torch.export has dropped that state",
+                program.file,
+                hint=_HINT,
+            )
