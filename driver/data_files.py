@@ -2,7 +2,7 @@
 
 import math
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,20 +14,23 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.arrays import Shape, Tensor
 from ..dialects.diagnostics import NmcError, UsageError, log
 from ..dialects.drafts import replacing, write_npy
+from ..dialects.neuron import NetworkOp
 from ..dialects.reading import reading
+from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
 from ..frontend.packed import DAMAGE, NUMPY_MAGIC, read_numpy
 from ..lowering.models import SelectFunction, only_model
+from ..lowering.scalars.programs import is_scalar_program
 from ..runtime import Port, input_ports
 from ..runtime.engines import takes_tensors
 from .events import bin_events, event_fields
-from .tables import Table, read_table
+from .rasters import Clock, read_text_input
+from .tables import read_table
 
 if TYPE_CHECKING:
     from .api import Model
 
-
-_STEP_COLUMNS = ("index", "step", "t", "time", "timestep", "tick", "unnamed: 0")
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 
 
 def read_inputs(
@@ -43,11 +46,11 @@ def read_inputs(
         SelectFunction(function).apply(Context(), module := module.clone())
     ports = cache(lambda: input_ports(module))
     with reading(path):
-        data = (
-            read_arrays(path)
-            if _is_numpy(path)
-            else _read_text(path, ports(), bin_width is not None)
-        )
+        if _is_numpy(path):
+            data = read_arrays(path)
+        else:
+            clock = _clock(module, getattr(model, "manifest", {}))
+            data = read_text_input(path, ports(), clock, bin_width is not None)
         if isinstance(data, dict) and len(data) == 1 and len(ports()) == 1:
             (data,) = data.values()
         elif not isinstance(data, dict) and not _is_numpy(path) and _is_tensor_model(module):
@@ -88,6 +91,13 @@ def _is_tensor_model(module: ModuleOp) -> bool:
     return takes_tensors(only_model(module)[1])
 
 
+def _clock(module: ModuleOp, manifest: Mapping[str, Any]) -> Clock:
+    if _is_tensor_model(module) or is_scalar_program(only_model(module)[1]):
+        return Clock(over_time=False, dt=None)
+    steps = (op.dt.value.data for op in module.walk() if isinstance(op, NetworkOp | RecurOp))
+    return Clock(over_time=True, dt=next(steps, manifest.get("dt")))
+
+
 def _refuse_nan(data: Tensor | dict[str, Tensor], module: ModuleOp) -> None:
     """As a run would, but while the file is known. NaN passes through a tensor model."""
     arrays: Mapping[str | None, Tensor] = {**data} if isinstance(data, dict) else {None: data}
@@ -116,50 +126,6 @@ def _is_numpy(path: Path) -> bool:
         return file.read(6).startswith(NUMPY_MAGIC) or path.suffix.lower() in (".npy", ".npz")
 
 
-def _read_text(path: Path, ports: Sequence[Port], binned: bool) -> Tensor | dict[str, Tensor]:
-    table = read_table(path, lambda names: bool(event_fields(names) or _step_columns(names)))
-    if len(ports) != 1:
-        names = ", ".join(port.name for port in ports)
-        raise NmcError(f"expected the inputs {names} by name in a .npz file, found a table")
-    fields, spare = event_fields(table.header), table.width - ports[0].size
-    # "time, x, y, z" is an accelerometer's raster if it fits the model.
-    if fields and (binned or "p" in fields or spare != 1):
-        return {
-            field: table.numbers([table.header.index(name)])[:, 0] for field, name in fields.items()
-        }
-    if binned and spare not in (0, 1) and table.width <= 4:
-        found = ", ".join(table.header) or "none"
-        raise NmcError(f"expected a header that names the events' x, y, p and t, found {found}")
-    return _raster(table, spare)
-
-
-def _raster(table: Table, spare: int) -> Tensor:
-    """All columns but one that counts the steps. There are `spare` more than the model takes."""
-    columns = list(range(table.width))
-    for column in _step_columns(table.header)[:1]:
-        gaps = np.diff(table.numbers([column])[:, 0])
-        uneven = (gaps <= 0) | ~np.isclose(gaps, gaps[:1], rtol=0.01)
-        if spare == 1 and uneven.any():
-            raise NmcError(
-                f"expected a row for every step, but column {column + 1} does not rise evenly",
-                f"{table.path}:{table.rows[int(uneven.argmax()) + 1][0]}",
-            )
-        if spare == 0 and len(gaps) > 1 and not uneven.any():
-            raise NmcError(
-                f"column {column + 1} seems to count the steps, which leaves {table.width - 1} "
-                f"for an input of {table.width}",
-                hint="if it is an input, give it another name",
-            )
-        if spare == 1:
-            columns.remove(column)
-    return table.numbers(columns)
-
-
-def _step_columns(header: list[str]) -> list[int]:
-    names = enumerate(name.lower() for name in header)
-    return [index for index, name in names if name in _STEP_COLUMNS or (index, name) == (0, "")]
-
-
 def read_arrays(path: Path) -> Tensor | dict[str, Tensor]:
     """The array in a .npy file, or those in a .npz file by name. Nothing is unpickled."""
     try:
@@ -170,22 +136,42 @@ def read_arrays(path: Path) -> Tensor | dict[str, Tensor]:
 
 
 def check_result_path(path: Path, names: list[str]) -> None:
-    if len(names) > 1 and path.suffix.lower() != ".npz":
+    """The suffix chooses the format. A name without one, such as /dev/stdout, gets .npy."""
+    if (suffix := path.suffix.lower()) not in ("", ".npy", ".npz", *_SEPARATORS):
+        hint = f"choose from: .npy, .npz, {', '.join(_SEPARATORS)}"
+        raise UsageError(f"results cannot be written as '{path.suffix}'", str(path), hint=hint)
+    if len(names) > 1 and suffix != ".npz":
         raise UsageError(
             f"there are several results ({', '.join(names)}), so expected a .npz file", str(path)
         )
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Tensor]) -> None:
-    if path.suffix.lower() == ".npz" and any("\0" in name for name in arrays):
+    check_result_path(path, list(arrays))
+    if (suffix := path.suffix.lower()) == ".npz" and any("\0" in name for name in arrays):
         raise NmcError("a .npz file cannot hold a name with a NUL in it", str(path))
     with replacing(path) as draft, draft.open("wb") as file:
-        if path.suffix.lower() != ".npz":
-            (only,) = arrays.values()
-            write_npy(file, only)
-            return
-        # np.savez takes names as keywords, and so refuses a result called "file".
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+        if suffix == ".npz":
+            # np.savez takes names as keywords, and so refuses a result called "file".
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array)
+        elif suffix in _SEPARATORS:
+            for row in _table_rows(*arrays.values()):
+                file.write(f"{_SEPARATORS[suffix].join(row)}\n".encode())
+        else:
+            write_npy(file, *arrays.values())
+
+
+def _table_rows(values: Tensor) -> Iterator[list[str]]:
+    """The last axis runs across. If several others run down, the first columns index them."""
+    values = np.asarray(values, np.uint8 if values.dtype == bool else None)
+    while values.ndim > 2 and len(values) == 1:
+        values = values[0]
+    *down, width = values.shape if values.ndim > 1 else (values.size, 1)
+    if is_indexed := len(down) > 1:
+        yield [*(f"axis{k}" for k in range(len(down))), *(f"y{k}" for k in range(width))]
+    for index, row in zip(np.ndindex(*down), values.reshape(math.prod(down), width), strict=True):
+        # numpy gives the shortest text that reads back as the same number.
+        yield [*map(str, index if is_indexed else ()), *row.astype(str).tolist()]

@@ -16,8 +16,11 @@ from ..runtime import input_ports
 if TYPE_CHECKING:
     from .api import Model
 
+# A µ that was not saved as UTF-8 arrives as U+FFFD.
+UNIT = r"[(\[]?(?P<unit>(?:[numµμ\ufffd]|nano|micro|milli)?s)(?:ec|econd)?s?[)\]]?"
+TIME = rf"(?:t|ts|times?|time[ _]?stamps?)(?:[ _/]*(?:in[ _])?{UNIT})?"
 _SPELLINGS = {
-    "t": r"(t|ts|times?|time_?stamps?)([ _]*[(\[]?[nuµm]?s[)\]]?)?",
+    "t": TIME,
     "p": r"p|pol|polarity",
     "y": r"y",
     "x": r"x",

@@ -1,148 +1,308 @@
 """Tables of numbers in text, as scripts and spreadsheets write them."""
 
-import codecs
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError, log
+from ..dialects.diagnostics import NmcError
 from ..dialects.limits import MAX_TABLE_BYTES
 from ..dialects.reading import read_whole
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf)|true|false", re.I)
+_DIGITS = r"[+-]?(?:\d++[.,]?+\d*+|[.,]\d++)(?:e[+-]?\d++)?"
+_NUMBER = re.compile(rf"{_DIGITS}|[+-]?(?:nan|inf)|true|false", re.IGNORECASE)
+_ONLY_NUMBERS = re.compile(r'(?:[\d\s.,;|"e+-]|nan|inf|true|false)++', re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PRINTED_FLOAT = re.compile(r"[.,](0$|\d{7})")
 # Not a spreadsheet's #N/A, #DIV/0! or ####, which would silently lose a step.
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+($|[,;\t]))")
+_COMMENT = re.compile(r'[ "]*+#(?!N/A|[A-Z/0]+[!?]|#+($|[,;\t"]))')
+_SPOILT = re.compile(r"#.*|n/?a|null|none|[-+\d][^a-z]*|[?]*", re.IGNORECASE)
 _WORDS = {"true": "1", "false": "0"}
-# A first row that counts this many columns is no data.
 _SURELY_NUMBERED = 8
+"""A first row that counts this many columns is no data."""
+_PIECE, _SAMPLE_ROWS, _SAMPLE_WIDTH = 2**16, 50, 1000
+
+
+class _Row(NamedTuple):
+    line: int
+    start: int
+    cells: list[str]
+    is_comment: bool
+
+    @property
+    def has_number(self) -> bool:
+        return not self.is_comment and any(map(_NUMBER.fullmatch, self.cells))
+
+    @property
+    def may_be_title(self) -> bool:
+        return self.cells[0][:1].isalpha() and not _NUMBER.fullmatch(self.cells[0])
 
 
 @dataclass
 class Table:
+    """Only its text is held, and `read` converts that piece by piece."""
+
     path: Path
-    delimiter: str
+    text: str
+    separator: str
     header: list[str]
-    rows: list[tuple[int, list[str]]]
-    """Each with its line number."""
+    units: list[str]
+    """The row of words below the header, if there is one."""
+    width: int
+    line: int
+    start: int
+    """Where the rows of numbers begin, as a line number and as an index of `text`."""
 
-    @property
-    def width(self) -> int:
-        return len(self.header or self.rows[0][1])
+    def numbers(self, columns: Sequence[int]) -> Tensor:
+        return self.read([columns])[0]
 
-    def numbers(self, columns: range | list[int]) -> Tensor:
-        """Some columns, as [rows, columns]. Integers stay exact, as timestamps must."""
-        cells = [row[column] for _, row in self.rows for column in columns]
-        lines = [line for line, _ in self.rows]
-        for mark in "," if self.delimiter != ";" else ",.":
-            marked = [index for index, cell in enumerate(cells) if mark in cell]
-            if marked and all(_GROUPED.fullmatch(cells[index]) for index in marked):
-                raise NmcError(
-                    f"'{cells[marked[0]]}' may be a fraction, or have its thousands marked",
-                    f"{self.path}:{lines[marked[0] // len(columns)]}",
+    def read(self, groups: Sequence[Sequence[int]], *, skip_empty: bool = True) -> list[Tensor]:
+        """Each group of columns as [rows, columns]. Integers stay exact, as timestamps must."""
+        pieces: list[list[Tensor]] = [[] for _ in groups]
+        # For each mark, its first use that may group thousands, or None once it is surely decimal.
+        doubts: dict[str, NmcError | None] = {}
+        for lines, cells in self._pieces(skip_empty):
+            for done, columns in zip(pieces, groups, strict=True):
+                done.append(self._converted(cells[:, columns], lines, columns, doubts))
+        # A point is decimal, but for the files of those who write decimal commas.
+        for mark in ",." if self.separator == ";" or "," in doubts else ",":
+            if doubt := doubts.get(mark):
+                raise doubt
+        return [np.concatenate(pieces.pop(0)) for _ in groups]
+
+    def place(self, row: int) -> str:
+        """The file and line of a row that `read` gave."""
+        lines = (line for piece, _ in self._pieces(skip_empty=True) for line in piece)
+        return f"{self.path}:{next(islice(lines, row, None))}"
+
+    def _pieces(self, skip_empty: bool) -> Iterator[tuple[list[int], Any]]:
+        """Some rows' line numbers, and their cells as a matrix of strings."""
+        line, start, width, empty = self.line, self.start, self.width, 0
+        while start < len(self.text):
+            stop = self.text.find("\n", start + _PIECE) + 1 or len(self.text)
+            piece = self.text[start : stop - 1]
+            texts = piece.split("\n")
+            if "#" in piece:
+                texts = ["#" if _COMMENT.match(text) else text for text in texts]
+            lines: list[int] = []
+            cells: list[str] = []
+            for number, row in enumerate(_split(texts, self.separator, self.path, line), line):
+                if len(row) != width or not any(row) or row[0] == "#" or empty:
+                    if row == ["#"]:
+                        continue
+                    if not (filled := _filled(row)):
+                        # A blank line is an empty cell only where there is no separator to show.
+                        if not skip_empty and (len(row) > 1 or width == 1):
+                            empty = empty or number
+                        continue
+                    if empty:
+                        raise NmcError(
+                            "this row is empty: it may be a step of zeros, or no step",
+                            f"{self.path}:{empty}",
+                            hint="fill it in or delete it, or add a column called 'step'",
+                        )
+                    if len(row) < width or filled > width:
+                        place = f"{self.path}:{number}"
+                        raise NmcError(f"expected {width} columns, found {filled}", place)
+                    del row[width:]
+                lines.append(number)
+                cells += row
+            yield lines, np.array(cells, object).reshape(-1, width)
+            line, start = line + len(texts), stop
+
+    def _converted(
+        self,
+        block: Any,
+        lines: list[int],
+        columns: Sequence[int],
+        doubts: dict[str, NmcError | None],
+    ) -> Tensor:
+        with suppress(ValueError, OverflowError):
+            return block.astype(np.int64)
+        cells: list[str] = [cell.strip() for cell in block.flat]
+        for mark in ",.":
+            if doubts.get(mark, True) and (marked := [cell for cell in cells if mark in cell]):
+                doubt = NmcError(
+                    f"'{marked[0]}' may be a fraction, or have its thousands marked",
+                    f"{self.path}:{lines[cells.index(marked[0]) // len(columns)]}",
                     hint="separate columns with commas, write fractions with a point, and leave "
                     "thousands unmarked",
                 )
-        try:
-            return np.array(cells, np.int64).reshape(len(lines), len(columns))
-        except (ValueError, OverflowError):
-            pass
+                is_open = all(map(_GROUPED.fullmatch, marked))
+                doubts[mark] = doubts.get(mark, doubt) if is_open else None
+        values = np.empty(len(cells))
         for index, cell in enumerate(cells):
-            if not _NUMBER.fullmatch(cell):
+            try:
+                values[index] = float(_WORDS.get(cell.lower()) or cell.replace(",", "."))
+            except ValueError:
                 row, column = divmod(index, len(columns))
                 raise NmcError(
                     f"expected a number in column {columns[column] + 1}, "
                     f"found {repr(cell[:40]) if cell else 'nothing'}",
                     f"{self.path}:{lines[row]}",
-                )
-        plain = [_WORDS.get(cell.lower(), cell).replace(",", ".") for cell in cells]
-        return np.array(plain, np.float64).reshape(len(lines), len(columns))
+                ) from None
+        return values.reshape(len(lines), len(columns))
 
 
-def read_table(path: Path, is_known: Callable[[list[str]], bool]) -> Table:
-    """The header is the last row of words above the numbers, unless an earlier one `is_known`."""
-    text = _decoded(path).replace("\N{MINUS SIGN}", "-")
-    lines = [(n, line) for n, line in enumerate(re.split(r"\r*\n|\r", text), 1) if line.strip()]
-    delimiter = _delimiter([line for _, line in lines if not _COMMENT.match(line)])
-    rows = [(n, _cells(line, delimiter, f"{path}:{n}")) for n, line in lines]
-    rows = [(n, cells) for n, cells in rows if any(cells)]
-    first = next((k for k, (_, cells) in enumerate(rows) if _is_data(cells)), None)
-    if first is None:
+def read_table(path: Path, is_known: Callable[[list[str]], bool], *, lone: bool = False) -> Table:
+    """The header is the last row of words above the numbers, unless an earlier one `is_known`.
+
+    `lone` says that one column is expected, which may have decimal commas.
+    """
+    text = _text_of(path)
+    separator = _separator(text, lone)
+    above, body = _head_and_body(_rows(text, separator, path))
+    if not body:
         raise NmcError("expected rows of numbers, found none", str(path))
-    body = [(n, cells) for n, cells in rows[first:] if not _COMMENT.match(cells[0])]
-    # Titles and comments may stand above the header.
-    above = [[cells[0].lstrip("# "), *cells[1:]] for _, cells in rows[:first]]
-    width = _filled(body[0][1])
-    headers = [cells for cells in reversed(above) if _filled(cells) >= width]
-    header = next(filter(is_known, headers), headers[0] if headers else [])
+    width = _filled(body[0].cells)
+    # Spaces cut a title into more cells than there are columns, and so may a comment's commas.
+    named = [
+        row
+        for row in above
+        if _filled(row.cells) == width
+        or (_filled(row.cells) > width and separator != " " and not row.is_comment)
+    ]
+    if not named and _is_numbered_header(body, is_known, path):
+        above = named = [body.pop(0)]
+    elif named and not named[-1].is_comment and all(map(_SPOILT.fullmatch, named[-1].cells)):
+        raise NmcError(
+            f"'{', '.join(named[-1].cells)[:40]}' may be a header, or a first step with no numbers",
+            f"{path}:{named[-1].line}",
+        )
+    names = [row.cells for row in named] or [list[str]()]
+    header = next(filter(is_known, reversed(names)), names[-1])
     width = max(width, _filled(header))
-    for line, cells in body:
-        if len(cells) < width or any(cells[width:]):
-            raise NmcError(f"expected {width} columns, found {_filled(cells)}", f"{path}:{line}")
-    table = Table(path, delimiter, header[:width], [(n, cells[:width]) for n, cells in body])
-    if not header:
-        _take_numbered_header(table)
-    return table
+    units = [] if names[-1] is header else names[-1][:width]
+    line, start = body[0].line, body[0].start
+    if named and not above[-1].is_comment:
+        # An empty row just below the header may be the first step.
+        line, start = above[-1].line + 1, text.index("\n", above[-1].start) + 1
+    return Table(path, text, separator, header[:width], units, width, line, start)
 
 
-def _take_numbered_header(table: Table) -> None:
-    """pandas heads unnamed columns 0, 1, 2 and so on, after a blank if it writes its index."""
-    (line, cells), place = table.rows[0], f"{table.path}:{table.rows[0][0]}"
-    names = cells if cells[0] else cells[1:]
-    if not names or names != [str(k) for k in range(len(names))] or (cells[0] and len(cells) < 3):
-        return
-    if cells[0] and len(cells) < _SURELY_NUMBERED:
+def _text_of(path: Path) -> str:
+    import webencodings  # pyright: ignore[reportMissingTypeStubs]
+
+    text: str = webencodings.decode(read_whole(path, MAX_TABLE_BYTES), "utf-8")[0]  # pyright: ignore
+    if "\0" in text:
+        raise NmcError("expected a .npy, .npz or CSV file, found other binary data", str(path))
+    # Python's csv module writes the first of these on Windows.
+    for ending in ("\r\r\n", "\r\n", "\r"):
+        text = text.replace(ending, "\n")
+    return text.replace("\N{MINUS SIGN}", "-").rstrip("\x1a") + "\n"
+
+
+def _lines(text: str) -> Iterator[tuple[int, int, str]]:
+    for number, found in enumerate(re.finditer(".*\n", text), 1):
+        if not found[0].isspace():
+            yield number, found.start(), found[0][:-1]
+
+
+def _separator(text: str, lone: bool) -> str:
+    """Found in the longest row of numbers near the top, since titles and comments are prose."""
+    lines = (line[:_SAMPLE_WIDTH].strip() for *_, line in _lines(text) if not _COMMENT.match(line))
+    sample = list(islice(lines, _SAMPLE_ROWS)) or [""]
+    rows = [line for line in sample if _ONLY_NUMBERS.fullmatch(line) and re.search(r"\w", line)]
+    row = max(rows, key=len, default=sample[-1])
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;| " if _has_decimal_commas(sample, rows, lone) else "\t;|, ")
+    # Quotes would outvote that order, and the last space gives a lone column a separator.
+    unquoted = re.sub(r'"[^"]*"|["\']', "0", row)
+    return sniffer.sniff(f"{unquoted} ", "".join(sniffer.preferred)).delimiter
+
+
+def _has_decimal_commas(sample: list[str], rows: list[str], lone: bool) -> bool:
+    """Whether the commas lie within numbers that spaces separate, or within a lone column."""
+    words = [row.split() for row in rows]
+    if not all(_NUMBER.fullmatch(word) and word[-1] != "," for row in words for word in row):
+        return False
+    if rows and all(len(row) > 1 and "," not in (word[0] for word in row) for row in words):
+        return True
+    titles = set(sample) - set(rows)
+    return lone and any("," not in row for row in rows) and not any("," in x for x in titles)
+
+
+def _split(texts: list[str], separator: str, path: Path, line: int) -> list[list[str]]:
+    """One row for each text, of which the first is on `line`."""
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = list(reader)
+    except csv.Error as error:
+        place = f"{path}:{line + reader.line_num - 1}"
+        raise NmcError(f"expected a row of numbers: {error}", place) from None
+    if len(rows) < len(texts):
+        alone = (_split([text], separator, path, line)[0] for text in texts)
+        row = next((k for k, cells in enumerate(rows) if cells != next(alone)), len(rows) - 1)
+        raise NmcError("a quote on this line is not closed", f"{path}:{line + row}")
+    return rows
+
+
+def _rows(text: str, separator: str, path: Path) -> Iterator[_Row]:
+    for line, start, written in _lines(text):
+        is_comment = bool(_COMMENT.match(written))
+        bare = re.sub(r"#+ *", "", written, count=1) if is_comment else written
+        cells = [cell.strip() for cell in _split([bare], separator, path, line)[0]]
+        if any(cells):
+            yield _Row(line, start, cells, is_comment)
+
+
+def _head_and_body(rows: Iterator[_Row]) -> tuple[list[_Row], list[_Row]]:
+    """The titles and headers, and the first few rows of numbers."""
+    above = list[_Row]()
+    for row in rows:
+        # One number is enough, so that a first row with a slip is never taken for the header.
+        if row.has_number:
+            top = [row, *islice(rows, _SAMPLE_ROWS)]
+            break
+        above.append(row)
+    else:
+        return above, []
+    # But 'Trial 4' and 'rate;1000' are titles, if a header stands between them and the numbers.
+    start = next((k for k, row in enumerate(top) if row.has_number and not row.may_be_title), 0)
+    words = (k for k in range(start) if not (top[k].has_number or top[k].is_comment))
+    start = max(words, default=-1) + 1
+    return above + top[:start], [row for row in top[start:] if not row.is_comment]
+
+
+def _is_numbered_header(
+    body: list[_Row], is_known: Callable[[list[str]], bool], path: Path
+) -> bool:
+    """Columns are often headed 0, 1, 2 or 1, 2, 3, after a blank or a name for their index."""
+    (line, _, cells, _), *rest = body
+    cells = cells[: _filled(cells)]
+    has_index = not cells[0] or is_known(cells[:1])
+    names = cells[has_index:]
+    if not (rest and names and names[0] in ("0", "1") and _counts_up(names)):
+        return False
+    if has_index:
+        return True
+    below = [cell for row in rest for cell in row.cells[: len(cells)]]
+    # np.arange(6).reshape(2, 3) is data.
+    if len(names) > 1 and names[-1] != "1" and _counts_up(below[: len(cells)], after=1):
+        return False
+    if len(names) >= _SURELY_NUMBERED:
+        return True
+    are_floats = all("." in x or "," in x for x in below) and any(map(_PRINTED_FLOAT.search, below))
+    if int(names[-1]) > 1 or are_floats:
         raise NmcError(
             f"'{', '.join(cells)}' may be a header, or the first step",
-            place,
-            hint="start the file with a header of names",
+            f"{path}:{line}",
+            hint="start the file with a header of names, in its place or above it",
         )
-    if cells[0]:
-        log.warning("assumed: %s: line %d numbers the columns, and is no step", table.path, line)
-    table.header, table.rows = cells, table.rows[1:]
+    return False
 
 
-def _decoded(path: Path) -> str:
-    data = read_whole(path, MAX_TABLE_BYTES)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if b"\0" in data:
-        raise NmcError("expected a .npy, .npz or CSV file, found other binary data", str(path))
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.rstrip("\x1a")
-
-
-def _delimiter(lines: list[str]) -> str:
-    """A comma comes late because it may be a decimal mark, and a space may be padding."""
-    sample = lines[-50:]
-    for mark in "\t;|,":
-        if 2 * sum(mark in line.strip() for line in sample) > len(sample):
-            return mark
-    return next((mark for mark in "\t;," if sample and mark in sample[-1].strip()), " ")
-
-
-def _cells(line: str, delimiter: str, place: str) -> list[str]:
-    if delimiter == " ":
-        return [cell.strip('"') for cell in line.replace("# ", "#", 1).split()]
-    try:
-        (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-    except csv.Error as error:
-        raise NmcError(f"expected a row of numbers: {error}", place) from None
-    return [cell.strip() for cell in cells]
+def _counts_up(cells: list[str], after: int = -1) -> bool:
+    first = int(cells[0]) if re.fullmatch("[0-9]{1,9}", cells[0]) else after
+    return first > after and cells == [str(first + k) for k in range(len(cells))]
 
 
 def _filled(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
-
-
-def _is_data(cells: list[str]) -> bool:
-    """One number is enough, so that a first row with a slip is never taken for the header."""
-    return not _COMMENT.match(cells[0]) and any(_NUMBER.fullmatch(cell) for cell in cells)
+    return next((k for k in range(len(cells), 0, -1) if cells[k - 1].strip()), 0)

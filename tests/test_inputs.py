@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.driver.data_files import read_inputs
+from nmc.driver.data_files import read_inputs, write_arrays
 from support import ROOT, command, data
 from support.small_models import echo, invoke
 
@@ -35,7 +35,15 @@ def from_text(tmp_path, text, shape=(3,), **options):
         'Trial 4\n\n"a","b","c",\n"1", 0, 2,\n0,0,0,\n0,3,1,\n',
         "x,y,z,time\nm,m,m,s\n1,0,2,5\n0,0,0,6\n0,3,1,7\n",
         ",0,1,2\n0,1,0,2\n1,0,0,0\n2,0,3,1\n",
-        "time,a,b,c\n0.1,TRUE,0,2\n0.2,0,false,0\n0.3,0,3,1\n",
+        "time,a,b,c\n0.5,TRUE,0,2\n1.5,0,false,0\n2.5,0,3,1\n",
+        "time (ms),a,b,c\n0,1,0,2\n1000,0,0,0\n2000,0,3,1\n",
+        "t,a,b,c\n0,1,0,2\n1e6,0,0,0\n2e6,0,3,1\n",
+        "t (µs);é;b;c\n0;1;0;2\n1000000;0;0;0\n2000000;0;3;1\n".encode("cp1252"),
+        "step,1,2,3\n1,1,0,2\n,,,\n2,0,0,0\n3,0,3,1\n",
+        "Trial 4\nrate 1000 Hz\n\nleft mid right\n  1,0   0  2\n  0   0,0  0\n0 3 1 \n",
+        "rate;1000\na;b;c\n1,0;0,0;2,0\n0,0;0,0;0,0\n0,0;3,0;1,0\n",
+        '# a, "b, c, d\n1|0|2\r\r\n# "x\n0|0|0\r0|3|1\x1a',
+        '"1,0","0","2"\n"0","0","0"\n"0","3","1"\n',
     ],
 )
 def test_rasters(text, tmp_path):
@@ -54,6 +62,21 @@ def test_rasters(text, tmp_path):
         ("step,a,b,c\n0,1,0,2\n1,0,0,0\n3,0,3,1\n", "CSV:4: error: expected a row for every step"),
         ("1,0,2\n#N/A,0,0\n", "CSV:2: error: expected a number in column 1, found '#N/A'"),
         ("time,a,b\n0,1,0\n1,0,0\n2,0,3\n", "column 1 seems to count the steps"),
+        ("step,a,b,c\n0,1,0,2\n5,0,0,0\n10,0,3,1\n", "CSV:3: error: expected a row for every step"),
+        (",a,b,c\n0,1,0,2\n2,0,0,0\n", "column 1 rises by 2"),
+        ("step,a,b\n0,1,0\n5,0,0\n7,0,3\n", "column 1 seems to count the steps"),
+        ("time,a,b\n0,1,0\n1,0,0\n", "column 1 seems to count the steps"),
+        ("time,a,b,c\n0,1,0,2\n0.1,0,0,0\n", "rows are 0.1 apart, but the model's step is 1 s"),
+        ("time_ms,a,b,c\n0,1,0,2\n1,0,0,0\n", "rows are 1 ms apart"),
+        ("a,b,c,t\n-,-,-,ms\n1,0,2,0\n0,0,0,1\n", "rows are 1 ms apart"),
+        ("a,b,c\n1,0,2\n,,\n0,3,1\n", "CSV:3: error: this row is empty"),
+        ("step,a,b,c\n0,1,0,2\n,,,\n2,0,0,0\n", "CSV:4: error: expected a row for every step"),
+        ("1,2,3\n0,0,0\n", "CSV:1: error: '1, 2, 3' may be a header"),
+        ("time,neuron\n0,1\n1,2\n", "heads a list of spikes"),
+        ("trial,neuron_id,spike_time\n0,1,4\n0,2,7\n", "heads a list of spikes"),
+        ('1,0,2\n0,0,"0\n0,3,1\n', "CSV:2: error: a quote on this line is not closed"),
+        ("1,0,2\n0,0,0\n0", "CSV:3: error: expected 3 columns, found 1"),
+        ("1.250\t0\t2\n0\t0,5\t0\n", "CSV:1: error: '1.250' may be a fraction"),
         ("a,b,c\n", "expected rows of numbers"),
         (b"\x80\x04\x00", "other binary data"),
     ],
@@ -61,6 +84,71 @@ def test_rasters(text, tmp_path):
 def test_doubtful_rasters_name_the_line(text, message, tmp_path):
     with pytest.raises(nmc.NmcError, match=re.escape(message)):
         from_text(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "expected"),
+    [
+        ("1,2,3,4,5,6,7,8\n0,1,0,0,0,0,0,1\n", 8, [[0, 1, 0, 0, 0, 0, 0, 1]]),
+        ("0,1,2,3,4,5,6,7\n0,1,0,0,0,0,0,1\n", 8, [[0, 1, 0, 0, 0, 0, 0, 1]]),
+        ("1,2,3\n4,5,6\n", 3, [[1, 2, 3], [4, 5, 6]]),
+        ("a,b,c\n1,2,3\n0,0,0\n", 3, [[1, 2, 3], [0, 0, 0]]),
+        ("0,1\n1,0\n", 2, [[0, 1], [1, 0]]),
+        ("0,1\n1.0,0.0\n", 2, "may be a header"),
+        ("s,t\n1,1\n0,0\n", 2, [[1, 1], [0, 0]]),
+        ("input current\n0,5\n1\n2,25\n\n", 1, [[0.5], [1], [2.25]]),
+        ("time,a\n0,1\n1\n2,0\n", 1, "expected 2 columns, found 1"),
+        ("1\n\n0\n", 1, "CSV:2: error: this row is empty"),
+        ('1\n""\n0\n', 1, "CSV:2: error: this row is empty"),
+        ("a\n\n0\n", 1, "CSV:2: error: this row is empty"),
+        ("a,b\n,\n0,1\n", 2, "CSV:2: error: this row is empty"),
+        ("a\n#DIV/0!\n0\n", 1, "CSV:2: error: .* a first step with no numbers"),
+        ("NA,NA\n0,1\n", 2, "CSV:1: error: .* a first step with no numbers"),
+        ("t,i\n0,0.5\n1,2\n", 1, [[0.5], [2]]),
+        ("time,neuron\n0,0\n1,0\n2,0\n", 1, "list of spikes"),
+        ("time,neuron\n0,0\n0,1\n3,1\n", 2, "list of spikes"),
+        ("0.5,0\n0.5,1\n3,1\n4,0\n", 2, "list of spikes"),
+    ],
+)
+def test_rasters_of_other_widths(text, size, expected, tmp_path):
+    if isinstance(expected, str):
+        with pytest.raises(nmc.NmcError, match=expected):
+            from_text(tmp_path, text, (size,))
+    else:
+        assert from_text(tmp_path, text, (size,)).tolist() == expected
+
+
+def test_a_long_table_keeps_its_lines_and_its_exact_times(tmp_path):
+    start = 1_700_000_000_000_000_001
+    rows = "".join(f"{start + k};{k % 3};{k % 2 == 0}\n" for k in range(9000))
+    frames = from_text(tmp_path, f"t;x;p\n{rows}", (2, 3), bin_width=6)
+    assert frames.shape == (1500, 2, 3) and (frames == 1).all()
+    with pytest.raises(nmc.NmcError, match=r"CSV:9004: error: expected a number in column 2"):
+        from_text(tmp_path, f"t;x;p\n\n# note\n{rows}5;?;1\n", (2, 3), bin_width=6)
+    # The mark that settles it lies many pieces after the doubt.
+    text = "1,250;0;0\n" + "0;0;0\n" * 20_000
+    assert from_text(tmp_path, text + "0,5;0;0\n").sum() == 1.75
+
+
+@pytest.mark.parametrize(("name", "separator"), [("y.csv", ","), ("Y.TSV", "\t"), ("y.txt", " ")])
+def test_a_result_as_text_reads_back_exactly(name, separator, tmp_path):
+    model = tmp_path / "m.nmc"
+    model.write_text("model m(x: f32[time, 3], dt = 1e-3) { return x / 3 }")
+    np.save(tmp_path / "x.npy", RASTER)
+    words = "run", model, "-i", tmp_path / "x.npy", "--engine", "reference", "-o"
+    assert invoke(*words, tmp_path / name).exit_code == 0
+    expected = np.float32(RASTER) / 3
+    assert (np.loadtxt(tmp_path / name, np.float32, delimiter=separator) == expected).all()
+    assert (np.float32(read_inputs(tmp_path / name, nmc.load(model))) == expected).all()
+    done = invoke(*words, tmp_path / "y.json")
+    assert done.exit_code == 2 and ".csv" in done.stderr and not (tmp_path / "y.json").exists()
+
+
+def test_a_batch_as_text_numbers_its_rows(tmp_path):
+    write_arrays(path := tmp_path / "y.csv", {"y": np.arange(8).reshape(2, 2, 2)})
+    assert path.read_text() == "axis0,axis1,y0,y1\n0,0,0,1\n0,1,2,3\n1,0,4,5\n1,1,6,7\n"
+    write_arrays(path, {"y": np.array([[[True, False]]])})
+    assert path.read_text() == "1,0\n"
 
 
 @pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.csv"])
