@@ -1,11 +1,12 @@
 """Writing, reading and replacing an artifact's folder, whatever its backend."""
 
 import filecmp
-import glob
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..backends import staged, store, tensor_program
 from ..backends.interface import Config
 from ..backends.registry import get_backend
 from ..dialects.diagnostics import NmcError
-from ..dialects.drafts import replacing
+from ..dialects.drafts import writing
 from ..dialects.neuron import StagesOp
 from ..dialects.text import to_text
 from ..lowering.models import networks_in, only_model
@@ -26,6 +27,8 @@ from .manifest import FORMAT_VERSION
 from .readme import README, instructions, whereabouts
 
 _MANIFEST = "manifest.json"
+_DRAFT, _NEXT = ".nmc-draft-folder-", ".nmc-next"
+"""Within the artifact's folder: its successor while that is written, and once it is complete."""
 _SIGNS = {"format_version": int, "compiler_version": str, "backend": str, "target": str}
 
 
@@ -36,7 +39,6 @@ def write(
     whole = dict(manifest)
 
     def fill(draft: Path) -> None:
-        draft.mkdir()
         backend, model = get_backend(config.target.family), only_model(module)[1]
         if takes_turns(model):
             whole["stages"] = tensor_program.write(model, draft, backend, config)
@@ -65,13 +67,18 @@ def write(
 
 def copy(source: Path, folder: Path) -> None:
     def fill(draft: Path) -> None:
-        shutil.copytree(source, draft, ignore=shutil.ignore_patterns(glob.escape(draft.name)))
+        ignore = shutil.ignore_patterns(f"{_DRAFT}*", "__pycache__")
+        shutil.copytree(source, draft, ignore=ignore, dirs_exist_ok=True)
+        draft.chmod(0o700)  # copytree has given it the mode of `source`, which may be read-only.
 
-    _replace(folder, fill)
+    _settle(source)
+    if folder.resolve() != source.resolve():
+        _replace(folder, fill)
 
 
 def read(folder: Path, allow_edits: bool = False) -> tuple[ModuleOp, dict[str, Any]]:
     """The target's own files as a verified module, and the manifest."""
+    _settle(folder)
     manifest = read_manifest(folder)
     store.require_version(folder / _MANIFEST, manifest["format_version"], FORMAT_VERSION)
     with store.reading(folder / _MANIFEST, "an artifact's manifest"):
@@ -104,8 +111,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def check_replaceable(folder: Path, model: Path | None = None) -> None:
     """Refuse a destination that holds anything but an earlier artifact, or that `model` is in."""
+    _settle(folder)
     try:
-        if not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir())):
+        if not os.path.lexists(folder) or set(folder.iterdir()) <= set(folder.glob(f"{_DRAFT}*")):
             return
         own = _own_files(folder)
     except (NmcError, OSError):
@@ -125,38 +133,81 @@ def _own_files(folder: Path) -> set[str]:
 
 
 def _replace(folder: Path, fill: Callable[[Path], object]) -> None:
+    """One rename decides between the old artifact and the new. The folder itself stays."""
     check_replaceable(folder)
-    with replacing(folder) as draft:
-        fill(draft)
-        if (folder / _MANIFEST).exists():
-            _keep_added_files(folder, draft)
+    is_new, draft = not folder.exists(), folder / f"{_DRAFT}{secrets.token_hex(4)}"
+    with writing(folder):
+        for left_by_a_kill in folder.glob(f"{_DRAFT}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        try:
+            draft.mkdir(parents=True)
+            fill(draft)
+            _check_room(folder, draft, _own_files_if_any(folder))
+            os.replace(draft, folder / _NEXT)
+            _settle(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
 
 
-def _entries_in(folder: Path, *, empty_folders: bool = False) -> Iterator[str]:
+def _settle(folder: Path) -> None:
+    """Move a complete successor into place. After a kill, this goes on where it stopped."""
+    if not os.path.isdir(successor := folder / _NEXT) or successor.is_symlink():
+        return
+    with writing(folder):
+        # The manifests say whose each file is, so the new one moves last.
+        if (successor / _MANIFEST).exists():
+            waiting = set(_entries_in(successor))
+            arrived = _own_files(successor) - waiting
+            _remove_files(folder, _own_files_if_any(folder) - arrived - {_MANIFEST})
+            _check_room(folder, successor, {_MANIFEST})
+            for name in sorted(waiting, key=lambda name: (name == _MANIFEST, name)):
+                if name == _MANIFEST or not os.path.lexists(folder / name):
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    os.replace(successor / name, folder / name)
+        shutil.rmtree(successor)
+
+
+def _own_files_if_any(folder: Path) -> set[str]:
+    return _own_files(folder) if (folder / _MANIFEST).exists() else set()
+
+
+def _entries_in(folder: Path) -> Iterator[str]:
     for path in folder.iterdir():
-        if path.is_symlink() or not path.is_dir() or (empty_folders and not any(path.iterdir())):
+        if path.is_symlink() or not path.is_dir():
             yield path.name
         elif path.name != "__pycache__":
-            inner = _entries_in(path, empty_folders=empty_folders)
-            yield from (f"{path.name}/{name}" for name in inner)
+            yield from (f"{path.name}/{name}" for name in _entries_in(path))
 
 
-def _keep_added_files(old: Path, draft: Path) -> None:
-    """Carry over what the user put into the earlier artifact, such as inputs and results."""
-    for name in sorted(set(_entries_in(old, empty_folders=True)) - _own_files(old)):
-        added, kept = old / name, draft / name
-        if name.partition("/")[0] == draft.name:
-            continue
-        if added.is_dir() and not added.is_symlink():
-            kept.mkdir(parents=True, exist_ok=True)
-        elif not kept.exists():
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                # A link needs no room on the disk, and a log that is open goes on growing.
-                os.link(added, kept, follow_symlinks=False)
-            except (OSError, NotImplementedError):
-                shutil.copy2(added, kept, follow_symlinks=False)
-        elif not filecmp.cmp(added, kept, shallow=False):
-            raise NmcError(
-                f"'{name}' was added to this artifact, and would be overwritten", str(old)
-            )
+def _remove_files(folder: Path, names: set[str]) -> None:
+    """And the folders that this empties. Names that lead out of `folder` are left alone."""
+    real = folder.resolve()
+    paths = [real / name for name in names if (real / name).parent.is_relative_to(real)]
+    paths = [path for path in paths if os.path.realpath(path.parent) == str(path.parent)]
+    for path in paths:
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+    homes = {home for path in paths for home in path.parents if home.is_relative_to(real)}
+    for home in sorted(homes, reverse=True):
+        shutil.rmtree(home / "__pycache__", ignore_errors=True)
+        if home != real:
+            with suppress(OSError):
+                home.rmdir()
+
+
+def _check_room(folder: Path, new: Path, own: set[str]) -> None:
+    """Refuse to put the files of `new` where the user has put something else."""
+    for name in _entries_in(new):
+        for place in map(Path.as_posix, (Path(name), *Path(name).parents[:-1])):
+            if place in own or not os.path.lexists(there := folder / place):
+                continue
+            if place == name:
+                is_harmless = there.is_file() and filecmp.cmp(there, new / name, shallow=False)
+            else:
+                is_harmless = there.is_dir() and not there.is_symlink()
+            if not is_harmless:
+                message = f"'{place}' was added to this artifact, and would be overwritten"
+                raise NmcError(message, str(folder))

@@ -1,4 +1,4 @@
-"""A full disk, Ctrl-C or a wrong -o loses nothing."""
+"""A full disk, a kill or a wrong -o loses nothing."""
 
 import errno
 import itertools
@@ -18,11 +18,9 @@ import pytest
 
 import nmc
 from nmc.backends.store import ArrayStore
-from nmc.dialects import drafts
 from nmc.dialects.arrays import Array, SideFile
 from nmc.dialects.storage import write_text
 from nmc.driver import artifact
-from nmc.driver.terminal import reporting
 from nmc.tuning.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
 from support import ROOT
 from support.artifacts import contents, source, stored, unpack
@@ -53,24 +51,27 @@ def room_for(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@contextmanager
-def stopped_at(line):
-    """Presses Ctrl-C once that many lines of the code that replaces things have run."""
-    lines, watched = itertools.count(), (drafts.__file__, artifact.__file__)
+def stopped_at(change, stop, save):
+    """Saves in a child, which is sent `stop` just before its change to the disk of that number."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    changes, code = itertools.count(), 1
 
-    def trace(frame, event, _):
-        if event == "line" and next(lines) == line:
-            signal.raise_signal(signal.SIGINT)
-        return trace if frame.f_code.co_filename in watched else None
+    def watch(event, arguments):
+        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        changing = writes or event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir")
+        if changing and next(changes) == change:
+            os.kill(os.getpid(), stop)
 
-    before = sys.gettrace()
-    sys.settrace(trace)
     try:
-        yield
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(watch)
+        save()
+        code = 0
+    except KeyboardInterrupt:
+        code = signal.SIGINT
     finally:
-        sys.settrace(before)
-        # Ctrl-C on the very line that restores this leaves a handler, which exits as well.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os._exit(code)
 
 
 @pytest.mark.parametrize(
@@ -118,73 +119,88 @@ def test_run_py_keeps_its_earlier_result(tmp_path):
     assert contents(tmp_path) == {"y.npy": b"earlier"}
 
 
-def save_artifact(folder):
-    artifact.copy(folder.parent / "new", folder / "out")
-
-
-def save_in_place(folder):
-    os.chdir(folder / "out")
-    artifact.copy(folder.parent / "new", Path())
-
-
-def save_module(folder):
-    side_file = SideFile("m.mlir.bin")
-    side_file.add(Array.of(np.arange(9, dtype=np.int32)))
-    write_text(folder / "m.mlir", "new", side_file)
-
-
 @pytest.fixture
-def attempts(request, tmp_path, monkeypatch):
-    """For each number in turn: a way to save over fresh old files, and to ask what is left."""
-    monkeypatch.chdir(tmp_path)
-    unpack(stored("1")["cpu-tensor"], tmp_path / "new")
-    files = {f"out/{name}": data for name, data in OLD.items()}
-    files |= {"m.mlir": b"old", "m.mlir.bin": b"old"}
-    old = contents(unpack(files, folder := tmp_path / "done"))
-    request.param(folder)
-    states = {"old": old, "new": contents(folder)}
-    assert states["new"] != old and states["new"]["out/results/mine.txt"] == b"mine"
+def swap(request, tmp_path):
+    """Gives a way to lay out old files afresh, and what the folder holds before and after."""
+    old, new = (stored("1")[case] if case else {} for case in request.param)
+    old = old and old | {"results/mine.txt": b"mine", "arrays/mine.txt": b"mine too"}
+    unpack(new, tmp_path / "new")
 
-    def state():
-        return [name for name, held in states.items() if held == contents(folder)]
+    def fresh():
+        shutil.rmtree(out := tmp_path / "out", ignore_errors=True)
+        return unpack(old, out), partial(artifact.copy, tmp_path / "new", out)
 
-    def each():
-        for number in itertools.count():
-            os.chdir(tmp_path)
-            shutil.rmtree(folder)
-            unpack(files, folder)
-            yield number, partial(request.param, folder), state
-
-    return each()
+    out, save = fresh()
+    before = contents(out)
+    save()
+    mine = {name: data for name, data in old.items() if "mine" in name}
+    assert contents(out) == contents(unpack(new | mine, tmp_path / "expected"))
+    return fresh, before, contents(out)
 
 
+def identities(folder):
+    return {path: (path.stat().st_ino, path.stat().st_ctime_ns) for path in folder.rglob("mine.*")}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(
-    "attempts",
+    ("swap", "stop"),
     [
-        save_module,
-        *(pytest.param(f, marks=pytest.mark.slow) for f in (save_artifact, save_in_place)),
+        (("cpu", "cpu-tensor"), signal.SIGKILL),
+        ((None, "cpu"), signal.SIGKILL),
+        pytest.param(("loihi2", "truenorth"), signal.SIGKILL, marks=pytest.mark.slow),
+        pytest.param(("loihi2-hybrid", "cpu"), signal.SIGTERM, marks=pytest.mark.slow),
+        pytest.param(("cpu", "loihi2"), signal.SIGINT, marks=pytest.mark.slow),
     ],
-    indirect=True,
+    indirect=["swap"],
 )
-def test_ctrl_c_at_any_line_leaves_the_old_or_the_new(attempts):
-    seen = set()
-    for line, save, state in attempts:
-        try:
-            with reporting(), stopped_at(line):
-                save()
+def test_a_kill_at_any_moment_leaves_the_old_or_the_new(swap, stop):
+    (fresh, old, new), seen = swap, []
+    for change in itertools.count():
+        out, save = fresh()
+        mine = identities(out)
+        if not (code := stopped_at(change, stop, save)):
             break
-        except SystemExit as left:
-            assert left.code == 130
-        assert state(), f"stopped at line {line}"
-        seen.update(state())
-    assert seen == {"old", "new"} and state() == ["new"] and line > 40
+        assert abs(code) == stop and identities(out) == mine
+        # Even before nmc looks again, no file of one artifact stands beside one of the other.
+        visible = {k: v for k, v in contents(out).items() if v and k[0] != "."}
+        visible.pop("manifest.json", None)
+        assert visible.items() <= old.items() or visible.items() <= new.items()
+        if old or (out / ".nmc-next").exists():
+            nmc.load(out)
+        left = {k: v for k, v in contents(out).items() if not k.startswith(".nmc-draft-")}
+        seen.append([old, new].index(left))
+        save()
+        assert contents(out) == new and identities(out) == mine
+    assert seen == sorted(seen) and min(seen.count(0), seen.count(1)) >= 3
 
 
-@pytest.mark.parametrize("attempts", [save_artifact, save_in_place, save_module], indirect=True)
-def test_a_rename_that_fails_is_undone(attempts, monkeypatch):
-    replace = os.replace
-    for failing, save, state in attempts:
-        calls = itertools.count()
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_leaves_a_whole_file_and_its_draft_goes_later(tmp_path):
+    def save():
+        write_text(tmp_path / "y.txt", "new", None)
+
+    (tmp_path / "y.txt").write_text("old")
+    assert stopped_at(2, signal.SIGKILL, save) == -signal.SIGKILL
+    assert sorted(contents(tmp_path).values()) == [b"new", b"old"]
+    assert (tmp_path / "y.txt").read_text() == "old"
+    save()
+    assert contents(tmp_path) == {"y.txt": b"new"}
+
+
+def test_printed_ir_waits_for_its_side_file(tmp_path):
+    before = contents(unpack({"m.mlir": b"old", "m.mlir.bin": b"old"}, tmp_path))
+    (side_file := SideFile("m.mlir.bin")).add(Array.of(np.arange(99, dtype=np.int32)))
+    with room_for(200), pytest.raises(nmc.NmcError, match="File too large"):
+        write_text(tmp_path / "m.mlir", "new", side_file)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("swap", [("cpu", "cpu-tensor")], indirect=True)
+def test_a_rename_that_fails_loses_nothing(swap, monkeypatch):
+    (fresh, old, new), replace = swap, os.replace
+    for failing in range(3):
+        (out, save), calls = fresh(), itertools.count()
 
         def flaky(source, target, calls=calls, failing=failing):
             if next(calls) == failing:
@@ -192,28 +208,28 @@ def test_a_rename_that_fails_is_undone(attempts, monkeypatch):
             replace(source, target)
 
         monkeypatch.setattr(os, "replace", flaky)
-        try:
+        with pytest.raises(nmc.NmcError, match="No space left"):
             save()
-            break
-        except nmc.NmcError as error:
-            assert "No space left" in str(error) and state() == ["old"]
-    assert failing >= 2 and state() == ["new"]
+        nmc.load(out)
+        assert contents(out) == (new if failing else old)
 
 
-@pytest.mark.parametrize(("within", "left"), [("writing", b"old"), ("swap", b"new")])
-def test_sigterm_leaves_no_draft(within, left, tmp_path, monkeypatch):
-    def terminate():
-        assert signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL
-        signal.raise_signal(signal.SIGTERM)
+@pytest.mark.parametrize("added", ["network.json", "arrays", "network.json/notes"])
+def test_an_added_file_is_never_overwritten(added, tmp_path):
+    before = contents(out := unpack(OLD | {added: b"mine"}, tmp_path / "out"))
+    with pytest.raises(nmc.NmcError, match="was added to this artifact"):
+        artifact.copy(unpack(stored("1")["loihi2"], tmp_path / "new"), out)
+    assert contents(out) == before
 
-    out, replace = unpack({"file": b"old"}, tmp_path / "out"), os.replace
-    monkeypatch.setattr(os, "replace", lambda *paths: (replace(*paths), terminate()))
-    with pytest.raises(SystemExit, match="143"), drafts.replacing(out) as draft:
-        unpack({"file": b"new"}, draft)
-        if within == "writing":
-            terminate()
-    assert contents(tmp_path) == {"out": None, "out/file": left}
-    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+def test_a_manifest_cannot_claim_files_outside_its_folder(tmp_path):
+    kept = unpack({"a": b"keep"}, tmp_path / "kept")
+    claims = {"files": ["../kept/a", "link/a", str(kept / "a"), "..", ".", "", "results"]}
+    manifest = json.dumps(json.loads(OLD["manifest.json"]) | claims).encode()
+    out = unpack({"manifest.json": manifest, "results/a": b"keep"}, tmp_path / "out")
+    (out / "link").symlink_to(kept)
+    artifact.copy(unpack(stored("1")["cpu"], tmp_path / "new"), out)
+    assert (kept / "a").read_bytes() == (out / "results/a").read_bytes() == b"keep"
 
 
 _OTHERS = {"format_version": 1, "backend": "theirs", "target": "web", "files": ["notes.txt"]}
@@ -253,9 +269,9 @@ def test_the_model_is_not_replaced_by_its_own_artifact(model, shell):
     "line", ["nmc run m.nmc -i x.npy --engine reference", "nmc-opt m.nmc", "nmc export m.nmc"]
 )
 def test_a_file_does_not_replace_a_folder(line, shell):
-    Path("empty.nir").mkdir()
-    done = shell(f"{line} -o empty.nir")
-    assert done.code and "folder" in done.err and Path("empty.nir").is_dir()
+    (folder := Path("empty.nir" if "export" in line else "empty")).mkdir()
+    done = shell(f"{line} -o {folder}")
+    assert done.code and "folder" in done.err and folder.is_dir()
 
 
 def test_what_surrounds_an_artifact_stays(tmp_path):
