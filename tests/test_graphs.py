@@ -47,9 +47,92 @@ def test_the_forms_of_a_weight(tmp_path):
     (tmp_path / "net.YML").write_text(yaml.safe_dump(graph({}, {"weight": "w.npz:fc"})))
     expected = run(graph())
     assert expected.std() and np.array_equal(run(tmp_path / "net.YML"), expected)
-    assert np.array_equal(run(graph({}, {"weight": W.T})), expected)
+    assert np.array_equal(run(graph({}, {"weight": W.T}, weight_rows="sources")), expected)
     full = run(graph({}, {"weight": np.full((2, 3), 0.3)}))
     assert full.std() and np.array_equal(run(graph({}, {"weight": 0.3})), full)
+
+
+def chain(first, second, **top):
+    sizes = {"a": (3, "input"), "h": (2, "if"), "o": (2, "if")}
+    return {
+        "populations": {name: {"size": n, "model": model} for name, (n, model) in sizes.items()},
+        "connections": [
+            {"pre": "a", "post": "h", "weight": first},
+            {"pre": "h", "post": "o", "weight": second},
+        ],
+        **top,
+    }
+
+
+def test_all_matrices_have_one_layout():
+    first, square = np.array([[2, 0], [0, 0], [0, 0]]), np.array([[0, 2], [0, 0]])
+    expected = np.c_[0 * X[:, 0], X[:, 0]]
+    assert np.array_equal(run(chain(first, square, weight_rows="sources")), expected)
+    assert np.array_equal(run(chain(first.T, square.T)), expected)
+    with pytest.raises(nmc.NmcError, match="add the line 'weight_rows: sources'"):
+        nmc.load(chain(first, square))
+    with pytest.raises(nmc.NmcError, match="add the line 'weight_rows: targets'"):
+        nmc.load(chain(first.T, square, weight_rows="sources"))
+
+
+def timed(dt, tau, tau_syn=None, delay=None, **top):
+    return graph({"tau": tau, "tau_syn": tau_syn}, {"delay": delay}, dt=dt, **top)
+
+
+@pytest.mark.parametrize(
+    ("bare", "explicit"),
+    [
+        (timed(0.1, 20, 0.5), timed("0.1 ms", "20 ms", "0.5 ms")),
+        (timed(0.001, 1.0, delay=0.1), timed("1 ms", "1 s", delay="100 ms")),
+        (timed(0.025, 20, delay=0.05), timed("25 us", "20 ms", delay="50 us")),
+        (timed(1, 1e5), timed("1 ms", "100 s")),
+        (timed("0.1 ms", 20, 0.5, 0), timed("0.1 ms", "20 ms", "0.5 ms")),
+        (timed("1 ms", 2, delay=0.003), timed("1 ms", "2 s", delay="3 ms")),
+        (timed("1 ms", 2, time_unit="s"), timed("1 ms", "2 s")),
+        (timed(100, 900, time_unit="us"), timed("0.1 ms", "0.9 ms")),
+        (timed(0.1, "20 ms"), timed("0.1 ms", "20 ms")),
+        (timed(0.001, None), timed("1 ms", "20 ms")),
+        (timed(1, None), timed("1 ms", "20 ms")),
+    ],
+)
+def test_all_bare_times_have_one_unit(bare, explicit):
+    found, expected = (
+        [line for line in str(nmc.load(each)).splitlines() if "nmc.note" not in line]
+        for each in (bare, explicit)
+    )
+    assert found == expected
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-3, 0.02, 0.1, 1, 30, 1000])
+def test_with_a_bare_step_only_ratios_count(scale):
+    expected = run(timed("1 ms", "20 ms", "4 ms", "3 ms"), X / 10)
+    assert expected.std() and np.array_equal(
+        run(timed(*(scale * t for t in (1, 20, 4, 3))), X / 10), expected
+    )
+
+
+def test_the_option_settles_a_bare_step():
+    assert " dt 0.01 " in str(nmc.load(timed(0.01, "20 ms"), dt=0.01))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        timed("1 ms", 2),
+        timed("0.1 ms", 0.5),
+        timed("0.1 ms", "20 ms", delay=0.5),
+        timed("1 ms", 20, 0.005),
+        timed(0.001, 20),
+        timed(1, 0.02),
+        timed(1, 20, delay=0.002),
+        timed(0.01, "20 ms"),
+        timed(0.01, None),
+        graph({"tau": 20}, {"plasticity": {"rule": "stdp", "tau_plus": 0.02}}),
+    ],
+)
+def test_a_doubtful_unit_is_refused_with_the_line_to_add(source):
+    with pytest.raises(nmc.NmcError, match="add the line 'time_unit: ms' or 'time_unit: s'"):
+        nmc.load(source)
 
 
 def test_a_ring_with_nothing_else_said(caplog):

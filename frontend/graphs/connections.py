@@ -9,6 +9,7 @@ from ...dialects.neuron import InputOp, ProjectionOp, Source, Weights
 from ...lowering import algebra
 from .. import dynamics
 from .entries import Entry, spellings
+from .units import Time
 
 KEYS = spellings(
     {
@@ -25,6 +26,10 @@ KEYS = spellings(
 _PATTERNS = spellings({"all_to_all": "dense full", "one_to_one": ""})
 
 
+def times(entry: Entry) -> list[Time]:
+    return [Time.at(entry, "delay_ms", "delay")] if "delay_ms" in entry else []
+
+
 def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> ProjectionOp:
     pre, post = (sources[entry.name_among(key, sources)] for key in ("pre", "post"))
     if isinstance(post, InputOp):
@@ -32,7 +37,7 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
     subject, notes, steps = f"{pre.symbol} -> {post.symbol}", entry.document.notes, 0
     with entry.blaming():
         if "delay_ms" in entry:
-            if (seconds := entry.seconds("delay_ms", 0.1)).size > 1:
+            if (seconds := entry.seconds("delay_ms")).size > 1:
                 raise entry.refuse("delay_ms", "one number")
             whole, moved = dynamics.whole_steps(seconds, dt)
             steps = whole.item()
@@ -63,14 +68,8 @@ def _weights(entry: Entry, subject: str, pre: Source, post: Source) -> Weights:
             notes.add(subject, "all to all; otherwise give 'pattern: one_to_one'")
         return algebra.dense(np.full(shape, values.item(), np.float32))
     if values.ndim == 1 and 1 in shape and values.size == max(shape):
-        values = values.reshape(shape)
-    if values.shape not in (shape, shape[::-1]):
-        raise entry.error(
-            f"expected a weight of {post.size} rows (post) and {pre.size} columns (pre), "
-            f"found shape {list(values.shape)}"
-        )
-    if values.shape != shape:
-        notes.add(subject, "its weight has a row for each source, as only that fits")
-    elif pre.size == post.size and not np.array_equal(values, values.T):
-        notes.add(subject, "its square weight has a row for each target")
-    return algebra.dense(values if values.shape == shape else values.T)
+        return algebra.dense(values.reshape(shape))
+    values = entry.matrix("weight", values, *shape)
+    if pre.size == post.size and not (entry.document.weight_rows or (values == values.T).all()):
+        notes.add(subject, "its square weight has a row for each target; see 'weight_rows'")
+    return algebra.dense(values)

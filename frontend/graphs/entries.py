@@ -21,11 +21,14 @@ SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _FILE = re.compile(r"(.*\.(?:npy|npz|safetensors))(?::(.*))?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Document:
     name: str
     folder: Folder
     notes: Notes
+    time_unit: str = "s"
+    weight_rows: str = ""
+    """Empty unless the file states it."""
 
 
 def plain(word: str) -> str:
@@ -150,16 +153,28 @@ class Entry:
             raise self.refuse(key, "one number")
         return float(array.reshape(()))
 
-    def seconds(self, key: str, least_ms: float) -> Tensor:
-        """A time, in the unit that its text or key names. Bare, it is in ms from `least_ms` up."""
-        spelt, value = self.spelt[key], self.values[key]
-        unit = "ms" if plain(spelt).endswith("ms") else None
+    def matrix(self, key: str, values: Tensor, targets: int, sources: int) -> Tensor:
+        """`values` in the file's layout, as [targets, sources]."""
+        by_source = self.document.weight_rows == "sources"
+        shape = (sources, targets) if by_source else (targets, sources)
+        if values.shape == shape:
+            return values.T if by_source else values
+        rows, columns = ("pre", "post") if by_source else ("post", "pre")
+        other = "targets" if by_source else "sources"
+        hint = f"if all matrices have a row for each {other[:-1]}, add the line "
+        raise self.error(
+            f"expected '{self.spelt[key]}' to have {shape[0]} rows ({rows}) and {shape[1]} "
+            f"columns ({columns}), found shape {list(values.shape)}",
+            f"{hint}'weight_rows: {other}' at the top" if values.shape == shape[::-1] else None,
+        )
+
+    def time(self, key: str) -> tuple[Tensor, str | None]:
+        """Its numbers, and the unit that its text or key names."""
+        value, unit = self.values[key], "ms" if plain(self.spelt[key]).endswith("ms") else None
         if isinstance(value, str) and (found := re.fullmatch(r"(.*[\d.]) ?([muµ]?s)", value)):
             value, unit = found[1], found[2]
-        values = self._numbers_in(key, value).astype(np.float64)
-        if unit is None:
-            unit = "ms" if values.max() >= least_ms else "s"
-            if values.any():
-                text = f"in {'ms' if unit == 'ms' else 'seconds'}; write a unit, as in '20 ms'"
-                self.document.notes.add(f"{self.path}.{spelt}".lstrip("."), text)
-        return values * SECONDS[unit]
+        return self._numbers_in(key, value).astype(np.float64), unit
+
+    def seconds(self, key: str) -> Tensor:
+        values, unit = self.time(key)
+        return values * SECONDS[unit or self.document.time_unit]

@@ -12,6 +12,7 @@ from ...dialects.neuron.rules import FLOAT_RULES
 from ...lowering import algebra
 from .. import rules
 from .entries import Entry, plain, spellings
+from .units import IMPLIED, Time
 
 _RULE_KEYS = ("rule", "kind", "type", "name", "model")
 _KEYS = spellings(
@@ -30,16 +31,34 @@ _KEYS = spellings(
 )
 
 
-def set_rule(connection: Entry, op: Projection) -> Entry | None:
-    """Gives the rule's entry if it still needs a reward."""
+def _rule(connection: Entry) -> tuple[str | None, Entry | None]:
+    """Its name, if there is one, and its parameters, if nmc knows it."""
     name, given = _named(connection)
     if plain(name) in ("", "none", "false", "static"):
+        return None, None
+    if (name := rules.named(name)) not in FLOAT_RULES:
+        return name, None
+    path = f"{connection.path}.plasticity"
+    return name, Entry(connection.document, path, given, _KEYS, "parameter")
+
+
+def times(connection: Entry) -> list[Time]:
+    name, entry = _rule(connection)
+    if name is None or entry is None:
+        return []
+    keys = [key for key in FLOAT_RULES[name].SETTINGS if key.startswith("tau")]
+    return [Time.at(entry, key, "tau") if key in entry else IMPLIED for key in keys]
+
+
+def set_rule(connection: Entry, op: Projection) -> Entry | None:
+    """Gives the rule's entry if it still needs a reward."""
+    name, entry = _rule(connection)
+    if name is None:
         return None
-    if (kind := FLOAT_RULES.get(name := rules.named(name))) is None:
+    if entry is None:
         op.attributes[PLASTICITY] = StringAttr(name)
         return None
-    path = f"{connection.path}.plasticity"
-    entry = Entry(connection.document, path, given, _KEYS, "parameter")
+    kind = FLOAT_RULES[name]
     known = ("rule", *kind.SETTINGS, *(("reward", "reward_weight") if kind.REWARDED else ()))
     if foreign := [word for key, word in entry.spelt.items() if key not in known]:
         raise entry.error(f"{name} has no '{foreign[0]}'", "that is a parameter of r_stdp")
@@ -77,7 +96,7 @@ def _named(connection: Entry) -> tuple[str, Mapping[str, Any]]:
 def _setting(entry: Entry, key: str) -> float:
     if not key.startswith("tau"):
         return entry.number(key)
-    if (seconds := entry.seconds(key, 1)).size > 1:
+    if (seconds := entry.seconds(key)).size > 1:
         raise entry.refuse(key, "one number")
     return seconds.item()
 
@@ -98,7 +117,9 @@ def add_rewards(network: NetworkOp, rewarded: Sequence[tuple[Entry, Projection]]
         name = entry.name_among("reward", sources) if "reward" in entry else rules.REWARD
         shape = sources[op.post].size, sources[name].size
         given = entry.numbers("reward_weight") if "reward_weight" in entry else np.ones(())
-        if given.shape not in ((), shape[1:], shape):
+        if given.ndim == 2:
+            given = entry.matrix("reward_weight", given, *shape)
+        elif given.shape not in ((), shape[1:]):
             raise entry.refuse("reward_weight", f"a number, or one for each of {shape[1]} sources")
         weights = (
             algebra.diagonal(given, shape[0])

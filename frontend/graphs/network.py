@@ -27,6 +27,7 @@ from ..nir.loops import depth_first
 from ..options import ImportOptions
 from . import connections, learning, populations
 from .entries import Entry, spellings
+from .units import unit_of
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -38,10 +39,13 @@ KEYS = spellings(
         "probes": "monitors",
         "outputs": "",
         "dt": "dt_ms",
+        "time_unit": "time_units",
+        "weight_rows": "",
         **dict.fromkeys(("description", "metadata", "attributes", "version"), ""),
     }
 )
 _PROBE_KEYS = spellings({"target": "population", "kind": "type variable", "name": "label"})
+_ROWS = spellings({"targets": "target post", "sources": "source pre"})
 _KINDS = spellings(
     {
         "spikes": "spike spk s",
@@ -55,10 +59,16 @@ _KINDS = spellings(
 def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
     stem = Path(top.document.name).stem
     name = top.text("name") if "name" in top else "model" if stem.startswith("<") else stem
+    groups = [*_entries(top, "populations", populations.KEYS)]
+    links = [*_entries(top, "connections", connections.KEYS)]
+    times = [time for entry in groups for time in populations.times(entry)]
+    times += [time for entry in links for time in connections.times(entry) + learning.times(entry)]
+    top.document.time_unit = unit_of(top, times, options.dt or DEFAULT_DT, options.dt is not None)
+    top.document.weight_rows = top.choice("weight_rows", _ROWS, "")
     network = NetworkOp(name, dt := _step(top, options))
     network.location = top.location
     sources: dict[str, Source] = {}
-    for entry in _entries(top, "populations", populations.KEYS):
+    for entry in groups:
         if (name := entry.text("name")) in sources:
             raise entry.error(f"a second population is called '{name}'")
         entry.path = name
@@ -66,7 +76,7 @@ def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
     if not network.all(Population):
         raise top.error("expected 'populations' to list at least one population of neurons")
     rewarded: list[tuple[Entry, Projection]] = []
-    for entry in _entries(top, "connections", connections.KEYS):
+    for entry in links:
         op = _add(network, connections.connection(entry, sources, dt), entry)
         if (rule := learning.set_rule(entry, op)) is not None:
             rewarded.append((rule, op))
@@ -82,7 +92,7 @@ def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
 
 def _step(top: Entry, options: ImportOptions) -> float:
     if "dt" in top:
-        if (seconds := top.seconds("dt", 0.05)).size > 1 or seconds.min() <= 0:
+        if (seconds := top.seconds("dt")).size > 1 or seconds.min() <= 0:
             raise top.refuse("dt", "one number above 0")
         return float(f"{seconds.item():.12g}")
     if options.dt is None:

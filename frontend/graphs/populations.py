@@ -11,6 +11,7 @@ from ...dialects.neuron import InputOp, PopulationOp, Signal, Source
 from .. import dynamics
 from ..options import ImportOptions
 from .entries import Entry, spellings
+from .units import IMPLIED, Time
 
 KEYS = spellings(
     {
@@ -56,28 +57,48 @@ _USUAL_SECONDS = {"tau": ("decay", 20e-3), "tau_syn": ("syn_decay", 5e-3)}
 _VOLTAGES = ("threshold", "v_reset", "floor")
 
 
+def _model(entry: Entry) -> tuple[str, Entry]:
+    kind, given = entry.choice("model", _MODELS, "lif"), entry.values.get("params", {})
+    params = Entry(entry.document, entry.text("name"), given, _PARAMS, "parameter")
+    has_current = "tau_syn" in params or "syn_decay" in params
+    return "cuba_lif" if kind == "lif" and has_current else kind, params
+
+
+def _defaulted(kind: str, params: Entry) -> dict[str, float]:
+    return {
+        key: usual
+        for key, (instead, usual) in _USUAL_SECONDS.items()
+        if key in dynamics.PARAMETERS.get(kind, ()) and key not in params and instead not in params
+    }
+
+
+def times(entry: Entry) -> list[Time]:
+    kind, params = _model(entry)
+    keys = [key for key in _TIMES if key in params]
+    given = [Time.at(params, key, "delay" if key == "refractory" else "tau") for key in keys]
+    # Without a leak, r is a gain per second.
+    has_rate = "r" in params and "tau" not in dynamics.PARAMETERS.get(kind, ())
+    return [*given, IMPLIED] if has_rate or _defaulted(kind, params) else given
+
+
 def population(entry: Entry, dt: float, options: ImportOptions) -> Source:
     name, shape, notes = entry.text("name"), _shape(entry), entry.document.notes
-    kind = entry.choice("model", _MODELS, "lif")
+    kind, params = _model(entry)
     if "model" not in entry:
         notes.add(name, "LIF neurons, as it names no model")
-    params = Entry(entry.document, name, entry.values.get("params", {}), _PARAMS, "parameter")
-    if kind == "lif" and ("tau_syn" in params or "syn_decay" in params):
-        kind = "cuba_lif"
     _check_known(params, kind, dt)
     if kind == "input":
         return InputOp(name, Signal.of(shape))
     with params.blaming():
         firing = _firing(params, options)
         given = {
-            key: params.seconds(key, 1) if key in _TIMES else params.numbers(key)
+            key: params.seconds(key) if key in _TIMES else params.numbers(key)
             for key in dynamics.PARAMETERS[kind]
             if key in params
         }
-        for key, (instead, usual) in _USUAL_SECONDS.items():
-            if key in dynamics.PARAMETERS[kind] and key not in given and instead not in given:
-                given[key] = np.asarray(max(usual, dt))
-                notes.add(name, f"{key} = {1000 * max(usual, dt):g} ms")
+        for key, usual in _defaulted(kind, params).items():
+            given[key] = np.asarray(max(usual, dt))
+            notes.add(name, f"{key} = {1000 * max(usual, dt):g} ms")
         if dynamics.fires(kind) and "threshold" not in given:
             notes.add(name, "a threshold of 1 above rest")
         if "v_leak" in params:
@@ -104,7 +125,7 @@ def _check_known(params: Entry, kind: str, dt: float) -> None:
         if key not in known:
             hint = f"it has {', '.join(dict.fromkeys(known)) or 'none'}"
             raise params.error(f"the model '{kind}' has no parameter '{word}'", hint)
-    if "refractory" in params and params.seconds("refractory", 0.1).max() > dt * (1 + 1e-6):
+    if "refractory" in params and params.seconds("refractory").max() > dt * (1 + 1e-6):
         raise params.error(
             f"'{params.spelt['refractory']}' is longer than a step of {1000 * dt:g} ms, "
             "but nmc's neurons have no refractory period",
