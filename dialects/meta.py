@@ -1,6 +1,6 @@
 """The `nmc` dialect: what a module records about itself, at every level."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self, TypeAlias, get_args
 
 from xdsl.dialects.builtin import (
@@ -96,17 +96,24 @@ def notes(module: ModuleOp) -> list[NoteOp]:
 
 
 def add_note(at: Operation, kind: NoteKind, subject: str, text: str) -> None:
-    """Record a note once in the module around `at`. All but roundings are logged as well."""
-    module, note = module_of(at), NoteOp(kind, subject, text)
-    if any(other.properties == note.properties for other in notes(module)):
-        return
+    add_notes(at, [(kind, subject, text)])
+
+
+def add_notes(at: Operation, entries: Iterable[tuple[NoteKind, str, str]]) -> None:
+    """Record each note once in the module around `at`. All but roundings are logged as well."""
+    module = module_of(at)
+    known = {(op.kind.data, op.subject.data, op.text.data) for op in notes(module)}
     header = [op for op in module.ops if isinstance(op, NoteOp | TargetOp)]
-    if header:
-        module.body.block.insert_op_after(note, header[-1])
-    else:
-        prepend(module, note)
-    if kind != "rounding":
-        log.warning("%s: %s: %s", "assumed" if kind == "assumed" else "approximated", subject, text)
+    for kind, subject, text in dict.fromkeys(entry for entry in entries if entry not in known):
+        note = NoteOp(kind, subject, text)
+        if header:
+            module.body.block.insert_op_after(note, header[-1])
+        else:
+            prepend(module, note)
+        header.append(note)
+        if kind != "rounding":
+            word = "assumed" if kind == "assumed" else "approximated"
+            log.warning("%s: %s: %s", word, subject, text)
 
 
 def change_model(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .diagnostics import NmcError
-from .limits import MAX_EXPANDED_BYTES, MAX_EXPANSION, MAX_NESTING
+from .limits import MAX_EXPANDED_BYTES, MAX_EXPANSION, MAX_NESTING, MAX_OPS
 
 ALLOWED_FOLDERS = "NMC_ALLOWED_FOLDERS"
 TOO_DEEP = f"it nests too deeply: expected at most {MAX_NESTING} levels"
@@ -53,6 +53,15 @@ def read_stream(stream: BinaryIO, most: int) -> bytes:
 def check_length(length: int, most: int) -> None:
     if length > most:
         raise NmcError(f"it is too large: expected at most {most >> 20} MiB of this kind of file")
+
+
+def too_many_ops(most: int) -> str:
+    return f"it has too many ops: expected at most {most:,}"
+
+
+def check_op_count(count: int) -> None:
+    if count > MAX_OPS:
+        raise NmcError(too_many_ops(MAX_OPS))
 
 
 def check_expansion(expanded: float, stored: int) -> None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from xdsl.context import Context
@@ -18,8 +19,8 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 from .arrays import ArrayPrinter, SideFile
 from .dense import dense_text
 from .diagnostics import NmcError, file_location
-from .limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_SPLAT_ELEMENTS
-from .reading import TOO_DEEP
+from .limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX_SPLAT_ELEMENTS
+from .reading import TOO_DEEP, too_many_ops
 from .verifier import check_as_written, verify
 
 # xDSL's lexer takes exponential time over a string that is never closed.
@@ -28,13 +29,20 @@ _STRING_OR_COMMENT = re.compile(
 )
 # xDSL stores every element of a tensor that is written as one number.
 _SPLAT = re.compile(r'dense<[^\["<>]++>\s*+:\s*+\w++<((?:\d{1,20}+x){1,64}+)')
+# An op's name, at the start of a line or after its results.
+_OP = re.compile(r'[\n=][ \t]*+"?+[a-z_]\w*+\.[a-z_][\w.]*+(?!"?\s*=)')
+# xDSL reads a chain of affine operators in a loop, but prints and compares it by recursion.
+_AFFINE = re.compile(r"affine_(?:map|set)\s*+<(?:->|>=|[^>])*+")
+_AFFINE_OPERATOR = re.compile(r"[+*]|-(?!>)|\b(?:floordiv|ceildiv|mod)\b")
 
 _Item = TypeVar("_Item")
 
 
 class _LocatingParser(Parser):
     def __init__(self, context: Context, text: str, name: str, first_line: int) -> None:
-        self._name, self._first_line = name, first_line
+        self._name, self._first_line, self._ops = name, first_line, 0
+        if next(islice(_OP.finditer(text), MAX_PRINTED_OPS, None), None):
+            raise NmcError(too_many_ops(MAX_PRINTED_OPS), name)
         self._depth, self._copies, self._alias_sizes = 0, 0, dict[str, int]()
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         for match in _STRING_OR_COMMENT.finditer(text):
@@ -42,6 +50,9 @@ class _LocatingParser(Parser):
                 raise NmcError(
                     "this string is not closed, or has a bad escape", self.place(match.start())
                 )
+        for match in _AFFINE.finditer(text):
+            if max(len(_AFFINE_OPERATOR.findall(x)) for x in match[0].split(",")) > MAX_NESTING:
+                raise NmcError(TOO_DEEP, self.place(match.start()))
         elements = 0
         for match in _SPLAT.finditer(text):
             elements += math.prod(map(int, match[1].split("x")[:-1]))
@@ -106,7 +117,10 @@ class _LocatingParser(Parser):
             return super().parse_optional_attribute()
 
     def parse_operation(self) -> Operation:
-        here = self.place(self._current_token.span.start)
+        here, self._ops = self.place(self._current_token.span.start), self._ops + 1
+        # Several ops on one line escape the count that is made beforehand.
+        if self._ops > MAX_PRINTED_OPS:
+            raise NmcError(too_many_ops(MAX_PRINTED_OPS), here)
         try:
             with self._nested():
                 op = super().parse_operation()

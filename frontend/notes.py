@@ -2,7 +2,7 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.meta import NoteKind, add_note
+from ..dialects.meta import NoteKind, add_notes
 
 
 class Notes:
@@ -15,5 +15,4 @@ class Notes:
         self._notes[kind, subject, text] = None
 
     def record_in(self, module: ModuleOp) -> None:
-        for note in self._notes:
-            add_note(module, *note)
+        add_notes(module, self._notes)

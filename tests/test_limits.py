@@ -16,6 +16,7 @@ from onnx import TensorProto, helper
 import nmc
 from nmc.dialects import limits, reading
 from nmc.driver import api
+from nmc.frontend.language import syntax
 from support import ROOT, command, peer
 from support.commands import call
 from support.files import GRAPH, MODEL, W, onnx_model, write_each_format, write_nir
@@ -61,6 +62,16 @@ TEXTS = [
     ("nmc", BODY.format("lif(x, tau=1e-5)"), "'tau' of at least one step"),
     ("nmc", BODY.format("x * 1e999"), "finite"),
     ("nmc", BODY.format("x + " + "[" * 99 + "1" + "]" * 99), "64 levels"),
+    ("nmc", BODY.format("relu(" * 50_000 + "x" + ")" * 50_000), "8,192 levels"),
+    ("nmc", BODY.format("(" * 50_000), "8,192 levels"),
+    ("nmc", BODY.format("-" * 50_000 + "x"), "8,192 levels"),
+    ("nmc", BODY.format("(x" + "\n + x" * 9000 + ")"), "8,192 levels"),
+    ("nmc", BODY.format("x" + "[:]" * 9000), "8,192 levels"),
+    ("nmc", "a = 1\n" + "a = exp(a) * a\n" * 70_000, "at most 131,072"),
+    ("yaml", "populations:\n" + "- {name: a, size: 1}\n" * 140_000, "at most 131,072"),
+    ("json", json.dumps({"populations": [0] * 140_000}), "at most 131,072"),
+    ("mlir", "#a = affine_map<(d0, d1) -> (d0" + " + d1" * 50_000 + ")>", "64 levels"),
+    ("mlir", "func.return\n" * (2**20 + 2), "at most 1,048,576"),
     ("nmc", doubling("a0 = [1]", "a{0} = [a{1}, a{1}]"), "names copy"),
     ("yaml", GRAPH.replace("size: 3", "size: 1e12"), "2^30"),
     ("yaml", GRAPH.replace("size: 3", "size: 1e9").replace("w.npy", "1"), "2^29 synapses"),
@@ -86,6 +97,16 @@ TEXTS = [
 def test_an_absurd_model(capsys, tmp_path, suffix, text, cause):
     (tmp_path / f"m.{suffix}").write_text(text)
     assert cause in refusal(capsys, f"m.{suffix}")
+
+
+def test_numbers_strings_and_comments_are_no_ops(monkeypatch):
+    monkeypatch.setattr(syntax, "MAX_OPS", 5)
+    monkeypatch.setattr(syntax, "MAX_EXPRESSION_DEPTH", 6)
+    rows = ",\n".join(["[-1e-3, -.5]  # a - (b + (c\n"] * 40)
+    text = 'note = "' + "(+" * 9 + '"\n' + BODY.format(f"linear(x, [{rows}]) * 2")
+    assert nmc.load(text).run(np.ones((1, 2)), engine="reference").shape == (1, 40)
+    with pytest.raises(nmc.NmcError, match="at most 5"):
+        nmc.load(text.replace("* 2", "* 2, y = -x, z = -x"))
 
 
 CHIP = 'name = "a"\nfamily = "loihi"\n[mesh]\n'

@@ -108,12 +108,12 @@ def _with_every_pair(diagonal: Sparse) -> Sparse:
 
 def add_rewards(network: NetworkOp, rewarded: Sequence[tuple[Entry, Projection]]) -> None:
     added: list[list[Projection]] = []
+    sources = network.sources
     for entry, op in rewarded:
-        if "reward" not in entry and rules.REWARD not in network.sources:
+        if "reward" not in entry and rules.REWARD not in sources:
             network.body.block.add_op(port := InputOp(rules.REWARD, Signal.of((1,))))
-            port.location = entry.location
+            port.location, sources[rules.REWARD] = entry.location, port
             entry.document.notes.add(op.post, f"its reward is a new input, '{rules.REWARD}'")
-        sources = network.sources
         name = entry.name_among("reward", sources) if "reward" in entry else rules.REWARD
         shape = sources[op.post].size, sources[name].size
         given = entry.numbers("reward_weight") if "reward_weight" in entry else np.ones(())

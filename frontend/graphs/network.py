@@ -19,6 +19,7 @@ from ...dialects.neuron import (
     Source,
 )
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.reading import check_op_count
 from ...dialects.syntax import integer
 from ...lowering import algebra
 from ...lowering.networks import reachable
@@ -59,6 +60,9 @@ _KINDS = spellings(
 def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
     stem = Path(top.document.name).stem
     name = top.text("name") if "name" in top else "model" if stem.startswith("<") else stem
+    parts = [top.values.get(key) for key in ("populations", "connections", "probes")]
+    with top.blaming():
+        check_op_count(sum(len(part) for part in parts if isinstance(part, list | tuple | dict)))  # pyright: ignore[reportUnknownArgumentType]
     groups = [*_entries(top, "populations", populations.KEYS)]
     links = [*_entries(top, "connections", connections.KEYS)]
     times = [time for entry in groups for time in populations.times(entry)]
@@ -85,8 +89,7 @@ def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
     learning.add_rewards(network, rewarded)
     _delay_loops(network, top)
     _add_outputs(network, top, sources)
-    for entry in _entries(top, "probes", _PROBE_KEYS):
-        _add_probe(network, entry, sources)
+    _add_probes(network, top, sources)
     return network
 
 
@@ -129,9 +132,12 @@ def _add_inputs(network: NetworkOp, top: Entry) -> None:
         if name not in reached and name in reachable(targets[name], targets):
             driven.append(name)
             reached |= reachable([name], targets)
+    taken = set(sources := network.sources)
     for name in driven:
-        port = network.fresh_name("input" if len(driven) == 1 else f"{name}_input")
-        layer = network.sources[name]
+        port, layer = "input" if len(driven) == 1 else f"{name}_input", sources[name]
+        if port in taken:
+            port = network.fresh_name(port)
+        taken.add(port)
         _add(network, InputOp(port, Signal.of(layer.signal.shape)), top)
         _add(network, ProjectionOp(port, name, algebra.diagonal(1, layer.size)), top)
         text = f"the input '{port}' drives it one to one, as no population has the model 'input'"
@@ -163,15 +169,15 @@ def _add_outputs(network: NetworkOp, top: Entry, sources: Mapping[str, Source]) 
         _add(network, OutputOp(name, name, sources[name].signal.shape), top)
 
 
-def _add_probe(network: NetworkOp, entry: Entry, sources: Mapping[str, Source]) -> None:
-    name = entry.name_among("target", sources)
-    layer, kind = sources[name], entry.choice("kind", _KINDS, OUTPUT)
-    if kind == "spikes" and isinstance(layer, Population) and layer.signal.range is None:
-        raise entry.error(f"'{name}' never fires, so it has no spikes", "probe its voltage")
-    variable = OUTPUT if kind == "spikes" else kind
-    label = entry.text("name") if "name" in entry else f"{name}:{kind}"
-    given = {
-        op.port: (op.watched, op.variable) for op in (*network.all(OutputOp), *network.all(ProbeOp))
-    }
-    if (name, variable) != given.get(label if "name" in entry or label in given else name):
-        _add(network, ProbeOp(label, name, variable), entry)
+def _add_probes(network: NetworkOp, top: Entry, sources: Mapping[str, Source]) -> None:
+    given = {op.port: (op.watched, op.variable) for op in network.all(OutputOp)}
+    for entry in _entries(top, "probes", _PROBE_KEYS):
+        name = entry.name_among("target", sources)
+        layer, kind = sources[name], entry.choice("kind", _KINDS, OUTPUT)
+        if kind == "spikes" and isinstance(layer, Population) and layer.signal.range is None:
+            raise entry.error(f"'{name}' never fires, so it has no spikes", "probe its voltage")
+        variable = OUTPUT if kind == "spikes" else kind
+        label = entry.text("name") if "name" in entry else f"{name}:{kind}"
+        if (name, variable) != given.get(label if "name" in entry or label in given else name):
+            _add(network, ProbeOp(label, name, variable), entry)
+            given[label] = name, variable

@@ -1,6 +1,7 @@
 """JSON or YAML text as plain data. Nothing in it is ever constructed as an object."""
 
 import json
+import re
 from collections import Counter
 from typing import Any
 
@@ -8,7 +9,10 @@ import yaml
 
 from ...dialects.diagnostics import NmcError, file_location
 from ...dialects.limits import MAX_ALIAS_COPIES, MAX_WRITTEN_BYTES
-from ...dialects.reading import TOO_DEEP, check_length
+from ...dialects.reading import TOO_DEEP, check_length, check_op_count
+
+# YAML takes seconds for a megabyte, so ops are first counted by a key that each has once.
+_OP = re.compile(r"\b(?:size|shape|n|count|pre|source|from|src)[\"']? *:", re.IGNORECASE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -32,6 +36,7 @@ def parse(text: str, name: str, first_line: int) -> Any:
             if name.lower().endswith(".json"):
                 raise refuse(f"expected JSON: {error.msg}", error.lineno, error.colno) from None
         check_length(len(text), MAX_WRITTEN_BYTES)
+        check_op_count(len(_OP.findall(text)))
         loader: Any = _Loader(text)
         if (root := loader.get_single_node()) is None:
             return None

@@ -1,6 +1,8 @@
 """A model while it is being built, and the table of the functions that add to it."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any, TypeVar
 
 from xdsl.ir import Block, BlockArgument, SSAValue
@@ -39,6 +41,7 @@ class ModelBuilder(Scans):
         self.next_states: dict[SSAValue, SSAValue] = {}
         self.layers: dict[str, SSAValue] = {}
         """The inputs and the layers of neurons, by name."""
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
         self.wish: str | None = None
         """The name that the result of the present call is assigned to."""
         self.plastic: list[Any] = []
@@ -46,6 +49,12 @@ class ModelBuilder(Scans):
 
     def argument(self, shape: Shape) -> BlockArgument:
         return self.block.insert_arg(nn.tensor(shape), len(self.block.args))
+
+    def layer_name(self, wish: str) -> str:
+        name = wish
+        while name in self.layers:
+            name = f"{wish}_{next(self._numbers[wish])}"
+        return name
 
     def step_length(self) -> float:
         if self.dt is None:

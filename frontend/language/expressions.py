@@ -48,7 +48,7 @@ class Scope:
         self.source, self.builder, self.names = source, builder, names
 
     def evaluate(self, root: Node, wish: str | None = None) -> Any:
-        """Without recursion, so that calls may nest to any depth. May give `Several`."""
+        """Without recursion, since calls may nest thousands deep. May give `Several`."""
         results: list[Any] = []
         pending: list[tuple[Node, int | None]] = [(root, None)]
         while pending:

@@ -116,8 +116,7 @@ def _register_neurons(kind: str) -> None:
         if name in b.layers:
             raise NmcError(f"a second layer or input is called '{name}'")
         wish = name or b.wish or kind
-        names = (f"{wish}_{n}" if n > 1 else wish for n in range(1, len(b.layers) + 2))
-        name = next(name for name in names if name not in b.layers)
+        name = b.layer_name(wish)
         rule = {key: given.pop(key) for key in ("reset", "max_spikes") if key in given}
         model, params = dynamics.neurons(kind, given, shape, dt, replace(b.options, **rule))
         states = [b.argument(shape) for _ in model.states(params)]

@@ -13,6 +13,8 @@ from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.diagnostics import NmcError, file_location, suggest
+from ...dialects.limits import MAX_EXPRESSION_DEPTH, MAX_OPS
+from ...dialects.reading import too_many_ops
 
 Node: TypeAlias = Any
 """A lark tree, or a token."""
@@ -63,6 +65,19 @@ _END: /[\n;]/
 %ignore /[^\S\n]+/
 %ignore /(#|\/\/)[^\n]*/
 """
+# A number's own signs are no ops, and a bracket after a value is a call or a subscript.
+_STRUCTURE = re.compile(
+    r"""
+    "[^"\n]*+" | '[^'\n]*+' | (?:\#|//).*+
+    | (?<=[0-9.][eE])[-+](?=[0-9])
+    | (?P<op> \*\* | [-+*/@] )
+    | (?P<call> (?<=[\w)\]])[^\S\n]*+[(\[] )
+    | (?P<open> [(\[] ) (?:[^\S\n]*+-(?=[0-9.]))?
+    | (?P<close> [)\]] )
+    | (?P<next> [,;=\n] ) (?:[^\S\n]*+-(?=[0-9.]))?
+    """,
+    re.VERBOSE,
+)
 _WORDS = {
     "NAME": "a name",
     "NUMBER": "a number",
@@ -108,6 +123,7 @@ class Source:
         self.text, self.name, self.offset = text, name, first_line - 1
 
     def parse(self) -> list[Node]:
+        self._check_size()
         try:
             tree: Node = _parser().parse(self.text + "\n")  # pyright: ignore[reportUnknownMemberType]
         except UnexpectedCharacters as error:
@@ -119,6 +135,35 @@ class Source:
         except UnexpectedToken as error:
             raise self._unexpected(error) from None
         return tree.children
+
+    def _check_size(self) -> None:
+        """Before parsing, which takes seconds for a megabyte."""
+        outer: list[int] = []
+        depth = ops = 0
+        for found in _STRUCTURE.finditer(self.text):
+            match found.lastgroup:
+                case "op":
+                    depth, ops = depth + 1, ops + 1
+                case "call" | "open":
+                    outer.append(depth := depth + 1)
+                    ops += found.lastgroup == "call"
+                case "close" if outer:
+                    # What follows applies to the bracket's result, as in x[0][0].
+                    depth = outer.pop()
+                case "next" if found["next"] != "\n" or not outer:
+                    depth = outer[-1] if outer else 0
+                case _:
+                    continue
+            if depth > MAX_EXPRESSION_DEPTH or ops > MAX_OPS:
+                before = self.text[: found.end() - 1]
+                place = before.count("\n") + 1, len(before) - before.rfind("\n")
+                if ops > MAX_OPS:
+                    raise self._error(too_many_ops(MAX_OPS), *place)
+                raise self._error(
+                    f"it nests too deeply: expected at most {MAX_EXPRESSION_DEPTH:,} levels",
+                    *place,
+                    hint="give names to its parts, on lines of their own",
+                )
 
     def location(self, node: Node) -> FileLineColLoc:
         token = first_token(node)
