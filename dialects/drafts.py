@@ -12,7 +12,18 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from .diagnostics import NmcError
+from .diagnostics import NmcError, UsageError
+
+_FORMATS = (
+    *(".npy", ".npz", ".safetensors", ".csv", ".tsv", ".xlsx", ".pdf", ".png", ".svg", ".html"),
+    *(".nir", ".h5", ".onnx", ".pt", ".pt2", ".nmc", ".mlir", ".json", ".yaml", ".yml"),
+)
+
+
+def check_suffix(path: Path, *own: str) -> None:
+    """Refuse a name that promises another format than one of `own`."""
+    if (suffix := path.suffix.lower()) in _FORMATS and suffix not in own:
+        raise UsageError(f"this cannot be written as '{path.suffix}'", str(path))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from xdsl.ir import Operation
 
 from .arrays import SideFile
-from .drafts import replacing_all
+from .drafts import check_suffix, replacing_all
 from .text import to_text
 
 
@@ -14,6 +14,7 @@ def side_file_for(path: Path) -> SideFile:
 
 
 def write_text(path: Path, text: str, side_file: SideFile | None) -> None:
+    check_suffix(path, ".mlir", ".json", ".html")
     beside = [path.with_name(side_file.name)] if side_file and side_file.offsets else []
     with replacing_all(path, *beside) as drafts:
         drafts[0].write_text(text, encoding="utf-8", newline="\n")

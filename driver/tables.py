@@ -171,7 +171,7 @@ def read_table(path: Path, is_known: Callable[[list[str]], bool], *, lone: bool 
     ]
     if not named and _is_numbered_header(body, is_known, path):
         above = named = [body.pop(0)]
-    elif named and not named[-1].is_comment and all(map(_SPOILT.fullmatch, named[-1].cells)):
+    elif named and _may_be_spoilt(named[-1]):
         raise NmcError(
             f"'{', '.join(named[-1].cells)[:40]}' may be a header, or a first step with no numbers",
             f"{path}:{named[-1].line}",
@@ -269,6 +269,12 @@ def _head_and_body(rows: Iterator[_Row]) -> tuple[list[_Row], list[_Row]]:
     words = (k for k in range(start) if not (top[k].has_number or top[k].is_comment))
     start = max(words, default=-1) + 1
     return above + top[:start], [row for row in top[start:] if not row.is_comment]
+
+
+def _may_be_spoilt(row: _Row) -> bool:
+    """Whether it holds only what stands for lost numbers. Dashes are a row of units."""
+    is_unitless = len(row.cells) > 1 and set(row.cells) <= {"-", ""}
+    return not (row.is_comment or is_unitless) and all(map(_SPOILT.fullmatch, row.cells))
 
 
 def _is_numbered_header(

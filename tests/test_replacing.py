@@ -274,6 +274,13 @@ def test_a_file_does_not_replace_a_folder(line, shell):
     assert done.code and "folder" in done.err and folder.is_dir()
 
 
+@pytest.mark.parametrize("line", ["nmc-opt m.nmc -o y.npy", "nmc report out -o y.pdf"])
+def test_text_is_not_written_under_another_formats_name(line, shell):
+    unpack(OLD, Path("out"))
+    done = shell(line)
+    assert done.code == 2 and "cannot be written as" in done.err and not list(Path().glob("y.*"))
+
+
 def test_what_surrounds_an_artifact_stays(tmp_path):
     out = unpack(OLD | {"model.mlir": b"damaged"}, tmp_path / "out")
     (out / ".git" / "refs").mkdir(parents=True)
