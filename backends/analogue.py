@@ -64,7 +64,7 @@ class AnalogueBackend(ChipBackend, ABC):
         """Whole numbers, on a grid far finer than the strengths that follow."""
         numbers = self.numbers
         sizes = numbers.sum_bits, numbers.state_bits
-        return [Quantise(numbers.widest_weight, 0, True, *sizes, False, outliers=False)]
+        return [Quantise(numbers.widest_weight, 0, True, *sizes, False, strict=config.strict)]
 
     def core_passes(
         self, config: Config, most_sources: int | None = None, on_tiles: Sequence[ModulePass] = ()

@@ -14,6 +14,7 @@ from ..dialects.registry import new_context
 from ..lowering.balance_delays import BalanceDelays
 from ..lowering.dead_neurons import RemoveDeadNeurons
 from ..lowering.fold_projections import FoldProjections
+from ..lowering.forecast import ForecastApproximations
 from ..lowering.input_range import SetInputRange
 from ..lowering.legalise_neurons import LegaliseNeurons
 from ..lowering.mapping.activity import MeasureActivity
@@ -41,7 +42,7 @@ CHIP_OPTIONS = {
         integer_in(2, 15), None, "bits per weight; wider than the chip's takes two synapses"
     ),
     "fine_bias": Option(
-        truth, None, "true rounds biases more finely than weights, which netx cannot hold"
+        truth, None, "true always rounds biases more finely than weights, and false never"
     ),
     "input_min": Option(integer_in(-(2**23), 0), None, "the least value that an input carries"),
     "input_max": Option(integer_in(1, 2**23 - 1), None, "the greatest value that an input carries"),
@@ -68,6 +69,11 @@ class NumberFormat:
     longest_delay: int
     fractions: bool = True
     """A weight may have a negative exponent."""
+    decay_bits: int = 30
+    truncation: float = 0.0
+    """The step, in units of the sum, in which a decaying state is rounded toward zero."""
+    shared_threshold: bool = False
+    """A layer is better off with one threshold, even where the manifest allows more."""
 
 
 class ChipBackend(Backend, ABC):
@@ -83,6 +89,10 @@ class ChipBackend(Backend, ABC):
     def numbers_for(self, config: Config) -> NumberFormat:
         """Override this in place of `numbers` where the manifest sets them."""
         return self.numbers
+
+    def features_for(self, config: Config) -> frozenset[str]:
+        """Likewise, in place of `neuron_features`."""
+        return self.neuron_features
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)
@@ -125,6 +135,7 @@ class ChipBackend(Backend, ABC):
         """From any model to float neurons that the chip has. The rest goes to the host."""
         options, approximate = _options(config), config.approximate
         numbers, widest = self.numbers_for(config), self._precisions(config)[-1]
+        features = dict.fromkeys(self.features_for(config), True)
         return [
             SplitStep(options["input_min"] is not None or options["input_max"] is not None),
             ConvertScanToNeuron(widest),
@@ -147,7 +158,8 @@ class ChipBackend(Backend, ABC):
                 config.target.capabilities.graded_spike_bits,
                 approximate,
             ),
-            LegaliseNeurons(approximate, **dict.fromkeys(self.neuron_features, True)),
+            *[ForecastApproximations(**features)] * approximate,
+            LegaliseNeurons(approximate, **features),
             NormaliseNeurons(),
         ]
 
@@ -155,7 +167,7 @@ class ChipBackend(Backend, ABC):
         """Weights and thresholds become whole numbers."""
         options, numbers = _options(config), self.numbers_for(config)
         precisions = self._precisions(config)
-        bits = options["weight_bits"] or precisions[-1]
+        bits, chosen = options["weight_bits"] or precisions[-1], options["weight_bits"] is not None
         return [
             Quantise(
                 bits,
@@ -164,7 +176,14 @@ class ChipBackend(Backend, ABC):
                 numbers.sum_bits,
                 numbers.state_bits,
                 fine_bias=options["fine_bias"],
-                widen=config.opt_level == 3 and options["weight_bits"] is None,
+                widen=config.opt_level == 3 and not chosen,
+                wraps=True,
+                decay_bits=numbers.decay_bits,
+                truncation=numbers.truncation,
+                least_exponent=1 - bits if numbers.fractions and bits in precisions else 0,
+                slices=not chosen,
+                share=numbers.shared_threshold,
+                strict=config.strict and not chosen and options["fine_bias"] is not False,
             ),
             SliceWeights(precisions),
         ]

@@ -46,6 +46,13 @@ class Config:
     approximate: bool = False
     options: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """Every option that the backend declares, parsed, with defaults filled in."""
+    measuring: bool = False
+    """The caller measures the loss, so a pass that expects a gross one need not refuse."""
+
+    @property
+    def strict(self) -> bool:
+        """Whether a rounding that changes what a layer does is refused, and not just warned of."""
+        return not (self.approximate or self.measuring)
 
 
 class Backend(ABC):

@@ -23,7 +23,8 @@ _KNOWN_PASSES = frozenset(
     """fold-projections remove-dead-neurons split-stages set-input-range legalise-neurons
     normalise-neurons quantise slice-weights split-fan-in split-fan-out balance-delays relay-delays
     measure-activity partition pack place route schedule check-resources split-step
-    check-plasticity convert-ann-to-snn convert-scan-to-neuron convert-neuron-to-loihi""".split()  # noqa: SIM905
+    check-plasticity convert-ann-to-snn convert-scan-to-neuron convert-neuron-to-loihi
+    forecast-approximations""".split()  # noqa: SIM905
 )
 _KNOWN_OPTIONS = "weight_bits", "input_max", "max_chips"
 _LEAST_PRECISION = 4

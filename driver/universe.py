@@ -36,6 +36,7 @@ _PASSES = {
     "check-plasticity": "lowering.plasticity:CheckPlasticity",
     "split-stages": "lowering.staging:SplitStages",
     "set-input-range": "lowering.input_range:SetInputRange",
+    "forecast-approximations": "lowering.forecast:ForecastApproximations",
     "legalise-neurons": "lowering.legalise_neurons:LegaliseNeurons",
     "normalise-neurons": "lowering.normalise_neurons:NormaliseNeurons",
     "quantise": "lowering.quantise:Quantise",

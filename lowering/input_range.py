@@ -5,19 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.utils.hints import isa
 
 from ..dialects.arrays import Array
 from ..dialects.diagnostics import NmcError, UsageError
 from ..dialects.meta import add_note, calibration_of, module_of
-from ..dialects.neuron import InputOp, NetworkOp, Projection, Signal
+from ..dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
 from ..dialects.neuron.run import run_around
 from ..dialects.neuron.signal import BINARY, Range
 from ..dialects.stepping import is_step
+from ..dialects.syntax import Ints, integers
 from . import algebra
 from .plasticity import keep_whole
 from .rewriting import ChipPass
 
 _DEFAULT_GRADED: Range = (0, 255)
+EXPECTED = "nmc.expected"
+"""On an input that admits more than was declared or calibrated: the range that was."""
+
+
+def expected_range(op: Source) -> Range:
+    """The values that a chip's sums must have room for."""
+    if isa(given := op.attributes.get(EXPECTED), Ints):
+        low, high = given.get_values()
+        return low, high
+    return op.signal.range or BINARY
 
 
 def _sample(op: InputOp) -> Array | None:
@@ -55,9 +67,9 @@ def _as_spikes(op: InputOp, plastic: Projection) -> None:
 class SetInputRange(ChipPass):
     """Give each input a range of whole numbers, which runs then enforce.
 
-    It is `low`..`high`, or what the calibration data holds, or 0..255 on a chip whose spikes carry
-    `graded_bits`, or 0..1. A chip without graded spikes takes counts on copies of its axons; with
-    `approximate` it clips them. An input to weights that learn takes 0..1.
+    It is `low`..`high`, or what the calibration data holds, or 0..1. Unless it was declared, a chip
+    whose spikes carry `graded_bits` admits up to 255. A chip without graded spikes takes counts on
+    copies of its axons; with `approximate` it clips them. Weights that learn take 0..1.
     """
 
     name = "set-input-range"
@@ -80,10 +92,14 @@ class SetInputRange(ChipPass):
                 _as_spikes(op, learning[0])
                 continue
             shape, known = op.signal.shape, op.signal.range or self._declared(op)
-            low, high = known or (_DEFAULT_GRADED if self.graded_bits else BINARY)
+            low, high = expected = known or BINARY
             limit = 2 ** (self.graded_bits - 1) if self.graded_bits else 0
-            if self.graded_bits and known is None:
-                high = min(high, max(1, limit - 1))
+            if limit and not op.signal.range and self.low is None and self.high is None:
+                # Other data may exceed the sample. A run says so if it then overfills a sum.
+                wide = min(_DEFAULT_GRADED[1], limit - 1)
+                low, high = min(low, -wide) if low else 0, max(high, wide)
+            if expected != (low, high):
+                op.attributes[EXPECTED] = integers(expected)
             if low < -limit or (self.graded_bits and high >= max(2, limit)):
                 carried = f"{-limit}..{limit - 1}" if limit else "no negative counts"
                 raise NmcError(
@@ -125,9 +141,4 @@ class SetInputRange(ChipPass):
                 hint="encode the input as spikes or counts, or let an NPU take the first weights, "
                 "as with --target loihi2+npu",
             )
-        low, high = min(0, int(sample.bounds[0])), max(1, int(sample.bounds[1]))
-        if not self.graded_bits:
-            return low, high
-        # A wider range costs a graded chip nothing, and other data may exceed the sample.
-        wide = min(_DEFAULT_GRADED[1], 2 ** (self.graded_bits - 1) - 1)
-        return min(low, -wide) if low else 0, max(high, wide)
+        return min(0, int(sample.bounds[0])), max(1, int(sample.bounds[1]))

@@ -138,9 +138,11 @@ def test_every_state_agrees_where_sums_wrap_and_states_saturate(tmp_path):
     target = manifest(tmp_path, text + "[asic]\nsum_bits = 14\nstate_bits = 14\nlanes = 2")
     graph, x = models.random_graph(0)
     x = (x * np.random.default_rng(0).integers(-255, 256, x.shape))[:, :20]
-    model, options = nmc.load(graph, dt=1e-4, reset="zero"), {"input_min": -255}
+    model = nmc.load(graph, dt=1e-4, reset="zero")
     probes = [f"{layer}:{name}" for layer in ("n0", "n1") for name in ("voltage", "current")]
-    program, out = compiled(tmp_path, model, target, probes=probes, options=options)
+    # The sums have room for the counts of the sample, which these far exceed.
+    how = {"calibrate": np.sign(x), "options": {"weight_bits": 8}}
+    program, out = compiled(tmp_path, model, target, probes=probes, **how)
     assert all(np.nanstd(values) > 0 for values in agreed(program, out, x).values())
     faults = ["n0:overflow", "n0:saturation"]
     counted = program.run(x, engine="reference", probes=faults)

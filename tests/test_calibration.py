@@ -113,10 +113,9 @@ def test_an_outlier_weight_does_not_silence_a_layer(target, rows, outlier):
     weight[rows, 0] = outlier
     model, (sample, x) = dense(weight), spikes((2, 16, 80, 30))
     sample[:, 1:, 0] = x[:, :-1, 0] = 0
-    assert count_error(nmc.compile(model, target), model, x) > 0.5
-    program = nmc.compile(model, target, calibrate=sample)
-    assert count_error(program, model, x) < 0.06
-    assert "outlying" in program.manifest["approximations"][0]["text"]
+    assert count_error(nmc.compile(model, target, options={"weight_bits": 8}), model, x) > 0.5
+    assert count_error(nmc.compile(model, target), model, x) < 0.1
+    assert count_error(nmc.compile(model, target, calibrate=sample), model, x) < 0.06
 
 
 def test_measured_headroom_prevents_an_overflow():

@@ -8,13 +8,15 @@ import sys
 import time
 from pathlib import Path
 
+import h5py
+import nir
 import numpy as np
 import pytest
 
 import nmc
 from nmc.backends.loihi import files
 from nmc.runtime import Runner
-from support import data, loihi_networks, models, oracle
+from support import architectures, data, loihi_networks, models, oracle
 
 ENGINES = ("reference", "native")
 
@@ -87,7 +89,10 @@ def test_braille(tmp_path, target):
 
 def test_braille_through_netx_keeps_its_widths(tmp_path):
     model, x = braille(), models.braille_input()
-    folder, netx = compiled(tmp_path, model, "loihi2")
+    # Its few large weights would get synapses of their own, which netx cannot hold.
+    assert "exponent" in compiled(tmp_path, model, "loihi2")[1]["reason"]
+    options = {"weight_bits": 8, "fine_bias": False}
+    folder, netx = compiled(tmp_path, model, "loihi1", options=options)
     assert (netx["input_shape"], netx["clock_inputs"]) == ([12], [])
     assert_near_float(agreed(folder, x, "--netx"), model, x)
 
@@ -115,6 +120,85 @@ def test_random_graphs(tmp_path, seed, conv, target):
     model, probes = nmc.load(graph, dt=models.DT, reset="zero"), ["n0", "n1"]
     folder, _ = compiled(tmp_path, model, target, probes)
     assert_near_float(agreed(folder, x), model, x, probes)
+
+
+def leaky_layers(beta):
+    """Two of snnTorch's Leaky layers behind nn.Linear, which draws weights and biases so."""
+    rng, nodes = np.random.default_rng(0), {}
+    for name, (size, width) in {"a": (48, 300), "b": (10, 48)}.items():
+        weight, bias = (rng.uniform(-1, 1, s) / width**0.5 for s in ((size, width), size))
+        tau = models.DT / (1 - np.broadcast_to(beta(size), size))
+        nodes[f"to_{name}"] = nir.Affine(weight, bias)
+        nodes[name] = nir.LIF(tau, tau / models.DT, np.zeros(size), np.ones(size))
+    x = (rng.random((2, 80, 300)) < 0.3).astype(np.uint8)
+    return nmc.load(architectures.chain((300,), nodes), dt=models.DT, reset="zero"), x
+
+
+@pytest.mark.parametrize("flags", [(), pytest.param(("--netx",), marks=pytest.mark.slow)])
+def test_ordinary_layers_keep_to_the_contract_of_lif(tmp_path, flags):
+    model, x = leaky_layers(lambda size: 0.9)
+    folder, _ = compiled(tmp_path, model, "loihi2")
+    for entry in json.loads((folder / "network.json").read_text())["neurons"]:
+        assert entry["process"] == "LIF"
+        assert all(isinstance(entry["parameters"][key], int) for key in ("du", "dv", "vth"))
+    with h5py.File(folder / "network.net") as file:
+        assert all(file[f"layer/1/neuron/{key}"].shape == () for key in ("vDecay", "vThMant"))
+    assert_near_float(agreed(folder, x, *flags), model, x, tolerance=0.1)
+
+
+def test_learnt_decays_get_a_process_that_takes_arrays(tmp_path):
+    model, x = leaky_layers(lambda size: np.linspace(0.8, 0.98, size))
+    folder, netx = compiled(tmp_path, model, "loihi2")
+    assert json.loads((folder / "manifest.json").read_text())["array_lif"] == ["a", "b"]
+    assert "has one du, dv and vth" in netx["reason"]
+    assert_near_float(agreed(folder, x), model, x, tolerance=0.1)
+    assert "the neurons of 'a' differ" in run_script(folder, x, "--hardware").stderr
+
+
+ADAPTERS = """
+from lava.magma.core import run_configs
+from lava.magma.core.decorator import implements, requires, tag
+from lava.magma.core.model.py.model import PyLoihiProcessModel
+from lava.magma.core.model.py.ports import PyInPort, PyOutPort
+from lava.magma.core.model.py.type import LavaPyType
+from lava.magma.core.process.ports.ports import InPort, OutPort
+from lava.magma.core.process.process import AbstractProcess
+from lava.magma.core.resources import CPU
+from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+
+class Adapter(AbstractProcess):
+    def __init__(self, shape):
+        super().__init__(shape=shape)
+        self.inp, self.out = InPort(shape=shape), OutPort(shape=shape)
+        print("adapter", shape)
+
+@implements(proc=Adapter, protocol=LoihiProtocol)
+@requires(CPU)
+@tag("fixed_pt")
+class Wire(PyLoihiProcessModel):
+    inp, out = LavaPyType(PyInPort.VEC_DENSE, int), LavaPyType(PyOutPort.VEC_DENSE, int)
+
+    def run_spk(self):
+        self.out.send(self.inp.recv())
+
+PyToNxAdapter = NxToPyAdapter = Adapter
+run_configs.Loihi2HwCfg = run_configs.Loihi2SimCfg
+"""
+
+
+@pytest.mark.slow
+def test_hardware_is_wired_through_adapters(tmp_path, monkeypatch):
+    """With stand-ins for Intel's adapters, and the simulator for the chip."""
+    model, x = leaky_layers(lambda size: 0.9)
+    folder, _ = compiled(tmp_path, model, "loihi2")
+    assert "needs Intel's Lava extension" in run_script(folder, x, "--hardware").stderr
+    assert "must be 0 or 1" in run_script(folder, 2 * x, "--hardware").stderr
+    (package := tmp_path / "site/lava/proc/embedded_io").mkdir(parents=True)
+    (package / "spike.py").write_text(ADAPTERS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    done = run_script(folder, x, "--hardware")
+    assert all(text in done.stderr for text in ("untried", "adapter (300,)", "adapter (10,)"))
+    assert_near_float(agreed(folder, x, "--hardware"), model, x, tolerance=0.1)
 
 
 @pytest.mark.slow

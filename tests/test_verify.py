@@ -280,7 +280,7 @@ def test_an_overflow_is_named(run):
 
 def test_an_outlier_weight_that_silences_a_layer_is_named(run):
     matrices, x = weights(12, 16, 10, 4), spikes()
-    matrices[0][0], matrices[1][:, 0], x[..., 0] = np.eye(12)[0] * 2, 2000, 0
+    matrices[0][0], matrices[1][:, 0], x[..., 0] = np.eye(12)[0] * 2, 200_000, 0
     done = run(chain(*matrices), x)
     step = spikes_of(load(chain(*matrices)), x, "n1").any(axis=(0, 2)).argmax()
     assert done.code == 1

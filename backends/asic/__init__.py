@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...lowering.legalise_neurons import LegaliseNeurons
 from ...lowering.mapping.resources import carries_sums
 from ...lowering.slice_weights import SliceWeights
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
@@ -34,16 +33,20 @@ class AsicBackend(ChipBackend):
         # Bits beyond the headroom go below the weights, where they make decays more exact.
         span = min(chip.state_bits - _STATE_HEADROOM, summed - _SUM_HEADROOM)
         return NumberFormat(
-            chip.weight_bits, span, summed, chip.state_bits, chip.delay, fractions=False
+            chip.weight_bits,
+            span,
+            summed,
+            chip.state_bits,
+            chip.delay,
+            fractions=False,
+            decay_bits=chip.decay_bits,
+            truncation=1.0,
         )
 
-    def model_passes(self, config: Config) -> list[ModulePass]:
+    def features_for(self, config: Config) -> frozenset[str]:
         chip = largest_chip(config.target)
-        own = LegaliseNeurons(
-            config.approximate, subtract=chip.reset != "zero", floor=bool(chip.floor)
-        )
-        shared = super().model_passes(config)
-        return [own if isinstance(step, LegaliseNeurons) else step for step in shared]
+        has = {"subtract": chip.reset != "zero", "floor": chip.floor}
+        return frozenset(feature for feature in has if has[feature])
 
     def timing_passes(self, config: Config) -> list[ModulePass]:
         # Relays are built with weights of 8 bits, which a chip with wider ones may not list.

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ..interface import Backend, BackendInfo, Config, Option, integer_in
 from ..search_space import Metrics, SearchSpace
 
-_INPUT_BITS, _SUM_BITS, _STATE_BITS = 24, 25, 27
+_WEIGHT_BITS, _INPUT_BITS, _SUM_BITS, _STATE_BITS = 14, 24, 25, 27
 
 
 class CasmBackend(Backend):
@@ -19,7 +19,11 @@ class CasmBackend(Backend):
         "1",
         default_target="casm",
         options={
-            "weight_bits": Option(integer_in(2, 16), 14, "bits per weight of a spiking layer"),
+            "weight_bits": Option(
+                integer_in(2, 16),
+                None,
+                "bits per weight of a spiking layer: 14, or more where it needs them",
+            ),
             "input_min": Option(integer_in(-(2**23), 0), None, "the least count of an input"),
             "input_max": Option(integer_in(1, 2**23 - 1), None, "the greatest count of an input"),
             "fraction_bits": Option(integer_in(8, 24), 16, "of a tensor's 32 bits"),
@@ -41,12 +45,19 @@ class CasmBackend(Backend):
         from .slots import AllocateSlots
         from .ssa import DestructSsa
 
-        options, level = config.options, config.opt_level
+        options, level, bits = config.options, config.opt_level, config.options["weight_bits"]
         return [
             FoldProjections(force=True),
             Legalise(config.approximate),
             SetInputRange(options["input_min"], options["input_max"], _INPUT_BITS),
-            Quantise(options["weight_bits"], sum_bits=_SUM_BITS, state_bits=_STATE_BITS),
+            Quantise(
+                bits or _WEIGHT_BITS,
+                sum_bits=_SUM_BITS,
+                state_bits=_STATE_BITS,
+                least_exponent=0,
+                slices=not bits,
+                strict=config.strict and not bits,
+            ),
             RoundNeurons(),
             QuantiseTensors(),
             *([TuneLoops(options["tile"])] if options["tile"] else []),

@@ -28,7 +28,14 @@ class LoihiBackend(ChipBackend):
     # A mantissa of b bits is a multiple of 2^(9 - b). Synapses sum in 16 bits, and the 24-bit state
     # holds that sum times 64.
     numbers: ClassVar = NumberFormat(
-        widest_weight=8, full_scale_bits=9, sum_bits=16, state_bits=18, longest_delay=63
+        widest_weight=8,
+        full_scale_bits=9,
+        sum_bits=16,
+        state_bits=18,
+        longest_delay=63,
+        decay_bits=12,
+        truncation=1 / 64,
+        shared_threshold=True,
     )
 
     def passes(self, config: Config) -> list[ModulePass]:

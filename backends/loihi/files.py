@@ -29,10 +29,17 @@ from .. import chip_files
 from ..store import ArrayStore, copy_scripts, save_document
 from ..stored_weights import describe_pattern, read_sparse
 from . import netx
-from .processes import fits_conv, message_bits
+from .processes import fits_conv, message_bits, needs_arrays
 
-SCRIPTS = ("run.py", "lava_build.py", "lava_learning.py", "lava_run.py", "lava_s4d.py")
-_MODELS = {"LIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}
+SCRIPTS = (
+    "run.py",
+    "lava_arrays.py",
+    "lava_build.py",
+    "lava_learning.py",
+    "lava_run.py",
+    "lava_s4d.py",
+)
+_MODELS = {"LIF": Cuba(), "ArrayLIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}
 _RULES = {rule.KIND: rule for rule in (LoihiStdp, LoihiRewardedStdp)}
 
 
@@ -58,7 +65,8 @@ def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
     save_document(folder / chip_files.NETWORK, document)
     copy_scripts(folder, {name: ("nmc.backends.loihi", f"scripts/{name}") for name in SCRIPTS})
     chip_files.copy_port_scripts(folder, "lava_ports.py")
-    return {"netx": document["netx"]}
+    arrays = [op.symbol for op in network.all(CompartmentsOp) if needs_arrays(op)]
+    return {"netx": document["netx"], "array_lif": arrays}
 
 
 def read(folder: Path) -> ModuleOp:
@@ -74,10 +82,11 @@ def _build_ops(document: Any, store: ArrayStore) -> list[Operation]:
 
 
 def _describe_neurons(op: CompartmentsOp, store: ArrayStore) -> dict[str, Any]:
+    process = next(name for name, model in _MODELS.items() if model == op.model)
     return chip_files.describe_population(
         op,
         store,
-        process=next(name for name, model in _MODELS.items() if model == op.model),
+        process="ArrayLIF" if needs_arrays(op) else process,
         parameters=store.save_all(op.params),
     )
 

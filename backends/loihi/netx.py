@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.arrays import Shape, Tensor
+from ...dialects.arrays import Shape
 from ...dialects.loihi import set_bits
 from ...dialects.neuron import InputOp, NetworkOp, Projection
 from .netx_clocks import add_clocks
@@ -76,11 +76,6 @@ def _check_weights(layer: Layer) -> None:
         )
 
 
-def _field(values: Tensor) -> Tensor:
-    """One number if all agree. netx passes arrays on as they are, so they go in Lava's order."""
-    return np.asarray(values.flat[0]) if values.min() == values.max() else values.T
-
-
 def _datasets(layer: Layer) -> dict[str, Any]:
     kind = "dense" if layer.recurrent is None else "dense_rec"
     datasets: dict[str, Any] = {
@@ -88,9 +83,9 @@ def _datasets(layer: Layer) -> dict[str, Any]:
         "shape": np.array(layer.shape),
         "weight": layer.weight.astype(np.int16),
         "neuron/type": np.bytes_("CUBA"),
-        "neuron/iDecay": _field(layer.fields["du"] + 1),
-        "neuron/vDecay": _field(layer.fields["dv"]),
-        "neuron/vThMant": _field(layer.fields["vth"]),
+        "neuron/iDecay": np.asarray(layer.fields["du"].flat[0] + 1),
+        "neuron/vDecay": np.asarray(layer.fields["dv"].flat[0]),
+        "neuron/vThMant": np.asarray(layer.fields["vth"].flat[0]),
     }
     if layer.fields["bias"].any():
         datasets["bias"] = layer.fields["bias"].T

@@ -9,13 +9,12 @@ import math
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.loihi import DECAY_UNIT
+from ...dialects.loihi import DECAY_UNIT, PARAMETER_RANGES, STATE_LIMIT, STATE_SHIFT
 from ...dialects.neuron import Conv
 from .netx_layers import LARGEST_WEIGHT, Inexpressible, Layer, inner_tap
+from .processes import SHARED_FIELDS
 
 _MOST_CLOCKS = 512
-_CLOCK_WEIGHT = 2
-_CLOCK_FIELDS = {"du": DECAY_UNIT - 1, "dv": DECAY_UNIT - 1, "vth": 0}
 
 
 def add_clocks(layers: list[Layer]) -> list[int]:
@@ -25,7 +24,8 @@ def add_clocks(layers: list[Layer]) -> list[int]:
         for start in _wire_from_before(layers[index], math.prod(before.shape[1:])):
             _add_unit(before, start)
     first = layers[0]
-    if len(layers) == 1 or first.window is not None or first.ticks is not None:
+    plain = first.window is None and first.ticks is None
+    if len(layers) == 1 or not plain or not _starts_itself(first):
         return _wire_from_before(first, 1)
     _wire_within(first)
     second = layers[1]
@@ -53,19 +53,30 @@ def _grown(values: Tensor, axis: int = 0, fill: int = 0, count: int = 1) -> Tens
     return np.pad(values, widths, constant_values=fill)
 
 
+def _starts_itself(layer: Layer) -> bool:
+    """Whether a unit's own bias can carry it over the layer's threshold at once."""
+    return layer.fields["vth"].flat[0] + 2 <= PARAMETER_RANGES["bias_mant"][1]
+
+
 def _add_unit(layer: Layer, start: int) -> None:
-    """Append a unit that fires at every tick from `start`."""
+    """Append a unit that fires at every tick from `start`, with the layer's own parameters."""
+    fields = {key: int(layer.fields[key].flat[-1]) for key in SHARED_FIELDS}
+    push = fields["vth"] + 2 - fields["vth"] % 2
+    if start and (push << STATE_SHIFT) * DECAY_UNIT >= STATE_LIMIT * (fields["du"] + 1):
+        raise Inexpressible(f"a clock unit's current would wrap in '{layer.name}'")
+    if not start and not _starts_itself(layer):
+        raise Inexpressible(f"no bias can start a clock unit at the threshold of '{layer.name}'")
     layer.shape = (layer.shape[0] + 1, *layer.shape[1:])
     layer.weight = _grown(layer.weight)
     if layer.recurrent is not None:
         layer.recurrent = _grown(_grown(layer.recurrent), axis=1)
     if layer.ticks is not None:
         layer.ticks = _grown(layer.ticks, fill=1)
-    for key, value in (_CLOCK_FIELDS | {"bias": int(start == 0)}).items():
+    for key, value in (fields | {"bias": 0 if start else push}).items():
         layer.fields[key] = _grown(layer.fields[key], fill=value)
     layer.drives = {tick: _grown(amounts) for tick, amounts in layer.drives.items()}
     if start:
-        layer.drive(start, _grown(np.zeros(layer.shape[0] - 1, np.int32), fill=_CLOCK_WEIGHT))
+        layer.drive(start, _grown(np.zeros(layer.shape[0] - 1, np.int32), fill=push))
 
 
 def _wire_from_before(layer: Layer, unit_size: int) -> list[int]:

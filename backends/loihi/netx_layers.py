@@ -11,7 +11,7 @@ from ...dialects.loihi import STATE_SHIFT, CompartmentsOp, Cuba, SynapsesOp, set
 from ...dialects.neuron import Conv, InputOp, NetworkOp, OutputOp, Projection, Source
 from ...dialects.window import Window
 from ...lowering import algebra
-from .processes import fits_conv
+from .processes import fits_conv, needs_arrays
 
 LARGEST_WEIGHT = 254
 _LARGEST_MATRIX = 1 << 25
@@ -70,6 +70,10 @@ def as_chain(network: NetworkOp) -> list[Layer]:
     for previous, op in itertools.pairwise(path):
         if not (isinstance(op, CompartmentsOp) and isinstance(op.model, Cuba)):
             raise Inexpressible(f"netx has no graded relay such as '{op.symbol}'")
+        if needs_arrays(op):
+            raise Inexpressible(
+                f"netx builds Lava's LIF, which has one du, dv and vth, and '{op.symbol}' has more"
+            )
         edges = [edge for edge in incoming[op.symbol] if isinstance(edge, SynapsesOp)]
         forward = [edge for edge in edges if edge.pre == previous.symbol]
         loops = [edge for edge in edges if edge.pre == op.symbol]

@@ -1,13 +1,19 @@
-"""Which of Lava's connection processes computes a projection exactly."""
+"""Which of Lava's processes computes a population or a projection exactly."""
 
 import numpy as np
 
-from ...dialects.loihi import STATE_LIMIT
-from ...dialects.neuron import Conv, Signal
+from ...dialects.loihi import STATE_LIMIT, Cuba
+from ...dialects.neuron import Conv, Population, Signal
 from ...dialects.neuron.signal import BINARY
 
 # Lava holds a convolution's geometry in int8, and doubles the padding.
 _LARGEST_GEOMETRY = 63
+SHARED_FIELDS = ("du", "dv", "vth")
+"""Lava's LIF has one of each for all its neurons."""
+
+
+def needs_arrays(op: Population) -> bool:
+    return isinstance(op.model, Cuba) and any(np.ptp(op.param(key)) for key in SHARED_FIELDS)
 
 
 def message_bits(signal: Signal) -> int:

@@ -71,7 +71,7 @@ class SpinnakerBackend(ChipBackend):
             BalanceDelays(config.approximate),
             ExtendDelays(),
             MeasureActivity(),
-            ScaleBuffers(config.options["ring_sigma"]),
+            ScaleBuffers(config.options["ring_sigma"], config.strict),
             ConvertNeuronToSpinnaker(),
             *self.mapping_passes(config),
         ]

@@ -1,6 +1,8 @@
 """Choosing what a weight of 1 stands for, so that a step's input fits the ring buffers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects.arrays import Tensor
 from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note
-from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection
+from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Source
 from ...dialects.neuron.weights import Matrix
 from ...dialects.spinnaker import extremes, fullest_buffers
 from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Cell, Fixed, Float
@@ -17,7 +19,9 @@ from ...dialects.syntax import integer
 from ...lowering import algebra
 from ...lowering.mapping.layout import wiring_of
 from ...lowering.mapping.wiring import Wiring
-from ...lowering.networks import has_chip_ops
+from ...lowering.networks import has_chip_ops, is_clock
+from ...lowering.quantisation.drive import Neurons, enforce, judge, padded, sample_of
+from ...lowering.quantisation.rounding import level_for_bias, rounded_rows
 from ...lowering.rewriting import ChipPass
 from ...targets import target_of
 from ...targets.spinnaker import Spinnaker
@@ -43,7 +47,7 @@ def _scaled(matrix: Matrix, factors: Tensor) -> Matrix:
 
 def _rounded(matrix: Matrix, unit: Tensor) -> Matrix:
     whole = _scaled(matrix, 1 / unit)
-    whole.data = np.rint(whole.data).astype(np.int32)
+    whole.data = rounded_rows(whole.data, np.diff(whole.indptr)).astype(np.int32)
     return whole
 
 
@@ -60,15 +64,17 @@ def _likely_input(matrices: list[Matrix], rates: list[Tensor], sigma: float) -> 
 
 @dataclass(frozen=True)
 class ScaleBuffers(ChipPass):
-    """Round weights to 16 bits, at the finest power of two that each neuron's ring buffers allow.
+    """Round weights to 16 bits, in steps as fine as each neuron's ring buffers allow.
 
     The buffers hold what arrives if all sources fire at once. With `sigma` they hold the mean input
-    plus that many standard deviations, which gives finer weights but may saturate.
+    plus that many standard deviations, which gives finer weights but may saturate. A rounding that
+    grossly changes a layer's rates is refused if `strict`, and else warned of.
     """
 
     name = "spinnaker-scale-buffers"
     exact: ClassVar[bool] = False
     sigma: float | None = None
+    strict: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if has_chip_ops(network):
@@ -79,11 +85,19 @@ class ScaleBuffers(ChipPass):
                 f"expected a ring_sigma of 0 or more and s16.15 neurons, found {self.sigma:g} and "
                 f"{section_of(network).arithmetic}"
             )
+        sources = network.sources
         for op in network.all(PopulationOp):
             if isinstance(op.model, Lif):
-                self._scale(op, incoming[op.symbol], wiring, cell.RING)
+                self._scale(op, incoming[op.symbol], sources, wiring, cell.RING)
 
-    def _scale(self, op: Population, edges: list[Projection], wiring: Wiring, ring: int) -> None:
+    def _scale(
+        self,
+        op: Population,
+        edges: list[Projection],
+        sources: Mapping[str, Source],
+        wiring: Wiring,
+        ring: int,
+    ) -> None:
         if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
             raise NmcError(
                 f"@{op.symbol} has a {left[0]}", op, hint="run --normalise-neurons first"
@@ -93,12 +107,16 @@ class ScaleBuffers(ChipPass):
         plastic = [edge for edge in edges if edge.is_plastic]
         listed = [(edge, matrix) for edge in fixed + plastic for matrix in extremes(edge)]
         matrices = [_scaled(matrix, gain * 2.0**edge.exponent) for edge, matrix in listed]
+        clocked = [is_clock(sources[edge.pre]) for edge, _ in listed]
         rates = [wiring.rates[wiring.spans[edge.pre]] for edge, _ in listed]
         unit = self._unit(op, matrices, rates, ring)
+        bias = sum((m.sum(axis=1) for m in compress(matrices, clocked)), np.zeros(op.size))
         while True:
             if plastic:
                 # A rule counts in the same steps for all its targets.
                 unit = gain * (unit / gain).max()
+            elif bias.any() and (threshold := op.param("threshold")).min() > 0:
+                unit = threshold / level_for_bias(threshold / unit, bias / threshold, 1)
             wholes = [_rounded(matrix, unit) for matrix in matrices]
             # Rounding up many weights can overfill a buffer that their true values would fit.
             if (
@@ -108,6 +126,8 @@ class ScaleBuffers(ChipPass):
                 break
             unit = np.where(over, 2 * unit, unit)
         _note_rounding(op, matrices[: len(fixed)], wholes[: len(fixed)], unit)
+        if fixed:
+            self._judge(op, matrices[: len(fixed)], wholes[: len(fixed)], clocked, unit, ring)
         for edge, whole in zip(fixed, wholes, strict=False):
             edge.weights = algebra.from_matrix(whole)
             edge.power, edge.precision = None, integer(WEIGHT_BITS)
@@ -116,6 +136,41 @@ class ScaleBuffers(ChipPass):
         op.rescale("current", unit / op.param("gain"))
         levels = {key: op.param(key) / unit for key in ("threshold", "floor") if key in op.params}
         op.set_params(**levels, gain=None, syn_gain=None)
+
+    def _judge(
+        self,
+        op: Population,
+        true: list[Matrix],
+        wholes: list[Matrix],
+        clocked: list[bool],
+        unit: Tensor,
+        ring: int,
+    ) -> None:
+        picked = sample_of(op.size, sum(matrix.nnz for matrix in true) // op.size)
+        threshold = (op.param("threshold") / unit)[picked]
+        decays = [op.param(key)[picked] for key in ("decay", "syn_decay")]
+
+        # States round to nearest, in the steps that the largest level leaves them.
+        level = max(ring, (op.param("threshold") / unit).max())
+        lost = 2.0 ** (np.ceil(np.log2(level)) - LEVEL_BITS - 1) if ring == Fixed.RING else 0
+
+        def neurons(matrices: list[Matrix], factors: Tensor, lost: float) -> Neurons:
+            parts = (matrix[picked] for matrix in matrices)
+            tables = [padded(np.diff(part.indptr), part.data) * factors for part in parts]
+            clocks = np.repeat(clocked[: len(tables)], [table.shape[1] for table in tables])
+            rows = np.hstack(tables)
+            return Neurons(
+                rows[:, ~clocks], rows[:, clocks].sum(axis=1), threshold, *decays, truncation=lost
+            )
+
+        enforce(
+            op,
+            judge(neurons(true, 1 / unit[picked, None], 0), neurons(wholes, np.ones(1), lost)),
+            strict=self.strict,
+            cause=f"its largest weights, and the sum that a ring buffer must hold, leave steps of "
+            f"{1 / max(np.median(threshold), 1e-30):.2g} thresholds",
+            remedy="clip its largest weights, or choose a chip with wider numbers",
+        )
 
     def _unit(
         self, op: Population, matrices: list[Matrix], rates: list[Tensor], ring: int

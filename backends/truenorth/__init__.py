@@ -48,17 +48,20 @@ class TruenorthBackend(ChipBackend):
 
     def passes(self, config: Config) -> list[ModulePass]:
         approximate, numbers = config.approximate, self.numbers
-        axons = config.options["axons_per_weight"] or (MOST_AXONS if config.opt_level == 3 else 8)
+        chosen = config.options["axons_per_weight"]
+        axons = chosen or (MOST_AXONS if config.opt_level == 3 else 8)
         bits = self._precisions(config)[-1]
         return [
             *self.model_passes(config),
             FitNeurons(approximate),
-            Quantise(bits, 0, True, numbers.sum_bits, numbers.state_bits, False, outliers=False),
+            Quantise(
+                bits, 0, True, numbers.sum_bits, numbers.state_bits, False, strict=config.strict
+            ),
             SplitFanIn(approximate, CORE_SIZE // AXON_TYPES),
             BalanceDelays(approximate),
             ReserveSplitterTicks(),
             RelayDelays(LONGEST_DELAY),
-            ConvertNeuronToTruenorth(approximate, axons),
+            ConvertNeuronToTruenorth(approximate, axons, config.strict and not chosen),
             *self.mapping_passes(config),
         ]
 

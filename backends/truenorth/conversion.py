@@ -15,6 +15,7 @@ from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import InputOp, Lif, NetworkOp, OutputOp, Population, Projection
 from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, NeuronsOp
 from ...lowering.networks import is_clock
+from ...lowering.quantisation.drive import enforce
 from ...lowering.rewriting import ChipPass, add_to, require_lowered
 from ...targets import target_of
 from ..indices import first_indices
@@ -33,13 +34,15 @@ class ConvertNeuronToTruenorth(ChipPass):
     """Build weights from up to `axons_per_weight` axons, and give each axon a neuron of its own.
 
     That is a splitter where the hop has a tick to spare, and otherwise a copy of the source. Which
-    neurons share a core decides how many are needed, so the result is already in cores.
+    neurons share a core decides how many are needed, so the result is already in cores. Weights
+    that grossly change a layer's rates are refused if `strict`, and else warned of.
     """
 
     name = "convert-neuron-to-truenorth"
     exact: ClassVar[bool] = False
     approximate: bool = False
     axons_per_weight: int = 8
+    strict: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         super().apply(ctx, op)
@@ -113,6 +116,13 @@ class ConvertNeuronToTruenorth(ChipPass):
             )
         if layer.rounding:
             add_note(layer.op, "rounding", layer.op.symbol, layer.rounding)
+        enforce(
+            layer.op,
+            layer.verdict,
+            strict=self.strict,
+            cause=f"a neuron builds all its weights from four, on {budget} axons in all",
+            remedy="prune it, or train it with at most four different weights a neuron",
+        )
 
 
 def _within(limit: int | None) -> int:

@@ -1,7 +1,7 @@
 """A quantised population in the chip's numbers, with the axons that each neuron listens to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import AXON_TYPES, LONGEST_DELAY, POTENTIAL, THRESHOLD, WEIGHTS
 from ...lowering import algebra
 from ...lowering.networks import is_clock
+from ...lowering.quantisation.drive import Neurons, Verdict, judge, padded, sample_of
 from . import weights
 
 _DELAYS = LONGEST_DELAY + 1
@@ -38,6 +39,7 @@ class Layer:
     rounding: str = ""
     sources: int = 0
     """The most that a neuron had."""
+    verdict: Verdict = field(default_factory=Verdict)
 
 
 def clock_layer(op: Population) -> Layer:
@@ -104,7 +106,22 @@ class Encoder:
         axons = kept[neuron, source] * weights.MOST_AXONS + term
         each = np.split(axons, np.searchsorted(neuron, np.arange(1, op.size)))
         rounding = _rounding(wanted[onset < 0], built[onset < 0], counts, scale)
-        return Layer(op, fields, each, self._order(), scale, shift, rounding, packed.shape[1])
+        held = fields["leak"] + np.floor(threshold * scale + 1e-6) * ~self.remembers
+        verdict = self._verdict(wanted, built, onset >= 0, held, threshold * scale)
+        return Layer(
+            op, fields, each, self._order(), scale, shift, rounding, packed.shape[1], verdict
+        )
+
+    def _verdict(
+        self, wanted: Tensor, built: Tensor, clocked: Tensor, leak: Tensor, threshold: Tensor
+    ) -> Verdict:
+        at = sample_of(*wanted.shape)
+        same = threshold[at], self.op.param("decay")[at], np.zeros(at.size)
+        exact, rounded = (
+            Neurons((rows * ~clocked)[at], (bias + (rows * clocked).sum(axis=1))[at], *same)
+            for rows, bias in ((wanted, 0), (built, leak))
+        )
+        return judge(exact, rounded)
 
     def _order(self) -> Tensor:
         kernels = [edge.weights for edge in self.edges if isinstance(edge.weights, Conv)]
@@ -151,10 +168,7 @@ class Encoder:
 
 def _padded(lengths: Tensor, values: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
     """Rows of these lengths as two tables, padded with 0."""
-    filled = np.arange(max(1, lengths.max())) < lengths[:, None]
-    tables = np.zeros(filled.shape), np.zeros(filled.shape, np.int64)
-    tables[0][filled], tables[1][filled] = values, signals
-    return tables
+    return padded(lengths, values), padded(lengths, signals).astype(np.int64)
 
 
 def _rounding(wanted: Tensor, built: Tensor, counts: Tensor, scale: Tensor) -> str:

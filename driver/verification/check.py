@@ -65,7 +65,7 @@ def verify(
             f"expected a tolerance from 0 to 1, found {tolerance:g}",
             hint="it is a fraction: 0.02 allows two points",
         )
-    config = configure(target, opt_level, approximate, features, options)
+    config = replace(configure(target, opt_level, approximate, features, options), measuring=True)
     seeds = seeds_of(config, draws)
     pipeline_of = partial(
         Pipeline.of, shared=shared_passes, backend=backend_passes, added=add_passes, after=after

@@ -10,6 +10,7 @@ from ...dialects.arrays import Tensor, narrowest_integer
 from ...dialects.neuron import Conv, Dense, Projection, Sparse, Weights
 from .. import algebra
 from .layers import Grid, Layer
+from .rounding import rounded_rows
 
 # Without data, a source is taken to fire in this share of steps, give or take as much.
 _ASSUMED_RATE = 0.1
@@ -83,7 +84,9 @@ class Table(Block):
         if self.moments.ndim == 3:
             table = _compensated(wanted, *self._spreading, grid.levels)
         else:
-            table = np.clip(np.rint(wanted), -grid.levels, grid.levels)
+            lengths = np.full(wanted.shape[0] * wanted.shape[1], wanted.shape[2])
+            table = rounded_rows(wanted.ravel(), lengths).reshape(wanted.shape)
+            table = table.clip(-grid.levels, grid.levels)
         rows = table.astype(narrowest_integer(-grid.levels, grid.levels)).reshape(
             -1, table.shape[2]
         )
@@ -129,11 +132,14 @@ class Listing(Block):
         super().__init__([edge], 1, edge.weights.shape[1])
 
     def rounded(self, scale: Tensor, grid: Grid) -> list[Weights]:
-        def nearest(values: Tensor) -> Tensor:
-            return np.clip(np.rint(values), -grid.levels, grid.levels)
-
-        dtype = narrowest_integer(-grid.levels, grid.levels)
-        return [algebra.scale_rows(self.weights[0], scale / grid.step, nearest, dtype)]
+        (exact,) = self.weights
+        assert isinstance(exact, Sparse)
+        whole = np.empty(exact.values.shape, narrowest_integer(-grid.levels, grid.levels))
+        lengths = np.diff(exact.starts.values)
+        for rows, span in exact.blocks():
+            wanted = exact.values[span] * np.repeat(scale[rows] / grid.step, lengths[rows])
+            whole[span] = rounded_rows(wanted, lengths[rows]).clip(-grid.levels, grid.levels)
+        return [exact.with_values(whole)]
 
     def products(self, rounded: list[Weights]) -> Products:
         (exact,), results = self.weights, list[list[Tensor]]()

@@ -1,20 +1,22 @@
 """Choosing each neuron's scale by the error that rounding at it leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Projection, Weights
+from .. import algebra
 from .blocks import Block
+from .drive import Neurons, Verdict, judge, rows_of, sample_of
 from .layers import Grid, Layer, ratio
-from .scales import exact_scale, safe_scale, settled
+from .scales import exact_scale, overshoot, safe_scale, settled
 
 _TRIALS = 24
 # Fewer scales are tried on a large layer, down to one, to round about this many weights in all.
 _EFFORT = 2**22
 _LARGEST_CORRECTION = 1.25
-_LARGEST_LIFT = 3
+_SHRINKINGS = 40
 
 
 @dataclass(frozen=True)
@@ -44,24 +46,32 @@ class Fitter:
     def synapses(self) -> list[Projection]:
         return [op for block in self.blocks for op in block.edges]
 
-    def lifted(self, grid: Grid) -> Grid:
-        """The grid with its weights shifted up into unused headroom, which makes the bias finer."""
-        if not self.layer.biases:
-            return grid
-        full = ratio(grid.levels * grid.step, self.layer.peak(self.synapses))
-        safe = safe_scale(self.layer, grid, self.peaks)
-        room = np.min(safe) / min(np.min(full), np.min(safe)) if np.isfinite(safe).any() else 1
-        return replace(grid, exponent=grid.exponent + min(_LARGEST_LIFT, int(np.log2(room))))
+    def full_scale(self, grid: Grid) -> Tensor:
+        """The scale at which each neuron's largest weight fills the grid."""
+        return ratio(grid.levels * grid.step, self.layer.peak(self.synapses))
 
     def best(self, grid: Grid) -> Fit:
+        layer, (scale, correct) = self.layer, self._best_scale(grid)
+        fit = self.at(grid, scale, correct=correct)
+        # Weights that were rounded up may overfill a sum that the exact ones would fit.
+        for attempt in range(_SHRINKINGS):
+            over = overshoot(layer, grid, fit.scale, fit.weights, fit.correction)
+            if over.max() <= 1:
+                break
+            scale = settled(layer, grid, scale / np.where(over > 1, over * 1.01**attempt, 1))
+            fit = self.at(grid, scale, correct=correct)
+        return fit
+
+    def _best_scale(self, grid: Grid) -> tuple[Tensor, bool]:
+        """Also says whether it leaves anything to correct."""
         layer = self.layer
-        safe = safe_scale(layer, grid, self.peaks)
-        full = ratio(grid.levels * grid.step, layer.peak(self.synapses))
+        safe, full = safe_scale(layer, grid, self.peaks), self.full_scale(grid)
         widest = settled(layer, grid, np.minimum(full, safe))
         if (exact := exact_scale(layer, grid, widest)) is not None:
-            return self.at(grid, exact, correct=False)
+            return exact, False
         best, least = widest, np.full(layer.op.size, np.inf)
-        for factor in self._factors(grid):
+        # A smaller scale may suit the weights a little better, but it coarsens the bias.
+        for factor in () if grid.fine_bias and not self.clipping else self._factors(grid):
             scale = settled(
                 layer,
                 grid,
@@ -73,7 +83,7 @@ class Fitter:
             else:
                 error = np.full(error.shape, np.sum(error * widest**2))
             best, least = np.where(error < least, scale, best), np.minimum(error, least)
-        return self.at(grid, best)
+        return best, True
 
     def _factors(self, grid: Grid) -> Tensor:
         """Multiples of the scale that the largest weight just fits. Above 1, some are clipped."""
@@ -99,7 +109,7 @@ class Fitter:
         correction = np.zeros(layer.op.size)
         if (bias := layer.steady_bias) is not None:
             correction = -drift if correct else correction
-            exact, step = layer.total([bias], 1) + correction, 2.0**grid.clock_exponent / scale
+            exact, step = layer.total([bias], 1) + correction, grid.clock_step / scale
             error = error + (np.rint(exact / step) * step - exact) ** 2
         if not self.measured:
             error = error + drift**2
@@ -115,3 +125,39 @@ class Fitter:
         threshold = self.layer.over_group(np.maximum, self.layer.threshold)
         level = np.rint(fitted * threshold)
         return np.where(level >= 1, ratio(level, threshold), scale)
+
+
+def verdict_on(layer: Layer, fit: Fit) -> Verdict:
+    """What the fit does to the layer's rates."""
+    grid = fit.grid
+    stored = sum(algebra.stored_synapses(op.weights) for op in layer.synapses)
+    picked = sample_of(layer.op.size, stored // layer.op.size)
+    scale = fit.scale[picked]
+    exact, rounded = [np.zeros((picked.size, 0))], [np.zeros((picked.size, 0))]
+    for op, whole in fit.weights.items():
+        # Counts are mostly well below their bound.
+        count = np.sqrt(max(map(abs, layer.counts(op))))
+        exact.append(count * scale[:, None] * rows_of(algebra.real_weights(op), picked))
+        rounded.append(count * grid.step * rows_of(whole, picked))
+    biases = {op: layer.total([op], 1)[picked] * scale for op in layer.biases}
+    bias, held = np.zeros((2, picked.size))
+    for op, wanted in biases.items():
+        corrected = wanted + fit.correction[picked] * scale * (op is layer.steady_bias)
+        bias += wanted
+        held += np.rint(corrected / grid.clock_step) * grid.clock_step
+    threshold = layer.threshold[picked] * scale
+    decays = layer.op.param("decay")[picked], layer.op.param("syn_decay")[picked]
+    decay, syn_decay = (np.rint(d / grid.decay_step) * grid.decay_step for d in decays)
+    floored = len(fit.weights) * max(0, 1 - grid.step) / 2
+    return judge(
+        Neurons(np.hstack(exact), bias, threshold, *decays),
+        Neurons(
+            np.hstack(rounded),
+            held,
+            np.rint(threshold),
+            decay,
+            syn_decay,
+            floored,
+            grid.truncation,
+        ),
+    )

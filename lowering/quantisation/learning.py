@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,11 +35,12 @@ def fit_learning(layer: Layer, plastic: Sequence[Projection], grid: Grid, levels
     # Calibration data cannot say what will be learned, so there is room for full-grown weights.
     grown = [
         op.changed(
-            weights=op.weights.with_values(np.full_like(op.weights.values, most, np.float32))
+            weights=op.weights.with_values(np.full_like(op.weights.values, bound, np.float32))
         )
-        for op, most in reach.items()
+        for op, rule in rules.items()
+        for bound in rule.bounds
     ]
-    safe = safe_scale(Layer(layer.op, [*layer.synapses, *grown], layer.biases), grid, None)
+    safe = safe_scale(replace(layer, synapses=[*layer.synapses, *grown]), grid, None)
     full = ratio(grid.levels * grid.step, layer.peak(layer.synapses))
     exact = levels / max(reach.values())
     scale = exact * 2.0 ** min(0, math.floor(math.log2(np.minimum(safe, full).min() / exact)))

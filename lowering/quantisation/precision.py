@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,16 +15,15 @@ from ..mapping.resources import (
     Storage,
     core_kinds,
     index_bits,
-    synapse_limits,
 )
 from .fitting import Fit, Fitter
+from .grids import takes_slices, wider
 from .layers import Layer
 
 # Below this error, as a share of the threshold, a layer has nothing to gain.
 _NEGLIGIBLE = 2e-4
 # Packing never fills every core.
 _USABLE = 0.5
-_EXTRA_BITS = 6
 
 
 def _loss(layer: Layer, fit: Fit) -> float:
@@ -53,28 +51,25 @@ def _footprint(layer: Layer, target: Target, neurons_per_core: float) -> Tensor:
 
 
 def widened(
-    fitters: Mapping[Layer, Fitter], fits: Mapping[Layer, Fit], target: Target
+    fitters: Mapping[Layer, Fitter], fits: Mapping[Layer, Fit], bits: int, target: Target
 ) -> dict[Layer, Fit]:
-    """Finer fits for the layers that gain most for their size, within the chips they need."""
+    """Finer fits for the layers of `bits` that gain most for their size, in the chips they need."""
     chip = np.sum([kind.capacity * kind.count for kind in core_kinds(target)], axis=0)
     per_core = min(chip[NEURONS] / target.mesh.cores, 2.0**30)
     costs = {layer: _footprint(layer, target, per_core) for layer in fits}
     used, room = np.sum([np.zeros(2), *costs.values()], axis=0), chip[[SYNAPSES, MEMORY]]
     neurons = sum(layer.op.size for layer in fits)
     chips = max(1, math.ceil(max(neurons / chip[NEURONS], *(used / room))))
-    spare, fan_in = _USABLE * chips * room - used, synapse_limits(target)[0]
+    spare = _USABLE * chips * room - used
     losses = {layer: _loss(layer, fit) for layer, fit in fits.items()}
     finer: dict[Layer, Fit] = {}
     for layer in sorted(fits, key=lambda layer: -losses[layer] / max(1, costs[layer][1])):
-        inputs = sum(int(op.weights.fan_in().max()) for op in (*layer.synapses, *layer.biases))
-        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare) or 2 * inputs > fan_in:
-            continue
         grid = fits[layer].grid
-        fit = fitters[layer].best(
-            replace(
-                grid, bits=grid.bits + _EXTRA_BITS, exponent=max(0, grid.exponent - _EXTRA_BITS)
-            )
-        )
+        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare) or grid.bits > bits:
+            continue
+        if not takes_slices(layer, target):
+            continue
+        fit = fitters[layer].best(wider(grid))
         if _loss(layer, fit) < 0.75 * losses[layer]:
             finer[layer], spare = fit, spare - costs[layer]
     return finer

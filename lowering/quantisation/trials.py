@@ -3,13 +3,13 @@
 A fit is scored on a linear model of a neuron, which misjudges some recurrent networks.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import module_of
-from ...dialects.neuron import NetworkOp, Projection
+from ...dialects.neuron import NetworkOp
 from ...dialects.neuron.recorders import Recorder
 from ..models import stage_of
 from .fitting import Fit
@@ -30,12 +30,11 @@ def _result_counts(network: NetworkOp) -> Tensor:
     )
 
 
-def closest(
-    network: NetworkOp,
-    candidates: Sequence[dict[Layer, Fit]],
-    outliers: Mapping[Layer, Sequence[Projection]],
-) -> dict[Layer, Fit]:
-    """The candidate whose results lie nearest the float network's. The network is left as it is."""
+def closest(network: NetworkOp, candidates: Sequence[dict[Layer, Fit]]) -> dict[Layer, Fit]:
+    """The first of the candidates whose results lie nearest the float network's.
+
+    The network is left as it is.
+    """
     if not network.all(Recorder):
         return candidates[0]
     exact, saved = _result_counts(network), {op: dict(op.properties) for op in network.body.ops}
@@ -43,7 +42,7 @@ def closest(
     def error(fits: dict[Layer, Fit]) -> float:
         try:
             for layer, fit in fits.items():
-                write_layer(layer, fit, outliers[layer])
+                write_layer(layer, fit)
             return float(abs(_result_counts(network) - exact).sum())
         finally:
             for op, properties in saved.items():

@@ -1,7 +1,6 @@
 """Rewriting a layer in whole numbers."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -38,39 +37,25 @@ class _Tally:
         return math.sqrt(self.error / self.power) if self.power else 0
 
 
-def _nearest(op: Projection, scale: Tensor, limit: float) -> Weights:
+def _nearest(op: Projection, scale: Tensor) -> Weights:
     return algebra.scale_rows(
-        algebra.real_weights(op), scale, lambda w: np.clip(np.rint(w), -limit, limit), np.int32
+        algebra.real_weights(op), scale, lambda w: np.clip(np.rint(w), -(2**30), 2**30), np.int32
     )
 
 
-def write_layer(layer: Layer, fit: Fit, outliers: Sequence[Projection]) -> str:
+def write_layer(layer: Layer, fit: Fit) -> str:
     """Gives what the rounding changed, in words."""
     op, grid, scale = layer.op, fit.grid, fit.scale
-    weights, biases, apart = _Tally(scale), _Tally(scale), _Tally(scale)
+    weights, biases = _Tally(scale), _Tally(scale)
     for edge, rounded in fit.weights.items():
         weights.store(edge, rounded, grid.exponent, grid.bits)
-    for edge in outliers:
-        # Beyond a quarter of the sum's range, a weight has long since decided what the neuron does.
-        peak = min(float(np.max(layer.peak([edge]) * scale)), 2.0 ** (grid.sum_bits - 3))
-        exponent = max(grid.exponent, math.ceil(math.log2(max(peak, 1) / grid.levels)))
-        apart.store(
-            edge,
-            _nearest(edge, scale / 2**exponent, min(grid.levels, math.ceil(peak / 2**exponent))),
-            exponent,
-            grid.bits,
-        )
     if (steady := layer.steady_bias) is not None and fit.correction.any():
         column = algebra.selection(np.zeros(op.size, int), steady.weights.shape[1], fit.correction)
         total = algebra.real_weights(steady).matrix() + column.matrix()
         steady.weights, steady.power = algebra.dense(total.toarray()), None
     for edge in layer.biases:
-        biases.store(
-            edge,
-            _nearest(edge, scale / 2**grid.clock_exponent, 2**30),
-            grid.clock_exponent,
-            grid.bits,
-        )
+        whole = _nearest(edge, scale / grid.clock_step)
+        biases.store(edge, whole, grid.clock_exponent, grid.bits)
     exact = layer.threshold * scale
     threshold = np.rint(exact)
     levels = {
@@ -85,7 +70,6 @@ def write_layer(layer: Layer, fit: Fit, outliers: Sequence[Projection]) -> str:
     findings = {
         f"weights rounded to {grid.bits} bits, off by {weights.relative:.2%} (RMS), "
         f"{weights.lost} of {weights.count} lost": weights.error,
-        f"{apart.count} outlying ones stored apart, off by {apart.relative:.2%}": apart.count,
         f"bias off by {biases.relative:.2%} (RMS)": biases.error,
         f"thresholds off by up to {drift:.2%}": drift > 1e-6,
     }

@@ -727,20 +727,20 @@ builtin.module {
     casm.load([ap - 1], 19) -> [ap]
     casm.load([ap - 2], 21) -> [ap]
     casm.mul([ap - 2], 524288) -> [ap]
-    casm.add([ap - 1], 5412683776000) -> [ap]
+    casm.add([ap - 1], 5411736911872) -> [ap]
     casm.store([ap - 17], 0, [ap - 1])
     casm.store([ap - 17], 1, [fp + 29])
     casm.load([ap - 17], 2) -> [ap]
     casm.div([ap - 1], 1048576) -> [ap]
-    casm.add([ap - 1], -5161937) -> [ap]
+    casm.add([ap - 1], -5161034) -> [ap]
     casm.add([ap - 11], [ap - 1]) -> [ap]
     casm.mul([ap - 7], 786432) -> [ap]
-    casm.add([ap - 1], 32549459460096) -> [ap]
+    casm.add([ap - 1], 32541076094976) -> [ap]
     casm.store([ap - 23], 5, [ap - 1])
     casm.store([ap - 23], 6, [fp + 30])
     casm.load([ap - 23], 7) -> [ap]
     casm.div([ap - 1], 1048576) -> [ap]
-    casm.add([ap - 1], -31041583) -> [ap]
+    casm.add([ap - 1], -31033588) -> [ap]
     casm.add([ap - 1], [ap - 6]) -> [ap]
     casm.sub([ap - 16], [ap - 1]) -> [ap]
     casm.add([ap - 1], 67108864) -> [ap]

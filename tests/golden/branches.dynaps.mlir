@@ -1,8 +1,8 @@
 builtin.module {
   nmc.target {name = "dynaps", vendor = "SynSense", family = "dynaps", version = "SE2", capabilities = {max_neurons_per_core = 256 : i64, analog = true}, mesh = {width = 1 : i64, height = 1 : i64, max_chips = 64 : i64}, dynaps = {}}
-  nmc.note rounding "classes": "weights rounded to 12 bits, off by 0.02% (RMS), 0 of 28 lost; bias off by 0.06% (RMS)"
+  nmc.note rounding "classes": "weights rounded to 12 bits, off by 0.03% (RMS), 0 of 28 lost; bias off by 0.05% (RMS)"
   nmc.note rounding "features": "as 4-bit masks over a core's base currents, weights off by 0.01% (RMS), 0 of 32 lost"
-  nmc.note rounding "classes": "as 4-bit masks over a core's base currents, weights off by 1.30% (RMS), 0 of 6 lost; biases off by 0.65% (RMS), 0 of 2 lost"
+  nmc.note rounding "classes": "as 4-bit masks over a core's base currents, weights off by 1.29% (RMS), 0 of 6 lost; biases off by 0.66% (RMS), 0 of 2 lost"
   nmc.note rounding "mismatch": "thresholds, time constants and synapses vary by 10% (seed 0)"
   neuron.network @branches dt 0.001 {
     neuron.input @input : spikes<1x3x3>
@@ -15,8 +15,8 @@ builtin.module {
       decay = array<2xf32>,
       syn_decay = array<2xf32>,
       threshold = array<2xf32>) origin(
-      current_unit = 6.1035156e-05,
-      voltage_unit = 6.1035156e-05)
+      current_unit = array<2xf32>,
+      voltage_unit = array<2xf32>)
     dynaps.neurons @clock : spikes<1> tier 0 = #dynaps.neuron with(
       decay = 0.0,
       drive = 108640.0,

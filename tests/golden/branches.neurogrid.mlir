@@ -1,9 +1,9 @@
 builtin.module {
   nmc.target {name = "neurogrid", vendor = "Stanford University", family = "neurogrid", version = "1", capabilities = {max_neurons_per_core = 65536 : i64, analog = true}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 1 : i64, max_chips = 16 : i64}, neurogrid = {}}
-  nmc.note rounding "classes": "weights rounded to 12 bits, off by 0.02% (RMS), 0 of 28 lost; bias off by 0.06% (RMS)"
-  nmc.note rounding "classes": "the arbor from 'features' is off by up to 0.023%"
+  nmc.note rounding "classes": "weights rounded to 12 bits, off by 0.03% (RMS), 0 of 28 lost; bias off by 0.05% (RMS)"
+  nmc.note rounding "classes": "the arbor from 'features' is off by up to 0.007%"
   nmc.note rounding "features": "as shared synapses (repeats = 4), weights off by 2.21% (RMS), 0 of 32 lost"
-  nmc.note rounding "classes": "as shared synapses (repeats = 4), weights off by 8.76% (RMS), 0 of 4 lost; biases off by 0.10% (RMS), 0 of 2 lost"
+  nmc.note rounding "classes": "as shared synapses (repeats = 4), weights off by 8.82% (RMS), 0 of 4 lost; biases off by 0.09% (RMS), 0 of 2 lost"
   nmc.note rounding "mismatch": "thresholds, time constants and synapses vary by 10% (seed 0)"
   neuron.network @branches dt 0.001 {
     neuron.input @input : spikes<1x3x3>
@@ -16,8 +16,8 @@ builtin.module {
       decay = array<2xf32>,
       syn_decay = array<2xf32>,
       threshold = array<2xf32>) origin(
-      current_unit = 6.1035156e-05,
-      voltage_unit = 6.1035156e-05)
+      current_unit = array<2xf32>,
+      voltage_unit = array<2xf32>)
     neurogrid.neurons @clock : spikes<1> tier 0 = #neurogrid.neuron with(
       decay = 0.0,
       drive = 124544.0,

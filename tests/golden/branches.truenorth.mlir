@@ -4,8 +4,8 @@ builtin.module {
   nmc.note model "features": "decays exponentially, to 0.9 of its voltage a step, but TrueNorth's leak is linear; it leaks a constant amount, which --calibrate fits, and never falls below rest"
   nmc.note model "classes": "has a synaptic current that decays, which TrueNorth lacks; a spike's whole charge arrives at once"
   nmc.note model "classes": "decays exponentially, to 0.75 of its voltage a step, but TrueNorth's leak is linear; it leaks a constant amount, which --calibrate fits, and never falls below rest"
-  nmc.note rounding "features": "weights rounded to 9 bits, off by 0.15% (RMS), 0 of 8 lost; bias off by 0.17% (RMS)"
-  nmc.note rounding "classes": "weights rounded to 9 bits, off by 0.00% (RMS), 0 of 28 lost; bias off by 0.51% (RMS)"
+  nmc.note rounding "features": "weights rounded to 9 bits, off by 0.00% (RMS), 0 of 8 lost; bias off by 0.00% (RMS)"
+  nmc.note rounding "classes": "weights rounded to 9 bits, off by 0.00% (RMS), 0 of 28 lost"
   neuron.network @branches dt 0.001 {
     neuron.input @input : spikes<1x3x3> clipped
     truenorth.neurons @features : spikes<2x2x2> tier 2 = #truenorth.neuron with(

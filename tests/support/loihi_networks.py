@@ -143,8 +143,8 @@ def odd_ports():
 def delayed_chain():
     """Per-synapse delays in the first and last layers, and a bias too large for one synapse."""
     rng = np.random.default_rng(4)
-    ops = [spikes(8), clock(), cuba("a", 10, tier=1, vth=rng.integers(200, 500, 10))]
-    ops.append(cuba("b", 6, tier=2, du=rng.integers(1000, 4000, 6), vth=900))
+    ops = [spikes(8), clock(), cuba("a", 10, tier=1, vth=350)]
+    ops.append(cuba("b", 6, tier=2, du=2500, vth=900))
     for pre, post, shape, tier in (("x", "a", (10, 8), 1), ("a", "b", (6, 10), 2)):
         weights, delays = mantissas(rng, *shape), rng.integers(1, 4, shape)
         ops += [scattered(pre, post, weights * (delays == d), delay=d) for d in (1, 2, 3)]
@@ -164,7 +164,7 @@ def conv_chain():
     network = module(
         spikes(2, 6, 5),
         clock(),
-        cuba("a", 4, 3, 5, tier=1, vth=rng.integers(300, 900, 60)),
+        cuba("a", 4, 3, 5, tier=1, vth=600),
         cuba("b", 2, 2, 3, tier=2, vth=1500),
         cuba("c", 5, tier=3, vth=900),
         conv("x", "a", mantissas(rng, 4, 2, 3, 3), (2, 6, 5), stride=(2, 1), padding=(1,) * 4),

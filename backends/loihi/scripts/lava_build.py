@@ -1,4 +1,4 @@
-"""Stock Lava processes for network.json, or for network.net through lava-dl's netx."""
+"""Lava processes for network.json, or for network.net through lava-dl's netx."""
 
 import math
 import sys
@@ -18,6 +18,7 @@ from lava.proc.io import sink, source
 from lava.proc.lif.process import LIF
 from lava.proc.s4d.process import S4d
 from lava.proc.sparse.process import DelaySparse, Sparse
+from lava_arrays import ArrayLIF
 from lava_ports import Entry, load_array, sizes
 from scipy.sparse import block_diag, csr_matrix, kron
 
@@ -38,14 +39,31 @@ class Circuit:
     learners: list[tuple[Entry, Any, np.ndarray]] = field(default_factory=list)
     """Each connection that learns, with the variable that holds its weights, and its first."""
     root: Any = None
+    adapters: Any = None
+    """On hardware, the module whose processes carry spikes between the host and the chip."""
+
+    def play(self, data: np.ndarray) -> Any:
+        """A port that gives [*shape, ticks], one tick after another."""
+        return self._crossed(source.RingBuffer(data=data).s_out, "PyToNxAdapter")
 
     def record(self, watch: Watch, port: Any, ticks: int) -> None:
         self.sinks[watch] = sink.RingBuffer(shape=port.shape, buffer=ticks)
-        port.connect(self.sinks[watch].a_in)
+        self._crossed(port, "NxToPyAdapter").connect(self.sinks[watch].a_in)
+
+    def _crossed(self, port: Any, adapter: str) -> Any:
+        if self.adapters is None:
+            return port
+        process = getattr(self.adapters, adapter)(shape=port.shape)
+        port.connect(process.inp)
+        return process.out
 
 
 def build(
-    folder: Path, network: Entry, wires: Mapping[str, np.ndarray], watched: set[Watch]
+    folder: Path,
+    network: Entry,
+    wires: Mapping[str, np.ndarray],
+    watched: set[Watch],
+    adapters: Any,
 ) -> list[Circuit]:
     """Circuits that play [ticks, wires] inputs. Lava finds only connected processes."""
     weights = [(entry, _weights(folder, entry)) for entry in network["connections"]]
@@ -60,37 +78,43 @@ def build(
     ticks, circuits = len(next(iter(wires.values()))), []
     wanted = [name for name, _ in watched] + [e["target"] for e, _ in live if "learning" in e]
     for members in {frozenset(group[name]) for name in wanted}:
-        circuit = Circuit()
-        processes = {name: source.RingBuffer(data=wires[name].T) for name in members & set(wires)}
+        circuit, processes = Circuit(adapters=adapters), {}
+        ports = {name: circuit.play(wires[name].T) for name in members & set(wires)}
         for entry in network["neurons"]:
             if entry["name"] in members:
                 processes[entry["name"]] = _neurons(folder, entry, circuit)
-        _connect([pair for pair in live if pair[0]["source"] in members], processes, circuit)
+                ports[entry["name"]] = processes[entry["name"]].s_out
+        own = [pair for pair in live if pair[0]["source"] in members]
+        if adapters:
+            own = [(e | {"num_message_bits": 0} if e["source"] in wires else e, w) for e, w in own]
+        _connect(own, ports, processes, circuit)
         for name, variable in sorted(watched):
             if name in members and variable in STATES:
                 circuit.probes[name, variable] = getattr(processes[name], STATES[variable])
             elif name in members:
-                circuit.record((name, variable), processes[name].s_out, ticks)
-        circuit.root = processes[min(members)]
+                circuit.record((name, variable), ports[name], ticks)
+        circuit.root = ports[min(members)].process
         circuits.append(circuit)
     return circuits
 
 
-def _connect(connections: list, processes: Mapping[str, Any], circuit: Circuit) -> None:
+def _connect(
+    connections: list, spikes: Mapping[str, Any], processes: Mapping[str, Any], circuit: Circuit
+) -> None:
     rewarded: dict[str, list] = {}
     for entry, values in connections:
         if "learning" in entry:
-            ends = processes[entry["source"]], processes[entry["target"]]
+            ends = spikes[entry["source"]], processes[entry["target"]]
             dense, reward, memory = lava_learning.connect(entry, values, *ends)
             circuit.learners.append((entry, dense.weights, values.copy()))
             circuit.memory += memory
             rewarded.setdefault(entry["target"], []).extend(filter(None, [reward]))
     for entry, values in connections:
         if "learning" not in entry:
-            target, spikes = entry["target"], processes[entry["source"]].s_out
+            target, sender = entry["target"], spikes[entry["source"]]
             ports = rewarded.get(target, []) if entry.get("reward") else [processes[target].a_in]
             connect = _convolve if entry["process"] == "Conv" else _multiply
-            circuit.memory += [connect(entry, values, spikes, port) for port in ports]
+            circuit.memory += [connect(entry, values, sender, port) for port in ports]
 
 
 def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Any:
@@ -105,7 +129,8 @@ def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Any:
         circuit.memory.append(modes.s4_state)
         return modes
     # Lava computes in the type it is given, and a narrow one would overflow.
-    lif = LIF(shape=shape, **{key: np.int32(value) for key, value in parameters.items()})
+    kind = ArrayLIF if entry["process"] == "ArrayLIF" else LIF
+    lif = kind(shape=shape, **{key: np.int32(value) for key, value in parameters.items()})
     circuit.memory += [lif.u, lif.v]
     return lif
 
@@ -188,18 +213,20 @@ def _import_netx() -> Any:
     return netx
 
 
-def build_netx(folder: Path, network: Entry, samples: np.ndarray, watch: Watch) -> Circuit:
+def build_netx(
+    folder: Path, network: Entry, samples: np.ndarray, watch: Watch, adapters: Any
+) -> Circuit:
     """A circuit that plays [batch, ticks, wires], one sample after another."""
     about, (batch, ticks, _) = network["netx"], samples.shape
     net = _import_netx().hdf5.Network(
-        net_config=str(folder / "network.net"), input_message_bits=about["input_message_bits"]
+        net_config=str(folder / "network.net"),
+        input_message_bits=0 if adapters else about["input_message_bits"],
     )
     shape, starts = about["input_shape"], np.array(about["clock_inputs"], int)
     clocks = (np.arange(ticks)[:, None] >= starts).repeat(math.prod(shape[1:]), axis=1)
     data = np.concatenate([samples, np.broadcast_to(clocks, (batch, *clocks.shape))], axis=2)
-    player = source.RingBuffer(data=data.reshape(batch * ticks, *shape).T)
-    player.s_out.connect(net.inp)
-    circuit = Circuit(root=net)
+    circuit = Circuit(root=net, adapters=adapters)
+    circuit.play(data.reshape(batch * ticks, *shape).T).connect(net.inp)
     circuit.record(watch, net.out, batch * ticks)
     for layer in net.layers:
         circuit.memory += [layer.neuron.u, layer.neuron.v]

@@ -100,7 +100,7 @@ def learning_rule(learning: Entry) -> Any:
     return rule
 
 
-def connect(entry: Entry, weights: np.ndarray, source: Any, target: Any) -> tuple[Any, Any, list]:
+def connect(entry: Entry, weights: np.ndarray, spikes: Any, target: Any) -> tuple[Any, Any, list]:
     """Gives the synapses, the port that takes their reward if any, and the variables to clear."""
     learning = entry["learning"]
     dense = LearningDense(
@@ -109,7 +109,7 @@ def connect(entry: Entry, weights: np.ndarray, source: Any, target: Any) -> tupl
         sign_mode=SignMode[learning["sign_mode"]],
         **{key: entry[key] for key in ("weight_exp", "num_weight_bits")},
     )
-    source.s_out.connect(dense.s_in)
+    spikes.connect(dense.s_in)
     dense.a_out.connect(target.a_in)
     target.s_out.connect(dense.s_in_bap)
     memory = [dense.a_buff, dense.x1]

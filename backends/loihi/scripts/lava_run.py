@@ -1,6 +1,7 @@
 """Running an artifact under Lava: `run(folder, inputs)` maps arrays by name to arrays by name."""
 
 import contextlib
+import importlib
 import multiprocessing
 import signal
 import sys
@@ -47,12 +48,14 @@ def run(
     inputs: Mapping[str, Any],
     *,
     netx: bool = False,
+    hardware: bool = False,
     timing: Timing | None = None,
     weights: dict[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """Map [batch, time, *shape] or [time, *shape] to float32 results laid out alike.
 
     `weights` is filled with the learned ones, as [batch, target, source] or [target, source].
+    `hardware` runs on a Loihi 2, which has never been tried.
     """
     folder, timing = Path(folder), timing or Timing()
     network = load_network(folder)
@@ -65,6 +68,7 @@ def run(
     if not results:
         raise RunError("this network has no result that Lava can record")
     wires, leading = to_wires(network, inputs)
+    adapters = _adapters(network, wires) if hardware else None
     batch, steps = next(iter(wires.values())).shape[:2]
     learners = learners_of(network)
     ticks = steps + max(entry["lag"] for entry in results + [e["learning"] for e in learners])
@@ -80,7 +84,7 @@ def run(
         padding = ((0, 0), (0, ticks - steps), (0, 0))
         played = {name: np.pad(x[part], padding) for name, x in wires.items()}
         with timing.count("startup_s"):
-            circuits = _circuits(folder, network, played, watches, netx)
+            circuits = _circuits(folder, network, played, watches, netx, adapters)
         for circuit in circuits:
             with _supervised():
                 parts = ({key: y[part] for key, y in kept.items()} for kept in (records, learned))
@@ -97,15 +101,48 @@ def run(
     }
 
 
+def _adapters(network: Entry, wires: Mapping[str, np.ndarray]) -> Any:
+    """Intel's adapters between the host and a chip, once it is clear that a chip could run this."""
+    neurons = network["neurons"]
+    if varied := [entry["name"] for entry in neurons if entry["process"] == "ArrayLIF"]:
+        raise RunError(
+            f"the neurons of '{varied[0]}' differ in their decays or thresholds, but Lava's LIF "
+            "has one of each on a chip; give them one time constant, and compile with "
+            "--feature=-per_neuron_thresholds"
+        )
+    if any(entry["learning"]["rule"] != "stdp" for entry in learners_of(network)):
+        raise RunError("the neurons' part in a reward rule has a model for the simulator alone")
+    graded = {entry["name"] for entry in neurons if entry["process"] in ("GradedVec", "S4d")}
+    if any(x.min(initial=0) < 0 or x.max(initial=0) > 1 for x in wires.values()) or any(
+        entry["source"] in graded for entry in network["results"]
+    ):
+        raise RunError("the adapters carry spikes, so inputs and results must be 0 or 1")
+    try:
+        adapters = importlib.import_module("lava.proc.embedded_io.spike")
+    except ModuleNotFoundError:
+        raise RunError(
+            "--hardware needs Intel's Lava extension for Loihi, which is not public"
+        ) from None
+    print(
+        "warning: --hardware is untried; compare its results with the simulator's", file=sys.stderr
+    )
+    return adapters
+
+
 def _circuits(
-    folder: Path, network: Entry, played: Mapping[str, np.ndarray], watches: list[Any], netx: bool
+    folder: Path,
+    network: Entry,
+    played: Mapping[str, np.ndarray],
+    watches: list[Any],
+    netx: bool,
+    adapters: Any,
 ) -> list[Any]:
     import lava_build
 
     if netx:
-        return [lava_build.build_netx(folder, network, *played.values(), *watches)]
+        return [lava_build.build_netx(folder, network, *played.values(), *watches, adapters)]
     joined = {name: x.reshape(-1, x.shape[2]) for name, x in played.items()}
-    return lava_build.build(folder, network, joined, set(watches))
+    return lava_build.build(folder, network, joined, set(watches), adapters)
 
 
 def _play(
@@ -117,14 +154,17 @@ def _play(
 ) -> None:
     """Fill the circuit's [batch, ticks, size] records, and its learned weights."""
     from lava.magma.core.run_conditions import RunSteps
-    from lava.magma.core.run_configs import Loihi2SimCfg
+    from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
+    from lava_arrays import ArrayLIF, FixedArrayLIF
     from lava_learning import FixedThirdFactor, ThirdFactor
     from lava_s4d import FixedS4d, S4d
 
     batch, ticks, _ = next(iter(records.values())).shape
     with timing.count("startup_s"):
-        models = {S4d: FixedS4d, ThirdFactor: FixedThirdFactor}
+        models = {ArrayLIF: FixedArrayLIF, S4d: FixedS4d, ThirdFactor: FixedThirdFactor}
         config = Loihi2SimCfg(select_tag="fixed_pt", exception_proc_model_map=models)
+        if circuit.adapters:
+            config = Loihi2HwCfg(select_tag="fixed_pt")
         circuit.root.create_runtime(run_cfg=config)
     # Lava learns from a spike a tick before it arrives, and so has finished a tick earlier.
     ends = [steps + entry["learning"]["lag"] - 1 for entry, _, _ in circuit.learners]

@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("input", type=Path, help="[batch, time, *shape] as .npy, or .npz by name")
     parser.add_argument("output", type=Path, help=".npy, or .npz for several results")
     parser.add_argument("--netx", action="store_true", help="run network.net through netx")
+    parser.add_argument("--hardware", action="store_true", help="run on a Loihi 2 (untried)")
     parser.add_argument("--weights", type=Path, help="write the learned weights, .npy or .npz")
     parser.add_argument("--timing", action="store_true", help="print the seconds taken, as JSON")
     args = parser.parse_args()
@@ -67,7 +68,14 @@ def main() -> None:
             lava_ports.check_destination(args.weights, len(learners))
         weights = {}
         with contextlib.redirect_stdout(sys.stderr):
-            outputs = lava_run.run(folder, inputs, netx=args.netx, timing=timing, weights=weights)
+            outputs = lava_run.run(
+                folder,
+                inputs,
+                netx=args.netx,
+                hardware=args.hardware,
+                timing=timing,
+                weights=weights,
+            )
         if args.weights:
             lava_ports.write_outputs(args.weights, weights)
         lava_ports.write_outputs(args.output, outputs)

@@ -31,7 +31,7 @@ class XyloBackend(plugin.ChipBackend):
         return [
             *self.model_passes(config),
             FitXyloNeurons(config.approximate),
-            plugin.find_pass("quantise", exponent=shift, state_bits=16, outliers=False),
+            plugin.find_pass("quantise", exponent=shift, state_bits=16, strict=config.strict),
             plugin.find_pass("balance-delays", approximate=config.approximate),
             ConvertNeuronToXylo(config.approximate),
             *self.mapping_passes(config),

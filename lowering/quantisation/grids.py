@@ -1,0 +1,136 @@
+"""Choosing a layer's exponent and width: the cheapest with which rounding keeps what it does."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...dialects.arrays import Tensor
+from ...targets import Target
+from ..mapping.resources import synapse_limits
+from .drive import GROSS, SLIGHT, Verdict
+from .fitting import Fit, Fitter, verdict_on
+from .layers import Grid, Layer
+from .scales import burst_scale, safe_scale
+
+_EXTRA_BITS = 6
+_WIDEST = 22
+_USUAL_LIFT, _GREATEST_LIFT = 3, 7
+# Another grid must leave less than this share of the change to be worth its cost.
+_GAIN = 0.75
+
+
+def wider(grid: Grid) -> Grid:
+    """With bits for another synapse, below the weights as far as they have an exponent."""
+    return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=max(0, grid.exponent - _EXTRA_BITS))
+
+
+def takes_slices(layer: Layer, target: Target) -> bool:
+    """Whether a core can bring a neuron two synapses for each of its weights."""
+    inputs = sum(int(op.weights.fan_in().max()) for op in (*layer.synapses, *layer.biases))
+    return 2 * inputs <= synapse_limits(target)[0]
+
+
+class Choice:
+    """The best fit so far."""
+
+    def __init__(self, fitter: Fitter, grid: Grid) -> None:
+        self.fitter, self.tried = fitter, {grid}
+        self.fit: Fit = fitter.best(grid)
+        self.verdict: Verdict = verdict_on(fitter.layer, self.fit)
+
+    def consider(self, grid: Grid, above: float = SLIGHT) -> None:
+        """Try another grid, if the change is still `above` that."""
+        if self.verdict.change > above and grid not in self.tried:
+            self.tried.add(grid)
+            verdict = verdict_on(self.fitter.layer, fit := self.fitter.best(grid))
+            # Where all fail, the last and finest shows the true cause.
+            hopeless = min(verdict.change, self.verdict.change) > 1 - GROSS
+            if hopeless or verdict.change < _GAIN * self.verdict.change:
+                self.fit, self.verdict = fit, verdict
+
+
+@dataclass(frozen=True)
+class Means:
+    """What may be changed about a layer's grid."""
+
+    least_exponent: int | None
+    """None if the exponent is fixed."""
+    lift: bool
+    """Every bias is made finer, and not just one that needs it."""
+    fine_bias: bool
+    slices: bool
+    share: bool
+    """A layer gets one threshold if it can, though the chip allows one for each neuron."""
+    target: Target | None
+
+    def choose(self, fitter: Fitter, grid: Grid) -> Choice:
+        """Gives up one threshold for the layer, or the voltage's room, only for a real gain."""
+        layer, options = fitter.layer, [grid]
+        roomy = replace(grid, roomy=self.least_exponent is not None)
+        if np.any(safe_scale(layer, roomy, fitter.peaks) < safe_scale(layer, grid, fitter.peaks)):
+            options.insert(0, roomy)
+        if self.share and grid.per_neuron and _is_uniform(layer):
+            options[:0] = [replace(each, per_neuron=False) for each in options]
+        best = self._refined(fitter, options[0])
+        for option in options[1:]:
+            if best.verdict.change > SLIGHT:
+                other = self._refined(fitter, option)
+                best = other if other.verdict.change < _GAIN * best.verdict.change else best
+        return best
+
+    def _refined(self, fitter: Fitter, grid: Grid) -> Choice:
+        layer = fitter.layer
+        if self.lift and layer.biases and (spare := _spare_bits(fitter, grid)[0]):
+            first = _shifted(grid, min(spare, _USUAL_LIFT))
+        else:
+            first = grid if self.least_exponent is None else _lowered(fitter, grid, 0)
+        choice = Choice(fitter, first)
+        if self.least_exponent is None or choice.verdict.change <= SLIGHT:
+            return choice
+        if self.fine_bias and layer.biases:
+            grid, first = (replace(each, fine_bias=True) for each in (grid, first))
+            spare, most = _spare_bits(fitter, grid)
+            # These cost no memory, only the voltage's room to sink.
+            for lift in range(spare, most + 1):
+                choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
+        choice.consider(_lowered(fitter, first, self.least_exponent))
+        while self.slices and first.bits < min(_WIDEST, grid.sum_bits):
+            first = replace(wider(first), bits=min(wider(first).bits, _WIDEST, grid.sum_bits))
+            cheap = self.target is None or takes_slices(layer, self.target)
+            choice.consider(first, SLIGHT if cheap else GROSS)
+        return choice
+
+
+def _is_uniform(layer: Layer) -> bool:
+    """Whether the neurons decay alike, and those that share a kernel fire alike."""
+    decays = (layer.op.param(key) for key in ("decay", "syn_decay"))
+    return not any(map(np.ptp, decays)) and layer.shares_thresholds
+
+
+def _shifted(grid: Grid, bits: int) -> Grid:
+    return replace(grid, exponent=grid.exponent + bits)
+
+
+def _room(fitter: Fitter, grid: Grid, limit: Tensor) -> float:
+    """The bits by which a typical neuron's weights can be shifted up within a scale of `limit`."""
+    layer, full = fitter.layer, fitter.full_scale(grid)
+    if not grid.per_neuron:
+        threshold = np.maximum(layer.threshold, 1e-30)
+        limit, full = ((scale * threshold).min(keepdims=True) for scale in (limit, full))
+    known = np.isfinite(limit) & np.isfinite(full)
+    return float(np.median(np.log2(limit[known] / full[known]))) if known.any() else 0
+
+
+def _spare_bits(fitter: Fitter, grid: Grid) -> tuple[int, int]:
+    """How far weights can be shifted up, which makes the bias finer: at ease, and at most."""
+    safe = safe_scale(fitter.layer, grid, fitter.peaks)
+    easy = np.minimum(safe, burst_scale(fitter.layer, grid)) if fitter.peaks is None else safe
+    spare, most = math.floor(_room(fitter, grid, easy)), math.ceil(_room(fitter, grid, safe))
+    return min(max(spare, 0), _GREATEST_LIFT), min(max(most, 0), _GREATEST_LIFT)
+
+
+def _lowered(fitter: Fitter, grid: Grid, least: int) -> Grid:
+    """With its weights shifted down, where a range leaves them too small to fill their bits."""
+    room = _room(fitter, grid, safe_scale(fitter.layer, grid, fitter.peaks))
+    return _shifted(grid, min(0, max(least - grid.exponent, math.ceil(room))))
