@@ -26,7 +26,10 @@ MACHINE, MEMORY = "spinnaker.json", "sdram.bin"
 RECEPTOR_BIT, DELAY_BIT = INDEX_BITS, INDEX_BITS + 1
 _DECAYS = ("decay", "syn_decay")
 _DENDRITIC = "PyNN's STDP counts a delay as dendritic, so it pairs spikes two delays further apart"
-_SCRIPTS = [Path(__file__).parent / "scripts" / name for name in ("run.py", "pynn_network.py")]
+_SCRIPTS = [
+    Path(__file__).parent / "scripts" / name
+    for name in ("run.py", "pynn_network.py", "board_cells.py")
+]
 
 
 class _Memory:

@@ -1,6 +1,6 @@
 """This artifact as a PyNN network. `python pynn_network.py` maps it on sPyNNaker's virtual board.
 
-`build` takes any PyNN simulator, for which a tick lasts a millisecond.
+`build` takes `pyNN.nest` or `pyNN.spiNNaker`, for which a tick lasts a millisecond.
 """
 
 import atexit
@@ -15,6 +15,7 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
+import board_cells
 import chip_ports
 import numpy as np
 
@@ -89,32 +90,54 @@ def _spike_source(sim, name, spikes):
     return sim.Population(len(times), sim.SpikeSourceArray(spike_times=times), label=name)
 
 
-def _population(sim, name, cells, ticks, nest):
+def _population(sim, name, values, **settings):
+    size = values["tau_m"].size
+    values = {key: each if np.ptp(each) else float(each[0]) for key, each in values.items()}
+    kind = sim.IF_curr_exp if "tau_syn_E" in values else sim.IF_curr_delta
+    cell = kind(v_rest=0.0, v_reset=0.0, tau_refrac=0.0, **values)
+    return sim.Population(size, cell, initial_values={"v": 0.0}, label=name, **settings)
+
+
+def _for_nest(sim, name, cells, ticks):
     """The cells, and the PyNN weight that a stored weight of 1 stands for in each."""
     filtered = cells["syn_decay"].any()
-    # A time constant is neither zero nor infinite, and sPyNNaker holds it in s16.15.
-    least, most = 1e-3 if filtered else 1e-9, np.exp(-1e-12 if nest else -1 / 60000)
+    # A time constant is neither zero nor infinite.
+    least, most = 1e-3 if filtered else 1e-9, np.exp(-1e-12)
     decay, syn_decay = (np.clip(cells[key], least, most) for key in ("decay", "syn_decay"))
     tau_m, tau_syn = -1 / np.log(decay), -1 / np.log(syn_decay)
     cm, unit = -tau_m * np.expm1(-1 / tau_m), cells["scale"]
     # PyNN's cells fire at the threshold, and ours only above it.
-    threshold = cells["threshold"] + 2.0**-16
-    values = {"tau_m": tau_m, "cm": cm, "v_thresh": threshold}
+    values = {"tau_m": tau_m, "cm": cm, "v_thresh": cells["threshold"] + 2.0**-16}
     values |= {"tau_syn_E": tau_syn, "tau_syn_I": tau_syn} if filtered else {}
-    values = {key: each if np.ptp(each) else float(each[0]) for key, each in values.items()}
-    kind = sim.IF_curr_exp if filtered else sim.IF_curr_delta
-    cell = kind(v_rest=0.0, v_reset=0.0, tau_refrac=0.0, **values)
-    population = sim.Population(unit.size, cell, initial_values={"v": 0.0}, label=name)
-    if filtered and nest:
+    population = _population(sim, name, values)
+    if filtered:
         gap = 1 / tau_syn - 1 / tau_m + 1e-15
         unit = unit * cm * gap / (-decay * np.expm1(-gap))
         _fire_on_ticks(sim, population, decay, ticks)
-    elif nest:
+    else:
         # PyNN does not translate this variable's name for IF_curr_delta.
         population.initialize(V_m=0.0)
-    elif filtered:
-        unit = unit / (-tau_syn * np.expm1(-1 / tau_syn))
     return population, unit
+
+
+def _for_a_board(sim, name, cells, load):
+    values, unit, ring = board_cells.parameters(name, cells, load)
+    # Left to itself, sPyNNaker sizes the ring buffers for 30 Hz, and they saturate above that.
+    sized = {"additional_parameters": {"max_expected_summed_weight": [ring, ring]}}
+    population = _population(sim, name, values, **sized if "spi" in sim.__name__ else {})
+    return population, np.full(cells["scale"].size, unit)
+
+
+def _load(machine, projections, name, size):
+    """The most that one receptor of a neuron can get in a tick."""
+    if machine["models"][name]["name"] != "spinnaker.float":
+        return board_cells.MOST_WEIGHT
+    totals = defaultdict(lambda: np.zeros(size))
+    for (index, _, post, receptor), rows in projections.items():
+        if post == name:
+            bound = machine["learning"].get(str(index), {}).get("settings", {}).get("w_max", 0)
+            np.add.at(totals[receptor], rows[:, 1].astype(int), np.maximum(rows[:, 2], bound))
+    return max((total.max() for total in totals.values()), default=0)
 
 
 def _fire_on_ticks(sim, population, decay, ticks):
@@ -149,7 +172,7 @@ def build(sim, machine, inputs):
     """
     memory, ticks = _memory(machine), len(next(iter(inputs.values())))
     cells = {name: _cells(machine, memory, name) for name in machine["models"]}
-    nest = sim.__name__ == "pyNN.nest"
+    projections, nest = _projections(machine, memory), sim.__name__ == "pyNN.nest"
     early = {name for name, own in cells.items() if nest and own["syn_decay"].any()}
     step = 1 / SUBSTEPS if early else 1.0
     sim.setup(timestep=step, min_delay=step, **({"spike_precision": "on_grid"} if nest else {}))
@@ -157,10 +180,13 @@ def build(sim, machine, inputs):
     for name, own in cells.items():
         if own["threshold"].max() < 0 and not own["decay"].any():
             populations[name] = _spike_source(sim, name, np.ones((ticks, own["decay"].size)))
+        elif nest:
+            populations[name], units[name] = _for_nest(sim, name, own, ticks)
         else:
-            populations[name], units[name] = _population(sim, name, own, ticks, nest)
+            load = _load(machine, projections, name, own["decay"].size)
+            populations[name], units[name] = _for_a_board(sim, name, own, load)
         populations[name].record("spikes")
-    for (index, pre, post, receptor), rows in _projections(machine, memory).items():
+    for (index, pre, post, receptor), rows in projections.items():
         rows[:, 2] *= units[post][rows[:, 1].astype(int)]
         rows[:, 2] *= -1 if nest and receptor == "inhibitory" else 1
         rows[:, 3] -= 1 - step if post in early else 0
