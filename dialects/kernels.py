@@ -245,6 +245,7 @@ _ELEMENTWISE: dict[str, Kernel] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
+    "fmod": np.fmod,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "greater": np.greater,

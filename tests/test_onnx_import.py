@@ -80,6 +80,32 @@ def test_an_open_batch_is_assumed_and_stays_free():
     np.testing.assert_allclose(model.run(X), X @ X[0].T, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Softmax<axis = 0>(x)",
+        "y = CumSum(x, zero)",
+        "t = Transpose(x) s = MatMul(x, t) y = MatMul(s, x)",
+        "y = ReduceMax<axes = [0]>(x)",
+        "s = Shape<end = 1>(x) n = Squeeze(s) r = Range(zero, n, one) y = Gather(w, r)",
+    ],
+)
+def test_an_open_first_axis_that_is_no_batch_needs_an_example(body):
+    constants = {"zero": np.array(0), "one": np.array(1), "w": X[1]}
+    proto = model_of(f"(float[n, 6] x) => (float[] y) {{ {body} }}", 17, **constants)
+    with pytest.raises(nmc.NmcError, match=r"(?s)is no batch.*example="):
+        nmc.load(proto)
+    (expected,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"x": X[0]})
+    np.testing.assert_allclose(nmc.load(proto, example=X[0]).run(X[0]), expected, 1e-5, 1e-6)
+
+
+def test_a_batch_that_is_folded_into_another_axis_is_still_one():
+    body = "r = Reshape(x, rows) p = Softmax(r) s = Shape(x) y = Reshape(p, s)"
+    proto = model_of(f"(float[n, 4, 6] x) => (float[] y) {{ {body} }}", rows=np.array([-1, 6]))
+    (expected,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"x": X})
+    np.testing.assert_allclose(nmc.load(proto).run(X), expected, 1e-5)
+
+
 def test_other_open_axes_need_an_example():
     with pytest.raises(nmc.NmcError, match=r"(?s)\[n, time, 6\].*example=.*--shape"):
         nmc.load(linear("n, time, 6"))
@@ -129,6 +155,12 @@ def test_integers_that_may_outgrow_f32_are_reported():
     assert not notes(lookup.module)
     with pytest.raises(nmc.NmcError):
         lookup.run(np.array([0, 2**24 + 1]))
+
+
+def test_the_remainder_of_an_integer_that_f32_has_rounded_is_nan():
+    graph = "(int64[2] x) => (int64[] y) { p = Mul(x, k) y = Mod(p, n) }"
+    found = nmc.load(model_of(graph, k=np.array(1000003), n=np.array(97))).run(np.array([-5, 101]))
+    np.testing.assert_array_equal(found, [-5 * 1000003 % 97, np.nan])
 
 
 def test_external_data_stays_in_the_folder(tmp_path):

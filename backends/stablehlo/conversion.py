@@ -19,7 +19,7 @@ from ...dialects.window import Window
 from ...lowering.export.conversion import Export
 from ...lowering.export.writer import Writer, known_places, place_of
 from ...lowering.tensors.fusion import unfuse
-from .elements import mapped, spread
+from .elements import mapped, signed_like, spread
 
 # By default, a TPU or a GPU would round the operands of a product to fewer bits.
 _FULL_PRECISION = ArrayAttr([hlo.PrecisionAttr(hlo.Precision.HIGHEST)] * 2)
@@ -82,6 +82,11 @@ class HloWriter(Writer):
     def put(self, into: SSAValue, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:
         return self._emit(hlo.DynamicUpdateSliceOp.of(into, x, *self._starts(x, axis, index)))
 
+    def _fmod(self, x: SSAValue, y: SSAValue) -> SSAValue:
+        """Of the magnitudes, on which all definitions of a remainder agree."""
+        rest = self._each("remainder", self._each("abs", x), self._each("abs", y))
+        return mapped(self, signed_like, [rest, x])
+
     def translate(self, op: nn.TensorOp) -> SSAValue | None:
         shape, x = shape_of(op.result), op.operands[0]
         match op:
@@ -89,6 +94,8 @@ class HloWriter(Writer):
                 return self.apply("maximum", x, 0.0)
             case nn.SigmoidOp():
                 return self._each("logistic", x)
+            case nn.FmodOp():
+                return self._fmod(*(spread(self, v, shape) for v in op.operands))
             case nn.ElementwiseOp():
                 return mapped(self, op.element, [spread(self, v, shape) for v in op.operands])
             case nn.BroadcastOp():

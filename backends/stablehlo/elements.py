@@ -62,6 +62,10 @@ def _erf(x: Scalar) -> Scalar:
     return (size < 0.6).select(_polynomial(square, _SERIES) * x, (x < 0).select(tail - 1, 1 - tail))
 
 
+def signed_like(size: Scalar, x: Scalar) -> Scalar:
+    return (x < 0).select(size * -1, size)
+
+
 def spread(new: Tensors, x: SSAValue, shape: Sequence[int], first: int | None = None) -> SSAValue:
     """Broadcast `x`, whose axes become those from `first` on: by default the last ones."""
     if (given := hlo.dims(x)) == tuple(shape):

@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm, tosa
 from ...dialects.diagnostics import NmcError
+from ...dialects.evaluation import known_value
 from ...dialects.functions import is_tensor_model
 from ...dialects.nn import shape_of
 from ...dialects.scans import Scans
@@ -77,8 +78,8 @@ def _masked_softmax(new: Scans, op: Operation) -> _Results:
         mask := op.input.owner, nn.AddOp | nn.SelectOp
     ):
         return None
-    x, fill = sorted(mask.operands[-2:], key=lambda value: constant_of(value) is not None)
-    if (known := constant_of(fill)) is None or not (hidden := known <= _MASKING).any():
+    x, fill = sorted(mask.operands[-2:], key=lambda value: known_value(value) is not None)
+    if (known := known_value(fill)) is None or not (hidden := known <= _MASKING).any():
         return None
     if isinstance(mask, nn.SelectOp):
         if (flags := constant_of(mask.condition)) is None or not hidden.all():
@@ -162,6 +163,8 @@ def _obstacle(op: Operation) -> str | None:
             return "has a kernel that is not constant"
         case nn.PowOp():
             return "has an exponent that is not one constant number"
+        case nn.FmodOp():
+            return "has a divisor that is not one constant number"
         case nn.UnaryOp() if not is_root_divisor(op):
             return "gives a constant that is not finite"
         case _:

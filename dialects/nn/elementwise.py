@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import TensorType, f32, f64
 from xdsl.ir import Operation
 from xdsl.irdl import irdl_op_definition, operand_def
 
@@ -91,6 +91,24 @@ class PowOp(BinaryOp):
     @staticmethod
     def formula(x: Scalar, y: Scalar) -> Scalar:
         return call(math.PowFOp, x, y)
+
+
+@irdl_op_definition
+class FmodOp(BinaryOp):
+    """The exact remainder of a division that rounds toward zero, as C's `fmodf`."""
+
+    name = "nn.fmod"
+
+    @staticmethod
+    def formula(x: Scalar, y: Scalar) -> Scalar:
+        # Long division. A digit of 28 bits times an f32 is exact in f64, and ten span any quotient.
+        sizes = call(math.AbsFOp, x), call(math.AbsFOp, y)
+        rest, divisor = (size.emit(arith.ExtFOp(size.value, f64)) for size in sizes)
+        for digit in reversed(range(10)):
+            unit = divisor * 2.0 ** (28 * digit)
+            rest = rest - call(math.FloorOp, rest / unit) * unit
+        rest = x.emit(arith.TruncFOp(rest.value, f32))
+        return (sizes[0] < sizes[1]).select(x, (x < 0).select(rest * -1, rest))
 
 
 @irdl_op_definition

@@ -125,7 +125,7 @@ _FUNCTIONS = ("abs", "exponential", "log", "log_plus_one", "logistic", "sqrt", "
 ELEMENTWISE = {
     **{n: _elementwise(n, 2, f32, i32) for n in ("add", "subtract", "multiply")},
     **{n: _elementwise(n, 2, f32, i32) for n in ("maximum", "minimum")},
-    **{n: _elementwise(n, 2, f32) for n in ("divide", "power")},
+    **{n: _elementwise(n, 2, f32) for n in ("divide", "power", "remainder")},
     **{n: _elementwise(n, 1, f32) for n in (*_FUNCTIONS, "sine", "cosine")},
     **{n: _elementwise(n, 1, f32) for n in ("floor", "round_nearest_even")},
     "and": _elementwise("and", 2, i1),

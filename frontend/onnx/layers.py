@@ -34,14 +34,20 @@ def _shared(n: Node, slide: Slide, total: int) -> Slide:
     return replace(slide, before=before, after=total - before)
 
 
-def _slides(n: Node, sizes: Sequence[int]) -> list[Slide]:
+def _slides(n: Node, sizes: Sequence[int], crops: bool = False) -> list[Slide]:
+    """Long strides can leave `SAME` too much of an axis. A pool then `crops` it at both ends."""
     slides = _plain_slides(n, sizes)
     if not n.get("auto_pad", "").startswith("SAME"):
         return slides
-    return [
-        _shared(n, s, max(0, (length - 1) // s.stride * s.stride + s.extent - length))
-        for s, length in zip(slides, n[0].shape[2:], strict=True)
-    ]
+    for axis, (s, length) in enumerate(zip(slides, n[0].shape[2:], strict=True)):
+        total = (length - 1) // s.stride * s.stride + s.extent - length
+        cut = (-total - (n.get("auto_pad") == "SAME_LOWER")) // 2
+        slides[axis] = _shared(n, s, total) if total >= 0 else replace(s, before=-cut * crops)
+    return slides
+
+
+def _pool_slides(n: Node) -> list[Slide]:
+    return _slides(n, n.attributes["kernel_shape"], crops=True)
 
 
 def _conv(n: Node) -> Term:
@@ -57,14 +63,15 @@ def _conv_transpose(n: Node) -> Term:
         if wanted or n.get("auto_pad", "").startswith("SAME"):
             size = wanted[axis - len(slides)] if wanted else length * s.stride
             total = (length - 1) * s.stride + s.extent + extra - size
-            s = _shared(n, s, total) if total >= 0 else replace(s, before=0, after=total)
+            short = replace(s, before=0, after=total if wanted else 0)
+            s = _shared(n, s, total) if total >= 0 else short
         slides[axis] = replace(s, after=s.after - extra)
     return windows.convolve_transposed(n[0], n[1], n.optional(2), slides, n.get("group", 1))
 
 
 def _pool(kind: str, n: Node, x: Term | None = None) -> Term:
-    slides = _slides(n, n.attributes["kernel_shape"])
-    ceil = bool(n.get("ceil_mode")) and n.get("auto_pad", "NOTSET") == "NOTSET"
+    slides = _pool_slides(n)
+    ceil = bool(n.get("ceil_mode")) and not n.get("auto_pad", "").startswith("SAME")
     return windows.pool(kind, x or n[0], slides, ceil, bool(n.get("count_include_pad")))
 
 
@@ -72,7 +79,7 @@ def _max_pool(n: Node) -> tuple[Term, ...]:
     x, y = n[0], _pool("max", n)
     if n.outputs == 1:
         return (y,)
-    image, slides = x.shape[2:], _slides(n, n.attributes["kernel_shape"])
+    image, slides = x.shape[2:], _pool_slides(n)
     taps = [
         s.taps(size, ceil=True)[:count]
         for s, size, count in zip(slides, image, y.shape[2:], strict=True)
@@ -109,7 +116,11 @@ def _global_pool(kind: str, n: Node) -> Term:
 def _batch_norm(n: Node) -> Term:
     if n.is_training(n.get("training_mode")) or n.outputs > 1:
         raise ValueError("it is in training mode; export the model after calling eval()")
-    return reductions.batch_norm(n[0], n[1], n[2], n[3], n[4], n.get("epsilon", 1e-5))
+    # Before opset 9, each position could have its own statistics.
+    x = n[0] if n.get("spatial", 1) else n[0].reshape((n[0].shape[0], -1))
+    weight, bias, mean, var = (n[k].reshape([-1]) for k in range(1, 5))
+    y = reductions.batch_norm(x, weight, bias, mean, var, n.get("epsilon", 1e-5))
+    return y.reshape(n[0].shape)
 
 
 def _layer_norm(centre: bool, n: Node) -> tuple[Term, ...]:
@@ -152,7 +163,7 @@ def _resize(n: Node) -> Term:
     how = Resizing(
         n.get("mode", "nearest"),
         n.get("coordinate_transformation_mode", "asymmetric" if old else "half_pixel"),
-        n.get("nearest_mode", "floor" if old else "round_prefer_floor"),
+        n.get("nearest_mode", "simple" if old else "round_prefer_floor"),
         n.get("cubic_coeff_a", -0.75),
         bool(n.get("antialias")),
         bool(n.get("exclude_outside")),
@@ -160,23 +171,23 @@ def _resize(n: Node) -> Term:
     axes: Sequence[int] = n.get("axes", range(x.ndim))
     lengths = [x.shape[axis] for axis in axes]
     if sizes := n.setting(3):
-        scales = [size / length for size, length in zip(sizes, lengths, strict=True)]
+        scales = [
+            float(np.float32(size / length)) for size, length in zip(sizes, lengths, strict=True)
+        ]
         if (policy := n.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
             scales = [(min if policy == "not_larger" else max)(scales)] * len(scales)
-            sizes = [math.floor(scales[0] * length + 0.5) for length in lengths]
+            sizes = [math.floor(np.float32(scales[0] * length) + 0.5) for length in lengths]
     else:
         scales = n.setting(1 if old else 2, "scales")
         sizes = [
             int(np.float32(scale) * length) for scale, length in zip(scales, lengths, strict=True)
         ]
     crops = n.setting(1) if how.coordinates == "tf_crop_and_resize" else None
+    if sizes == lengths and not crops:
+        return x
     for k, (axis, size, scale) in enumerate(zip(axes, sizes, scales, strict=True)):
         if crops:
-            first, last = map(float, crops[k :: len(sizes)])
-            at = np.linspace(first, last, int(size)) if size > 1 else np.array([(first + last) / 2])
-            x = how.sample(x, axis, at * (lengths[k] - 1), scale)
-            inside = (np.abs(at - 0.5) <= 0.5).reshape(-1, *[1] * (x.ndim - 1 - x.axis(axis)))
-            x = x.lift(inside).where(x, n.get("extrapolation_value", 0.0))
+            x = how.crop(x, axis, size, crops[k :: len(sizes)], n.get("extrapolation_value", 0.0))
         else:
             x = how.along(x, axis, size, scale)
     return x

@@ -57,15 +57,16 @@ def _slice(n: Node) -> Term:
     x, starts, ends = n[0], n.setting(1, "starts"), n.setting(2, "ends")
     axes, steps = n.setting(3, "axes", range(len(starts))), n.setting(4, "", [1] * len(starts))
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        # To onnxruntime the greatest integer means the far end, in either direction.
+        end = None if end in (2**31 - 1, 2**63 - 1) else end
         x = x.slice(axis, max(start, -x.shape[x.axis(axis)]), end, step)
     return x
 
 
 def _split(n: Node) -> tuple[Term, ...]:
     axis = int(n.get("axis", 0))
-    return tuple(
-        indexing.split(n[0], n.setting(1, "split") or -(-n[0].shape[axis] // n.outputs), axis)
-    )
+    parts = indexing.split(n[0], n.setting(1, "split") or -(-n[0].shape[axis] // n.outputs), axis)
+    return (*parts, *[n[0].slice(axis, 0, 0)] * (n.outputs - len(parts)))
 
 
 def _split_to_sequence(n: Node) -> list[Term]:

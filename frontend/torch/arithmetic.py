@@ -18,7 +18,7 @@ from ..tracing.reductions import Axes, reduce
 from ..tracing.terms import Operand, Term
 
 Converter: TypeAlias = Callable[..., Any]
-_DIRECT = "abs cos erf exp floor log maximum minimum mul relu round sigmoid silu sin sqrt tanh"
+_DIRECT = "abs cos erf exp floor log maximum minimum mul relu sigmoid silu sin sqrt tanh"
 _OPERATORS = "add sub mul truediv floordiv mod neg pow eq ne lt le gt ge and_ or_ getitem"
 
 ON_SIZES: dict[str, Converter] = {
@@ -33,6 +33,18 @@ ON_SIZES: dict[str, Converter] = {
     "sym_numel": lambda x: x.size,
     "sym_size": lambda x, dim: x.shape[dim],
 }
+
+
+def also_on_scalars(convert: Converter) -> Converter:
+    """PyTorch lets a tensor with no axes be taken along axis 0."""
+
+    def lifted(x: Term, *args: Any, **kwargs: Any) -> Any:
+        if x.ndim or (len(args) == 1 and isinstance(args[0], Term)):
+            return convert(x, *args, **kwargs)
+        y = convert(x.reshape([1]), *args, **kwargs)
+        return y.reshape(()) if isinstance(y, Term) else [part.reshape(()) for part in y]
+
+    return lifted
 
 
 def _direct(name: str, x: Term, *others: Operand) -> Term:
@@ -59,6 +71,12 @@ def _softplus(x: Term, beta: float = 1, threshold: float = 20) -> Term:
     y = scaled(scaled(x, beta).apply("softplus"), 1 / beta)
     # From 17 on, the two sides are the same in f32.
     return y if threshold >= 17 else (x * beta > threshold).where(x, y)
+
+
+def _lerp(x: Term, end: Term, weight: Operand) -> Term:
+    """From the nearer end, so that a weight of 1 gives that end exactly."""
+    weight, span = x.lift(weight), end - x
+    return (weight.apply("abs") < 0.5).where(x + span * weight, end + span * (weight - 1.0))
 
 
 def _prelu(x: Term, weight: Term) -> Term:
@@ -156,7 +174,7 @@ CONVERTERS: dict[str, Converter] = {
     "hardswish": lambda x: x * pointwise.hard_sigmoid(x),
     "hardtanh": lambda x, min_val=-1, max_val=1: clip(x, min_val, max_val),
     "leaky_relu": lambda x, negative_slope=0.01: pointwise.leaky_relu(x, negative_slope),
-    "lerp": lambda x, end, weight: x + (end - x) * weight,
+    "lerp": _lerp,
     "linalg_vector_norm": _norm,
     "log1p": pointwise.log1p,
     "log_sigmoid": lambda x: -(-x).apply("softplus"),
@@ -174,10 +192,11 @@ CONVERTERS: dict[str, Converter] = {
     "reciprocal": pointwise.reciprocal,
     "relu6": lambda x: clip(x, 0, 6),
     "remainder": partial(pointwise.remainder, floor=True),
+    "round": pointwise.round_to,
     "rsqrt": lambda x: pointwise.reciprocal(x.apply("sqrt")),
     "rsub": lambda x, other, alpha=1: x.lift(other) - scaled(x, alpha),
     "selu": pointwise.selu,
-    "sign": pointwise.sign,
+    "sign": lambda x: (x > 0).where(1.0, (x < 0).where(-1.0, 0.0)),
     "softplus": _softplus,
     "square": lambda x: x * x,
     "std": _deviation,
@@ -186,3 +205,5 @@ CONVERTERS: dict[str, Converter] = {
     "var": _variance,
     "where": Term.where,
 }
+_ALONG_AN_AXIS = "_log_softmax _softmax argmax argmin cumprod cumsum log_softmax max min softmax"
+CONVERTERS.update({name: also_on_scalars(CONVERTERS[name]) for name in _ALONG_AN_AXIS.split()})

@@ -129,7 +129,7 @@ def _layer_norm(
 
 
 def _rms_norm(x: Term, shape: Sequence[int], weight: Optional = None, eps: Any = None) -> Term:
-    eps = float(np.finfo(np.float32).eps) if eps is None else eps
+    eps = float(np.finfo(x.dtype).eps) if eps is None else eps
     return affine(normalise(x, range(-len(shape), 0), eps, centre=False), weight, None)
 
 
@@ -171,10 +171,12 @@ def _resized_axes(x: Term, size: Sequence[int] | None, scales: Any) -> list[tupl
 
 
 def _nearest(offset: float, x: Term, size: Sequence[int] | None, *scales: Any) -> Term:
-    for axis, count, scale in _resized_axes(x, size, scales):
+    axes = _resized_axes(x, size, scales)
+    # PyTorch's own rounding decides between neighbours, and so does its shortcut for small images.
+    is_small = not offset and len(axes) == 2 and sum(count for _, count, _ in axes) <= 128
+    for axis, count, scale in axes:
         length = x.shape[axis]
-        # PyTorch's own rounding, and its shortcuts, decide between neighbours.
-        step = length / count if not offset and count in (length, 2 * length) else 1 / scale
+        step = length / count if is_small and count in (length, 2 * length) else 1 / scale
         at = (np.arange(count, dtype=np.float32) + offset) * np.float32(step)
         x = take(x, np.minimum(at.astype(np.int64), length - 1), axis)
     return x

@@ -14,7 +14,7 @@ from ...dialects.arrays import Tensor
 from ..tracing import indexing
 from ..tracing.indexing import places, put, take
 from ..tracing.terms import Operand, Term
-from .arithmetic import Converter
+from .arithmetic import Converter, also_on_scalars
 
 _PADDINGS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -34,6 +34,12 @@ def _slice(
     x: Term, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Term:
     return x.slice(dim, start, end, step)
+
+
+def _view(x: Term, size: Any) -> Term:
+    if isinstance(size, np.dtype):
+        raise ValueError(f"nmc does not import a view of the bits of {x.dtype} as {size}")
+    return x.reshape(size)
 
 
 def _select(x: Term, dim: int, index: int) -> Term:
@@ -91,7 +97,7 @@ def _repeat_each(x: Term, repeats: Any, dim: int | None = None, output_size: Any
 def _index(x: Term, indices: Sequence[Term | None]) -> Term:
     spread: list[Term | None] = []
     for index in indices:
-        is_mask = index is not None and index.dtype.kind == "b"
+        is_mask = index is not None and index.dtype.name in ("bool", "uint8")
         spread += map(x.lift, np.nonzero(index.array)) if index and is_mask else [index]
     axes = [axis for axis, index in enumerate(spread) if index is not None]
     given = [index for index in spread if index is not None]
@@ -112,6 +118,10 @@ def _index_put(
 
 def _pad(x: Term, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Term:
     widths = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
+    if mode in ("reflect", "replicate"):
+        # These crop last, so what they cut off one side may still be mirrored on the other.
+        x = indexing.pad(x, [(max(0, a), max(0, b)) for a, b in widths], _PADDINGS[mode])
+        return indexing.pad(x, [(min(0, a), min(0, b)) for a, b in widths])
     return indexing.pad(x, widths, _PADDINGS[mode], value or 0)
 
 
@@ -123,6 +133,25 @@ def _full(size: Sequence[int], value: float = 0) -> Tensor:
     return np.broadcast_to(value, size)
 
 
+def _linspace(start: float, end: float, steps: int, whole: bool) -> Tensor:
+    """Each half counts from its own end, which decides how whole numbers are cut."""
+    start, end = (int(start), int(end)) if whole else (start, end)
+    at, step = np.arange(steps), (end - start) / max(1, steps - 1)
+    return np.where(at < max(1, steps // 2), start + step * at, end - step * (steps - 1 - at))
+
+
+def _arange(*numbers: float, whole: bool) -> Tensor:
+    values = np.arange(*numbers)
+    start, _, step = (0, *numbers, 1)[len(numbers) > 1 :][:3]
+    return int(start) + int(step) * np.arange(len(values)) if whole else values
+
+
+def make(op: str, args: Sequence[Any], dtype: np.dtype[Any] | None) -> Tensor:
+    """One of the `FACTORIES`."""
+    whole = dtype is not None and dtype.kind in "iu"
+    return FACTORIES[op](*args, **{"whole": whole} if op in ("arange", "linspace") else {})
+
+
 def _shuffle(move: Any, x: Term, block: int) -> Term:
     y = move(x.reshape((-1, *x.shape[-3:])), block)
     return y.reshape(x.shape[:-3] + y.shape[1:])
@@ -131,9 +160,9 @@ def _shuffle(move: Any, x: Term, block: int) -> Term:
 VIEWS: dict[str, Converter] = {
     **dict.fromkeys(("alias", "detach"), _same),
     **dict.fromkeys(("alpha_dropout", "dropout", "feature_dropout"), _dropout),
-    **dict.fromkeys(("_unsafe_view", "view"), Term.reshape),
+    **dict.fromkeys(("_unsafe_view", "view"), _view),
     **dict.fromkeys(("split", "split_with_sizes"), _split),
-    **dict.fromkeys(("swapaxes", "transpose"), Term.swap),
+    **dict.fromkeys(("swapaxes", "transpose"), also_on_scalars(Term.swap)),
     **dict.fromkeys(("numpy_T", "t"), lambda x: x.transpose(range(x.ndim)[::-1])),
     "chunk": lambda x, chunks, dim=0: _split(x, -(-x.shape[dim] // chunks), dim),
     "expand": _expand,
@@ -167,9 +196,9 @@ FACTORIES: dict[str, Converter] = {
     **dict.fromkeys(
         ("empty_like", "full_like", "zeros_like"), lambda x, value=0: _full(x.shape, value)
     ),
-    "arange": np.arange,
+    "arange": _arange,
     "eye": np.eye,
-    "linspace": np.linspace,
+    "linspace": _linspace,
     "new_ones": lambda _, size: _full(size, 1),
     "ones": lambda size: _full(size, 1),
     "ones_like": lambda x: _full(x.shape, 1),
@@ -192,7 +221,7 @@ CONVERTERS: dict[str, Converter] = {
     "gather": lambda x, dim, index, sparse_grad=False: indexing.take_along(x, index, dim),
     "index": _index,
     "index_put": _index_put,
-    "index_select": lambda x, dim, index: take(x, index.reshape([-1]), dim),
+    "index_select": also_on_scalars(lambda x, dim, index: take(x, index.reshape([-1]), dim)),
     "pad": _pad,
     "pixel_shuffle": lambda x, block: _shuffle(indexing.depth_to_space, x, block),
     "pixel_unshuffle": lambda x, block: _shuffle(indexing.space_to_depth, x, block),

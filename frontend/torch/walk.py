@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from ..tracing.batches import traced
 from ..tracing.ports import declare_inputs
 from ..tracing.terms import Term
 from ..tracing.trace import Trace, refuse_unsupported
@@ -31,7 +32,6 @@ def is_supported(op: str) -> bool:
 
 
 def build(program: Program, example: Any) -> ModuleOp:
-    trace, memory = Trace(program.file), Memory()
     refuse_unsupported(
         Counter(call.op for call in program.graph.walk() if not is_supported(call.op)),
         program.file,
@@ -39,6 +39,11 @@ def build(program: Program, example: Any) -> ModuleOp:
         + "; a program saved after run_decompositions() needs fewer"
         * program.file.endswith(".pt2"),
     )
+    return traced(program.file, program.name, partial(_write, program, example))
+
+
+def _write(program: Program, example: Any, trace: Trace) -> dict[str, SSAValue]:
+    memory = Memory()
     for text in program.assumed:
         trace.notes.add(program.name, text)
     terms = declare_inputs(trace, program.inputs, example)
@@ -54,7 +59,17 @@ def build(program: Program, example: Any) -> ModuleOp:
             if isinstance(value, complexes.Pair):
                 raise ValueError("expected real numbers, found complex ones")
             outputs[name] = (value if isinstance(value, Term) else Term(trace, value)).ssa
-    return trace.finish(program.name, outputs)
+    return outputs
+
+
+def _apply(convert: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        return convert(*args, **kwargs)
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        form = ", ".join([f"{len(args)} operands", *(f"{key}=" for key in kwargs)])
+        raise ValueError(f"nmc does not import its form with {form}") from error
 
 
 def _same(x: Term) -> Term:
@@ -115,13 +130,14 @@ class _Frame:
     def _convert(self, call: Call) -> None:
         op, name = _pure(call.op), self.prefix + (call.results[0] if call.results else call.name)
         args = self._value(call.args)
-        kwargs = {key: self._value(arg) for key, arg in call.kwargs.items()}
+        kwargs = {key: self._value(arg) for key, arg in call.kwargs.items() if key != "out"}
+        written = call.kwargs.get("out") or (call.args[0] if op != call.op else None)
         facts = None if call.unpack or not call.results else self.graph.facts.get(call.results[0])
         if call.op in arithmetic.ON_SIZES:
             self.memory.values[name] = arithmetic.ON_SIZES[call.op](*args)
             return
         if op not in layout.FACTORIES and complexes.is_involved(op, args):
-            if op != call.op:
+            if written:
                 raise ValueError("complex values cannot be changed in place")
             value = complexes.convert(op, _CONVERTERS[op], args, kwargs)
             self.memory.values[name] = (
@@ -132,11 +148,11 @@ class _Frame:
             return
         result: Any
         if op in layout.FACTORIES:
-            result = Term(self.trace, layout.FACTORIES[op](*args))
+            result = Term(self.trace, layout.make(op, args, facts.dtype if facts else None))
         else:
             if isinstance(args[0], int | float):
                 args[0] = args[1].lift(args[0])
-            result = _CONVERTERS[op](*args, **kwargs)
+            result = _apply(_CONVERTERS[op], args, kwargs)
 
         def take(x: Term) -> Any:
             return _CONVERTERS[op](x, *args[1:], **kwargs)
@@ -151,8 +167,8 @@ class _Frame:
             return
         if facts is not None:
             result = _conformed(result, facts)
-        if op != call.op and op not in layout.VIEWS:
-            self.memory.write(target := self.prefix + call.args[0].name, result)
+        if written and op not in layout.VIEWS:
+            self.memory.write(target := self.prefix + written.name, result)
             self._alias(call.results[0], target)
             return
         self.memory.values[name] = result
@@ -171,7 +187,9 @@ class _Frame:
         """Whether an op that may give its operand itself does."""
         if op == "contiguous":
             return self._dense(call)
-        copies = op == "to" and (kwargs.get("copy") or args[-2:] == [False, True])
+        copies = op == "to" and (
+            kwargs.get("copy") or [x for x in args if type(x) is bool][1:] == [True]
+        )
         return y.dtype == args[0].dtype and not copies
 
 

@@ -16,7 +16,7 @@ def concat(parts: Sequence[Term], axis: int) -> Term:
     if all(part.known is not None for part in parts):
         return first.like(np.concatenate([part.array for part in parts], axis, dtype=dtype))
     joined = first.trace.concat([part.ssa for part in parts], first.axis(axis))
-    return Term(first.trace, joined, np.float32 if dtype.kind == "f" else dtype)
+    return Term(first.trace, joined, np.float32 if dtype == np.float16 else dtype)
 
 
 def stack(parts: Sequence[Term], axis: int) -> Term:
@@ -71,7 +71,7 @@ def take(x: Term, indices: Operand, axis: int) -> Term:
             picked = x.slice(axis, int(flat[0]), int(flat[-1]) + 1, step)
             return picked.reshape(x.resized(axis, *known.shape))
     picked = x.trace.gather(x.ssa, indices.ssa, axis)
-    return Term(x.trace, picked, np.float32 if x.dtype.kind == "f" else x.dtype)
+    return Term(x.trace, picked, np.float32 if x.dtype == np.float16 else x.dtype)
 
 
 def pick(x: Term, indices: Sequence[Term], axis: int = 0) -> Term:

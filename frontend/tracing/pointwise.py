@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from xdsl.ir import OpResult
 
 from .terms import Operand, Term, common_type
 from .trace import LARGEST
@@ -41,20 +42,51 @@ def sign(x: Term) -> Term:
 
 
 def quotient(x: Term, y: Operand, floor: bool) -> Term:
-    """Rounded down, or toward zero."""
+    """Rounded down, or toward zero. `x / y` may round up to a whole number that it is short of."""
     dtype = common_type([x, y := x.lift(y)])
+    if dtype.kind == "f" and not floor:
+        return (x / y).trunc()
     if x.known is not None and y.known is not None:
-        return x.like((x.known - (np.mod if floor else np.fmod)(x.known, y.known)) // y.known)
-    whole = (x / y).apply("floor") if floor else (x / y).trunc()
-    return whole if dtype.kind == "f" else Term(x.trace, whole.ssa, dtype)
+        x = x if floor else x - remainder(x, y, floor)
+        return x.like(x.array.astype(dtype) // y.array.astype(dtype))
+    rest = x.apply("fmod", y)
+    near = (x.astype(np.float32) - rest) / y
+    near = _opposite(rest, y).where(near - 1.0, near) if floor else near
+    whole = near.apply("floor")
+    whole = (near - whole > 0.5).where(whole + 1.0, whole)
+    if dtype.kind == "f" and (y.known is None or not y.known.all()):
+        whole = y.equals(0).where(x / y, whole)
+    return Term(x.trace, whole.ssa, dtype)
 
 
 def remainder(x: Term, y: Operand, floor: bool) -> Term:
-    y = x.lift(y)
-    if x.known is not None and y.known is not None:
-        return x.like((np.mod if floor else np.fmod)(x.known, y.known))
-    rest = (x.apply("abs") < y.apply("abs")).where(x, x - quotient(x, y, False) * y)
-    return (sign(rest) * sign(y) < 0).where(rest + y, rest) if floor else rest
+    """With the sign of `y` if `floor`, and else of `x`."""
+    rest = x.apply("fmod", _checked_divisor(x, y := x.lift(y)))
+    if not floor or rest.dtype.kind == "u":
+        return rest
+    if rest.known is not None:
+        return rest.like(np.mod(rest.known, y.array.astype(rest.dtype)))
+    total = Term(x.trace, (rest.astype(np.float32) + y).ssa, rest.dtype)
+    return _opposite(rest, y).where(total, rest)
+
+
+def _checked_divisor(x: Term, y: Term) -> Term:
+    """Zero, which gives NaN, where an integer has grown past the last digits that f32 holds."""
+    grown = any(isinstance(value, OpResult) for value in x.trace.integers)
+    if x.known is not None or x.dtype.kind == "f" or not grown:
+        return y
+    return (x.apply("abs") < 2**24).where(y, np.zeros((), y.dtype))
+
+
+def _opposite(x: Term, y: Term) -> Term:
+    return x.astype(np.float32) * sign(y) < 0
+
+
+def round_to(x: Term, decimals: int = 0) -> Term:
+    scale = 10.0 ** abs(decimals)
+    if decimals < 0:
+        return (x / scale).apply("round") * scale
+    return (x * scale).apply("round") / scale if decimals else x.apply("round")
 
 
 def is_infinite(x: Term, negative: bool = True, positive: bool = True) -> Term:

@@ -79,7 +79,8 @@ def _default(trace: Trace, port: Input, bound: dict[str, int]) -> Shape:
     sizes = [bound.get(size, size) if isinstance(size, str) else size for size in port.sizes or ()]
     if sizes and isinstance(batch := sizes[0], str):
         trace.notes.add(port.name, "a batch of 1, since the model leaves it open")
-        sizes = [1, *(1 if batch and size == batch else size for size in sizes[1:])]
+        trace.open.append(port.name)
+        sizes = [trace.rows, *(trace.rows if batch and n == batch else n for n in sizes[1:])]
     if port.sizes is None or any(isinstance(size, str) for size in sizes):
         shape = "no shape" if port.sizes is None else f"the open shape {_text(port.sizes)}"
         raise NmcError(

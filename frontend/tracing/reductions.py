@@ -45,15 +45,18 @@ def running(op: str, x: Term, axis: int) -> Term:
 
 
 def position_of(kind: str, x: Term, axis: int, keep: bool, last: bool = False) -> Term:
-    """Where the `max` or `min` is."""
+    """Where the `max` or `min` is. A NaN counts as both."""
     size = x.shape[axis := x.axis(axis)]
     order = np.arange(size).reshape(-1, *[1] * (x.ndim - 1 - axis))
-    found = x.equals(reduce(kind, x, axis, True)).where(order, 0 if last else size - 1)
+    found = x.equals(reduce(kind, x, axis, True))
+    found = x.equals(x).where(found, True) if x.dtype.kind == "f" else found
+    found = found.where(order, 0 if last else size - 1)
     return reduce("max" if last else "min", found, axis, keep)
 
 
 def log_sum_exp(x: Term, axes: Axes, keep: bool) -> Term:
     top = reduce("max", x, axes, True)
+    top = (top - top).equals(0).where(top, 0.0)  # an infinite one would make NaN
     y = reduce("sum", (x - top).apply("exp"), axes, keep).apply("log")
     return y + top.reshape(y.shape)
 
@@ -70,7 +73,7 @@ def vector_norm(x: Term, order: float, axes: Axes, keep: bool) -> Term:
 def variance(x: Term, axes: Axes, correction: float, keep: bool) -> Term:
     centred = x - reduce("mean", x, axes, True)
     total = reduce("sum", centred * centred, axes, keep)
-    return total / float(x.size // total.size - correction)
+    return total / float(max(0, x.size // total.size - correction))
 
 
 def softmax(x: Term, axis: int, log: bool = False) -> Term:
@@ -143,7 +146,7 @@ def attention(q: Term, k: Term, v: Term, mask: Term | None, scale: float | None)
     seen = mask if mask.dtype.kind == "b" else mask > -math.inf
     scores = mask.where(scores, -math.inf) if mask is seen else scores + mask
     y, any_seen = matmul(softmax(scores, -1), v), reduce("max", seen, -1, True)
-    return y if any_seen.known is not None and any_seen.known.all() else y * any_seen
+    return y if any_seen.known is not None and any_seen.known.all() else any_seen.where(y, 0.0)
 
 
 def _diagonals(x: Term, labels: str) -> tuple[Term, str]:

@@ -21,12 +21,12 @@ from .trace import Trace
 Operand: TypeAlias = "Term | Tensor | float"
 _RANK = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _EXACT = {
-    *("add", "sub", "mul", "pow", "maximum", "minimum", "abs", "floor", "round", "relu"),
+    *("add", "sub", "mul", "pow", "fmod", "maximum", "minimum", "abs", "floor", "round", "relu"),
     *("select", "greater", "equal"),
 }
 _NUMPY: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("add", "pow", "maximum", "minimum", "abs", "exp")},
-    **{name: getattr(np, name) for name in ("log", "sqrt", "sin", "cos", "tanh", "floor")},
+    **{name: getattr(np, name) for name in ("log", "sqrt", "sin", "cos", "tanh", "floor", "fmod")},
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
@@ -58,9 +58,8 @@ class Term:
             self.known = np.asarray(data)
             self.dtype, self.shape = self.known.dtype, self.known.shape
         if self.known is None and self.dtype == np.float64:
-            trace.notes.add("float64", "float32 is precise enough in its place")
-            self.dtype = np.dtype(np.float32)
-        if self.dtype.kind not in _RANK or (
+            trace.notes.add("float64", "values are rounded to float32", "rounding")
+        elif self.dtype.kind not in _RANK or (
             self.known is None and _RANK[self.dtype.kind] > 1 and self.dtype != np.float32
         ):
             raise ValueError(f"nmc computes in float32, and cannot stand in for {self.dtype}")
@@ -70,7 +69,7 @@ class Term:
 
     @staticmethod
     def input(trace: Trace, name: str, shape: Shape, dtype: DTypeLike) -> Term:
-        return Term(trace, trace.argument(name, shape), dtype).unbounded()
+        return Term(trace, trace.argument(name, shape, dtype), dtype).unbounded()
 
     def unbounded(self) -> Term:
         """Record that this may hold integers too large for f32."""
@@ -116,7 +115,8 @@ class Term:
             return self.like(_NUMPY[name](*(t.array.astype(dtype, copy=False) for t in terms)))
         if grows and dtype.kind in "iu" and dtype.itemsize < 4:
             raise ValueError(f"arithmetic in {dtype} wraps round, which f32 does not")
-        dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
+        if dtype == np.float16:
+            dtype = np.dtype(np.float32)
         value = self.trace.apply(name, *(t.ssa_as(dtype) for t in terms))
         result = Term(self.trace, value, bool if name in ("greater", "equal") else dtype)
         return result.unbounded() if grows else result

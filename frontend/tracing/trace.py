@@ -2,8 +2,10 @@
 
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -22,10 +24,12 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 
 
 class Trace(Tensors):
-    def __init__(self, file: str) -> None:
-        self.file, self.block = file, Block()
+    def __init__(self, file: str, rows: int = 1) -> None:
+        self.file, self.rows, self.block = file, rows, Block()
         super().__init__(InsertPoint.at_end(self.block), file_location(file))
-        self.inputs: list[str] = []
+        self.inputs: dict[str, np.dtype[Any]] = {}
+        self.open: list[str] = []
+        """The inputs whose first axis nothing has settled. It has the size `rows`."""
         self.notes = Notes()
         self.integers: set[SSAValue] = set()
         """Values whose own type holds more whole numbers than f32 does."""
@@ -45,8 +49,10 @@ class Trace(Tensors):
             reason = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
             raise NmcError(f"{op}: {reason}", self.location) from None
 
-    def argument(self, name: str, shape: Shape) -> SSAValue:
-        self.inputs.append(name)
+    def argument(self, name: str, shape: Shape, dtype: DTypeLike) -> SSAValue:
+        if name in self.inputs:
+            raise ValueError("two inputs have this name")
+        self.inputs[name] = np.dtype(dtype)
         value = self.block.insert_arg(nn.tensor(shape), len(self.block.args))
         nn.check_static([value])
         return value
@@ -63,19 +69,25 @@ class Trace(Tensors):
             and (wrong := distinct[values.astype(array.dtype) != distinct]).size
         ):
             raise ValueError(f"the integer {wrong[0]} has no exact value in f32")
-        if not np.isfinite(values).all():
-            if np.isnan(values).any():
-                raise ValueError("a constant holds NaN")
-            self.notes.add("infinite constants", "became the largest f32 of their sign", "rounding")
-            self._infinite.append(self.broadcast(np.clip(values, -LARGEST, LARGEST), array.shape))
-            return self._infinite[-1]
-        return self.broadcast(values, array.shape)
+        if np.isfinite(values).all():
+            return self.broadcast(values, array.shape)
+        if np.isnan(values).any():
+            raise ValueError("a constant holds NaN")
+        values, finite = np.clip(values, -LARGEST, LARGEST), np.isfinite(distinct)
+        if (abs(distinct[finite]) > LARGEST).any():
+            self.notes.add("huge constants", "became the largest f32 of their sign", "rounding")
+        if finite.all():
+            return self.broadcast(values, array.shape)
+        # The IR's constants are finite.
+        quotient = self.div(np.where(finite, values, np.sign(values)), finite)
+        self._infinite.append(self.broadcast(quotient, array.shape))
+        return self._infinite[-1]
 
     def finish(self, name: str, outputs: Mapping[str, SSAValue]) -> ModuleOp:
         if not outputs:
             raise NmcError("expected the model to give at least one tensor", self.file)
         function = function_from(name, self.block, list(outputs.values()))
-        name_ports(function, self.inputs, list(outputs))
+        name_ports(function, list(self.inputs), list(outputs))
         *ops, last = self.block.ops
         function.location = last.location = file_location(self.file)
         for op in reversed(ops):

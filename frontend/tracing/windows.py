@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce as fold
 
 import numpy as np
@@ -92,6 +92,8 @@ def pool(
     kind: str, x: Term, slides: Sequence[Slide], ceil: bool, count_padding: bool = False
 ) -> Term:
     """`kind` is max, avg or sum, over the last axes."""
+    x = pad(x, [(min(0, s.before), 0) for s in slides])
+    slides = [replace(s, before=max(0, s.before)) for s in slides]
     lengths = x.shape[x.ndim - len(slides) :]
     taps = [s.taps(n, ceil) for s, n in zip(slides, lengths, strict=True)]
     counts = [

@@ -13,7 +13,7 @@ from .tensors import normal
 
 CASES = {}
 UNARY = "abs exp log sqrt sin cos tanh erf floor round relu sigmoid silu gelu softplus".split()  # noqa: SIM905
-BINARY = "add sub mul div pow maximum minimum greater equal".split()  # noqa: SIM905
+BINARY = "add sub mul div pow fmod maximum minimum greater equal".split()  # noqa: SIM905
 
 
 def case(function):
@@ -57,7 +57,7 @@ def unary(rng):
 def binary(rng):
     shape = some_shape(rng)
     x, y = (rng.integers(1, 6, s).astype(np.float32) / 2 for s in (shape, thinned(rng, shape)))
-    x.flat[:2] = y.flat[0], 3
+    x.flat[:2] = y.flat[0], 3.25
 
     def outside(torch, x, y):
         results = [getattr(torch, "eq" if name == "equal" else name)(x, y) for name in BINARY]

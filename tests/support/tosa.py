@@ -98,7 +98,7 @@ def op_case(name, seed):
     def results(ops, *inputs):
         values = write(ops, *inputs, *map(ops.value, arrays[count:]))
         if name == "binary":
-            del values[BINARY.index("pow")]
+            del values[BINARY.index("pow") : BINARY.index("fmod") + 1]
         return values
 
     model = tensor_model(results, *(x.shape for x in arrays[:count]))

@@ -107,6 +107,9 @@ class Arithmetic:
                 return Fixed(a + b, (low + least, high + most), fraction)
             case "sub":
                 return Fixed(a - b, (low - most, high - least), fraction)
+            case "fmod":
+                rest = a - self.step.emit(arith.DivSIOp(a.value, b.value)) * b
+                return Fixed(rest, (min(low, 0), max(high, 0)), fraction)
             case "maximum":
                 return Fixed(a.at_least(b), (max(low, least), max(high, most)), fraction)
             case "minimum":
