@@ -93,7 +93,7 @@ def _reduce(kind: str, x: Term, dim: Axes = None, keepdim: bool = False, dtype: 
 
 
 def _truth(kind: str, x: Term, dim: Axes = None, keepdim: bool = False) -> Term:
-    return reduce(kind, x.astype(bool), dim, keepdim)
+    return x.astype(bool) if dim == [] else reduce(kind, x.astype(bool), dim, keepdim)
 
 
 def _extreme(kind: str, x: Term, dim: Term | int | None = None, keepdim: bool = False) -> Any:

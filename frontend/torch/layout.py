@@ -6,6 +6,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,11 @@ def _repeat_each(x: Term, repeats: Any, dim: int | None = None, output_size: Any
     return take(x, np.repeat(np.arange(x.shape[dim]), x.lift(repeats).array), dim)
 
 
+def _gather(x: Term, dim: int, index: Term, sparse_grad: bool = False) -> Term:
+    x, picks = (t.reshape(t.shape or [1]) for t in (x, index))
+    return indexing.take_along(x, picks, dim).reshape(index.shape)
+
+
 def _index(x: Term, indices: Sequence[Term | None]) -> Term:
     spread: list[Term | None] = []
     for index in indices:
@@ -118,6 +124,11 @@ def _index_put(
 
 def _pad(x: Term, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Term:
     widths = list(zip(pad[::2], pad[1::2], strict=True))[::-1]
+    lengths = x.shape[x.ndim - len(widths) :]
+    if mode == "circular" and any(
+        max(sides) > n + min(0, *sides) for sides, n in zip(widths, lengths, strict=True)
+    ):
+        raise ValueError("nmc does not import a wrap of more than is left, which is undefined")
     if mode in ("reflect", "replicate"):
         # These crop last, so what they cut off one side may still be mirrored on the other.
         x = indexing.pad(x, [(max(0, a), max(0, b)) for a, b in widths], _PADDINGS[mode])
@@ -134,10 +145,16 @@ def _full(size: Sequence[int], value: float = 0) -> Tensor:
 
 
 def _linspace(start: float, end: float, steps: int, whole: bool) -> Tensor:
-    """Each half counts from its own end, which decides how whole numbers are cut."""
-    start, end = (int(start), int(end)) if whole else (start, end)
-    at, step = np.arange(steps), (end - start) / max(1, steps - 1)
-    return np.where(at < max(1, steps // 2), start + step * at, end - step * (steps - 1 - at))
+    if not whole:
+        return np.linspace(start, end, steps)
+    # Each half counts from its own end and rounds once, which decides how whole numbers are cut.
+    first, last, gaps = int(start), int(end), max(1, steps - 1)
+    step = Fraction((last - first) / gaps)
+    exact = [
+        first + step * k if k < max(1, steps // 2) else last - step * (gaps - k)
+        for k in range(steps)
+    ]
+    return np.array(exact, float)
 
 
 def _arange(*numbers: float, whole: bool) -> Tensor:
@@ -168,7 +185,7 @@ VIEWS: dict[str, Converter] = {
     "expand": _expand,
     "expand_as": lambda x, other: x.broadcast(other.shape),
     "mT": Term.swap,
-    "movedim": _move,
+    "movedim": also_on_scalars(_move),
     "narrow": lambda x, dim, start, length: x.slice(dim, start, None).slice(dim, 0, length),
     "permute": Term.transpose,
     "select": _select,
@@ -218,7 +235,7 @@ CONVERTERS: dict[str, Converter] = {
     "constant_pad_nd": lambda x, pad, value=0: _pad(x, pad, value=value),
     "embedding": lambda weight, indices, *_: take(weight, indices, 0),
     "flip": _flip,
-    "gather": lambda x, dim, index, sparse_grad=False: indexing.take_along(x, index, dim),
+    "gather": _gather,
     "index": _index,
     "index_put": _index_put,
     "index_select": also_on_scalars(lambda x, dim, index: take(x, index.reshape([-1]), dim)),

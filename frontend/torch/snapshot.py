@@ -105,6 +105,7 @@ def _captured(function: Any) -> Iterator[Member]:
 def has_content(torch: Any, x: Any) -> bool:
     """Whether it is a dense tensor, and not one of the fakes that an export leaves behind."""
     is_dense = isinstance(x, torch.Tensor) and x.layout == torch.strided
+    is_dense = is_dense and not x.is_quantized and not x.is_nested
     return is_dense and x.untyped_storage().device.type != "meta"
 
 
