@@ -41,8 +41,8 @@ func.func @more(%x: tensor<2x3xf32>, %k: tensor<4xf32>) {
   // CHECK: nn.broadcast %peak : tensor<5x4xf32>
   %e = nn.select %k, %total, %b : tensor<5x4xf32>
   // CHECK: nn.select %k, %total, %b : tensor<5x4xf32>
-  %rest = nn.fmod %e, %c : tensor<5x4xf32>
-  // CHECK: nn.fmod %e, %c : tensor<5x4xf32>
+  %rest = nn.fmod %e, %k : tensor<5x4xf32>
+  // CHECK: nn.fmod %e, %k : tensor<5x4xf32>
   %f = nn.fused %e, %k : tensor<5x4xf32> {
   ^element(%p: tensor<f32>, %q: tensor<f32>):
     %d = nn.div %p, %q : tensor<f32>
