@@ -26,8 +26,11 @@ stress: .venv/.installed-test
 golden: .venv/.installed-test
 	UPDATE_GOLDEN=1 $(BIN)/pytest tests/test_golden.py
 
+# The frameworks come without their declared dependencies, which include the proprietary samna.
 oracles: .venv/.installed-peers
-	$(PYTHON) .ci/oracles.py lava brian2 sanafe iree tosa cairo xylo spynnaker nest
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps \
+		snntorch==1.0.0 spikingjelly==2.0.0 norse==1.1.0 sinabs==3.1.3 nirtorch==2.6
+	$(PYTHON) .ci/oracles.py lava frameworks spyx brian2 sanafe iree tosa cairo xylo spynnaker nest
 
 # A peer that cannot be installed is reported as skipped.
 bench: .venv/.installed-test .venv/.installed-peers

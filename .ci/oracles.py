@@ -45,9 +45,15 @@ ORACLES = {
     "tosa": Oracle(packages="ethos-u-vela==5.2.0 tosa-tools==2026.11.0", imports="ethosu.vela"),
     # Their declared dependencies include torchvision and the proprietary samna: neither is needed.
     "frameworks": Oracle(
-        packages="torch==2.13.0 nir==1.0.8 numpy pandas matplotlib pbr",
-        without_dependencies="snntorch==1.0.0 norse==1.1.0 sinabs==3.1.3 nirtorch==2.6",
-        imports="snntorch, norse.torch, sinabs.layers",
+        packages="torch==2.13.0 nir==1.0.8 numpy scipy pandas matplotlib pbr tqdm loguru packaging",
+        without_dependencies="snntorch==1.0.0 spikingjelly==2.0.0 norse==1.1.0 sinabs==3.1.3 "
+        "rockpool==3.1.0 nirtorch==2.6",
+        imports="snntorch, norse.torch, sinabs.layers, rockpool.nn.modules",
+    ),
+    "spyx": Oracle(
+        packages="jax==0.10.2 flax==0.12.7 nir==1.0.8 grain jax-tqdm optax",
+        without_dependencies="spyx==1.0.0",
+        imports="spyx.nir",
     ),
 }
 

@@ -19,7 +19,7 @@ from ..dialects.diagnostics import NmcError, UsageError
 from ..dialects.ssm import RecurOp
 from ..dialects.text import to_text
 from ..dialects.verifier import verify
-from ..frontend.files import import_file, import_object, is_checkpoint, path_of
+from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, path_of
 from ..frontend.mlir import check_options
 from ..frontend.options import ImportOptions
 from ..lowering.models import SelectFunction, only_model
@@ -46,8 +46,10 @@ _built_in = cache(load_target)
 class Model:
     """A module of IR at any level. `str` prints it."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, nir_source: object = None) -> None:
         self.module = module
+        self.nir_source = nir_source
+        """The NIR file or graph that it was read from, which `verify` may read in other ways."""
         self._runners: dict[tuple[str, tuple[str, ...]], Runner | TensorRunner | ScalarRunner] = {}
 
     def __str__(self) -> str:
@@ -125,8 +127,10 @@ class Program(Model):
 def load(
     source: PathLike | object,
     *,
+    exporter: str | None = None,
     dt: float | None = None,
-    reset: Literal["zero", "subtract"] | None = None,
+    reset: str | Mapping[str, str] | None = None,
+    voltage: str | Sequence[str] = (),
     max_spikes: int | None = None,
     v_floor: float | None = None,
     example: Any = None,
@@ -134,14 +138,18 @@ def load(
 ) -> Model:
     """Read a model from a file, a folder, text or an object. An artifact gives a Program.
 
+    `exporter` names the framework that wrote a NIR file. Its `reset` may be a dict by layer, with
+    "*" for the others, and `voltage` names the layers whose voltage is an output.
     `example` holds inputs whose shapes a PyTorch module needs, or an ONNX file leaves open.
     An artifact whose files have changed is refused, unless `allow_edits` makes that a warning.
     """
-    options = ImportOptions(dt, reset, max_spikes, v_floor, example)
+    given = {"dt": dt, "max_spikes": max_spikes, "v_floor": v_floor, "example": example}
+    options = ImportOptions.of(reset, voltage, exporter=exporter, **given)
     if (path := path_of(source)) is None:
-        return Model(import_object(source, options))
+        return Model(import_object(source, options), source if is_nir(source) else None)
     if not path.is_dir() or is_checkpoint(path):
-        return Model(import_file(path, options))
+        return Model(import_file(path, options), path.absolute() if is_nir(path) else None)
+    options.refuse_nir_options()
     module, manifest = artifact.read(path, allow_edits)
     check_options(module, options)
     return Program(module, manifest, path.resolve())

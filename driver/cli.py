@@ -4,7 +4,6 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,27 +36,36 @@ def root(
         raise typer.Exit
 
 
-def _compiling_command(command: Callable[..., None]) -> None:
-    """Register a command, and give it --profile-jsonl."""
+def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
+    """Register a command, with the flags of its `imports` and perhaps --profile-jsonl.
+
+    The files that it names with `output` and `weights` are kept from being read.
+    """
+    import_flags = inspect.signature(flags.Imports).parameters
 
     @functools.wraps(command)
-    def profiled(*, profile_jsonl: Path | None = None, **arguments: Any) -> None:
-        with ExitStack() as stack:
-            with reporting():
-                stack.enter_context(profiling(profile_jsonl))
-            command(**arguments)
+    def guarded(*, profile_jsonl: Path | None = None, **arguments: Any) -> None:
+        imports = flags.Imports(**{key: arguments.pop(key) for key in import_flags})
+        outputs = [arguments.get(key) for key in ("output", "weights")]
+        if folder := arguments.get("sanafe"):
+            from .sanafe import FILES
 
-    signature = inspect.signature(command, eval_str=True)
-    flag = inspect.Parameter(
-        "profile_jsonl", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flags.ProfileJsonl
-    )
-    parameters = [*signature.parameters.values(), flag]
-    vars(profiled)["__signature__"] = signature.replace(parameters=parameters)
-    profiled.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command()(profiled)
+            outputs += [folder / name for name in FILES]
+        with reporting(), profiling(profile_jsonl, outputs):
+            command(**arguments, imports=imports)
+
+    signature, keyword = inspect.signature(command, eval_str=True), inspect.Parameter.KEYWORD_ONLY
+    parameters = [each for each in signature.parameters.values() if each.name != "imports"]
+    parameters += [each.replace(kind=keyword) for each in import_flags.values()]
+    if profiled:
+        flag = inspect.Parameter("profile_jsonl", keyword, default=None)
+        parameters.append(flag.replace(annotation=flags.ProfileJsonl))
+    vars(guarded)["__signature__"] = signature.replace(parameters=parameters)
+    guarded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command()(guarded)
 
 
-@_compiling_command
+@_command
 def compile(
     model: flags.ModelPath,
     target: flags.TargetName,
@@ -79,40 +87,36 @@ def compile(
     ] = False,
     bin_width: flags.BinWidth = None,
     steps: flags.Steps = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Lower a model for a target, and write the artifact."""
     from . import api, artifact, summaries
     from .data_files import read_inputs
 
-    with reporting():
-        artifact.check_replaceable(output, model)
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape)
-        read = functools.partial(
-            read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
-        )
-        program = api.compile(
-            loaded,
-            target,
-            opt_level=opt_level,
-            calibrate=None if calibrate is None else read(calibrate),
-            approximate=approximate,
-            options=flags.parse_settings(option),
-            features=feature or (),
-            debug_info=debug_info,
-            schedule=schedule,
-            probes=probe or (),
-            function=function,
-        )
-        program.save(output)
-        print(summaries.compiled(program.manifest))
+    artifact.check_replaceable(output, model)
+    loaded = imports.load(model)
+    read = functools.partial(
+        read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
+    )
+    program = api.compile(
+        loaded,
+        target,
+        opt_level=opt_level,
+        calibrate=None if calibrate is None else read(calibrate),
+        approximate=approximate,
+        options=flags.parse_settings(option),
+        features=feature or (),
+        debug_info=debug_info,
+        schedule=schedule,
+        probes=probe or (),
+        function=function,
+    )
+    program.save(output)
+    print(summaries.compiled(program.manifest))
 
 
-@_compiling_command
+@_command
 def run(
     model: Annotated[Path, typer.Argument(metavar="MODEL|DIR", help="A model, or an artifact.")],
     input: flags.InputPath,
@@ -132,38 +136,31 @@ def run(
     function: flags.Function = None,
     bin_width: flags.BinWidth = None,
     steps: flags.Steps = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
-    from ..dialects.diagnostics import UsageError
     from ..runtime import Runner
     from .api import learning_run, runner_for, working_copy
     from .by_name import named_results
     from .data_files import check_result_path, read_inputs, write_arrays
 
-    with reporting():
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape, input, allow_edits)
-        module = working_copy(loaded, function, None)
-        runner = runner_for(module, engine.value, probe or ())
-        check_result_path(output, [port.name for port in runner.outputs])
-        if weights and isinstance(runner, Runner) and runner.executable.learned:
-            check_result_path(weights, [port.name for port in runner.executable.learned])
-            if weights.resolve() == output.resolve():
-                raise UsageError(f"--weights and --output both name {output}")
-        x = read_inputs(input, module, bin_width, steps)
-        if weights:
-            results, learned = learning_run(runner, x, threads)
-            write_arrays(weights, learned)
-        else:
-            results = runner.run(x, threads=threads)
-        write_arrays(output, named_results(runner, results))
+    loaded = imports.load(model, input, allow_edits)
+    module = working_copy(loaded, function, None)
+    runner = runner_for(module, engine.value, probe or ())
+    check_result_path(output, [port.name for port in runner.outputs])
+    if weights and isinstance(runner, Runner) and runner.executable.learned:
+        check_result_path(weights, [port.name for port in runner.executable.learned])
+    x = read_inputs(input, module, bin_width, steps)
+    if weights:
+        results, learned = learning_run(runner, x, threads)
+        write_arrays(weights, learned)
+    else:
+        results = runner.run(x, threads=threads)
+    write_arrays(output, named_results(runner, results))
 
 
-@_compiling_command
+@_command
 def estimate(
     model: flags.ModelPath,
     target: flags.TargetName,
@@ -184,53 +181,49 @@ def estimate(
     function: flags.Function = None,
     bin_width: flags.BinWidth = None,
     steps: flags.Steps = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Say whether a model fits a target, on how many cores, and what binds; or try `all`."""
     from ..dialects.diagnostics import UsageError
     from . import api, estimates, summaries, survey
     from .data_files import read_inputs
 
-    with reporting():
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape)
-        read = functools.partial(
-            read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
+    loaded = imports.load(model)
+    read = functools.partial(
+        read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
+    )
+    if target == survey.ALL:
+        if sanafe or feature:
+            raise UsageError("--sanafe and --feature need one target")
+        rows = survey.survey(
+            api.working_copy(loaded, function, None),
+            None if input is None else read(input),
+            opt_level,
+            None if calibrate is None else read(calibrate),
+            flags.parse_settings(option),
         )
-        if target == survey.ALL:
-            if sanafe or feature:
-                raise UsageError("--sanafe and --feature need one target")
-            rows = survey.survey(
-                api.working_copy(loaded, function, None),
-                None if input is None else read(input),
-                opt_level,
-                None if calibrate is None else read(calibrate),
-                flags.parse_settings(option),
-            )
-            print(json.dumps(rows, indent=2) if as_json else survey.survey_text(rows))
-            return
-        result = estimates.estimate(
-            loaded,
-            target,
-            x=None if input is None else read(input),
-            sanafe=sanafe,
-            opt_level=opt_level,
-            calibrate=None if calibrate is None else read(calibrate),
-            approximate=approximate,
-            options=flags.parse_settings(option),
-            features=feature or (),
-            function=function,
-        ).as_dict()
-        print(json.dumps(result, indent=2) if as_json else summaries.estimated(result))
+        print(json.dumps(rows, indent=2) if as_json else survey.survey_text(rows))
+        return
+    result = estimates.estimate(
+        loaded,
+        target,
+        x=None if input is None else read(input),
+        sanafe=sanafe,
+        opt_level=opt_level,
+        calibrate=None if calibrate is None else read(calibrate),
+        approximate=approximate,
+        options=flags.parse_settings(option),
+        features=feature or (),
+        function=function,
+    ).as_dict()
+    print(json.dumps(result, indent=2) if as_json else summaries.estimated(result))
 
 
-_compiling_command(export)
-_compiling_command(verify)
-_compiling_command(report)
-app.command()(tune)
+_command(export)
+_command(verify)
+_command(report)
+_command(tune, profiled=False)
 
 
 @app.command()

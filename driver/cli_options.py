@@ -1,5 +1,6 @@
 """The arguments that several `nmc` subcommands take."""
 
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,34 +13,19 @@ if TYPE_CHECKING:
     from .api import Model
 
 
-class ResetMode(StrEnum):
-    zero = "zero"
-    subtract = "subtract"
-
-
 class EngineName(StrEnum):
     native = "native"
     reference = "reference"
 
 
+_EXPORTERS = "snntorch, spikingjelly, sinabs, norse, rockpool, spyx or nir"
+_RESETS = "zero, subtract, none, zero-nodelay or subtract-nodelay"
 _IMPORT: dict[str, Any] = {"rich_help_panel": "Import"}
 _EVENTS: dict[str, Any] = {"rich_help_panel": "Event lists"}
 _LOWER: dict[str, Any] = {"rich_help_panel": "Lowering"}
 
 ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="NIR, ONNX, .pt2, .nmc, JSON, YAML, MLIR or a checkpoint.")
-]
-Dt = Annotated[float | None, Option(metavar="SECONDS", help="The length of a step.", **_IMPORT)]
-Reset = Annotated[ResetMode | None, Option(help="What a spike does to the voltage.", **_IMPORT)]
-MaxSpikes = Annotated[
-    int | None, Option(metavar="N", help="Spikes that a neuron may fire in a step.", **_IMPORT)
-]
-VFloor = Annotated[float | None, Option(metavar="V", help="The least voltage.", **_IMPORT)]
-Shapes = Annotated[
-    list[str] | None,
-    Option(
-        "--shape", metavar="[NAME=]1x3x8x8", help="An input that the file leaves open.", **_IMPORT
-    ),
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the runs.")
@@ -89,34 +75,53 @@ AllowEdits = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def load_model(
-    path: Path,
-    dt: float | None,
-    reset: Any,
-    max_spikes: int | None,
-    v_floor: float | None,
-    shapes: list[str] | None = None,
-    sample: Path | None = None,
-    allow_edits: bool = False,
-) -> "Model":
-    """Read a model as the flags say. Without `shapes`, open ones come from the file `sample`."""
-    from ..frontend.options import example_of
-    from .api import load
-    from .data_files import example_in
-    from .terminal import subject
+@dataclass(frozen=True)
+class Imports:
+    """How to read a model. A command with a parameter of this type gets each field as a flag."""
 
-    subject.set(str(path))
-    example = example_of(shapes) if shapes else example_in(sample, path)
-    mode = reset and reset.value
-    return load(
-        path,
-        dt=dt,
-        reset=mode,
-        max_spikes=max_spikes,
-        v_floor=v_floor,
-        example=example,
-        allow_edits=allow_edits,
+    exporter: Annotated[
+        str | None,
+        Option("--from", metavar="NAME", help=f"Whose NIR file: {_EXPORTERS}.", **_IMPORT),
+    ] = None
+    dt: Annotated[
+        float | None, Option(metavar="SECONDS", help="The length of a step.", **_IMPORT)
+    ] = None
+    reset: Annotated[
+        list[str] | None,
+        Option(metavar="[LAYER=]MODE", help=f"What a spike does: {_RESETS}.", **_IMPORT),
+    ] = None
+    voltage: Annotated[
+        list[str] | None,
+        Option(metavar="LAYER", help="Its voltage is the output, not its spikes.", **_IMPORT),
+    ] = None
+    max_spikes: Annotated[
+        int | None, Option(metavar="N", help="Spikes that a neuron may fire in a step.", **_IMPORT)
+    ] = None
+    v_floor: Annotated[float | None, Option(metavar="V", help="The least voltage.", **_IMPORT)] = (
+        None
     )
+    shape: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]1x3x8x8", help="An input that the file leaves open.", **_IMPORT),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, as `nmc.load` takes them."""
+        from ..frontend.options import example_of, resets_of
+
+        found = asdict(self) | {"reset": resets_of(self.reset), "example": example_of(self.shape)}
+        del found["shape"]
+        return {key: value for key, value in found.items() if value is not None}
+
+    def load(self, path: Path, sample: Path | None = None, allow_edits: bool = False) -> "Model":
+        """Without `shape`, shapes that the model leaves open come from the file `sample`."""
+        from .api import load
+        from .data_files import example_in
+        from .terminal import subject
+
+        subject.set(str(path))
+        example = {} if self.shape else {"example": example_in(sample, path)}
+        return load(path, **self.arguments(), **example, allow_edits=allow_edits)
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, str]:

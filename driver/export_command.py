@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from . import cli_options as flags
-from .terminal import reporting
 
 
 def export(
@@ -20,23 +19,19 @@ def export(
     approximate: flags.Approximate = False,
     option: flags.Settings = None,
     function: flags.Function = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Write a model as NIR. A ReLU network is first converted to spikes, as for the target."""
     from .data_files import read_inputs
 
-    with reporting():
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape)
-        loaded.to_nir(
-            output,
-            optimise=optimise,
-            function=function,
-            target=target,
-            calibrate=calibrate and read_inputs(calibrate, loaded, function=function),
-            approximate=approximate,
-            options=flags.parse_settings(option),
-        )
+    loaded = imports.load(model)
+    loaded.to_nir(
+        output,
+        optimise=optimise,
+        function=function,
+        target=target,
+        calibrate=calibrate and read_inputs(calibrate, loaded, function=function),
+        approximate=approximate,
+        options=flags.parse_settings(option),
+    )

@@ -26,7 +26,7 @@ from ..frontend.files import (
     is_checkpoint,
     read_bytes,
 )
-from ..frontend.options import ImportOptions, example_of
+from ..frontend.options import ImportOptions, example_of, resets_of
 from .expectations import check_expectations, has_expectations
 from .opt_arguments import SPLIT, build_parser, parse_arguments
 from .pass_flags import build_pass, describe_passes
@@ -41,8 +41,9 @@ class _Job:
         defaults = {key: getattr(args, key) for key in ("opt_level", "approximate")}
         given = {key: value for key, value in defaults.items() if value is not None}
         self.passes = [build_pass(spec, given) for spec in specs]
-        self.options = ImportOptions(
-            args.dt, args.reset, args.max_spikes, args.v_floor, example_of(args.shape)
+        plain = {key: getattr(args, key) for key in ("exporter", "dt", "max_spikes", "v_floor")}
+        self.options = ImportOptions.of(
+            resets_of(args.reset), args.voltage, example=example_of(args.shape), **plain
         )
         self.name = "<stdin>" if args.file == "-" else args.file
         subject.set(self.name)
@@ -187,6 +188,7 @@ def main() -> None:
         if args.help:
             print(build_parser().format_help(), describe_passes(), sep="\n")
         else:
-            with profiling(args.profile_jsonl):
-                job = _Job(args, specs)
+            job = _Job(args, specs)
+            beside = job.output and job.output.parent / side_file_for(job.output).name
+            with profiling(args.profile_jsonl, [job.output, beside]):
                 job.export() if args.emit == "nir" else job.run()

@@ -10,6 +10,7 @@ from xdsl.utils.arg_spec import ArgSpec
 from .. import __version__
 from ..dialects.diagnostics import UsageError, suggest
 from ..dialects.plugins import installed
+from ..frontend.options import EXPORTERS, RESETS
 from .pass_flags import flag_spec, pipeline_specs
 
 SPLIT = "// -----"
@@ -35,8 +36,10 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="PIPELINE",
         help="such as 'canonicalize,quantise{bits=4}'",
     )
+    add("--from", dest="exporter", choices=EXPORTERS, help="whose NIR file it is")
     add("--dt", type=float, metavar="SECONDS", help="the length of a step")
-    add("--reset", choices=["zero", "subtract"], help="what a spike does to the voltage")
+    add("--reset", action="append", metavar="[LAYER=]MODE", help=f"one of {', '.join(RESETS)}")
+    add("--voltage", action="append", metavar="LAYER", help="its voltage is the output")
     add("--max-spikes", type=int, metavar="N", help="spikes that a neuron may fire in a step")
     add("--v-floor", type=float, metavar="V", help="the least voltage")
     add("--shape", action="append", metavar="[NAME=]1x3x8x8", help="an input that is left open")

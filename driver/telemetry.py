@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..dialects.diagnostics import NmcError, log
+from .overwriting import OutputIsRead, writing
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -29,15 +30,22 @@ _exporters: list[Sink] = []
 class _JsonLines:
     """Appends each record in one write, so that processes may share the file."""
 
-    def __init__(self, path: Path, *, required: bool) -> None:
+    def __init__(self, path: Path, *, required: bool, held: bool = False) -> None:
         self._path, self._broken = path.absolute(), False
+        self._held: list[str] | None = [] if held else None
         self._append("", required)
 
     def __call__(self, kind: Kind, metric: str, value: float, labels: Mapping[str, str]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         entry = {"timestamp": now, "kind": kind, "metric": metric, "value": value, "labels": labels}
-        if not self._broken:
+        if self._held is not None:
+            self._held.append(json.dumps(entry) + "\n")
+        elif not self._broken:
             self._append(json.dumps(entry) + "\n", False)
+
+    def flush(self) -> None:
+        if self._held and not self._broken:
+            self._append("".join(self._held), False)
 
     def _append(self, text: str, required: bool) -> None:
         try:
@@ -77,14 +85,26 @@ def export_telemetry(meter_provider: object | None) -> None:
 
 
 @contextmanager
-def profiling(path: Path | None) -> Generator[None]:
-    """Serve a command's --profile-jsonl. Whatever is set up wrongly shows before any work."""
-    token = _file.set(None if path is None else _JsonLines(path, required=True))
-    try:
-        _sinks()
-        yield
-    finally:
-        _file.reset(token)
+def profiling(path: Path | None, outputs: Sequence[Path | None] = ()) -> Generator[None]:
+    """Run a command that writes `outputs`, and serve its --profile-jsonl.
+
+    Whatever is set up wrongly shows before any work. Records are held to the end, when it is known
+    that the command does not read their file.
+    """
+    file = path or (Path(name) if (name := os.environ.get("NMC_PROFILE_JSONL")) else None)
+    with writing(file, *outputs):
+        sink = file and _JsonLines(file, required=path is not None, held=True)
+        token = _file.set(sink)
+        try:
+            _sinks()
+            yield
+        except OutputIsRead:
+            sink = None
+            raise
+        finally:
+            _file.reset(token)
+            if sink:
+                sink.flush()
 
 
 def record(

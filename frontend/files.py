@@ -96,6 +96,13 @@ def is_checkpoint(folder: Path) -> bool:
     return (folder / "config.json").is_file() and not (folder / "manifest.json").exists()
 
 
+def is_nir(source: Any) -> bool:
+    """Whether a path names a NIR file, or an object is a NIR graph."""
+    if isinstance(source, Path):
+        return source.is_file() and binary_format(read_bytes(source, _HEAD), source.name) == "nir"
+    return hasattr(source, "nodes") and hasattr(source, "edges") and not callable(source)
+
+
 def import_object(source: Any, options: ImportOptions) -> ModuleOp:
     if isinstance(source, str):
         text = _plain_lines(source.removeprefix("\ufeff"))
@@ -104,6 +111,11 @@ def import_object(source: Any, options: ImportOptions) -> ModuleOp:
     kinds = {
         (base.__module__.partition(".")[0], base.__name__) for base in source.__class__.__mro__
     }
+    if is_nir(source):
+        from .nir import import_nir
+
+        return import_nir(source, options)
+    options.refuse_nir_options()
     if kinds & {("torch", "Module"), ("torch", "ExportedProgram")}:
         from .torch import import_torch
 
@@ -117,14 +129,10 @@ def import_object(source: Any, options: ImportOptions) -> ModuleOp:
 
         with reading("<graph>"):
             return import_description(source, options)
-    if not (hasattr(source, "nodes") and hasattr(source, "edges")):
-        raise NmcError(
-            "expected a path or a NIRGraph, an ONNX or PyTorch model, or a model's text, "
-            f"found {type(source).__name__}"
-        )
-    from .nir import import_nir
-
-    return import_nir(source, options)
+    raise NmcError(
+        "expected a path or a NIRGraph, an ONNX or PyTorch model, or a model's text, "
+        f"found {type(source).__name__}"
+    )
 
 
 def import_text(text: str, name: str, options: ImportOptions, first_line: int = 1) -> ModuleOp:
@@ -134,6 +142,7 @@ def import_text(text: str, name: str, options: ImportOptions, first_line: int = 
 
 
 def _import_text(text: str, name: str, options: ImportOptions, first_line: int) -> ModuleOp:
+    options.refuse_nir_options()
     match text_format(text, name):
         case "nmc":
             from .language import import_language
@@ -153,11 +162,14 @@ def import_file(path: Path, options: ImportOptions) -> ModuleOp:
 
 
 def _import_file(path: Path, options: ImportOptions) -> ModuleOp:
+    kind = None if is_checkpoint(path) else binary_format(read_bytes(path, _HEAD), path.name)
+    if kind != "nir":
+        options.refuse_nir_options()
     if is_checkpoint(path):
         from .mamba import import_mamba
 
         return import_mamba(path, options)
-    match binary_format(read_bytes(path, _HEAD), path.name):
+    match kind:
         case "nir":
             from .nir import import_nir
 

@@ -2,16 +2,20 @@
 
 import math
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..dialects.diagnostics import UsageError
+from ..dialects.diagnostics import UsageError, suggest
 from ..dialects.limits import MAX_AXES, MAX_SPIKES
 
+EXPORTERS = ("snntorch", "spikingjelly", "sinabs", "norse", "rockpool", "spyx", "nir")
+RESETS = ("zero", "subtract", "none", "zero-nodelay", "subtract-nodelay")
+EVERY_LAYER = "*"
 _MOST_ELEMENTS = 2**40
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -26,12 +30,45 @@ class ImportOptions:
     v_floor: float | None = None
     example: Any = field(default=None, compare=False)
     """An input, a tuple of them or a dict by name, for a format that leaves shapes open."""
+    exporter: str | None = None
+    resets: Mapping[str, str] = field(default_factory=dict[str, str])
+    """By layer, in place of `reset`."""
+    voltage: tuple[str, ...] = ()
+    """The layers whose voltage, not their spikes, is an output."""
+
+    @classmethod
+    def of(cls, reset: Any = None, voltage: str | Sequence[str] = (), **others: Any) -> Self:
+        """From the arguments of `nmc.load`, whose `reset` may be a dict by layer."""
+        resets: dict[str, str] = dict(reset) if hasattr(reset, "keys") else {EVERY_LAYER: reset}
+        names = (voltage,) if isinstance(voltage, str) else tuple(voltage or ())
+        return cls(reset=resets.pop(EVERY_LAYER, None), resets=resets, voltage=names, **others)
+
+    @property
+    def framework(self) -> str | None:
+        """The framework that the user named."""
+        return None if self.exporter == "nir" else self.exporter
+
+    def reset_of(self, layer: str) -> str | None:
+        return self.resets.get(layer, self.reset)
+
+    def refuse_nir_options(self) -> None:
+        """Other formats say these things themselves."""
+        given = {"--from": self.framework, "--reset LAYER=": self.resets, "--voltage": self.voltage}
+        given[f"--reset {self.reset}"] = (self.reset or "").endswith("-nodelay")
+        for flag in (flag for flag, value in given.items() if value):
+            raise UsageError(f"{flag} says how to read a NIR file, but this model is not one")
 
     def __post_init__(self) -> None:
         if self.dt is not None and not (_is_number(self.dt) and self.dt > 0):
             raise UsageError(f"expected dt to be a number of seconds above 0, found {self.dt!r}")
-        if self.reset not in (None, "zero", "subtract"):
-            raise UsageError(f"expected reset to be 'zero' or 'subtract', found {self.reset!r}")
+        for reset in (self.reset, *self.resets.values()):
+            if reset not in (None, *RESETS):
+                raise UsageError(
+                    f"expected reset to be one of {', '.join(RESETS)}, found {reset!r}"
+                )
+        if self.exporter not in (None, *EXPORTERS):
+            hint = suggest(str(self.exporter).lower(), EXPORTERS)
+            raise UsageError(f"there is no exporter {self.exporter!r}", hint=hint)
         if self.max_spikes is not None and not _is_count(self.max_spikes):
             raise UsageError(
                 f"expected max_spikes to be a whole number in 1..{MAX_SPIKES}, "
@@ -39,6 +76,27 @@ class ImportOptions:
             )
         if self.v_floor is not None and not _is_number(self.v_floor):
             raise UsageError(f"expected v_floor to be a finite number, found {self.v_floor!r}")
+
+
+def resets_of(texts: Sequence[str] | None) -> dict[str, str] | None:
+    """The `reset` of `nmc.load`, from texts such as "zero" and "readout=none"."""
+    resets: dict[str, str] = {}
+    for layer, _, word in (text.rpartition("=") for text in texts or ()):
+        if resets.setdefault(layer := layer or EVERY_LAYER, word) != word:
+            raise UsageError(f"--reset says both {resets[layer]} and {word} for the same layers")
+    return resets or None
+
+
+def flags_of(arguments: Mapping[str, Any]) -> str:
+    """Arguments of `nmc.load`, as they are typed on the command line."""
+    words: list[str] = []
+    for key, value in arguments.items():
+        flag = "--from" if key == "exporter" else f"--{key.replace('_', '-')}"
+        if hasattr(value, "items"):
+            value = [word if at == EVERY_LAYER else f"{at}={word}" for at, word in value.items()]
+        for each in value if hasattr(value, "append") else [value]:
+            words += [flag, f"{each:g}" if isinstance(each, float) else str(each)]
+    return shlex.join(words)
 
 
 def example_of(shapes: Sequence[str] | None) -> Any:

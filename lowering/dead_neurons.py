@@ -102,7 +102,7 @@ def _restless(op: Population) -> Tensor:
     """The neurons that may give something with no input."""
     if not isinstance(op.model, Sum | Integrator | Lif):
         return np.ones(op.size, bool)
-    mask = (op.param("bias") != 0) | (op.param("drift") != 0)
+    mask = (op.param("bias") != 0) | (op.param("drift") != 0) | (op.param("v_init") != 0)
     if isinstance(op.model, Lif):
         mask |= op.param("threshold") < 0
     return mask | (op.param("floor") > 0) if "floor" in op.params else mask

@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects.neuron import Integrator, Lif, NetworkOp, Population, Projection, Sum
+from ..dialects.neuron.models import PROMPT_RESETS
 from . import algebra
 from .networks import drive, is_balanced
 from .plasticity import keep_whole
@@ -14,7 +15,7 @@ from .rewriting import ChipPass
 
 @dataclass(frozen=True)
 class NormaliseNeurons(ChipPass):
-    """Move bias, drift and reset voltage onto synapses from an always-on neuron.
+    """Move bias, drift, and the first and reset voltages onto synapses from an always-on neuron.
 
     They then pass through the synaptic filter as the model says, and start at the population's own
     tick rather than at tick 0.
@@ -50,7 +51,7 @@ def _make_gains_positive(op: Population, incoming: list[Projection]) -> None:
 
 def _move_constants(network: NetworkOp, rewriter: PatternRewriter, op: Population) -> None:
     decay, syn_decay, level = op.param("decay"), op.param("syn_decay"), op.param("v_reset")
-    if isinstance(op.model, Lif) and op.model.max_spikes.data == 1:
+    if op.model in map(Lif.of, PROMPT_RESETS):
         # Without memory the reset does not matter, so any threshold can be lifted above zero.
         threshold = op.param("threshold")
         level = np.where((decay == 0) & (threshold < level), threshold - 1, level)
@@ -61,7 +62,7 @@ def _move_constants(network: NetworkOp, rewriter: PatternRewriter, op: Populatio
     # Measured from `level`, the voltage gains `steady` at each step and `kick` at the first.
     gain = op.param("gain") * op.param("syn_gain")
     steady = (op.param("drift") - (1 - decay) * level) / gain
-    kick = -decay * level / gain
+    kick = decay * (op.param("v_init") - level) / gain
     # The input that gives just that after the synaptic filter: a constant and two pulses.
     drive(network, rewriter, op, op.param("bias") + (1 - syn_decay) * steady, 0)
     for step, pulse in enumerate((syn_decay * steady + kick, -syn_decay * kick)):
@@ -69,4 +70,4 @@ def _move_constants(network: NetworkOp, rewriter: PatternRewriter, op: Populatio
         drive(network, rewriter, op, -pulse, step + 1)
     op.rescale("voltage", offset=level)
     op.rescale("current", offset=-steady * op.param("syn_gain"))
-    op.set_params(bias=None, drift=None)
+    op.set_params(bias=None, drift=None, v_init=None)

@@ -72,7 +72,8 @@ def _variables(layer: Source) -> list[str]:
     """By the names that users know."""
     if not isinstance(layer, Population):
         return ["spikes" if isinstance(layer, InputOp) else OUTPUT]
-    others = [name for name in layer.model.step(layer.params).results if name != OUTPUT]
+    results = layer.model.step(layer.params).results
+    others = [name for name in results if name != OUTPUT and not name.startswith("_")]
     return [OUTPUT if layer.signal.range is None else "spikes", *others]
 
 

@@ -20,6 +20,7 @@ from ..dialects.neuron import (
     NetworkOp,
     OutputOp,
     PopulationOp,
+    ProbeOp,
     ProjectionOp,
     Signal,
     SoftmaxOp,
@@ -85,10 +86,7 @@ class _Converter:
                 self.varying.update(op.results)
         for name, value in feedback.items():
             self._add_sum(name, value, self.recur)
-        results = [
-            OutputOp(port, self._as_source(value, self.recur, port), nn.shape_of(value) or (1,))
-            for port, value in self.outputs.items()
-        ]
+        results = [self._result(port, value) for port, value in self.outputs.items()]
         ops = [*self.sources, *self.projections, *results]
         network = NetworkOp(self.function.sym_name.data, self.recur.dt.value.data, ops)
         if pools := network.all(MaxPoolOp):
@@ -98,6 +96,13 @@ class _Converter:
                     pool.signal.shape, before_pooling(pool, sources).signal.range
                 )
         return network
+
+    def _result(self, port: str, value: SSAValue) -> OutputOp | ProbeOp:
+        for op in self.layers:
+            for variable, state in zip(op.model.states(op.params), op.next_states, strict=True):
+                if state is value:
+                    return ProbeOp(port, op.layer.data, variable)
+        return OutputOp(port, self._as_source(value, self.recur, port), nn.shape_of(value) or (1,))
 
     def _name_fed_back_states(self) -> dict[str, SSAValue]:
         """Read each plain state as a source one step ago. Gives the sums still to be made."""

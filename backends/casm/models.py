@@ -36,7 +36,11 @@ FRACTIONS = 8, 24
 def _only_spikes(network: NetworkOp) -> bool:
     models = (op.model for op in network.all(Population))
     return (
-        all(isinstance(model, Lif | AlwaysOn | FixedNeuron) for model in models)
+        all(
+            isinstance(model, AlwaysOn | FixedNeuron)
+            or (isinstance(model, Lif) and model.reset.data in ("zero", "subtract"))
+            for model in models
+        )
         and not network.all(Transform)
         and not any(op.is_plastic for op in network.all(Projection))
     )
@@ -44,7 +48,7 @@ def _only_spikes(network: NetworkOp) -> bool:
 
 @dataclass(frozen=True)
 class Legalise(Pass):
-    """Write a network as ops on tensors, unless only spikes and counts pass between its layers."""
+    """Write a network as ops on tensors, unless it has only plain spiking neurons."""
 
     name = "casm-legalise"
     approximate: bool = False

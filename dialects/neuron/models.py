@@ -28,6 +28,8 @@ from .signal import BINARY, Range
 
 Values: TypeAlias = Mapping[str, Scalar]
 OUTPUT = "output"
+POTENTIAL = "_potential"
+"""The voltage that meets the threshold. A leading underscore hides a result from users' probes."""
 
 
 def require_within(what: str, found: ArrayLike, legal: Range) -> None:
@@ -131,6 +133,7 @@ NEUTRAL = {
     "gain": 1,
     "drift": 0,
     "v_reset": 0,
+    "v_init": 0,
 }
 """The value that an optional parameter of the float models has when it is left out."""
 
@@ -184,17 +187,28 @@ class _Leaky(NeuronModel, ABC):
         "decay",
         "gain",
         "drift",
+        "v_init",
     )
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
-        return ("current", "voltage") if "syn_decay" in params else ("voltage",)
+        # Every state starts at zero, so another first voltage needs to know the first step.
+        return (
+            ("current",) * ("syn_decay" in params)
+            + ("voltage",)
+            + ("_begun",) * ("v_init" in params)
+        )
 
-    def integrate(self, x: Scalar, state: Values, params: Values) -> tuple[Scalar, Scalar]:
+    def integrate(self, x: Scalar, state: Values, params: Values) -> dict[str, Scalar]:
+        """The next states, were the neuron not to fire."""
         current = _scaled(_shifted(x, params, "bias"), params, "syn_gain")
         if "syn_decay" in params:
             current = state["current"] * params["syn_decay"] + current
-        voltage = _scaled(state["voltage"], params, "decay") + _scaled(current, params, "gain")
-        return current, _shifted(voltage, params, "drift")
+        voltage, begun = state["voltage"], dict[str, Scalar]()
+        if "v_init" in params:
+            voltage = (state["_begun"] > 0).select(voltage, params["v_init"])
+            begun["_begun"] = x.like(1)
+        voltage = _scaled(voltage, params, "decay") + _scaled(current, params, "gain")
+        return {"current": current, "voltage": _shifted(voltage, params, "drift"), **begun}
 
 
 @irdl_attr_definition
@@ -202,7 +216,7 @@ class Integrator(_Leaky):
     """A neuron that never fires, and gives its voltage.
 
     `current = syn_decay * current + syn_gain * (x + bias)`, then
-    `voltage = decay * voltage + gain * current + drift`.
+    `voltage = decay * voltage + gain * current + drift`. The voltage starts at `v_init`.
     """
 
     name = "neuron.integrator"
@@ -212,16 +226,26 @@ class Integrator(_Leaky):
         return None
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        current, voltage = self.integrate(x, state, params)
-        return {OUTPUT: voltage, "current": current, "voltage": voltage}
+        results = self.integrate(x, state, params)
+        return {OUTPUT: results["voltage"], **results}
+
+
+PROMPT_RESETS = ("zero", "subtract", "none")
+"""Those that are done within the step of the spike, whatever the step before left."""
+RESETS = (*PROMPT_RESETS, "late_zero", "late_subtract", "hold", "guarded_subtract")
 
 
 @irdl_attr_definition
 class Lif(_Leaky):
     """An integrator that fires when `voltage > threshold`.
 
-    In the same step it resets, to `v_reset` (`zero`) or by the threshold (`subtract`), and is then
-    held at or above `floor`. With `max_spikes` above 1 it fires floor(voltage / threshold) times.
+    In the same step it resets, to `v_reset` (`zero`), by the threshold (`subtract`) or not at all
+    (`none`), and is then held at or above `floor`. With `max_spikes` above 1 it fires
+    floor(voltage / threshold) times.
+
+    The other resets act on a neuron that begins a step above its threshold. `late_zero` clears its
+    voltage before integrating, `hold` clears it after, and `late_subtract` subtracts the threshold
+    after. `guarded_subtract` is `subtract`, but such a neuron needs twice the threshold to fire.
     """
 
     name = "neuron.lif"
@@ -240,8 +264,10 @@ class Lif(_Leaky):
 
     def verify(self) -> None:
         super().verify()
-        if self.reset.data not in ("zero", "subtract"):
-            raise VerifyException(f"expected reset zero or subtract, found {self.reset.data}")
+        if self.reset.data not in RESETS:
+            raise VerifyException(f"expected reset {', '.join(RESETS)}, found {self.reset.data}")
+        if self.reset.data not in PROMPT_RESETS and self.max_spikes.data > 1:
+            raise VerifyException(f"reset {self.reset.data} fires once a step")
         if not 1 <= self.max_spikes.data <= MAX_SPIKES:
             raise VerifyException(
                 f"expected max_spikes in 1..{MAX_SPIKES}, found {self.max_spikes.data}"
@@ -255,10 +281,17 @@ class Lif(_Leaky):
             )
         if self.reset.data == "subtract" and "v_reset" in params:
             raise VerifyException("a subtractive reset has no 'v_reset'")
+        lacks = {"zero": (), "subtract": (), "none": ("v_reset",)}
+        for key in lacks.get(self.reset.data, ("v_reset", "v_init", "floor")):
+            if key in params:
+                raise VerifyException(f"reset {self.reset.data} has no '{key}'")
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        current, voltage = self.integrate(x, state, params)
-        threshold = params["threshold"]
+        reset, threshold = self.reset.data, params["threshold"]
+        if reset not in PROMPT_RESETS:
+            return self._update_after_spike(x, state, params)
+        results = self.integrate(x, state, params)
+        voltage = results["voltage"]
         if self.max_spikes.data == 1:
             spikes = fired = voltage > threshold
             rest = fired.select(voltage - threshold, voltage)
@@ -266,15 +299,30 @@ class Lif(_Leaky):
             spikes = (voltage / threshold).at_least(0).at_most(self.max_spikes.data).to(i32)
             fired = spikes > 0
             rest = voltage - spikes.to(f32) * threshold
-        if self.reset.data == "zero":
-            rest = fired.select(params.get("v_reset", 0), voltage)
+        if reset != "subtract":
+            rest = fired.select(params.get("v_reset", 0), voltage) if reset == "zero" else voltage
         if "floor" in params:
             rest = rest.at_least(params["floor"])
-        return {OUTPUT: spikes, "current": current, "voltage": rest}
+        return {OUTPUT: spikes, **results, "voltage": rest, POTENTIAL: voltage}
+
+    def _update_after_spike(self, x: Scalar, state: Values, params: Values) -> Values:
+        reset, threshold = self.reset.data, params["threshold"]
+        above = state["voltage"] > threshold
+        if reset == "late_zero":
+            state = {**state, "voltage": above.select(0, state["voltage"])}
+        results = self.integrate(x, state, params)
+        voltage = potential = results["voltage"]
+        if reset != "late_zero":
+            potential = above.select(0 if reset == "hold" else voltage - threshold, voltage)
+        fired = potential > threshold
+        rest = (
+            fired.select(voltage - threshold, voltage) if reset == "guarded_subtract" else potential
+        )
+        return {OUTPUT: fired, **results, "voltage": rest, POTENTIAL: potential}
 
     def resting_range(self, params: Mapping[str, Array]) -> tuple[Tensor | None, Tensor] | None:
         """If the input is just added: the voltages between which an update does nothing more."""
-        if set(params) & set(_Leaky.OPTIONAL):
+        if set(params) & set(_Leaky.OPTIONAL) or self.reset.data not in PROMPT_RESETS:
             return None
         high = params["threshold"].values.astype(np.float32)
         if self.max_spikes.data > 1:

@@ -2,13 +2,12 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from ...dialects.diagnostics import UsageError
 from .. import cli_options as flags
-from ..terminal import reporting
 
 
 def report(
@@ -30,10 +29,8 @@ def report(
     ] = None,
     allow_edits: flags.AllowEdits = False,
     bin_width: flags.BinWidth = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Write one HTML page: an artifact's network, floor plan, cost and accuracy."""
     from ...backends.store import reading
@@ -43,22 +40,14 @@ def report(
     from .page import page
     from .subject import Subject
 
-    with reporting():
-        if input is None and (labels or model or calibrate):
-            raise UsageError("--labels, --model and --calibrate need --input")
-        subject, path = Subject.read(folder, allow_edits), output or folder / "report.html"
-        if path.resolve() in {(folder / name).resolve() for name in subject.files}:
-            raise UsageError("this file is part of the artifact", str(path))
-        x = None if input is None else read_inputs(input, subject.module, bin_width)
-        imports: dict[str, Any] = {
-            "dt": dt,
-            "reset": reset and reset.value,
-            "max_spikes": max_spikes,
-            "v_floor": v_floor,
-        }
-        given = {key: value for key, value in imports.items() if value is not None}
-        # No loader checks the figures in the manifest, so an edit there shows only now.
-        with reading(folder, "a valid artifact") if allow_edits else nullcontext():
-            text = page(subject, x, labels, Hints(model, calibrate, bin_width, given))
-        write_text(path, text, None)
-        print(path)
+    if input is None and (labels or model or calibrate):
+        raise UsageError("--labels, --model and --calibrate need --input")
+    subject, path = Subject.read(folder, allow_edits), output or folder / "report.html"
+    if path.resolve() in {(folder / name).resolve() for name in subject.files}:
+        raise UsageError("this file is part of the artifact", str(path))
+    x = None if input is None else read_inputs(input, subject.module, bin_width)
+    # No loader checks the figures in the manifest, so an edit there shows only now.
+    with reading(folder, "a valid artifact") if allow_edits else nullcontext():
+        text = page(subject, x, labels, Hints(model, calibrate, bin_width, imports.arguments()))
+    write_text(path, text, None)
+    print(path)

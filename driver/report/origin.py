@@ -1,9 +1,10 @@
 """Finding the float model behind an artifact, and checking that it still compiles to it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from ...dialects import npu
 from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import ProbeOp
+from ...frontend.files import is_nir
+from ...frontend.nir import read_graph
+from ...frontend.nir.exporters import AmbiguousFile, every_reading
+from ...frontend.notes import Notes
+from ...frontend.options import resets_of
 from ...lowering.models import models_in, only_model
 from ...lowering.tensors.ports import tensor_ports
 from ...runtime.engines import runnable, takes_tensors
@@ -23,7 +29,7 @@ from ..readme import Provenance, provenance
 from ..terminal import quietly
 from .subject import Subject
 
-_IMPORT_FLAGS = {"dt": float, "reset": str, "max_spikes": int, "v_floor": float}
+_IMPORT_FLAGS = {"dt": float, "from": str, "max_spikes": int, "v_floor": float}
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,16 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
     if (path := hints.model or _locate(made.model, made, subject)) is None:
         return Origin(None, doubt="The float model was not found: give it with --model.")
     with quietly():
-        models = list(_readings(path, subject, made.words, hints))
+        readings = _readings(path, subject, made.words, hints)
+        if (first := next(readings, None)) is None:
+            return Origin(None, doubt=f"{path.name} cannot be read with these import options.")
         recipe = _recipe(subject, scratch)
         data = hints.calibrate or _locate(_flag(made.words, "calibrate"), made, subject)
         if data is not None:
             width = _flag(made.words, "bin_width")
             steps = _flag(made.words, "steps")
             recipe["calibrate"] = read_inputs(
-                data, models[0], float(width) if width else hints.bin_width, int(steps or 0) or None
+                data, first, float(width) if width else hints.bin_width, int(steps or 0) or None
             )
         elif subject.manifest.get("lowering", {}).get("calibrated"):
             doubt = (
@@ -65,26 +73,28 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
                 f"with --calibrate. It is compared with {path.name} directly, with no check that "
                 "it was made from that model."
             )
-            if len(models) > 1:
-                doubt += " The reset is taken to be zero; --reset changes that."
-            return Origin(models[0], doubt=doubt)
-        for model in models:
+            if is_nir(path) and not (made.words or hints.imports):
+                doubt += " The file is read in the likeliest way; --from and --reset change that."
+            return Origin(first, doubt=doubt)
+        for model in chain([first], readings):
             if _reproduces(model, recipe, subject, scratch / "again"):
                 return Origin(model, recipe)
     doubt = f"{path.name} does not compile to this artifact"
     if hints.model is None:
         return Origin(None, doubt=f"{doubt}. Give the float model with --model.")
-    return Origin(models[0], doubt=f"{doubt}, so they are compared directly, not pass by pass.")
+    return Origin(first, doubt=f"{doubt}, so they are compared directly, not pass by pass.")
+
+
+def _flags(words: list[str], key: str) -> list[str]:
+    flag, found = f"--{key.replace('_', '-')}", list[str]()
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word == flag or word.startswith(f"{flag}="):
+            found.append(word.partition("=")[2] or following)
+    return found
 
 
 def _flag(words: list[str], key: str) -> str | None:
-    flag, value = f"--{key.replace('_', '-')}", None
-    for word, following in zip(words, [*words[1:], None], strict=False):
-        if word == flag:
-            value = following
-        elif word.startswith(f"{flag}="):
-            value = word.partition("=")[2]
-    return value
+    return next(reversed(_flags(words, key)), None)
 
 
 def _locate(name: str | None, made: Provenance, subject: Subject) -> Path | None:
@@ -97,11 +107,15 @@ def _locate(name: str | None, made: Provenance, subject: Subject) -> Path | None
 
 
 def _readings(path: Path, subject: Subject, words: list[str], hints: Hints) -> Iterator[ModuleOp]:
-    """The model as it was imported; under each reset, if nothing says which it was."""
+    """The model as it was imported; in each usual way, if nothing says which it was."""
     manifest = subject.manifest
     imports: dict[str, Any] = {
         key: parse(text) for key, parse in _IMPORT_FLAGS.items() if (text := _flag(words, key))
     }
+    if exporter := imports.pop("from", None):
+        imports["exporter"] = exporter
+    lists = {"reset": resets_of(_flags(words, "reset")), "voltage": _flags(words, "voltage")}
+    imports |= {key: value for key, value in lists.items() if value}
     if takes_tensors(stored := runnable(subject.module)) and path.suffix.lower() == ".onnx":
         # The artifact has the shapes that the file may leave open.
         imports["example"] = {
@@ -111,10 +125,18 @@ def _readings(path: Path, subject: Subject, words: list[str], hints: Hints) -> I
     assumed = {entry["subject"] for entry in manifest["assumptions"]}
     if "dt" not in assumed and not takes_tensors(stored):
         imports.setdefault("dt", manifest["dt"])
-    is_known = "reset" in imports or "reset" in assumed or path.suffix.lower() != ".nir"
-    resets: list[dict[str, Any]] = [{}] if is_known else [{"reset": "zero"}, {"reset": "subtract"}]
-    for reset in resets:
-        module = api.load(path, **(imports | reset)).module
+    choices: list[Mapping[str, Any]] = [imports]
+    if is_nir(path) and "exporter" not in imports:
+        # Without the command, or with one of a release that knew no exporters, each is tried.
+        others = [each.options for each in every_reading(read_graph(path, Notes()))]
+        choices += [{"exporter": "nir", **imports}, *({**each, **imports} for each in others)]
+    for index, choice in enumerate(choices):
+        try:
+            module = api.load(path, **choice).module
+        except NmcError as error:
+            if index or isinstance(error, AmbiguousFile):
+                continue
+            raise
         function = manifest["graph"] if len(models_in(module)) > 1 else None
         module = api.working_copy(module, function, None)
         # A model is named after its file, which may have been renamed.

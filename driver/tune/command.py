@@ -12,7 +12,6 @@ from typer import Option
 
 from ...dialects.diagnostics import UsageError
 from .. import cli_options as flags
-from ..terminal import reporting
 
 if TYPE_CHECKING:
     from ...tuning.trials import Trial
@@ -67,11 +66,8 @@ def tune(
     function: flags.Function = None,
     bin_width: flags.BinWidth = None,
     steps: flags.Steps = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Search for a faster or leaner compilation that gives the same results."""
     from ...tuning.chat import Endpoint
@@ -79,36 +75,33 @@ def tune(
     from ..data_files import read_inputs
     from . import run
 
-    with reporting():
-        if bool(llm_url) != bool(llm_model):
-            raise UsageError("a language model needs both --llm-url and --llm-model")
-        check_replaceable(output, model)
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape, input)
-        read = partial(
-            read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
-        )
-        result = run.tune(
-            loaded,
-            target,
-            read(input),
-            output,
-            budget=budget,
-            objective=objective,
-            min_accuracy=min_accuracy,
-            labels=labels,
-            seed=seed,
-            jobs=jobs,
-            timeout=timeout,
-            scheduler=scheduler,
-            schedule=schedule,
-            llm=Endpoint(llm_url, llm_model or (), llm_key_env, llm_timeout) if llm_url else None,
-            calibrate=None if calibrate is None else read(calibrate),
-            approximate=approximate,
-            options=flags.parse_settings(option),
-            function=function,
-            progress=partial(_show_progress, budget),
-        )
-        print(json.dumps(asdict(result), indent=2) if as_json else _summary(result))
+    if bool(llm_url) != bool(llm_model):
+        raise UsageError("a language model needs both --llm-url and --llm-model")
+    check_replaceable(output, model)
+    loaded = imports.load(model, input)
+    read = partial(read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function)
+    result = run.tune(
+        loaded,
+        target,
+        read(input),
+        output,
+        budget=budget,
+        objective=objective,
+        min_accuracy=min_accuracy,
+        labels=labels,
+        seed=seed,
+        jobs=jobs,
+        timeout=timeout,
+        scheduler=scheduler,
+        schedule=schedule,
+        llm=Endpoint(llm_url, llm_model or (), llm_key_env, llm_timeout) if llm_url else None,
+        calibrate=None if calibrate is None else read(calibrate),
+        approximate=approximate,
+        options=flags.parse_settings(option),
+        function=function,
+        progress=partial(_show_progress, budget),
+    )
+    print(json.dumps(asdict(result), indent=2) if as_json else _summary(result))
 
 
 def _show_progress(budget: int, trials: "Sequence[Trial]") -> None:

@@ -15,7 +15,7 @@ from ...lowering.models import only_model
 from ...lowering.scalars.programs import is_scalar_program
 from ...runtime.engines import takes_tensors
 from ...tuning.cluster import Cluster
-from ..api import Inputs, Model, Passes, PathLike, configure, working_copy
+from ..api import Inputs, Model, Passes, PathLike, configure, load, working_copy
 from ..by_name import named_inputs
 from . import findings, rates, tensors
 from .blame import Request, find_culprit
@@ -23,6 +23,7 @@ from .draws import Judge, measure_draws, seeds_of
 from .labels import checked_labels
 from .measuring import Run, class_count, loss_of, measure, prepare_runs, score
 from .recounts import excuse_recounts
+from .reference import check_import
 from .results import Verification
 from .stages import Pipeline, Stage, record_stages
 from .watching import Batch, Watcher
@@ -37,6 +38,7 @@ def verify(
     x: Inputs,
     *,
     labels: ArrayLike | PathLike | None = None,
+    reference: Inputs | PathLike | None = None,
     tolerance: float | None = None,
     draws: int | None = None,
     opt_level: int = 2,
@@ -54,6 +56,7 @@ def verify(
 ) -> Verification:
     """Run `x` through the model, through what each pass makes of it, and through the artifact.
 
+    `reference` is the framework's own output for `x`, which the imported model must give.
     `tolerance` is the loss allowed, as a fraction. `add_passes` go before the backend's passes, or
     behind the first one called `after`. `draws` is the number of analogue chips to try. The other
     options are those of `compile`.
@@ -71,6 +74,7 @@ def verify(
         Pipeline.of, shared=shared_passes, backend=backend_passes, added=add_passes, after=after
     )
     pipeline = pipeline_of(config)
+    model = model if isinstance(model, Model | ModuleOp) else load(model)
     module = working_copy(model, function, calibrate)
     name, source = only_model(module)
     if is_scalar_program(source):
@@ -81,6 +85,13 @@ def verify(
         )
     record = partial(record_stages, module.clone(), config, pipeline)
     blank = Verification(name, config.target.name, 0, 0, 0, "", tolerance, [], [], None, [], [])
+    if reference is not None:
+        nir = model.nir_source if isinstance(model, Model) else None
+        imported = check_import(module.clone(), x, reference, nir)
+        if imported.first:
+            # What a chip loses of the wrong model is of no use.
+            return replace(blank, reference=imported, failures=findings.import_failures(imported))
+        blank = replace(blank, reference=imported)
     with closing(Cluster(scheduler)) if scheduler else nullcontext() as cluster:
         if takes_tensors(source):
             check = tensors.TensorCheck(module.clone(), x, labels, threads, cluster)

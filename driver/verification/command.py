@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from .. import cli_options as flags
-from ..terminal import reporting
 
 _PASSES: dict[str, Any] = {"rich_help_panel": "Testing a pass"}
 
@@ -20,6 +19,10 @@ def verify(
     labels: Annotated[
         Path | None,
         typer.Option(metavar="L", help="Each sample's class: .npy, .npz, or one number a line."),
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="Y", help="The framework's own output for X: .npy or .npz."),
     ] = None,
     tolerance: Annotated[
         float | None,
@@ -50,42 +53,45 @@ def verify(
         str | None,
         typer.Option(metavar="NAME", help="Add it here, not after the shared passes.", **_PASSES),
     ] = None,
-    dt: flags.Dt = None,
-    reset: flags.Reset = None,
-    max_spikes: flags.MaxSpikes = None,
-    v_floor: flags.VFloor = None,
-    shape: flags.Shapes = None,
+    *,
+    imports: flags.Imports,
 ) -> None:
     """Run every stage and the artifact on your inputs, and show where results change."""
     if "numpy" not in sys.modules:
         # The interpreter's products are small, and BLAS threads stall on them when cores are busy.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from ...frontend.nir.exporters import AmbiguousFile
     from .. import api
     from ..data_files import read_inputs
-    from . import check
+    from . import check, findings
+    from .reference import matching_readings
 
-    with reporting():
-        loaded = flags.load_model(model, dt, reset, max_spikes, v_floor, shape, input)
-        chosen = api.Model(api.working_copy(loaded, function, None))
-        result = check.verify(
-            chosen,
-            target,
-            read_inputs(input, chosen, bin_width, steps),
-            labels=labels,
-            tolerance=tolerance,
-            draws=draws,
-            opt_level=opt_level,
-            calibrate=None
-            if calibrate is None
-            else read_inputs(calibrate, chosen, bin_width, steps),
-            approximate=approximate,
-            options=flags.parse_settings(option),
-            features=feature or (),
-            add_passes=",".join(add_pass or ()),
-            after=after,
-            threads=threads,
-            scheduler=scheduler,
-        )
-        print(result.to_json() if as_json else result)
+    try:
+        loaded = imports.load(model, input)
+    except AmbiguousFile as error:
+        if reference is not None:
+            x = read_inputs(input, api.load(model, **error.readings[0].options), bin_width, steps)
+            error.hint = findings.about_readings(matching_readings(model, x, reference))
+        raise
+    chosen = api.Model(api.working_copy(loaded, function, None), loaded.nir_source)
+    result = check.verify(
+        chosen,
+        target,
+        read_inputs(input, chosen, bin_width, steps),
+        labels=labels,
+        reference=reference,
+        tolerance=tolerance,
+        draws=draws,
+        opt_level=opt_level,
+        calibrate=None if calibrate is None else read_inputs(calibrate, chosen, bin_width, steps),
+        approximate=approximate,
+        options=flags.parse_settings(option),
+        features=feature or (),
+        add_passes=",".join(add_pass or ()),
+        after=after,
+        threads=threads,
+        scheduler=scheduler,
+    )
+    print(result.to_json() if as_json else result)
     if not result.ok:
-        raise typer.Exit(1)
+        sys.exit(1)

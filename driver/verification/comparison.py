@@ -54,7 +54,7 @@ class Comparison:
                 if np.array_equal(a, b):
                     continue
                 self.identical = False
-                wrong = a != b if _is_strict(old, new) else _beyond_rounding(a, b)
+                wrong = a != b if _is_strict(old, new) else beyond_rounding(a, b)
                 step, column = divmod(int(wrong.argmax()), wrong.shape[1])
                 if not wrong[step, column]:
                     continue
@@ -98,6 +98,6 @@ def _is_strict(old: Trace, new: Trace) -> bool:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _beyond_rounding(a: Tensor, b: Tensor) -> Tensor:
+def beyond_rounding(a: Tensor, b: Tensor) -> Tensor:
     allowed = REAL_ROUNDING * np.abs(a).max(where=np.isfinite(a), initial=0)
     return ~((np.abs(a - b) <= allowed) | (a == b) | (np.isnan(a) & np.isnan(b)))

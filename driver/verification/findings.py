@@ -1,7 +1,8 @@
 """What the measured stages amount to: each layer's account, failures and warnings."""
 
+from ..formatting import counted
 from .measuring import Run
-from .results import LayerResult, StageResult
+from .results import ImportCheck, LayerResult, StageResult
 from .stages import ARTIFACT
 from .watching import output_key
 
@@ -43,6 +44,25 @@ def failures(stages: list[StageResult]) -> list[str]:
         for stage in stages
         if not stage.ok
     ]
+
+
+def import_failures(check: ImportCheck | None) -> list[str]:
+    if check is None or check.first is None:
+        return []
+    return [
+        f"the imported model differs from the reference in {check.samples_changed} of "
+        f"{counted(check.samples, 'sample')}, as in '{check.output}' at {check.first}"
+        + ("" if check.matches is None else f". {about_readings(check.matches)}")
+    ]
+
+
+def about_readings(matches: list[str]) -> str:
+    if matches:
+        return f"The file gives the reference with {'; or with '.join(matches)}"
+    return (
+        "No usual reading of the file gives the reference. Its layers may differ in their resets, "
+        "or the exporter may have left a parameter out"
+    )
 
 
 def warnings(stages: list[StageResult], runs: list[Run]) -> list[str]:

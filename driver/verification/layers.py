@@ -19,6 +19,7 @@ from ...lowering.models import networks_in
 
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""
+INPUT = "input"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,19 @@ def layers_of(module: ModuleOp) -> dict[str, Layer]:
     return layers
 
 
+def changed_threshold(module: ModuleOp, name: str, neuron: int, threshold: float) -> ModuleOp:
+    """A copy in which one neuron of a float layer has another threshold."""
+    thresholds = layers_of(module)[name].param("threshold").copy()
+    thresholds[neuron] = threshold
+    for op in (changed := module.clone()).walk():
+        if (isinstance(op, ssm.NeuronsOp) and op.layer.data == name) or (
+            isinstance(op, Population) and op.symbol == name
+        ):
+            new = {"threshold": Array.per_neuron(thresholds)}
+            op.parameters = syntax.dictionary(op.params | new)
+    return changed
+
+
 def upstream_of(module: ModuleOp, name: str) -> set[str]:
     """Everything whose signal reaches a layer, through any stages."""
     feeds: dict[str, set[str]] = {}
@@ -90,7 +104,7 @@ def is_over_time(module: ModuleOp) -> bool:
 def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
     """A copy with a result for each variable, in the module's own indices and units.
 
-    In `ssm`, a `current` that is no state is given as the layer's input.
+    In `ssm` these are a layer's output, its states and its `INPUT`.
     """
     watched = module.clone()
     if is_over_time(watched):
@@ -109,7 +123,7 @@ def _yield_more(function: FuncOp, variables: list[Variable]) -> None:
     values: dict[Variable, SSAValue] = {}
     for op in recur.body.ops:
         if isinstance(op, ssm.NeuronsOp):
-            names = ("current", OUTPUT, *op.model.states(op.params))
+            names = (INPUT, OUTPUT, *op.model.states(op.params))
             for variable, value in zip(names, (op.input, *op.results), strict=True):
                 values[op.layer.data, variable] = value
     gives |= {port_of(variable): values[variable] for variable in variables}

@@ -116,6 +116,20 @@ class Draws:
 
 
 @dataclass(frozen=True)
+class ImportCheck:
+    """The imported model against the framework's own output. `first` is a fault, and no tie."""
+
+    samples: int
+    samples_changed: int
+    ties: int
+    silent: bool
+    output: str | None = None
+    first: Place | None = None
+    matches: list[str] | None = None
+    """For a NIR file that fails: the flags under which it gives the reference."""
+
+
+@dataclass(frozen=True)
 class Verification:
     """The result of `nmc.verify`. `str` gives the tables that the command prints."""
 
@@ -133,6 +147,8 @@ class Verification:
     warnings: list[str]
     draws: Draws | None = None
     """With these, `loss` is their mean. The stages are those of the first."""
+    reference: ImportCheck | None = None
+    """Without it, the import itself was not checked."""
 
     @property
     def ok(self) -> bool:

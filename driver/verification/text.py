@@ -9,6 +9,8 @@ _WIDTH = 100
 
 
 def describe(result: Verification) -> str:
+    if not result.stages:
+        return "\n".join(map(_wrapped, _end(result)))
     size = f"{counted(result.samples, 'sample')} of {counted(result.steps, 'step')}"
     parts = [f"{result.model} for {result.target}, on {size}", table(_stage_rows(result))]
     if result.layers:
@@ -77,8 +79,16 @@ def _faults(result: Verification) -> list[str]:
     ]
 
 
+def _import(result: Verification) -> list[str]:
+    if (check := result.reference) is None:
+        return ["the import itself was not checked: pass the framework's output as --reference"]
+    but = f", but for {counted(check.ties, 'tie')}" if check.ties else ""
+    but += ", which is all zeros, so that proves little" * check.silent
+    return [] if check.first else [f"the imported model gives the reference's output{but}"]
+
+
 def _end(result: Verification) -> list[str]:
-    lines: list[str] = []
+    lines = _import(result)
     if culprit := result.culprit:
         lines.append(f"costs the most: {culprit.stage}, in '{culprit.layer}', from {culprit.first}")
         lines += [f"  {culprit.cause}", *(f"  try: {text}" for text in culprit.suggestions)]

@@ -1,15 +1,28 @@
 """Telling a spike that float rounding flipped from one that a fault did."""
 
-import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from ...dialects.arrays import Tensor
 from ...dialects.neuron import Lif
 from .comparison import Divergence
 from .watching import Batch, Watcher
 
 # Rounding errors add up like a random walk, so the allowance grows with the root of the steps.
 _PER_STEP = 16 * float(np.finfo(np.float32).eps)
+# Voltages on so coarse a grid are sums that no order of addition rounds.
+_EXACT_GRID = 2.0**-10
+
+
+class Flip(NamedTuple):
+    """A neuron on its threshold, and the `threshold` that would decide it the other way."""
+
+    distance: float
+    layer: str
+    neuron: int
+    threshold: float
 
 
 def is_tie(before: Watcher, after: Watcher, x: Batch, at: Divergence) -> bool:
@@ -21,17 +34,38 @@ def is_tie(before: Watcher, after: Watcher, x: Batch, at: Divergence) -> bool:
     return levels[0] is not None and levels[0] == levels[1]
 
 
+def near_threshold(watcher: Watcher, name: str, x: Batch) -> Iterator[Flip]:
+    """Each step of one sample at which rounding may have decided a spike of the layer."""
+    if not isinstance((layer := watcher.layers[name]).model, Lif):
+        return
+    voltage, multiple, distance = _standing(watcher, name, x)
+    rounded = np.logical_or.accumulate(voltage % _EXACT_GRID != 0)
+    for step, neuron in np.argwhere((distance <= 1) & rounded).tolist():
+        level = np.float32(voltage[step, neuron] / multiple[step, neuron])
+        old = layer.param("threshold")[neuron]
+        fired = level > old if layer.model.max_spikes.data == 1 else level >= old
+        beyond = float(level + (2 if fired else -2) * abs(np.spacing(level)))
+        yield Flip(distance[step, neuron], name, neuron, beyond)
+
+
 def _threshold_met(watcher: Watcher, x: Batch, at: Divergence) -> list[float] | None:
     """For each neuron, the multiple of its threshold that it stands on. None if one is off it."""
     layer = watcher.layers[at.layer]
     if not isinstance(layer.model, Lif):
         return None
     columns = [int(np.flatnonzero(layer.indices == neuron)[0]) for neuron in at.neurons]
-    voltage = watcher.before_reset(at.layer, x)[:, columns]
-    threshold, multiple = layer.param("threshold")[columns], np.ones(len(columns))
+    _, multiple, distance = (array[-1, columns] for array in _standing(watcher, at.layer, x))
+    return multiple.tolist() if np.all(distance <= 1) else None
+
+
+def _standing(watcher: Watcher, name: str, x: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """As [steps, neurons]: the voltage, the nearest multiple of the threshold at which a spike
+    is decided, and how far apart they are, as a share of what rounding explains."""
+    layer, voltage = watcher.layers[name], watcher.before_reset(name, x).astype(np.float64)
+    assert isinstance(layer.model, Lif)
+    threshold, multiple = layer.param("threshold"), np.ones_like(voltage)
     if (most := layer.model.max_spikes.data) > 1:
-        multiple = np.clip(np.rint(voltage[-1] / threshold), 1, most)
-    scale = np.maximum(np.abs(threshold), np.abs(voltage).max(axis=0))
-    allowed = _PER_STEP * math.sqrt(at.step + 1) * scale
-    near = np.abs(voltage[-1] - multiple * threshold) <= allowed
-    return multiple.tolist() if near.all() else None
+        multiple = np.clip(np.rint(voltage / threshold), 1, most)
+    scale = np.maximum(np.abs(threshold), np.maximum.accumulate(np.abs(voltage)))
+    allowed = _PER_STEP * np.sqrt(np.arange(1, len(voltage) + 1))[:, None] * scale
+    return voltage, multiple, np.abs(voltage - multiple * threshold) / np.maximum(allowed, 1e-300)

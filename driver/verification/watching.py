@@ -11,12 +11,13 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import ProbeOp
-from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.models import OUTPUT, POTENTIAL
 from ...runtime import Runner
+from ...runtime.reference.arithmetic import Update
 from ...targets import recorded_target
 from ...tuning.cluster import Cluster
 from ..by_name import named_results
-from .layers import Layer, Variable, exposing, is_over_time, layers_of, port_of
+from .layers import INPUT, Layer, Variable, exposing, is_over_time, layers_of, port_of
 from .remote import Samples, on_cluster
 from .results import Fault, Place
 
@@ -91,6 +92,7 @@ class Watcher:
         self._probes: set[str] = {op.port for op in module.walk() if isinstance(op, ProbeOp)}
         # An export has no layers, so the source's probes are plain outputs there.
         hidden = {*self._probes, *(source._probes if source else ()), *map(port_of, variables)}
+        hidden -= set(source.outputs if source else ())
         self.outputs = {port.name: port for port in self.runner.outputs if port.name not in hidden}
         # Only a network says which outputs are spikes, so the other stages take its word.
         self._counted: set[str] = source._counted if source else set()
@@ -137,15 +139,18 @@ class Watcher:
 
     def before_reset(self, name: str, x: Batch) -> Tensor:
         """The voltage that meets the threshold, for a float layer and one sample."""
-        variables, layer = [(name, "current"), (name, "voltage")], self.layers[name]
+        layer, over_time = self.layers[name], is_over_time(self.module)
+        states = layer.model.states(layer.params)
+        wanted = [(name, key) for key in ((INPUT, *states) if over_time else (POTENTIAL,))]
         if name not in self._voltages:
-            self._voltages[name] = self._runner(variables)
+            self._voltages[name] = self._runner(wanted)
         results = self._results(self._voltages[name], x)
-        current, voltage = (results[port_of(variable)][0] for variable in variables)
-        if is_over_time(self.module) and "syn_decay" not in layer.params:
-            current = (current + layer.param("bias")) * layer.param("syn_gain")
-        kept = np.pad(voltage[:-1], ((1, 0), (0, 0))) * layer.param("decay")
-        return kept + current * layer.param("gain") + layer.param("drift")
+        first, *after = (results[port_of(variable)][0] for variable in wanted)
+        if not over_time:
+            return first
+        # `ssm.neurons` gives only its states, so all steps are done again from those.
+        before = [np.pad(state[:-1], ((1, 0), (0, 0))) for state in after]
+        return Update(layer.model, layer.params)(first, before)[POTENTIAL]
 
     def _runner(self, variables: Iterable[Variable]) -> Runner:
         watched = exposing(self.module, variables)

@@ -8,23 +8,29 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..notes import Notes
 from ..options import ImportOptions
-from .flatten import flatten
+from .exporters import choose_exporter
+from .flatten import flatten, without_example_axes
 from .function import build_function
+from .graph import Graph
 from .reading import read_file, read_object
-from .timestep import choose_dt
+from .step import Step
 
-__all__ = ["ImportOptions", "import_nir"]
+__all__ = ["ImportOptions", "import_nir", "read_graph"]
+
+
+def read_graph(source: Path | Any, notes: Notes) -> Graph:
+    is_path = isinstance(source, str | Path)
+    return flatten(read_file(os.fspath(source)) if is_path else read_object(source), notes)
 
 
 def import_nir(source: Path | Any, options: ImportOptions) -> ModuleOp:
     """One function over time, from a `.nir` file or a `nir.NIRGraph`."""
-    if isinstance(source, str | Path):
-        name, nested = Path(source).stem, read_file(os.fspath(source))
-    else:
-        name, nested = "model", read_object(source)
-    notes = Notes()
-    graph = flatten(nested, notes)
-    dt = choose_dt(graph, options.dt or nested.dt, notes)
-    module = ModuleOp([build_function(name, graph, dt, options, notes)])
+    name = Path(source).stem if isinstance(source, str | Path) else "model"
+    graph = read_graph(source, notes := Notes())
+    exporter = choose_exporter(graph, options, notes)
+    if exporter.name != "nir":
+        graph = without_example_axes(exporter.repaired(graph))
+    clock = exporter.clock(graph, options.dt and float(options.dt), notes)
+    module = ModuleOp([build_function(name, lambda: Step(graph, exporter, clock, options, notes))])
     notes.record_in(module)
     return module

@@ -1,7 +1,10 @@
 """Dissolves nested graphs, and checks that every edge joins two nodes."""
 
+import math
 from collections import Counter
 from dataclasses import replace
+
+import numpy as np
 
 from ...dialects.diagnostics import suggest
 from ..notes import Notes
@@ -10,7 +13,7 @@ from .graph import PORT, Edge, Graph, Nested, Node, joined
 
 def flatten(top: Nested, notes: Notes) -> Graph:
     nodes, edges = _contents(top, notes)
-    graph = Graph(top.file, dict(sorted(nodes.items())), sorted(edges), top.late)
+    graph = Graph(top.file, dict(sorted(nodes.items())), sorted(edges), top.late, top.dt)
     for kind in ("Input", "Output"):
         if not graph.named(kind):
             raise top.error(f"expected at least one {kind} node, found none among {len(nodes)}")
@@ -24,6 +27,25 @@ def flatten(top: Nested, notes: Notes) -> Graph:
         if name not in fed:
             raise nodes[name].error("expected an edge into this Output, found none")
     return graph
+
+
+def without_example_axes(graph: Graph) -> Graph:
+    """Exporters take an Input's shape from their example, with its batch or time axis.
+
+    Such an axis shows in that the first layer of neurons does not have it.
+    """
+    nodes = dict(graph.nodes)
+    for name in graph.named("Input"):
+        shape, first = nodes[name].declared_shape("shape") or (), graph.targets(name)
+        if not first or any(node.kind not in ("Linear", "Affine") for node in first):
+            continue
+        after = [n for node in first for n in graph.targets(node.name) if "r" in n.fields]
+        is_flat = bool(after) and all(np.squeeze(n.fields["r"]).ndim <= 1 for n in after)
+        fits = all(node.numbers("weight").shape[-1:] == shape[-1:] for node in first)
+        if is_flat and fits and math.prod(shape[:-1]) > 1:
+            nodes[name] = replace(nodes[name], fields={"shape": np.array(shape[-1:])})
+            nodes |= {port: replace(nodes[port], fields={}) for port in graph.named("Output")}
+    return replace(graph, nodes=nodes)
 
 
 def _contents(graph: Nested, notes: Notes) -> tuple[dict[str, Node], list[Edge]]:

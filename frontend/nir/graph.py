@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -59,6 +60,11 @@ class Node:
     @property
     def location(self) -> NameLoc:
         return node_location(self.file, self.name)
+
+    @property
+    def membrane(self) -> str | None:
+        """The field that holds the voltage's time constant."""
+        return next((k for k in ("tau", "tau_mem") if k in FIELDS.get(self.kind, ())), None)
 
     def error(self, message: str, hint: str | None = None) -> NmcError:
         return NmcError(message, self.location, hint=hint)
@@ -133,9 +139,48 @@ class Graph:
     edges: list[Edge]
     late: frozenset[Edge] = frozenset()
     """The edges that the file says cost a step."""
+    dt: float | None = None
+    """The step, in a file that nmc wrote."""
 
     def named(self, kind: str) -> list[str]:
         return [name for name, node in self.nodes.items() if node.kind == kind]
+
+    @cached_property
+    def neurons(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.kind in NEURON_FIELDS]
+
+    @cached_property
+    def firing(self) -> list[Node]:
+        """The neurons that have a reset."""
+        return [node for node in self.neurons if "v_threshold" in FIELDS[node.kind]]
+
+    @cached_property
+    def linear(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.kind in ("Linear", "Affine")]
+
+    def targets(self, name: str) -> list[Node]:
+        """What a node feeds, through the ports of nested graphs."""
+        found, pending, seen = list[Node](), [name], {name}
+        while pending:
+            for target in self._targets.get(pending.pop(), ()):
+                if target.kind != PORT:
+                    found.append(target)
+                elif target.name not in seen:
+                    seen.add(target.name)
+                    pending.append(target.name)
+        return found
+
+    @cached_property
+    def _targets(self) -> dict[str, list[Node]]:
+        targets: dict[str, list[Node]] = {}
+        for source, target in self.edges:
+            targets.setdefault(source, []).append(self.nodes[target])
+        return targets
+
+    def before_outputs(self) -> list[str]:
+        """The spiking layers that feed an Output."""
+        fed = ((node.name, self.targets(node.name)) for node in self.firing)
+        return [name for name, targets in fed if any(n.kind == "Output" for n in targets)]
 
 
 def place(file: str, name: str) -> NameLoc | str:

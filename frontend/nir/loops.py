@@ -39,9 +39,13 @@ def depth_first(
 
 
 class Schedule:
-    """The order of work within one step."""
+    """The order of work within one step.
 
-    def __init__(self, graph: Graph) -> None:
+    The spikes of the `late` nodes are seen a step later, which is also the step of their loops.
+    """
+
+    def __init__(self, graph: Graph, late: Iterable[str] = ()) -> None:
+        self._late = set(late)
         self._sources: dict[str, list[str]] = {name: [] for name in graph.nodes}
         self._targets: dict[str, list[str]] = {name: [] for name in graph.nodes}
         for source, target in graph.edges:
@@ -62,7 +66,10 @@ class Schedule:
     def feeding(self, tap: Tap) -> list[Tap]:
         """What is summed into a node, with the edges that close no loop first."""
         sources = self._sources[tap.node]
-        taps = [Tap(source, tap.lag + ((source, tap.node) in self.back)) for source in sources]
+        taps = [
+            Tap(source, max(tap.lag + ((source, tap.node) in self.back), source in self._late))
+            for source in sources
+        ]
         return sorted(taps, key=lambda source: source.lag)
 
     def is_held(self, tap: Tap) -> bool:

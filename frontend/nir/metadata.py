@@ -6,6 +6,7 @@ LATE_EDGES = "nmc_late_edges"
 RESET = "nmc_reset"
 MAX_SPIKES = "nmc_max_spikes"
 V_FLOOR = "nmc_v_floor"
+V_INIT = "nmc_v_init"
 SHAPE = "nmc_shape"
 """The shape of an Output, where NIR has no node to reshape to it."""
 STEPS = "nmc_steps"
@@ -14,4 +15,4 @@ AFTER = "nmc_after"
 """For a converted network: how long it runs, and the host's work around it as printed IR."""
 
 OF_GRAPHS = (DT, LATE_EDGES)
-OF_NODES = (RESET, MAX_SPIKES, V_FLOOR, SHAPE)
+OF_NODES = (RESET, MAX_SPIKES, V_FLOOR, V_INIT, SHAPE)

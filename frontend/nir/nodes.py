@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.limits import MAX_DELAY
-from ...dialects.syntax import shape_text
+from ...dialects.syntax import integers, shape_text
 from ...dialects.window import Window
 from . import metadata
 from .graph import NEURON_FIELDS, PORT, Node
@@ -67,7 +67,10 @@ def _biased(step: Step, node: Node, x: SSAValue, bias: Tensor, axes_after: int) 
 
 def _linear(step: Step, node: Node, x: SSAValue) -> SSAValue:
     weight, shape = _weight(node, 2), nn.shape_of(x)
-    if shape[-1] != weight.shape[1] == math.prod(shape):
+    # Axes of size 1 in a framework's file are its example's batch and time.
+    if weight.shape[1] == math.prod(shape) and (
+        step.options.framework or shape[-1] != weight.shape[1]
+    ):
         x = step.reshape(node, x, weight.shape[1:])
     y = step.emit(node, nn.LinearOp.of(x, step.constant(node, "weight", weight))).result
     return _biased(step, node, y, node.numbers("bias"), 0) if node.kind == "Affine" else y
@@ -146,6 +149,8 @@ def _flatten(step: Step, node: Node, x: SSAValue) -> SSAValue:
     first, last = (min(a, len(shape) - 1) if a >= 0 else a + len(shape) for a in (start, end))
     if not 0 <= first <= last or max(start, end) > len(shape):
         raise node.error(f"expected axes of shape {shape_text(shape)}, found {start} to {end}")
+    if step.exporter.channels_last and len(shape) == 3 and (first, last) == (0, 2):
+        x = step.emit(node, nn.TransposeOp.of(x, order=integers((1, 2, 0)))).result
     merged = math.prod(shape[first : last + 1])
     return step.reshape(node, x, (*shape[:first], merged, *shape[last + 1 :]))
 
@@ -153,11 +158,11 @@ def _flatten(step: Step, node: Node, x: SSAValue) -> SSAValue:
 def _delay(step: Step, node: Node, x: SSAValue) -> SSAValue:
     owed = step.remainders.get(x, np.zeros(()))
     x, (seconds, owed) = step.align(node, x, [("delay", node.numbers("delay")), ("delay", owed)])
-    exact = seconds.astype(np.float64) / step.dt
+    exact = seconds.astype(np.float64) / step.clock.dt
     if exact.min() < 0 or exact.max() > MAX_DELAY:
         raise node.error(
             f"expected delays of 0 to {MAX_DELAY} steps, "
-            f"found {exact.min():g} to {exact.max():g} at dt = {step.dt:g} s"
+            f"found {exact.min():g} to {exact.max():g} at dt = {step.clock.dt:g} s"
         )
     exact, noise = exact + owed, NOISE * (1 + exact)
     steps = np.maximum(0, np.floor(exact + 0.5 + noise))
@@ -183,7 +188,11 @@ def _port(step: Step, node: Node, x: SSAValue) -> SSAValue:
     exported = node.declared_shape(metadata.SHAPE)
     if exported and math.prod(exported) == math.prod(shape):
         return step.reshape(node, x, exported)
-    if declared is None or declared == shape:
+    if (
+        declared is None
+        or declared == shape
+        or (step.options.framework and squeezed(declared) == shape)
+    ):
         return x
     if math.prod(declared) == math.prod(shape) and squeezed(declared) != squeezed(shape):
         return step.reinterpret(node, x, declared)

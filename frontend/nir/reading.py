@@ -17,6 +17,13 @@ _GRAPH = "NIRGraph"
 _ALWAYS_READ_BYTES = 2**24
 # Deflate, which NIR files use, shrinks data by about 1,000 at best.
 _BEST_COMPRESSION = 2000
+_AGAIN = "the exporter or a copy stopped before its end: look for its error, and export again"
+_OTHER_FORMATS = {
+    "layer": "a Lava netx network, which is another HDF5 format",
+    "model_weights": "a Keras model, which is another HDF5 format",
+    "layers": "Keras weights, which are another HDF5 format",
+    "spikes": "a data set of spikes, which is another HDF5 format",
+}
 _LIBRARY_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
 
 
@@ -35,12 +42,27 @@ def read_file(file: str) -> Nested:
     try:
         with hdf5.File(file, "r", locking=False) as root:
             check_string_heaps(file, root.id.get_create_plist().get_sizes()[1])
+            _check_format(root, file)
             reader = _Hdf5(hdf5, file, size)
             return _top(reader.node(reader.group(root, "node", ""), "", 0))
     except _LIBRARY_ERRORS as error:
+        if "truncated file" in str(error):
+            raise NmcError(
+                f"this file was cut short, after {size} bytes", file, hint=_AGAIN
+            ) from None
         raise NmcError(
             f"expected a whole HDF5 file, found a damaged one of {size} bytes: {error}", file
         ) from None
+
+
+def _check_format(root: Any, file: str) -> None:
+    if "node" in (entries := list(root)):
+        return
+    if entries in ([], ["version"]):
+        raise NmcError("this export was cut short: it holds no graph", file, hint=_AGAIN)
+    known = next((name for key, name in _OTHER_FORMATS.items() if key in entries), None)
+    found = known or f"another HDF5 format, with the entries {', '.join(entries[:12])}"
+    raise NmcError(f"expected a NIR file, found {found}", file)
 
 
 def read_object(graph: Any) -> Nested:
@@ -68,7 +90,8 @@ class _Hdf5:
         link = group.get(key, getlink=True)
         if link is None:
             found = ", ".join(list(group)[:12]) or "nothing"
-            raise self.error(name, f"expected the entry '{key}', found {found}")
+            message = f"this export was cut short: expected the entry '{key}', found {found}"
+            raise NmcError(message, place(self.file, name), hint=_AGAIN)
         if not isinstance(link, self.hdf5.HardLink):
             raise self.error(name, f"expected '{key}' to be stored in place, found a link")
         return group[key]

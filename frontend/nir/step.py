@@ -13,7 +13,8 @@ from ...dialects.limits import MAX_NEURONS
 from ...dialects.syntax import shape_text
 from ..notes import Notes
 from ..options import ImportOptions
-from .graph import Node
+from .exporters import Clock, Exporter
+from .graph import Graph, Node
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -25,8 +26,13 @@ def squeezed(shape: Shape) -> Shape:
 class Step:
     """Emits verified ops, each located at the NIR node that it comes from."""
 
-    def __init__(self, dt: float, options: ImportOptions, notes: Notes) -> None:
-        self.dt, self.options, self.notes = dt, options, notes
+    def __init__(
+        self, graph: Graph, exporter: Exporter, clock: Clock, options: ImportOptions, notes: Notes
+    ) -> None:
+        self.graph, self.exporter, self.clock = graph, exporter, clock
+        self.options, self.notes = options, notes
+        self.voltages: dict[str, SSAValue] = {}
+        """Of the layers whose voltage is an output."""
         self.block = Block()
         self.next_states: dict[SSAValue, SSAValue] = {}
         self.remainders: dict[SSAValue, Tensor] = {}

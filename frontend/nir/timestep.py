@@ -1,4 +1,4 @@
-"""Chooses the length of a step, which NIR does not record, and checks that it is stable."""
+"""Guesses the length of a step where no exporter's marks give it, and checks that it is stable."""
 
 import math
 
@@ -9,49 +9,50 @@ from ..notes import Notes
 from .graph import Graph, Node
 
 _USUAL = 1e-4
-_TIME_CONSTANTS = ("tau", "tau_syn", "tau_mem")
+TIME_CONSTANTS = ("tau", "tau_syn", "tau_mem")
 NOISE = 1e-6
 """The relative error of a parameter that has been through float32 a few times."""
 
 
-def choose_dt(graph: Graph, given: float | None, notes: Notes) -> float:
+def guess_dt(graph: Graph, notes: Notes) -> float:
+    dt, reason = _guess(graph, min((tau for tau, _, _ in check_positive(graph)), default=math.inf))
+    notes.add("dt", f"{dt:g} s, {reason}; set it with --dt")
+    return dt
+
+
+def check_positive(graph: Graph) -> list[tuple[float, Node, str]]:
+    """Gives each node's least value of each time constant, the shortest first."""
     constants = [
-        (node, key, _least_positive(node, key))
+        (float(node.numbers(key, finite=False).min()), node, key)
         for node in graph.nodes.values()
-        for key in _TIME_CONSTANTS
+        for key in TIME_CONSTANTS
         if key in node.fields
     ]
-    shortest = min((tau for _, _, tau in constants), default=math.inf)
-    if given is None:
-        dt, reason = _guess(graph, shortest)
-        notes.add("dt", f"{dt:g} s, {reason}; set it with --dt")
-    else:
-        dt = float(given)
-    for node, key, tau in sorted(constants, key=lambda constant: constant[2]):
+    for tau, node, key in constants:
+        if tau <= 0:
+            raise node.error(f"expected '{key}' above 0, found {tau:g}")
+    return sorted(constants, key=lambda constant: constant[0])
+
+
+def check_stable(graph: Graph, dt: float, notes: Notes, called: str | None = None) -> None:
+    """Refuse a step at which forward Euler never decays. `called` is what the user knows it as."""
+    for tau, node, key in check_positive(graph):
         if not _is_stable(dt, tau):
             raise node.error(
-                f"{key} = {tau:.3g} s is too short for {'the assumed ' * (given is None)}"
-                f"dt = {dt:g} s: expected dt/{key} below 2, found {dt / tau:.3g}, "
-                "at which the state never decays",
-                f"--dt {_rounded_down(shortest):g} or less works. Norse writes tau times its dt, "
-                "so pass the square of Norse's step: --dt 1e-06 for its default 0.001",
+                f"{key} = {tau:.3g} s is too short for {called or f'dt = {dt:g} s'}: expected "
+                f"dt/{key} below 2, found {dt / tau:.3g}, at which the state never decays",
+                "pass the --dt of training"
+                if called
+                else f"--dt {_rounded_down(tau):g} or less works",
             )
         if dt / tau > 1 + NOISE:
             notes.add(
                 node.name, f"dt/{key} = {dt / tau:.3g} is meant, though the decay is negative"
             )
-    return dt
 
 
 def _is_stable(dt: float, tau: float) -> bool:
     return dt / tau < 2 * (1 - NOISE)
-
-
-def _least_positive(node: Node, key: str) -> float:
-    least = float(node.numbers(key, finite=False).min())
-    if least <= 0:
-        raise node.error(f"expected '{key}' above 0, found {least:g}")
-    return least
 
 
 def _rounded_down(value: float) -> float:

@@ -30,6 +30,8 @@ def neuron_node(op: Population, shape: Shape, dt: float) -> Fields:
         arrays["tau_syn"] = tau = _time_constant(op, "syn_decay", dt)
         arrays["w_in"] = _narrowed(op.param("syn_gain"), dt / tau.astype(np.float64))
     extras: Fields = {}
+    if "v_init" in op.params:
+        extras[metadata.V_INIT] = op.param("v_init").astype(np.float32).reshape(shape)
     if isinstance(op.model, Lif):
         arrays["v_threshold"] = op.param("threshold").astype(np.float32)
         arrays["v_reset"] = op.param("v_reset").astype(np.float32)
@@ -54,13 +56,16 @@ def memoryless_node(gain: float, offset: Tensor | float, shape: Shape, dt: float
 
 def beyond_nir(op: Population) -> list[str]:
     """What only the metadata says of a population."""
-    if not isinstance(op.model, Lif):
-        return []
     used = {
-        "reset by subtraction": op.model.reset.data == "subtract",
-        "several spikes in a step": op.model.max_spikes.data > 1,
+        "a first voltage other than 0": "v_init" in op.params,
         "a floor to the voltage": "floor" in op.params,
     }
+    if isinstance(op.model, Lif):
+        reset = op.model.reset.data
+        used["reset by subtraction" if reset == "subtract" else f"the reset {reset}"] = (
+            reset != "zero"
+        )
+        used["several spikes in a step"] = op.model.max_spikes.data > 1
     return [feature for feature, present in used.items() if present]
 
 
