@@ -54,11 +54,18 @@ def main():
     if not DATA.exists():
         sys.exit("this needs the NIR paper's models and N-MNIST: set NMC_DATA to their folder")
     logging.getLogger("nmc").setLevel(logging.ERROR)
-    cnn = nmc.load(DATA / "cnn/cnn_sinabs.nir", dt=1), *nmnist("test100"), nmnist("train200")[0]
+    cnn = (
+        nmc.load(DATA / "cnn/cnn_sinabs.nir", exporter="nir", dt=1),
+        *nmnist("test100"),
+        nmnist("train200")[0],
+    )
     copies = braille_copies(2000, seed=1), None, braille_copies(200, seed=0)
-    zero = nmc.load(DATA / "braille/braille_noDelay_bias_zero.nir", dt=1e-4)
+    zero = nmc.load(DATA / "braille/braille_noDelay_bias_zero.nir", exporter="nir", dt=1e-4)
     subtract = nmc.load(
-        DATA / "braille/braille_noDelay_noBias_subtract.nir", dt=1e-4, reset="subtract"
+        DATA / "braille/braille_noDelay_noBias_subtract.nir",
+        exporter="nir",
+        dt=1e-4,
+        reset="subtract",
     )
     print(
         "| Target | Options | CNN | Braille, zero reset | Braille, subtract "

@@ -34,7 +34,7 @@ def feed_forward(*sizes, density=1):
 
 
 NEED_DATA = {
-    "N-MNIST CNN": lambda: nmc.load(DATA / "cnn/cnn_sinabs.nir", dt=1),
+    "N-MNIST CNN": lambda: nmc.load(DATA / "cnn/cnn_sinabs.nir", exporter="nir", dt=1),
     "NeuroBench keywords": lambda: nmc.load(neurobench_gsc(), dt=DT),
     "NeuroBench gestures": lambda: nmc.load(neurobench_dvs(), dt=DT),
 }

@@ -31,7 +31,7 @@ def main():
         if needs_data and not DATA.exists():
             print(f"| {name} | skipped: set NMC_DATA |")
             continue
-        model = nmc.load(make(), dt=dt)
+        model = nmc.load(make(), exporter="nir", dt=dt)
         for target in ("loihi1", "loihi2"):
             start = time.process_time()
             best = nmc.compile(model, target).manifest["resources"]

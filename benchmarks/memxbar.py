@@ -33,7 +33,7 @@ def cnn():
 
     if not DATA.exists():
         sys.exit("this needs the NIR paper's models and N-MNIST: set NMC_DATA to their folder")
-    model = nmc.load(DATA / "cnn/cnn_sinabs.nir", dt=1)
+    model = nmc.load(DATA / "cnn/cnn_sinabs.nir", exporter="nir", dt=1)
     return model, *nmnist("test100"), nmnist("train200")[0][::10]
 
 

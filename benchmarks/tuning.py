@@ -101,7 +101,7 @@ def loihi():
     print("|---|---|--:|--:|--:|--:|")
     for name, (path, dt, inputs) in networks.items():
         with tempfile.TemporaryDirectory() as folder:
-            model = nmc.load(path, dt=dt, reset="zero")
+            model = nmc.load(path, exporter="nir", dt=dt, reset="zero")
             found = nmc.tune(model, "loihi2", inputs(), folder, budget=16, objective="edp")
         before, after = found.baseline, found.best
         changes = (f"{after[key] / before[key] - 1:+.0%}" for key in ("energy", "latency", "score"))

@@ -16,7 +16,7 @@ from .diagnostics import NmcError
 from .fixed_point import decayed
 from .loihi_rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
 from .neuron import Dense, NetworkOp, NeuronModel, Population, Projection
-from .neuron.models import OUTPUT, Values, require_within
+from .neuron.models import HARMS, OUTPUT, SINKS, Values, require_within
 from .neuron.projections import PLASTICITY
 from .neuron.signal import BINARY, Range
 from .scalar import Scalar
@@ -84,6 +84,10 @@ class Cuba(NeuronModel):
             "overflow": above | below | _outside(x, SUM_LIMIT),
             "saturation": voltage.differs(total),
         }
+
+    def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
+        # A voltage that clips at the top fires and resets, as it would have anyway.
+        return {HARMS: results["overflow"], SINKS: results["voltage"] <= 1 - STATE_LIMIT}
 
 
 @irdl_attr_definition

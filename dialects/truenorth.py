@@ -14,7 +14,7 @@ from .core import CoreOp
 from .diagnostics import NmcError
 from .meta import TargetOp, from_attribute, module_of
 from .neuron import InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
-from .neuron.models import OUTPUT, Values, require_within
+from .neuron.models import OUTPUT, SINKS, Values, require_within
 from .neuron.signal import BINARY, Range
 from .scalar import Scalar
 
@@ -72,6 +72,9 @@ class Neuron(NeuronModel):
         rest = fires.select(subtracts.select(voltage - high, reset), rest)
         results = {"change": rest - start, "current": current, "voltage": rest}
         return {OUTPUT: fires, **results, "saturation": fault}
+
+    def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
+        return {SINKS: results["saturation"]}
 
 
 def field(op: Source, key: str) -> Tensor:

@@ -250,6 +250,7 @@ def _rounded(x: Scalar) -> Scalar:
 
 class _Converter(NeuronModel):
     REQUIRED: ClassVar = ("step",)
+    FAULTS: ClassVar = ("saturation",)
 
     @property
     def width(self) -> int:
@@ -263,7 +264,10 @@ class _Converter(NeuronModel):
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
         low, high = self.output_range
         code = _rounded(x.to(f32) / params["step"].to(f32))
-        return {OUTPUT: code.at_least(low).at_most(high).to(i32)}
+        return {
+            OUTPUT: code.at_least(low).at_most(high).to(i32),
+            "saturation": (code < low) | (code > high),
+        }
 
     def print_parameters(self, printer: Printer) -> None:
         printer.print_string(f"<{self.width}>")
@@ -282,6 +286,7 @@ class Dac(_Converter):
     """Rounds a real value to a whole number of `step`s, and clips it to its bits."""
 
     name = "xbar.dac"
+    HOLDS: ClassVar = "the DAC"
     bits: IntAttr
 
 
@@ -290,6 +295,7 @@ class Adc(_Converter):
     """Rounds a current to a whole number of `step`s, and clips it to its bits."""
 
     name = "xbar.adc"
+    HOLDS: ClassVar = "the ADC"
     NUMBER: ClassVar[Attribute] = i32
     RANGES: ClassVar = {"step": (1, 2**31 - 1)}
     bits: IntAttr

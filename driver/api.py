@@ -27,6 +27,7 @@ from ..lowering.probes import AddProbes
 from ..lowering.splitting.step import SplitStep
 from ..lowering.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
 from ..runtime import Runner, ScalarRunner, Stream, TensorRunner, runner_of
+from ..runtime.alarms import Alarms
 from ..targets import built_in_targets, load_target
 from ..targets.split import is_split, resolve_target
 from . import artifact, pipelines, telemetry
@@ -62,7 +63,9 @@ class Model:
 
         Gives an array, or a dict by name if there are several.
         """
-        return self._runner(engine, probes).run(x, threads=threads)
+        runner = self._runner(engine, probes)
+        with Alarms():
+            return runner.run(x, threads=threads)
 
     def learn(
         self, x: Inputs, *, threads: int = 1, engine: Engine = "native", probes: Sequence[str] = ()

@@ -121,7 +121,8 @@ def run(
     model: Annotated[Path, typer.Argument(metavar="MODEL|DIR", help="A model, or an artifact.")],
     input: flags.InputPath,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="Y", help="A .npy file, or .npz by name.")
+        Path,
+        typer.Option("--output", "-o", metavar="Y", help="A .npy or .csv file, or .npz by name."),
     ],
     engine: Annotated[
         flags.EngineName, typer.Option(help="JIT-compiled, or plain numpy.")
@@ -129,7 +130,7 @@ def run(
     threads: flags.Threads = 1,
     weights: Annotated[
         Path | None,
-        typer.Option(metavar="W", help="Write the learned weights: a .npy file, or .npz by name."),
+        typer.Option(metavar="W", help="Write the learned weights, in the same formats."),
     ] = None,
     allow_edits: flags.AllowEdits = False,
     probe: flags.Probes = None,
@@ -141,6 +142,7 @@ def run(
 ) -> None:
     """Run a model, or an artifact as its target would."""
     from ..runtime import Runner
+    from ..runtime.alarms import Alarms
     from .api import learning_run, runner_for, working_copy
     from .by_name import named_results
     from .data_files import check_result_path, read_inputs, write_arrays
@@ -151,12 +153,13 @@ def run(
     check_result_path(output, [port.name for port in runner.outputs])
     if weights and isinstance(runner, Runner) and runner.executable.learned:
         check_result_path(weights, [port.name for port in runner.executable.learned])
-    x = read_inputs(input, module, bin_width, steps)
+    x = read_inputs(input, loaded, bin_width, steps, function)
     if weights:
         results, learned = learning_run(runner, x, threads)
         write_arrays(weights, learned)
     else:
-        results = runner.run(x, threads=threads)
+        with Alarms():
+            results = runner.run(x, threads=threads)
     write_arrays(output, named_results(runner, results))
 
 

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backends.interface import Config
 from ..backends.registry import get_backend
-from ..dialects.drafts import replacing
+from ..dialects.drafts import check_suffix, replacing
 from ..dialects.functions import is_tensor_model
 from ..frontend.nir.export import export_nir
 from ..lowering.models import networks_in, only_model
@@ -16,6 +16,7 @@ from . import pipelines
 
 def write_nir(module: ModuleOp, path: Path, config: Config, optimise: bool) -> None:
     """`config` names the chip whose numbers a converted ReLU network is to suit."""
+    check_suffix(path, ".nir", ".h5")
     converting = is_tensor_model(only_model(module)[1]) and not networks_in(module)
     if optimise or converting:
         pipelines.run_passes(module, pipelines.shared_passes())

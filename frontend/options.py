@@ -53,8 +53,12 @@ class ImportOptions:
 
     def refuse_nir_options(self) -> None:
         """Other formats say these things themselves."""
-        given = {"--from": self.framework, "--reset LAYER=": self.resets, "--voltage": self.voltage}
-        given[f"--reset {self.reset}"] = (self.reset or "").endswith("-nodelay")
+        given = {
+            "--from": self.framework,
+            "--reset LAYER=MODE": self.resets,
+            "--voltage": self.voltage,
+            f"--reset {self.reset}": (self.reset or "").endswith("-nodelay"),
+        }
         for flag in (flag for flag, value in given.items() if value):
             raise UsageError(f"{flag} says how to read a NIR file, but this model is not one")
 

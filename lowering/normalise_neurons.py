@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects.neuron import Integrator, Lif, NetworkOp, Population, Projection, Sum
-from ..dialects.neuron.models import PROMPT_RESETS
+from ..dialects.neuron.models import PROMPT_RESETS, reached_level
 from . import algebra
 from .networks import drive, is_balanced
 from .plasticity import keep_whole
@@ -51,12 +51,15 @@ def _make_gains_positive(op: Population, incoming: list[Projection]) -> None:
 
 def _move_constants(network: NetworkOp, rewriter: PatternRewriter, op: Population) -> None:
     decay, syn_decay, level = op.param("decay"), op.param("syn_decay"), op.param("v_reset")
-    if op.model in map(Lif.of, PROMPT_RESETS):
+    if op.model in [*map(Lif.of, PROMPT_RESETS)]:
         # Without memory the reset does not matter, so any threshold can be lifted above zero.
         threshold = op.param("threshold")
         level = np.where((decay == 0) & (threshold < level), threshold - 1, level)
         floor = op.param("floor") - level if "floor" in op.params else None
-        op.set_params(threshold=threshold - level, floor=floor, v_reset=None)
+        reached = reached_level(threshold)
+        below = np.nextafter((reached - level).astype(np.float32), -np.inf, dtype=np.float32)
+        threshold = np.where(reached > threshold, below, threshold - level)
+        op.set_params(threshold=threshold, floor=floor, v_reset=None)
     else:
         level = np.zeros(op.size)
     # Measured from `level`, the voltage gains `steady` at each step and `kick` at the first.

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dialects.arrays import Tensor
 from ..dialects.diagnostics import NmcError, UsageError
+from .alarms import Alarms
 from .executable import State
 from .runner import Runner
 
@@ -29,6 +30,7 @@ class Stream:
         self._state: State | None = None
         self._batched = self._flushed = False
         self._held: list[Tensor] = []
+        self._alarms = Alarms()
         self._learned: dict[str, Tensor] = {}
 
     def feed(self, chunk: Any) -> Any:
@@ -99,9 +101,10 @@ class Stream:
     def _advance(self, arrays: list[Tensor], state: State, silence: int) -> list[Tensor]:
         """Results that lag less than the slowest are held back, so that all keep in step."""
         start = state.tick
-        ticks = self._runner.executable.advance(
-            arrays, extra_steps=silence, state=state, threads=self._threads
-        )
+        with self._alarms:
+            ticks = self._runner.executable.advance(
+                arrays, extra_steps=silence, state=state, threads=self._threads
+            )
         answers = [
             y[:, max(0, port.lag - start) :]
             for port, y in zip(self._runner.outputs, ticks, strict=True)

@@ -106,7 +106,9 @@ def test_the_classifier_loses_at_most_a_point():
     ("name", "reset"), [("bias_zero", "zero"), ("noBias_subtract", "subtract")]
 )
 def test_braille(tmp_path, target, name, reset):
-    model = nmc.load(data(f"braille/braille_noDelay_{name}.nir"), dt=1e-4, reset=reset)
+    model = nmc.load(
+        data(f"braille/braille_noDelay_{name}.nir"), exporter="nir", dt=1e-4, reset=reset
+    )
     x, probes, changed = (
         models.braille_copies(2, 0),
         ["lif1.lif"],

@@ -14,7 +14,9 @@ from support.models import braille_copies, nmnist, random_graph
 
 
 def braille():
-    return nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=1e-4, reset="zero")
+    return nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=1e-4, reset="zero"
+    )
 
 
 def count_error(program, model, x):
@@ -70,7 +72,10 @@ def test_lava_agrees_with_a_calibrated_wide_artifact(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(("bits", "least"), [(8, 99.5), (4, 99)])
 def test_the_cnn_keeps_its_accuracy(bits, least):
-    model, (x, labels) = nmc.load(data("cnn/cnn_sinabs.nir"), dt=1, reset="zero"), nmnist("test100")
+    model, (x, labels) = (
+        nmc.load(data("cnn/cnn_sinabs.nir"), exporter="nir", dt=1, reset="zero"),
+        nmnist("test100"),
+    )
     program = nmc.compile(
         model, "loihi2", calibrate=nmnist("train200")[0], options={"weight_bits": bits}
     )

@@ -71,7 +71,7 @@ def refused(shell, line, pattern, code=1):
     ("model", "dt"), [("braille/braille_noDelay_bias_zero.nir", 1e-4), ("cnn/cnn_sinabs.nir", 1)]
 )
 def test_real_models_lower_from_printed_ir(shell, model, dt):
-    shell(f"nmc-opt {shlex.quote(str(data(model)))} --dt {dt} -o net.mlir")
+    shell(f"nmc-opt {shlex.quote(str(data(model)))} --from nir --dt {dt} -o net.mlir")
     lowered = shell("nmc-opt --lower-to-loihi net.mlir --elide-weights").out
     assert 'name = "loihi2"' in lowered and "loihi.synapses" in lowered
     assert "neuron.projection" not in lowered
@@ -125,8 +125,8 @@ def test_side_files(shell):
     shell("nmc-opt net.nir --dt 1e-3 -o a.mlir")
     side, whole = Path("a.mlir.bin"), shell("nmc-opt a.mlir").out
     assert Path("a.mlir").stat().st_size < 2000 < side.stat().st_size
-    shell("nmc-opt a.mlir -o a.mlir")
-    assert shell("nmc-opt a.mlir").out == whole == shell("nmc-opt net.nir --dt 1e-3").out
+    shell("nmc-opt a.mlir -o b.mlir")
+    assert shell("nmc-opt b.mlir").out == whole == shell("nmc-opt net.nir --dt 1e-3").out
     good = side.read_bytes()
     for content, cause in ((b"\1\1\1\1" + good[4:], "has changed"), (good[:9], "too short")):
         side.write_bytes(content)

@@ -50,8 +50,10 @@ def compiled_cores(model, target, **arguments):
 
 
 ORDINARY = {
-    "cnn": lambda: nmc.load(data("cnn/cnn_sinabs.nir"), dt=1),
-    "braille": lambda: nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=DT),
+    "cnn": lambda: nmc.load(data("cnn/cnn_sinabs.nir"), exporter="nir", dt=1),
+    "braille": lambda: nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=DT
+    ),
     "keywords": lambda: nmc.load(neurobench_gsc(), dt=DT),
     "gestures": lambda: nmc.load(neurobench_dvs(), dt=DT),
     "recurrent": lambda: nmc.load(clustered(1000, 1, 0.15), dt=DT),

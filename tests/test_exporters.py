@@ -190,7 +190,8 @@ def test_a_reference_is_excused_only_by_a_tie_that_explains_it():
     graph, x = leaky(weights=[w.astype(np.float32) for w in weights]), np.zeros((1, 9, 1))
     x[0, 0] = 1
     model = nmc.load(graph, reset="zero")
-    assert (y := model.run(x)).sum() == 1
+    y = model.run(x)
+    assert y.sum() == 1
     tie = nmc.verify(model, "cpu", x, reference=0 * y)
     assert tie.ok and tie.reference.ties == 1
     y[0, 3, 1] = 1
@@ -209,7 +210,7 @@ def test_a_reference_with_time_first_is_called_that():
 
 
 def test_a_tensor_model_takes_a_reference():
-    model, x = nmc.load("model m(x: [2, 3]) {\n  return relu(x)\n}"), X[0, :2, :3] - 0.5
+    model, x = nmc.load("model m(x: f32[2, 3]) {\n  y = relu(x)\n  return y\n}"), X[0, :2, :3] - 0.5
     assert nmc.verify(model, "cpu", x, reference=np.maximum(x, 0)).ok
     assert not nmc.verify(model, "cpu", x, reference=x).ok
 
@@ -298,7 +299,7 @@ def test_an_examples_time_axis_is_not_part_of_the_input():
     ("options", "message"),
     [
         ({"exporter": "snnTorch"}, "did you mean 'snntorch'"),
-        ({"exporter": "rockpool"}, r"(?s)not Rockpool's.*--from snntorch"),
+        ({"exporter": "sinabs"}, r"(?s)not Sinabs's.*--from snntorch"),
         ({"exporter": "nir", "reset": "zero-nodelay"}, "is snnTorch's"),
         ({"reset": "zero", "dt": 1e-3}, "written for dt = 1e-4"),
         ({"reset": {"1": "zero"}}, "how '3' resets"),

@@ -277,12 +277,27 @@ def test_nmnist_events_equal_their_frames(tmp_path):
                 frames[k][place] += 1
     model = data("cnn/cnn_sinabs.nir")
     done = invoke(
-        *("run", model, "--dt", 1, "--reset", "zero", "--bin-width", 1000, "--steps", 300),
+        *(
+            "run",
+            model,
+            "--from",
+            "nir",
+            "--dt",
+            1,
+            "--reset",
+            "zero",
+            "--bin-width",
+            1000,
+            "--steps",
+            300,
+        ),
         *("-i", tmp_path / "events.npz", "-o", tmp_path / "y.npy"),
     )
     assert done.exit_code == 0, done.stderr
     found = np.load(tmp_path / "y.npy")
-    np.testing.assert_array_equal(found, nmc.load(model, dt=1, reset="zero").run(frames))
+    np.testing.assert_array_equal(
+        found, nmc.load(model, exporter="nir", dt=1, reset="zero").run(frames)
+    )
     assert found.sum(1).argmax(1).tolist() == recorded["labels"][:4].tolist()
 
 

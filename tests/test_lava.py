@@ -70,11 +70,13 @@ def assert_busy(spikes):
 
 
 def braille():
-    return nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=1e-4, reset="zero")
+    return nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=1e-4, reset="zero"
+    )
 
 
 def cnn():
-    return nmc.load(data("cnn/cnn_sinabs.nir"), dt=1, reset="zero")
+    return nmc.load(data("cnn/cnn_sinabs.nir"), exporter="nir", dt=1, reset="zero")
 
 
 @pytest.mark.slow

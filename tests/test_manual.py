@@ -4,7 +4,9 @@ import re
 import shlex
 import shutil
 import subprocess
+from itertools import pairwise
 
+import nir
 import numpy as np
 import onnx.numpy_helper
 import onnx.parser
@@ -65,6 +67,23 @@ def relu(folder):
         np.save(folder / name, RNG.random((40, 16), np.float32))
 
 
+def snntorch(folder, inputs=64):
+    """A layer as snnTorch writes it."""
+    ones = np.ones(4, np.float32)
+    nodes = {
+        "input": nir.Input(np.array([inputs])),
+        "fc": nir.Linear(RNG.normal(0.05, 0.2, (4, inputs)).astype(np.float32)),
+        "lif2": nir.LIF(tau=1e-3 * ones, r=10 * ones, v_leak=0 * ones, v_threshold=ones),
+        "output": nir.Output(np.array([4])),
+    }
+    nir.write(folder / "net.nir", nir.NIRGraph(nodes, list(pairwise(nodes))))
+
+
+def importing(folder):
+    relu(folder)
+    snntorch(folder, 16)
+
+
 def graphs(folder):
     (folder / "relay.yaml").write_text(block("graphs.md", "yaml")[0])
     np.save(folder / "spikes", RNG.random((30, 3)) < 0.5)
@@ -98,8 +117,8 @@ def camera(folder):
 
 
 STAND_INS = {"hybrid": camera, "inputs": camera, "graphs": graphs, "plasticity": plasticity}
-STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "importing", "npu", "tosa"), relu)
-STAND_INS["tensors"] = tensors
+STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "npu", "tosa"), relu)
+STAND_INS |= {"tensors": tensors, "importing": importing}
 
 
 @pytest.mark.slow
@@ -125,11 +144,10 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
     for words in commands(ROOT / "docs" / "tutorial.md"):
         done = call(capsys, *words)
         assert done.code == 0, f"{shlex.join(words)}\n{done.out}{done.err}"
-        assert words[1] != "verify" or "costs the most: quantise" in done.out
-    trained, imported, chip, x = (
-        np.load(f"{name}.npy") for name in ("torch", "float", "chip", "x")
-    )
-    assert np.mean(trained == imported) > 0.999
+        said = "gives the reference's output" if "--reference" in words else "the most: quantise"
+        assert words[1] != "verify" or said in done.out
+    trained, chip, x = (np.load(f"{name}.npy") for name in ("torch", "chip", "x"))
+    assert trained.any()
     assert np.mean(chip.sum(1).argmax(1) == np.load("labels.npy")) > 0.9
     np.save("x.npy", x[:2])
     subprocess.run([lava, "out/run.py", "x.npy", "lava.npy"], check=True)

@@ -125,7 +125,7 @@ def test_the_recount_notices_a_broken_limit(tmp_path):
 
 
 REAL = {
-    "cnn": lambda: nmc.load(data("cnn/cnn_sinabs.nir"), dt=1, reset="zero"),
+    "cnn": lambda: nmc.load(data("cnn/cnn_sinabs.nir"), exporter="nir", dt=1, reset="zero"),
     "gsc": lambda: load(nets.neurobench_gsc()),
     "dvs": lambda: load(nets.neurobench_dvs()),
 }

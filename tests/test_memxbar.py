@@ -249,7 +249,10 @@ def test_digit_accuracy():
 
 @pytest.mark.slow
 def test_cnn_accuracy():
-    (x, labels), model = nmnist("test100"), nmc.load(data("cnn/cnn_sinabs.nir"), dt=1)
+    (x, labels), model = (
+        nmnist("test100"),
+        nmc.load(data("cnn/cnn_sinabs.nir"), exporter="nir", dt=1),
+    )
     check_accuracy(model, x[::10], labels[::10], nmnist("train200")[0][::50], "native")
 
 
@@ -260,7 +263,7 @@ def test_other_networks_stay_near(kind):
         source, x = data("braille/braille_noDelay_bias_zero.nir"), braille_copies(20, seed=0)
     else:
         source, x = random_graph(1, conv=kind == "conv")
-    model = nmc.load(source, dt=DT, reset="zero")
+    model = nmc.load(source, exporter="nir", dt=DT, reset="zero")
     found = run(nmc.compile(model, "memxbar", calibrate=x), x).sum(axis=1)
     expected = run(model, x).sum(axis=1)
     assert abs(found - expected).sum() < 0.25 * expected.sum()

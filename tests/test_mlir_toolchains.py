@@ -35,7 +35,9 @@ def target(request):
 
 
 def braille():
-    return nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=1e-4, reset="zero")
+    return nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=1e-4, reset="zero"
+    )
 
 
 def check(model, x, folder, tolerance=2e-5, **options):

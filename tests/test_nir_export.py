@@ -52,7 +52,9 @@ def language(tmp_path, header, body, **shapes):
 @pytest.mark.parametrize("name", REAL)
 def test_real_models(name, optimise, tmp_path):
     reset = "subtract" if "subtract" in name else None
-    model = nmc.load(data(name), reset=reset, dt=1e-6 if "norse_vec" in name else None)
+    model = nmc.load(
+        data(name), exporter="nir", reset=reset, dt=1e-6 if "norse_vec" in name else None
+    )
     faint = "norse_vec" in name or "old_braille" in name
     x = inputs_of(model, 8 if "cnn" in name or "old_conv" in name else 100, 1000 if faint else 4)
     model.to_nir(tmp_path / "out.nir", optimise=optimise)
@@ -70,7 +72,7 @@ def test_real_models(name, optimise, tmp_path):
 
 def test_the_structure_survives(tmp_path):
     path = data("cnn/cnn_sinabs.nir")
-    nmc.load(path).to_nir(tmp_path / "out.nir")
+    nmc.load(path, exporter="nir").to_nir(tmp_path / "out.nir")
     exported = [kind.replace("Linear", "Affine") for kind in kinds(nir.read(tmp_path / "out.nir"))]
     assert sorted(exported) == kinds(nir.read(path))
 

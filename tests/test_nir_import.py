@@ -290,7 +290,7 @@ BAD_GRAPHS = {
     "'n0'.*'v_leak', found NaN": chain([5], lif(v_leak=np.nan)),
     "'n0'.*'r', found infinity": chain([5], lif(r=np.inf)),
     "'n0'.*'scale' to fit float32": chain([5], nir.Scale(np.full(5, 1e60))),
-    "'n0'.*below 2, found 4.*\n.*--dt 2e-05.*Norse": chain([5], lif(tau=DT / 4)),
+    "'n0'.*below 2, found 4.*\n.*--dt 2e-05": chain([5], lif(tau=DT / 4)),
     "'n0'.*delays of 0 to .* found -1": chain([5], delay(-1)),
     "'input'.*found 0x3": chain([0, 3]),
     "'input'.*found 100000x100000": chain([100_000, 100_000]),
@@ -344,7 +344,7 @@ def test_bad_entry(key, value, message, tmp_path):
 def test_bad_file(tmp_path):
     path = written(chain([5], affine()), tmp_path)
     whole = path.read_bytes()
-    for content, message in ((whole[:2000], "damaged"), (b"text", "HDF5"), (b"", "empty")):
+    for content, message in ((whole[:2000], "cut short"), (b"text", "HDF5"), (b"", "empty")):
         path.write_bytes(content)
         with pytest.raises(nmc.NmcError, match=f"net.nir: error: .*{message}"):
             imported(path)

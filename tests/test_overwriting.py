@@ -29,9 +29,13 @@ def folder(tmp_path, monkeypatch, capsys):
     for name, weights in ("network.yaml", "w.npy"), ("safe.yaml", "w.safetensors"):
         (tmp_path / name).write_text(GRAPH.replace("WEIGHTS", weights))
     os.link("x.npy", "hard.npy")
-    os.symlink("w.npy", "soft.npy")
+    os.link("x.npy", "x.html")
+    os.symlink("network.yaml", "network.html")
+    for link in "soft.npy", "link.nir":
+        os.symlink("w.npy", link)
     for words in "compile network.yaml -t loihi2 -o out", "export network.yaml -o net.nir":
         assert call(capsys, "nmc", *words.split()).code == 0
+    os.link("network.yaml", "network.mlir")
     shutil.copy("net.nir", "ir.mlir.bin")
     return tmp_path
 
@@ -43,18 +47,21 @@ def contents(folder):
 @pytest.mark.parametrize(
     "words",
     [
-        *(f"{RUN} -o {name}" for name in ("x.npy", "hard.npy", "w.npy", "soft.npy", "out/../x.npy")),
+        *(
+            f"{RUN} -o {name}"
+            for name in ("x.npy", "hard.npy", "w.npy", "soft.npy", "out/../x.npy")
+        ),
         *(f"{RUN} -o y.npy --profile-jsonl {name}" for name in ("network.yaml", "w.npy", "x.npy")),
         "nmc run safe.yaml -i x.npy -o y.npy --profile-jsonl w.safetensors",
         "nmc run out -i x.npy -o out/arrays/0.npy",
         "nmc compile net.nir -t cpu -o new --calibrate x.npy --profile-jsonl x.npy",
         "nmc verify net.nir -t cpu -i x.npy --reference w.npy --profile-jsonl w.npy",
         "nmc export net.nir -o net.nir",
-        "nmc export network.yaml -o w.npy",
-        "nmc report out -i x.npy -o x.npy",
-        "nmc report out -i x.npy -o network.yaml",
+        "nmc export network.yaml -o link.nir",
+        "nmc report out -i x.npy -o x.html",
+        "nmc report out -i x.npy -o network.html",
         "nmc estimate network.yaml -t loihi2 -i x.npy --sanafe .",
-        "nmc-opt network.yaml -o network.yaml",
+        "nmc-opt network.yaml -o network.mlir",
         "nmc-opt net.nir --emit nir -o net.nir",
         "nmc-opt ir.mlir.bin -o ir.mlir",
         "nmc-opt net.nir --calibrate x.npy --profile-jsonl x.npy",

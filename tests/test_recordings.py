@@ -5,6 +5,7 @@ import pytest
 
 import nmc
 from nmc.dialects import nn, ssm
+from nmc.frontend.nir.exporters import AmbiguousFile
 from support import DATA, data
 from support.models import braille_input, nmnist
 
@@ -12,8 +13,8 @@ both_engines = pytest.mark.parametrize("engine", ["reference", "native"])
 MODELS = sorted(str(path.relative_to(DATA)) for path in DATA.rglob("*.nir")) or ["absent.nir"]
 
 
-def compiled(file, probes=(), **options):
-    return nmc.compile(nmc.load(data(file), **options), target="cpu", probes=probes)
+def compiled(file, probes=(), exporter="nir", **options):
+    return nmc.compile(nmc.load(data(file), exporter=exporter, **options), probes=probes)
 
 
 @both_engines
@@ -68,7 +69,7 @@ def test_cnn(recipe, engine):
 
 def test_cnn_first_layer_is_close_to_the_speck_chip():
     x = nmnist("test100")[0][[3, 2, 1, 18, 4, 8, 11, 0, 61, 7]]
-    y = compiled("cnn/cnn_sinabs.nir", ["1:spikes"], dt=1, **RECIPES["sinabs"]).run(x)
+    y = compiled("cnn/cnn_sinabs.nir", ["1:spikes"], "sinabs", v_floor=-1).run(x)
     ours = y["1:spikes"].sum(1, dtype=float).ravel()
     chip = np.load(data("cnn/speck_activity.npy")).astype(float).ravel()
     assert ours @ chip / np.linalg.norm(ours) / np.linalg.norm(chip) > 0.997
@@ -76,12 +77,10 @@ def test_cnn_first_layer_is_close_to_the_speck_chip():
 
 @pytest.mark.parametrize("file", MODELS)
 def test_every_file_compiles_and_runs(file):
-    options = {}
-    if file == "exports/norse_vec.nir":
-        with pytest.raises(nmc.NmcError, match=r"node '1': tau_syn = 5e-06 .*\n.*--dt 1e-06"):
-            nmc.load(data(file))
-        options = {"dt": 1e-6}
-    model = nmc.load(data(file), **options)
+    try:
+        model = nmc.load(data(file))
+    except AmbiguousFile as error:
+        model = nmc.load(data(file), **error.readings[0].options)
     (recur,) = (op for op in model.module.walk() if isinstance(op, ssm.RecurOp))
     shape = nn.shape_of(recur.body.block.args[0])
     x = np.random.default_rng(0).random((2, 40, *shape)) < 0.3

@@ -164,7 +164,7 @@ def test_refusals(report):
     nmc.compile(digits(), "loihi2").save("out")
     assert "expected an artifact" in report("absent", 1)
     assert "need --input" in report("out --labels labels.npy", 2)
-    assert "part of the artifact" in report("out -o out/manifest.json", 2)
+    assert "will not write over it" in report("out -o out/manifest.json", 2)
     Path("out/mapping.json").write_text("{}")
     assert "mapping.json: error: this file has changed" in report("out", 1)
     assert "not the artifact's mapping" in report("out --allow-edits", 1)

@@ -23,7 +23,9 @@ def digits(name="digits_if"):
 
 def braille(reset):
     name = {"zero": "bias_zero", "subtract": "noBias_subtract"}[reset]
-    return nmc.load(data(f"braille/braille_noDelay_{name}.nir"), dt=1e-4, reset=reset)
+    return nmc.load(
+        data(f"braille/braille_noDelay_{name}.nir"), exporter="nir", dt=1e-4, reset=reset
+    )
 
 
 def saved(model, target, folder, **options):

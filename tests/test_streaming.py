@@ -79,7 +79,9 @@ def test_several_inputs_and_lags(engine, tmp_path):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_recurrent_braille_network(engine):
-    model = nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=1e-4, reset="zero")
+    model = nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=1e-4, reset="zero"
+    )
     x = spikes(100)
     for each in (model, nmc.compile(model, "loihi2")):
         stream, whole = each.stream(engine=engine), each.run(x, engine=engine)

@@ -338,9 +338,11 @@ def test_labels_and_wrong_usage(run, small, tmp_path):
 def test_braille():
     x = models.braille_copies(100, 0)
     path = data("braille/braille_noDelay_bias_zero.nir")
-    assert nmc.verify(nmc.load(path, dt=DT, reset="zero"), "loihi2", x).ok
+    assert nmc.verify(nmc.load(path, reset="zero-nodelay"), "loihi2", x).ok
 
-    model = nmc.load(data("braille/braille_noDelay_noBias_subtract.nir"), dt=DT, reset="subtract")
+    model = nmc.load(
+        data("braille/braille_noDelay_noBias_subtract.nir"), exporter="nir", dt=DT, reset="subtract"
+    )
     with pytest.raises(nmc.NmcError, match="resets by subtraction"):
         nmc.verify(model, "loihi2", x)
     result = nmc.verify(model, "loihi2", x, approximate=True)

@@ -91,7 +91,7 @@ def test_braille_agrees_with_xylosim_and_stays_near_the_float_model(shell):
     shuffled = [recorded[:, rng.permutation(12)] for _ in range(8)]
     np.save("x.npy", x := np.stack([recorded, *thinned, *shuffled]))
     probes = ["lif1.lif", "lif1.lif:current", "lif1.lif:voltage", "lif2:current", "lif2:voltage"]
-    flags = [model, "--dt", "1e-4", "--reset", "subtract", "--target", "xylo", "-o", "out"]
+    flags = [model, "--from", "nir", "--reset", "subtract", "--target", "xylo", "-o", "out"]
     assert "with --approximate, it becomes 31" in shell("nmc", "compile", *flags, code=1).stderr
     shell("nmc", "compile", *flags, "--approximate", *(f"--probe={name}" for name in probes))
     theirs = in_xylosim("out", "x.npy", "theirs.npz")

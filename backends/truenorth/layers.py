@@ -81,7 +81,9 @@ class Encoder:
         peak = np.maximum(np.abs(wanted * ~early).max(axis=1), np.maximum(leak, 1))
         scale = np.minimum(self.limit / peak, (_DEEPEST / 2 - 2) / threshold.clip(1)).clip(max=1)
         dyadic = 2.0 ** np.floor(np.log2(scale))
-        stays_whole = ~(np.column_stack([wanted, threshold]) * dyadic[:, None] % 1).any(axis=1)
+        # An odd threshold is one below a level that the neuron fires on reaching.
+        level = threshold + threshold % 2
+        stays_whole = ~(np.column_stack([wanted, level]) * dyadic[:, None] % 1).any(axis=1)
         scale = np.where(stays_whole, dyadic, scale)
         wanted = wanted * scale[:, None]
         # A neuron that would fire or sink while it waits takes its bias from the clock's axons.

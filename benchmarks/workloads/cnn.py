@@ -14,8 +14,12 @@ FRAMEWORKS = ("snnTorch", "Norse", "Sinabs", "PyTorch", "torch.compile")
 MODEL = "cnn/cnn_sinabs.nir"
 
 
+def model():
+    return nmc.load(harness.data(MODEL), exporter="nir", dt=1, reset="zero")
+
+
 def program():
-    return nmc.compile(nmc.load(harness.data(MODEL), dt=1, reset="zero"), target="cpu")
+    return nmc.compile(model(), target="cpu")
 
 
 def inputs():

@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..arrays import Array, Shape
 from ..fixed_point import decayed
 from ..neuron import NeuronModel
-from ..neuron.models import OUTPUT, Values, require_within
+from ..neuron.models import HARMS, OUTPUT, SINKS, Values, require_within
 from ..neuron.signal import BINARY, Range
 from ..scalar import Scalar
 
@@ -154,6 +154,20 @@ class Neuron(Soma):
             "overflow": summed.differs(x),
             "saturation": voltage.differs(total) | current.differs(charge),
         }
+
+    def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
+        (least, most), (low, high) = (
+            signed_range(n.data) for n in (self.sum_bits, self.state_bits)
+        )
+        harms, sinks = (x < least) | (x > most), results["voltage"] <= low
+        if "syn_decay" in params:
+            harms, sinks = (
+                harms | (results["current"] > high - 1),
+                sinks | (results["current"] <= low),
+            )
+        if self.reset.data != "zero":
+            harms |= results["saturation"] & results[OUTPUT]
+        return {HARMS: harms, SINKS: sinks}
 
 
 @irdl_attr_definition

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -28,6 +29,9 @@ from .signal import BINARY, Range
 
 Values: TypeAlias = Mapping[str, Scalar]
 OUTPUT = "output"
+HARMS, SINKS = "_harms", "_sinks"
+"""A fault that can change a result at once; and a voltage that is held at the bottom of its range,
+which matters only if the neuron fires again."""
 POTENTIAL = "_potential"
 """The voltage that meets the threshold. A leading underscore hides a result from users' probes."""
 
@@ -60,6 +64,8 @@ class NeuronModel(ParametrizedAttribute, ABC):
     """The least and greatest value that a parameter may have."""
     FAULTS: ClassVar[tuple[str, ...]] = ()
     """Results of `update` that are true where the number format was exceeded."""
+    HOLDS: ClassVar[str] = "a state of layer"
+    """What a warning says has left its range, before the population's name."""
     ACCUMULATOR: ClassVar[str | None] = None
     """The state that synapses add to one by one, through `accumulate`. `x` is then always 0."""
 
@@ -73,6 +79,10 @@ class NeuronModel(ParametrizedAttribute, ABC):
     @abstractmethod
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
         """The `output`, each next state, and any other value that a probe may ask for."""
+
+    def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
+        """Of a model with `FAULTS`: those that can change a result, as `HARMS` and `SINKS`."""
+        return {HARMS: reduce(Scalar.__or__, (results[key] for key in self.FAULTS))}
 
     def accumulate(self, total: Scalar, amount: Scalar) -> Scalar:
         """The `ACCUMULATOR` after one synapse has brought `amount`: its weight times its spikes.
@@ -88,13 +98,15 @@ class NeuronModel(ParametrizedAttribute, ABC):
         builder = Builder(InsertPoint.at_end(block))
         return block, self.accumulate(*(Scalar(builder, arg) for arg in block.args)).value
 
-    def step(self, params: Collection[str]) -> Step:
+    def step(self, params: Collection[str], *, hazards: bool = False) -> Step:
         states, names = self.states(params), tuple(params)
         block = Block(arg_types=[self.NUMBER] * (1 + len(states) + len(names)))
         builder = Builder(InsertPoint.at_end(block))
         x, *rest = (Scalar(builder, arg) for arg in block.args)
-        state = dict(zip(states, rest, strict=False))
-        results = self.update(x, state, dict(zip(names, rest[len(states) :], strict=True)))
+        given = dict(zip(names, rest[len(states) :], strict=True))
+        results = self.update(x, dict(zip(states, rest, strict=False)), given)
+        if hazards:
+            results = {**results, **self.hazards(x, results, given)}
         return Step(block, states, names, {key: result.value for key, result in results.items()})
 
     def check(self, params: Mapping[str, Array], shape: Shape) -> None:
@@ -140,6 +152,12 @@ NEUTRAL = {
 
 def without_neutral(params: Mapping[str, Array]) -> dict[str, Array]:
     return {k: a for k, a in params.items() if k not in NEUTRAL or not a.is_all(NEUTRAL[k])}
+
+
+def reached_level(threshold: Tensor) -> Tensor:
+    """`threshold`, or the round number just above it, for neurons that fire on reaching that."""
+    level = np.ceil(threshold * 2.0**10) / 2.0**10
+    return np.where(level - threshold <= 2.0**-22 * np.abs(level), level, threshold)
 
 
 def _scaled(value: Scalar, params: Values, key: str) -> Scalar:

@@ -16,7 +16,7 @@ from ...frontend.nir.exporters import Reading, every_reading
 from ...frontend.notes import Notes
 from ...frontend.options import EVERY_LAYER, flags_of
 from ...frontend.weights import read_weights
-from ...runtime import runner_of
+from ...runtime import Runner, runner_of
 from ...runtime.engines import runnable, takes_tensors
 from .. import api
 from ..by_name import named_inputs, named_results
@@ -96,7 +96,7 @@ def _outputs(module: ModuleOp, x: Any, reference: Any) -> tuple[Batch, Batch]:
         )
     for name in names:
         _check_shape(name, ours[name].shape, given[name].shape)
-    if takes_tensors(runnable(module)):
+    if not isinstance(runner, Runner):
         shapes = {name: (len(np.atleast_1d(ours[name])), 1, -1) for name in names}
     else:
         extent = next(iter(named_inputs(runner, x).values())).shape[:2]

@@ -50,8 +50,22 @@ neuron.network @net dt 1.0 {
 
 neuron.network @net dt 1.0 {
   neuron.input @x : spikes<2>
-  // expected-error @below {{expected reset zero or subtract}}
+  // expected-error @below {{expected reset zero, subtract, none}}
   neuron.population @a : spikes<2> = #neuron.lif<reset half> with(threshold = 1.0)
+}
+
+// -----
+
+neuron.network @net dt 1.0 {
+  // expected-error @below {{reset hold has no 'floor'}}
+  neuron.population @a : spikes<2> = #neuron.lif<reset hold> with(threshold = 1.0, floor = 0.0)
+}
+
+// -----
+
+neuron.network @net dt 1.0 {
+  // expected-error @below {{reset late_subtract fires once a step}}
+  neuron.population @a : counts<2, 0 to 2> = #neuron.lif<reset late_subtract, max_spikes 2> with(threshold = 1.0)
 }
 
 // -----

@@ -138,7 +138,7 @@ def _firing(params: Entry, options: ImportOptions) -> ImportOptions:
         if str(params.get("reset")).lstrip("-+.")[:1].isdigit() and "v_reset" not in params:
             params.values["v_reset"], params.spelt["v_reset"] = params.get("reset"), "reset"
         else:
-            modes = spellings({"zero": "hard", "subtract": "soft"})
+            modes = spellings({"zero": "hard", "subtract": "soft", "none": ""})
             options = replace(options, reset=params.choice("reset", modes, "zero"))
     if "max_spikes" in params:
         if (most := params.number("max_spikes")) % 1:

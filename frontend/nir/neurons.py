@@ -43,6 +43,8 @@ def _discretise(
         return Lif.of("zero"), {"threshold": fields["threshold"], "decay": np.zeros(())}
     options, exporter, graph = step.options, step.exporter, step.graph
     params = exporter.dynamics(node, fields, graph, step.clock.written)
+    if exporter.name == "nir" and any(np.isinf(fields.get(k, 0)).any() for k in ("r", "w_in")):
+        step.notes.add(node.name, "inf / inf is snnTorch's decay of 1: no leak, and a gain of 1")
     if metadata.V_INIT in fields:
         params["v_init"] = fields[metadata.V_INIT]
     if "v_threshold" not in fields:

@@ -79,13 +79,18 @@ class Code:
     def emit(self, op: Operation) -> Scalar:
         return Scalar(self.builder, self.builder.insert(op).results[0])
 
-    def inline(self, block: Block, operands: Sequence[Scalar]) -> dict[SSAValue, SSAValue]:
-        """Copy a block's ops here. Gives the copy of each of its values."""
+    def inline(
+        self, block: Block, operands: Sequence[Scalar], known: Mapping[SSAValue, bool] = {}
+    ) -> dict[SSAValue, SSAValue]:
+        """Copy a block's ops here, but for those `known`. Gives the copy of each of its values."""
         copies: dict[SSAValue, SSAValue] = {
             arg: operand.value for arg, operand in zip(block.args, operands, strict=True)
         }
         for op in block.ops:
-            self.builder.insert(op.clone(copies))
+            if (truth := known.get(op.results[0])) is None:
+                self.builder.insert(op.clone(copies))
+            else:
+                copies[op.results[0]] = self.constant(truth, op.results[0].type).value
         return copies
 
     def constant(self, number: float, type: Attribute) -> Scalar:

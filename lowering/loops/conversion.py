@@ -11,9 +11,10 @@ from ...dialects.neuron import NetworkOp, StagesOp
 from ..rewriting import NetworkPass
 from ..tuned import loop_choices
 from .code import Code
-from .ports import network_ports, weight_ports
+from .ports import Port, network_ports, weight_ports
 from .signature import describe, describe_learning, leading_arguments
 from .ticks import TickWriter
+from .watch import ALARMS, watched_in
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class ConvertNeuronToLoops(NetworkPass):
     """How many 32-bit numbers a vector holds. Results do not depend on it."""
     block: int = 1
     """How many ticks a layer runs before the next does. It trades memory for speed."""
+    watch: bool = False
+    """For the JIT: one more result, of the first tick at which each population left its range."""
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         self.check_ranges(lanes=(1, 64), block=(1, 1024))
@@ -42,9 +45,11 @@ class ConvertNeuronToLoops(NetworkPass):
                 hint="run --convert-xbar-to-neuron first",
             )
         inputs, outputs = network_ports(network)
+        if self.watch and (watched := watched_in(network)):
+            outputs += (Port(ALARMS, (len(watched),)),)
         code = Code(leading_arguments(inputs, outputs), self.lanes)
         code.choices = loop_choices(network)
-        writer = TickWriter(code, network, self.block)
+        writer = TickWriter(code, network, self.block, self.watch)
         writer.write()
         code.builder.insert(ReturnOp())
         function = FuncOp(network.sym_name.data, (code.block.arg_types, ()), Region(code.block))

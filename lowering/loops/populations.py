@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from xdsl.dialects.builtin import f32, i1, i8, i32, i64
 from xdsl.ir import Attribute
@@ -20,6 +20,7 @@ from .ordered import Arrival, accumulate
 from .signature import INDEX
 from .sources import Recording
 from .sums import Sums
+from .watch import Watch
 
 _VOLTAGE = "voltage"
 _FEWEST_TO_SKIP, _SHORTEST_RUN = 256, 8
@@ -49,9 +50,14 @@ class Neurons:
         layout: Layout,
         outlet: Outlet | None,
         recordings: Sequence[Recording],
+        watch: Watch | None = None,
     ) -> None:
         self._code, self._op, self._layout, self._outlet = code, op, layout, outlet
-        self._recordings, self._step = [*recordings], op.model.step(op.params)
+        self._recordings, self._step = (
+            [*recordings],
+            watch.step if watch else op.model.step(op.params),
+        )
+        self._watch = watch
 
     def keep_output(self) -> Memory:
         """A buffer that the update fills with the output, by neuron."""
@@ -123,7 +129,9 @@ class Neurons:
     def _evaluate(self, x: Scalar, state: Sequence[Scalar], at: Scalar) -> dict[str, Scalar]:
         code, step = self._code, self._step
         params = [self._parameter(key, self._op.params[key].values)[at] for key in step.params]
-        copies = code.inline(step.block, [x, *state, *params])
+        copies = code.inline(
+            step.block, [x, *state, *params], self._watch.known if self._watch else {}
+        )
         return {key: Scalar(code.builder, copies[value]) for key, value in step.results.items()}
 
     def _advance(
@@ -151,12 +159,20 @@ class Neurons:
             kept = (code.buffer(f"{name}_kept", f32, size, zeroed=False) for _ in recordings)
             staged = [Recording(r.variable, next(kept), code.index(0)) for r in recordings]
 
-        with code.loop(0, layout.rows) as row, code.loop(0, layout.row_size) as column:
+        def update(row: Scalar, column: Scalar) -> tuple[Mapping[str, Scalar], Scalar]:
             at = row * layout.row_size + column
             results = advance(row, column, at)
             _mark(flags, values, at, results[OUTPUT])
             for recording in staged:
                 recording.result[recording.start + at] = results[recording.variable]
+            return results, at
+
+        with code.loop(0, layout.rows) as row:
+            if self._watch and self._watch.is_needed:
+                self._watch.over_row(layout.row_size, partial(update, row))
+            else:
+                with code.loop(0, layout.row_size) as column:
+                    update(row, column)
 
         if self._outlet and flags:
             self._outlet.write(flags, values, code.index(0), round_up(size, MASK_BITS))

@@ -18,6 +18,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.scalar import Scalar
+from ..ranges import input_range
 from .bands import Bands
 from .blocks import groups_of
 from .code import Code, Index, Memory
@@ -31,6 +32,7 @@ from .projections import sum_events
 from .sources import Recording, read_input, send
 from .sums import Edge, Format, Sums
 from .transforms import apply_transform
+from .watch import Watch, watched_in
 
 # Smaller matrices stay in the second cache from tick to tick as it is.
 _CACHED_BYTES = 2**18
@@ -39,7 +41,7 @@ _CACHED_BYTES = 2**18
 class TickWriter:
     """Fills the function's body. Each group of sources runs `block` ticks before the next."""
 
-    def __init__(self, code: Code, network: NetworkOp, block: int) -> None:
+    def __init__(self, code: Code, network: NetworkOp, block: int, watch: bool) -> None:
         self._code, self._network, self._block = code, network, block
         self._sources, self._incoming = network.sources, network.incoming()
         self._learners = learners_of(network)
@@ -56,6 +58,9 @@ class TickWriter:
             op.symbol: [next(arguments) for _ in range(3)] for op in network.all(InputOp)
         }
         self._results = [(op, Memory(code, next(arguments).value)) for op in network.all(Result)]
+        watched = watched_in(network) if watch else []
+        self._alarms = Memory(code, next(arguments).value) if watched else None
+        self._watched = {op.symbol: index for index, op in enumerate(watched)}
         self._operands = {
             name: code.buffer(f"{name}_whole", f32, self._sources[name].size, zeroed=False)
             for name in dict.fromkeys(op.watched for op in network.all(Transform))
@@ -125,13 +130,20 @@ class TickWriter:
                 if name in self._operands:
                     recordings.append(Recording(OUTPUT, self._operands[name], code.index(0)))
                 if isinstance(source, Population):
-                    neurons = Neurons(code, source, self._layouts[name], outlet, recordings)
+                    watch = self._watch(source, tick)
+                    neurons = Neurons(code, source, self._layouts[name], outlet, recordings, watch)
                     self._write_population(source, neurons, tick, ready)
                 elif isinstance(source, Transform):
                     values = apply_transform(code, source, self._operands[source.watched])
                     send(code, values, code.index(0), size, outlet, recordings)
                 else:
                     read_input(code, self._given[name], size, step, self._steps, outlet, recordings)
+
+    def _watch(self, op: Population, tick: Scalar) -> Watch | None:
+        if self._alarms is None or op.symbol not in self._watched:
+            return None
+        x = input_range(self._incoming[op.symbol], self._sources)
+        return Watch(self._code, op, x, tick, self._alarms, self._watched[op.symbol])
 
     def _write_population(
         self, source: Population, neurons: Neurons, tick: Scalar, ready: dict[Projection, Sums]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Source, Weights
+from ...dialects.neuron.models import reached_level
 from ...dialects.neuron.signal import Range
 from .. import algebra
 from ..input_range import expected_range
@@ -89,7 +90,7 @@ class Layer:
     @property
     def threshold(self) -> Tensor:
         """In units of summed input."""
-        return self.op.param("threshold") / self.gain
+        return reached_level(self.op.param("threshold")) / self.gain
 
     @property
     def shares_thresholds(self) -> bool:

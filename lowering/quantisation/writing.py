@@ -6,6 +6,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Projection, Sparse, Weights
+from ...dialects.neuron.models import reached_level
 from ...dialects.syntax import integer, optional_integer
 from .. import algebra
 from .fitting import Fit
@@ -63,9 +64,13 @@ def write_layer(layer: Layer, fit: Fit) -> str:
         for key in ("floor", "v_reset")
         if key in op.params
     }
+    # Whole numbers reach a level by exceeding the one below it.
+    below = reached_level(op.param("threshold")) > op.param("threshold")
     op.rescale("voltage", layer.gain / scale)
     op.rescale("current", op.param("syn_gain") / scale)
-    op.set_params(threshold=threshold, gain=None, syn_gain=None, **levels)
+    op.set_params(
+        threshold=threshold - (below & (threshold > 0)), gain=None, syn_gain=None, **levels
+    )
     drift = np.divide(abs(threshold - exact), exact, out=np.zeros(op.size), where=exact > 0).max()
     findings = {
         f"weights rounded to {grid.bits} bits, off by {weights.relative:.2%} (RMS), "

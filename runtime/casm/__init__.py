@@ -13,7 +13,9 @@ from ...dialects.casm.encoding import assemble
 from ...dialects.casm.functions import MAIN, FunctionOp
 from ...dialects.diagnostics import NmcError
 from ...dialects.meta import from_attribute, module_of, to_attribute
+from ...dialects.neuron import NeuronModel
 from ...lowering.interface import Interface, code_of
+from ..alarms import raise_alarm
 from ..executable import Executable, State
 from ..functions import Function
 from .host import Host, Machine, Stopped
@@ -56,10 +58,18 @@ def host(op: Operation) -> Host:
     return Host(Interface.of(op).to_data() | {"cells": cells_of(op)}, _machine(op))
 
 
-def _run(op: FuncOp, loaded: Host, inputs: Sequence[Tensor], count: int) -> list[Tensor]:
+def _run(
+    op: FuncOp, loaded: Host, inputs: Sequence[Tensor], count: int, first: int = 0, sample: int = 0
+) -> list[Tensor]:
     """A run for each step, since memory that is written once is never freed."""
+    cells, parts = loaded.interface["cells"], list[list[Tensor]]()
     try:
-        parts = [loaded.step([x[k] for x in inputs], 1) for k in range(count)]
+        for k in range(count):
+            parts.append(loaded.step([x[k] for x in inputs], 1))
+            newest = loaded.state[len(loaded.state) - cells["state"] :]
+            for layer, start, stop, limit in cells.get("clipped", ()):
+                if max(map(abs, newest[start:stop]), default=0) >= limit:
+                    raise_alarm(f"{NeuronModel.HOLDS} '{layer}'", first + k, sample)
         parts = parts or [loaded.step(inputs, 0)]
     except Stopped as error:
         raise NmcError(str(error), op, code="FAULT") from None
@@ -87,7 +97,8 @@ class _OverTime(Executable):
         own, answers = Host(self._host.interface, self._host.machine), list[list[Tensor]]()
         for k, sample in enumerate(zip(*inputs, strict=True)):
             own.state = memory[k].tolist()
-            answers.append([y.reshape(ticks, -1) for y in _run(self._op, own, sample, ticks)])
+            outputs = _run(self._op, own, sample, ticks, state.tick if state else 0, k)
+            answers.append([y.reshape(ticks, -1) for y in outputs])
             memory[k] = own.state
         return [np.stack(answer) for answer in zip(*answers, strict=True)]
 

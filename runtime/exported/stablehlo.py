@@ -32,6 +32,7 @@ _RENAMED: dict[str, Callable[..., Any]] = {
     "exponential": np.exp,
     "log_plus_one": np.log1p,
     "logistic": _logistic,
+    "remainder": np.fmod,
     "sine": np.sin,
     "cosine": np.cos,
     "round_nearest_even": np.rint,

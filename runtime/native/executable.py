@@ -1,6 +1,7 @@
 """Lowering an op to machine code, and calling that code."""
 
 import struct
+from array import array
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -16,9 +17,12 @@ from ...dialects.neuron import NetworkOp
 from ...lowering.fold_projections import FoldProjections
 from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.loops.blocks import best_block
-from ...lowering.loops.signature import Signature, is_loop_level, learned_buffers
+from ...lowering.loops.ports import network_ports, weight_ports
+from ...lowering.loops.signature import Signature, is_loop_level, leading_arguments, learned_buffers
+from ...lowering.loops.watch import narrowed, watched_in
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensors.constants import FoldConstants
+from ..alarms import report
 from ..executable import Executable, State
 from .calls import Compiled
 from .checked import Checked
@@ -39,7 +43,7 @@ class _Kernel:
 
     def __init__(self, op: FuncOp | NetworkOp, block: int, opt_level: int) -> None:
         module, self._opt_level = ModuleOp([op.clone()]), opt_level
-        for step in (ConvertNeuronToLoops(host_lanes(), block), ConvertScfToCf()):
+        for step in (ConvertNeuronToLoops(host_lanes(), block, watch=True), ConvertScfToCf()):
             step.apply(Context(), module)
         self.function = next(op for op in module.ops if isinstance(op, FuncOp))
         self.signature = Signature.of(self.function)
@@ -55,12 +59,39 @@ class NativeExecutable(Executable):
     def __init__(self, op: FuncOp | NetworkOp, opt_level: int) -> None:
         self._op, self._opt_level = _as_network(op), opt_level
         self._block = best_block(self._op) if isinstance(self._op, NetworkOp) else 1
-        self._whole = _Kernel(self._op, self._block, opt_level)
-        function, signature = self._whole.function, self._whole.signature
-        self.inputs, self.outputs = signature.inputs, signature.outputs
-        self.learned = tuple(learned_buffers(function))
+        if isinstance(self._op, NetworkOp):
+            self.inputs, self.outputs = network_ports(self._op)
+            self.learned, self._watched = weight_ports(self._op), watched_in(self._op)
+            self._narrowed = narrowed(self._op)
+        else:
+            self.inputs, self.outputs = self._whole.signature.inputs, self._whole.signature.outputs
+            self.learned, self._watched = tuple(learned_buffers(self._whole.function)), []
+            self._narrowed = None
+        if not self._narrowed:
+            _ = self._whole  # What cannot be lowered is refused here, rather than in a run.
         self._wires = [port.wires for port in self.outputs]
-        self._words = struct.Struct(f"{2 * (len(function.args) - len(signature.buffers))}q")
+        arguments = len(leading_arguments(self.inputs, self.outputs)) + bool(self._watched)
+        self._words = struct.Struct(f"{2 * arguments}q")
+
+    @cached_property
+    def _whole(self) -> _Kernel:
+        return _Kernel(self._op, self._block, self._opt_level)
+
+    @cached_property
+    def _for_small_counts(self) -> _Kernel:
+        """For inputs on which nothing can overflow, so that nothing checks for it."""
+        assert self._narrowed
+        return _Kernel(self._narrowed[1], self._block, self._opt_level)
+
+    def _kernel(self, inputs: Sequence[Tensor], state: State | None) -> _Kernel:
+        if state:
+            return self._lasting
+        if not self._narrowed:
+            return self._whole
+        for x in inputs:
+            if x.size and x.item(x.argmax()) > self._narrowed[0]:  # Quicker to call than `max`.
+                return self._whole
+        return self._for_small_counts
 
     @cached_property
     def _lasting(self) -> _Kernel:
@@ -87,6 +118,14 @@ class NativeExecutable(Executable):
             values += [x.ctypes.data, x.nbytes // batch] * 2 + [x.itemsize == 1, 0]
         for y in results:
             values += [y.ctypes.data, y.nbytes // batch]
-        code = (self._lasting if state else self._whole).code
+        # A numpy array would take longer to make and to look at than a short run does.
+        alarms = array("B", silence := bytes(batch * (width := 4 * len(self._watched))))
+        if width:
+            values += [alarms.buffer_info()[0], width]
+        code = self._kernel(inputs, state).code
         code.call(self._words.pack(*values), batch, threads, state and state.memory)
+        if alarms.tobytes() != silence:
+            codes = np.frombuffer(alarms, np.float32).reshape(batch, -1)
+            for op, column in zip(self._watched, codes.T, strict=True):
+                report(op, column, (state.tick if state else 0) + steps)
         return results

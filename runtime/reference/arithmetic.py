@@ -200,7 +200,7 @@ class Update:
     """One step of a layer of neurons, over [batch, neurons] arrays."""
 
     def __init__(self, model: NeuronModel, params: Mapping[str, Array]) -> None:
-        self._step = model.step(params)
+        self._step = model.step(params, hazards=bool(model.FAULTS))
         self.states, self.dtype = self._step.states, dtype_of(model.NUMBER)
         self._params = [params[key].values.astype(self.dtype) for key in self._step.params]
         self._formula = Formula(self._step.block)

@@ -23,9 +23,11 @@ from ...dialects.neuron import (
     Transform,
 )
 from ...dialects.neuron.learning import learners_of
-from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.models import HARMS, OUTPUT, SINKS
 from ...dialects.neuron.rules import WEIGHT
 from ...lowering.loops.ports import network_ports, weight_ports
+from ...lowering.loops.watch import LAST_TICK, watched_in
+from ..alarms import report
 from ..executable import Executable, State
 from .arithmetic import Formula, Update, softmax
 from .learning import PlasticSynapses, Traces
@@ -145,6 +147,8 @@ class _Memory:
     past: dict[str, deque[Tensor]]
     """The signals of earlier ticks, newest first, as far back as a projection reaches."""
     traces: dict[str, Traces]
+    sunk: dict[str, Tensor]
+    """For each neuron, the code of the first tick at which its voltage was held, as in `Watch`."""
 
 
 class NetworkInterpreter(Executable):
@@ -160,6 +164,7 @@ class NetworkInterpreter(Executable):
         self.learned, dt = weight_ports(network), network.dt.value.data
         plastic = {learner.op: PlasticSynapses(learner, dt) for learner in learners_of(network)}
         self._plastic = list(plastic.values())
+        self._watched = [op.clone() for op in watched_in(network)]
         self._steps: list[_Layer | Transform] = []
         for op in network.step_order():
             if isinstance(op, Transform):
@@ -176,6 +181,7 @@ class NetworkInterpreter(Executable):
             },
             {name: deque(maxlen=depth) for name, depth in self._depths.items()},
             {edge.name: edge.new_traces(batch) for edge in self._plastic},
+            {op.symbol: np.zeros((batch, op.size), np.int32) for op in self._watched},
         )
 
     def synapses(self, state: State, name: str) -> Tensor:
@@ -189,11 +195,21 @@ class NetworkInterpreter(Executable):
         memory = (state or self.new_state(batch)).memory
         results = [np.empty((batch, ticks, port.wires), np.float32) for port in self.outputs]
         silence = [np.zeros((batch, port.wires), np.float32) for port in self.inputs]
+        first, alarms = state.tick if state else 0, np.zeros((len(self._watched), batch))
         for tick in range(ticks):
             given = [x[:, tick].copy() for x in inputs] if tick < steps else silence
             now = self._tick(given, memory)
             for result, (name, variable) in zip(results, self._recorded, strict=True):
                 result[:, tick] = now[name][variable]
+            code = max(1, LAST_TICK - first - tick)
+            for op, alarm in zip(self._watched, alarms, strict=True):
+                found, sunk = now[op.symbol], memory.sunk[op.symbol]
+                np.maximum(sunk, found.get(SINKS, False) * code, out=sunk)
+                shows = found[OUTPUT] != 0
+                worst = np.maximum(sunk * shows, found.get(HARMS, False) * code).max(axis=1)
+                np.maximum(alarm, worst, out=alarm)
+        for op, alarm in zip(self._watched, alarms, strict=True):
+            report(op, alarm, first + steps)
         return results
 
     def _tick(self, given: Sequence[Tensor], memory: _Memory) -> dict[str, dict[str, Tensor]]:

@@ -34,7 +34,9 @@ def spikes(shape, rate, seed=0):
 
 
 def braille():
-    return nmc.load(data("braille/braille_noDelay_bias_zero.nir"), dt=1e-4), braille_input()
+    return nmc.load(
+        data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=1e-4
+    ), braille_input()
 
 
 def convolutional():

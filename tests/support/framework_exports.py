@@ -175,6 +175,7 @@ def rockpool():
     from rockpool.nn.modules.torch.exp_syn_torch import ExpSynTorch
     from rockpool.nn.modules.torch.lif_neuron_torch import LIFNeuronTorch
     from rockpool.nn.modules.torch.nir import to_nir
+    from rockpool.parameters import Constant
 
     def lif(size, **options):
         return LIFTorch(size, tau_mem=uniform(5e-3, 2e-2, size), tau_syn=3e-3, **options)
@@ -184,11 +185,11 @@ def rockpool():
         "lif_single": [lambda size: lif(size, max_spikes_per_dt=1)] * 2,
         "lif_slow": [lambda size: lif(size, dt=4e-3)] * 2,
         "neuron": [lambda size: LIFNeuronTorch(size, tau_mem=uniform(5e-3, 2e-2, size))] * 2,
-        "readout": (lif, lambda size: ExpSynTorch(size, tau=uniform(5e-3, 2e-2, size))),
+        "readout": (lif, lambda size: ExpSynTorch(size, tau=Constant(uniform(5e-3, 2e-2, size)))),
     }
     for name, (first, last) in cases.items():
         weights = [
-            LinearTorch(SIZES[k : k + 2], weight=linear(k, 0.8).weight.data.T.clone())
+            LinearTorch(SIZES[k : k + 2], weight=linear(k, 1.1).weight.data.T.clone())
             for k in (0, 1)
         ]
         net = Sequential(weights[0], first(SIZES[1]), weights[1], last(SIZES[2]))

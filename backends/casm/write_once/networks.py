@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import i32, i64
 
-from ....dialects.casm.neurons import FixedNeuron
+from ....dialects.casm.neurons import CURRENT_LIMIT, VOLTAGE_LIMIT, FixedNeuron
 from ....dialects.diagnostics import NmcError
 from ....dialects.neuron import InputOp, NetworkOp, Population, Projection, Result, Source
 from ....dialects.neuron.models import OUTPUT
@@ -78,6 +78,9 @@ class _Network:
         for key in (names := model.states(op.params)):
             limits = (-reach[key], reach[key]) if reach[key] <= WORD[1] else WORD
             own[key] = step.new((op.size,), limits, at="state")
+            if reach[key] >= (limit := CURRENT_LIMIT if key == "current" else VOLTAGE_LIMIT):
+                first = int(own[key].places[0])
+                step.clipped.append([op.symbol, first, first + op.size, limit])
         for result in self.results:
             if result.watched == op.symbol and result.variable not in own:
                 own[result.variable] = step.new((op.size,), WORD)

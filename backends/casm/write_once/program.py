@@ -83,8 +83,9 @@ def install(
     with main.loop(0, count) as turn:
         main.builder.insert(func.CallOp(_STEP, [x.value for x in (turn, *segments)], []))
     cells = {"history": step.history, "state": step.used["state"], "scratch": step.used["scratch"]}
+    clipped = {"clipped": step.clipped} if step.clipped else {}
     ops = [
-        stand_in(interface, cells | {"inputs": inputs, "outputs": outputs}),
+        stand_in(interface, cells | {"inputs": inputs, "outputs": outputs} | clipped),
         _function(MAIN, main, count * step.used["outputs"]),
         _function(_STEP, step),
     ]

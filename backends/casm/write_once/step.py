@@ -99,6 +99,8 @@ class Step(Code):
         super().__init__([("step", INDEX), *((name, CELLS) for name in SEGMENTS)], 1)
         step, *segments = self.arguments
         self.history, self.used = history, dict.fromkeys(SEGMENTS, 0)
+        self.clipped: list[list[str | int]] = []
+        """Each state that may saturate: its layer, its first and past-last cell, and its limit."""
         self._sizes = {name: self.index(0) for name in SEGMENTS}
         self.areas = {
             name: Area(

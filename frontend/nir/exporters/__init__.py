@@ -12,7 +12,7 @@ from .frameworks import Norse, Rockpool, Sinabs, SnnTorch, SpikingJelly, Spyx
 __all__ = ["AmbiguousFile", "Clock", "Exporter", "Reading", "choose_exporter", "every_reading"]
 
 _PLAIN = Exporter()
-_FRAMEWORKS = SpikingJelly(), SnnTorch(), Rockpool(), Spyx(), Sinabs(), Norse()
+_FRAMEWORKS: Sequence[Exporter] = SpikingJelly(), SnnTorch(), Rockpool(), Spyx(), Sinabs(), Norse()
 
 
 class AmbiguousFile(NmcError):

@@ -77,7 +77,7 @@ class SnnTorch(Exporter):
         return Clock(given or self.STEP, self.STEP)
 
     def dynamics(self, node: Node, fields: Fields, graph: Graph, dt: float) -> Params:
-        keys = {"decay": node.membrane, "syn_decay": "tau_syn"}
+        keys = {"decay": node.membrane or "tau", "syn_decay": "tau_syn"}
         params = {k: as_typed(1 - dt / fields[t]) for k, t in keys.items() if t in fields}
         return params | {"drift": (1 - params["decay"]) * fields["v_leak"]}
 
