@@ -25,6 +25,14 @@ SETTINGS = [
             ("4 bits, --calibrate", {"calibrate": True, "weight_bits": 4}),
         )
     ),
+    *(
+        ("loihi2", f"{flags}one_threshold=false", {**options, "one_threshold": False})
+        for flags, options in (
+            ("", {}),
+            ("-O3 --calibrate, ", {"calibrate": True, "opt_level": 3}),
+            ("4 bits, ", {"weight_bits": 4}),
+        )
+    ),
 ]
 
 

@@ -52,6 +52,7 @@ def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
     for key, option in backend.info.options.items():
         if key not in _KNOWN_OPTIONS and config.options[key] != option.default:
             raise Uncertain(f"the option {key} is set")
+    margins.check_weights(outline)
     outline = with_partial_sums(outline, target)
     margins.check_fans(outline, target)
     tiers = margins.tiers_of(outline, longest_delay)

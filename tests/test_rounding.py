@@ -1,12 +1,16 @@
 """Rounding to a chip's numbers keeps what a layer does, or says that it cannot."""
 
 import logging
+import re
 
+import nir
 import numpy as np
 import pytest
 
 import nmc
 from nmc.lowering.quantisation.rounding import rounded_rows
+from support import architectures
+from support.relu_networks import build
 
 CHIPS = ["loihi1", "loihi2", "custom_asic", "spinnaker", "spinnaker2", "truenorth", "casm"]
 ALWAYS_ACCEPT = ("loihi2", "custom_asic")
@@ -178,3 +182,31 @@ def test_drawn_layers_lose_nothing_in_silence(target, seeds, caplog):
             # No format holds every voltage. It is for the run to say when one saturates.
             assert program.run(x, probes=["h:saturation"])["h:saturation"].any(), seed
     assert kept >= len(seeds) * (0.05 if target == "truenorth" else 0.6)
+
+
+def test_an_approximation_that_silences_a_layer_is_named(caplog):
+    """As in Sinabs's converted networks, whose neurons fire several times and keep the rest."""
+    rng, nodes = np.random.default_rng(0), {}
+    for k, width in enumerate((100, 40, 40, 40)):
+        nodes[f"w{k}"] = nir.Linear(rng.normal(1.5 / width, 3 / width**0.5 / (1 + k), (40, width)))
+        nodes[f"n{k}"] = nir.IF(np.ones(40), np.ones(40))
+    nodes["w0"].weight *= 20
+    graph = architectures.chain((100,), nodes)
+    model = nmc.load(graph, dt=1, reset="subtract", max_spikes=100, v_floor=-1)
+    nmc.compile(model, "loihi2", approximate=True)
+    assert re.search(r"may fall silent.* not rounding.* by firing once a step", caplog.text)
+    caplog.clear()
+    nmc.compile(nmc.load(graph, dt=1, v_floor=-100, reset="zero"), "loihi2", approximate=True)
+    assert "floor is dropped" in caplog.text and "silent" not in caplog.text
+
+
+def test_akida_refuses_a_layer_that_its_four_bits_lose(caplog):
+    rng = np.random.default_rng(0)
+    x = rng.random((64, 32), np.float32)
+    weight = rng.normal(0, 0.1, (32, 8)).astype(np.float32)
+    weight[0], x[:, 0] = -50, 0
+    model = build(lambda t, x: [t.relu(t.matmul(x, t.value(weight)))], 2, (32,))
+    with pytest.raises(nmc.NmcError, match=r"ROUNDING_CHANGES_LAYER.*off by 100% of their spread"):
+        nmc.compile(model, "akida", calibrate=x)
+    nmc.compile(model, "akida", calibrate=x, approximate=True)
+    assert "once rounded" in caplog.text

@@ -40,10 +40,11 @@ class AkidaBackend(ChipBackend):
                 f"expected weight_precisions to hold {bits}, found {listed}", code="BAD_MANIFEST"
             )
         image_layer = options["image_layer"] and akida.IMAGE_BITS in listed
+        chosen = options["weight_bits"] or options["act_bits"] < max(akida.BITS)
         return [
             CheckPlasticity(config.approximate),
             ConvertSnnToRates(config.approximate),
-            ConvertNnToAkida(bits, options["act_bits"], image_layer),
+            ConvertNnToAkida(bits, options["act_bits"], image_layer, config.strict and not chosen),
             *self.mapping_passes(config),
         ]
 

@@ -33,6 +33,8 @@ from .rounding import Coding, Rounded, round_layer
 
 # The model has no time of its own. This is the usual tick.
 _DT = 1e-3
+# Sums that are off by their whole spread say nothing about the input.
+_NOTABLE, _GROSS = 0.5, 0.8
 _NO_FIT = "fits none of Akida's kernels, and is too large for a fully connected layer"
 
 
@@ -56,7 +58,8 @@ class ConvertNnToAkida(Pass):
     """Put the linear layers and convolutions of a tensor model on Akida, in `neuron.run` ops.
 
     It needs calibration data. With `image_layer`, a first convolution on 1 or 3 channels takes 8
-    bits for both its image and its weights. All else stays with the host.
+    bits for both its image and its weights. All else stays with the host. A layer whose sums no
+    longer follow the model's is refused if `strict`, and else warned of.
     """
 
     name = "convert-nn-to-akida"
@@ -64,6 +67,7 @@ class ConvertNnToAkida(Pass):
     weight_bits: int = 4
     act_bits: int = 4
     image_layer: bool = True
+    strict: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not {self.weight_bits, self.act_bits} <= {*akida.BITS}:
@@ -207,6 +211,7 @@ class _Converter:
             text = f"weights rounded to {bits} bits, off by {rounded.error:.2%} (RMS)"
             text += f", on inputs of {coding.bits} bits"
             add_note(self.function, "rounding", layer.name, text)
+            self._check_drive(layer, rounded, bits)
             source, frame = layer.name, fit.result
             if layer is sequence.layers[-1].layer:
                 new.append(akida.LayerOp(source, frame.chip, akida.Potential()))
@@ -220,6 +225,23 @@ class _Converter:
             ops += new
         assert rounded is not None
         return ops, rounded
+
+    def _check_drive(self, layer: Layer, rounded: Rounded, bits: int) -> None:
+        text = (
+            f"once rounded to {bits} bits, its sums on the calibration data are off by "
+            f"{rounded.missed:.0%} of their spread"
+        )
+        remedy = "clip the largest weights and activations, in it and before it"
+        if self.options.strict and rounded.missed > _GROSS:
+            raise NmcError(
+                f"'{layer.name}' does not fit the chip's numbers; {text}",
+                layer.ops[0],
+                code="ROUNDING_CHANGES_LAYER",
+                hint=f"{remedy}; --approximate compiles it all the same",
+            )
+        if rounded.missed > _NOTABLE:
+            add_note(self.function, "rounding", layer.name, text)
+            log.warning("rounding: %s: %s; %s", layer.name, text, remedy)
 
     def _weight_bits(self, layer: Layer, weights: Weights, coding: Coding) -> int:
         if coding.bits == akida.IMAGE_BITS:

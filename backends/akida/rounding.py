@@ -54,6 +54,8 @@ class Rounded:
     error: float
     potentials: Tensor
     """On the calibration data, as [samples, filters, positions]."""
+    missed: float
+    """There, the error of a typical filter's sums, as a share of how much they vary."""
 
     def taking(self, zero: int) -> "Rounded":
         """For codes that are not centred, but `zero` higher."""
@@ -98,7 +100,10 @@ def round_layer(
     left = sums.reshape(potentials.shape) - (unit * worth)[:, None] * potentials
     lost = np.square(whole.values.reshape(filters, -1) * worth[:, None] - exact).sum()
     error = math.sqrt(lost / (np.square(exact).sum() or 1))
-    return Rounded(whole, unit * worth, left.mean(axis=(0, 2)), error, potentials)
+    spread = sums.reshape(potentials.shape).std(axis=(0, 2), dtype=np.float64)
+    varies = spread > 1e-6 * abs(sums).max()
+    missed = np.median(left.std(axis=(0, 2))[varies] / spread[varies]) if varies.any() else 0
+    return Rounded(whole, unit * worth, left.mean(axis=(0, 2)), error, potentials, float(missed))
 
 
 def _potentials(weights: Conv | Dense, codes: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Intel's Loihi 1 and 2, in the arithmetic of Lava's fixed-point simulation."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.relays import RelayDelays
 from ...lowering.models import networks_in
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
-from ..interface import BackendInfo, Config, Option, integer_in
+from ..interface import BackendInfo, Config, Option, integer_in, truth
 from .conversion import ConvertNeuronToLoihi
 
 
@@ -22,7 +23,12 @@ class LoihiBackend(ChipBackend):
         default_target="loihi2",
         required_features=frozenset({"digital"}),
         options=CHIP_OPTIONS
-        | {"learning_seed": Option(integer_in(0, 2**20), 0, "seeds the rounding in learning")},
+        | {
+            "learning_seed": Option(integer_in(0, 2**20), 0, "seeds the rounding in learning"),
+            "one_threshold": Option(
+                truth, True, "false gives each neuron its own, which Lava's LIF cannot hold"
+            ),
+        },
     )
     learning_rules: ClassVar = frozenset({"stdp", "r_stdp"})
     # A mantissa of b bits is a multiple of 2^(9 - b). Synapses sum in 16 bits, and the 24-bit state
@@ -35,8 +41,10 @@ class LoihiBackend(ChipBackend):
         longest_delay=63,
         decay_bits=12,
         truncation=1 / 64,
-        shared_threshold=True,
     )
+
+    def numbers_for(self, config: Config) -> NumberFormat:
+        return replace(self.numbers, shared_threshold=config.options.get("one_threshold", True))
 
     def passes(self, config: Config) -> list[ModulePass]:
         seed = config.options.get("learning_seed", 0)

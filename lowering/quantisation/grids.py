@@ -8,7 +8,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...targets import Target
 from ..mapping.resources import synapse_limits
-from .drive import GROSS, SLIGHT, Verdict
+from .drive import GROSS, NOTABLE, SLIGHT, Verdict
 from .fitting import Fit, Fitter, verdict_on
 from .layers import Grid, Layer
 from .scales import burst_scale, safe_scale
@@ -76,7 +76,13 @@ class Means:
         for option in options[1:]:
             if best.verdict.change > SLIGHT:
                 other = self._refined(fitter, option)
-                best = other if other.verdict.change < _GAIN * best.verdict.change else best
+                # Large changes compare badly, and a scale for each neuron is never coarser.
+                freer = (
+                    option.per_neuron > best.fit.grid.per_neuron and best.verdict.change > NOTABLE
+                )
+                best = (
+                    other if freer or other.verdict.change < _GAIN * best.verdict.change else best
+                )
         return best
 
     def _refined(self, fitter: Fitter, grid: Grid) -> Choice:
@@ -93,7 +99,8 @@ class Means:
             spare, most = _spare_bits(fitter, grid)
             # These cost no memory, only the voltage's room to sink.
             for lift in range(spare, most + 1):
-                choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
+                if _bias_error(layer, choice.fit) > SLIGHT / 3:
+                    choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
         choice.consider(_lowered(fitter, first, self.least_exponent))
         while self.slices and first.bits < min(_WIDEST, grid.sum_bits):
             first = replace(wider(first), bits=min(wider(first).bits, _WIDEST, grid.sum_bits))
@@ -106,6 +113,12 @@ def _is_uniform(layer: Layer) -> bool:
     """Whether the neurons decay alike, and those that share a kernel fire alike."""
     decays = (layer.op.param(key) for key in ("decay", "syn_decay"))
     return not any(map(np.ptp, decays)) and layer.shares_thresholds
+
+
+def _bias_error(layer: Layer, fit: Fit) -> float:
+    """As a share of the biases, over the layer."""
+    steps = layer.total(layer.biases, 1) * fit.scale / fit.grid.clock_step
+    return float(abs(steps - np.rint(steps)).sum() / max(abs(steps).sum(), 1e-30))
 
 
 def _shifted(grid: Grid, bits: int) -> Grid:

@@ -13,7 +13,7 @@ from .rounding import level_for_bias
 # A range that saturates has room for this share of the sources firing, plus four deviations.
 _LIKELY_ACTIVITY = 0.25
 # With data, it has room for this many times the largest value seen.
-HEADROOM = 1.5
+_HEADROOM = 1.5
 # Without a leak a voltage can sink forever. It gets room for this many thresholds below rest when
 # there is no data, and at most for the second number when there is.
 _LEAST_DEPTH, _GREATEST_DEPTH = 16, 64
@@ -41,7 +41,7 @@ def safe_scale(layer: Layer, grid: Grid, peaks: Tensor | None) -> Tensor:
             voltage = np.maximum(voltage, np.minimum(_inhibited_depth(layer), coarsest))
     else:
         # A neuron that the sample left quiet may yet be driven as hard as a typical one.
-        peaks = HEADROOM * np.maximum(peaks, np.median(peaks, axis=1, keepdims=True))
+        peaks = _HEADROOM * np.maximum(peaks, np.median(peaks, axis=1, keepdims=True))
         deepest = np.maximum(_likely_depth(layer), _GREATEST_DEPTH * layer.threshold)
         voltage = np.minimum(peaks[2], deepest)
     if grid.wraps:

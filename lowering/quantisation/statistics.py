@@ -8,12 +8,10 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.diagnostics import NmcError
 from ...dialects.meta import calibration_of, module_of
-from ...dialects.neuron import Conv, InputOp, NetworkOp
-from ...dialects.neuron.run import run_around
+from ...dialects.neuron import Conv, NetworkOp
 from ..models import stage_of
 from .blocks import Block, Table
 from .layers import Layer
-from .scales import HEADROOM
 
 _OBSERVATIONS = 20_000
 WIDEST_IN_FULL = 2048
@@ -113,20 +111,7 @@ def calibrate(network: NetworkOp, layers: Mapping[Layer, Sequence[Block]]) -> di
         raise NmcError("the calibration data drives the float model to infinity", network)
     for sums in moments:
         sums.finish()
-    for layer, peak in peaks.items():
-        peak[0] = np.maximum(peak[0], _clipped_sum(network, layer) / HEADROOM)
     return peaks
-
-
-def _clipped_sum(network: NetworkOp, layer: Layer) -> Tensor | float:
-    """The most that a layer is sent, if a step's ops compute each neuron's input and clip it."""
-    run = run_around(network)
-    if run is None or run.leading or len(layer.synapses) != 1:
-        return 0
-    source = network.sources[(op := layer.synapses[0]).pre]
-    if not isinstance(source, InputOp) or not source.signal.range or op.weights.fan_in().max() > 1:
-        return 0
-    return layer.peak(layer.synapses) * (source.signal.range[1] + 1)
 
 
 def _peaks(layer: Layer, current: Tensor, voltage: Tensor) -> Tensor:
