@@ -27,7 +27,7 @@ _KNOWN_PASSES = frozenset(
     forecast-approximations""".split()  # noqa: SIM905
 )
 _KNOWN_OPTIONS = "weight_bits", "input_max", "max_chips"
-_LEAST_PRECISION = 4
+_LEAST_PRECISION, _SAFE_PRECISION = 4, 8
 
 
 def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
@@ -52,7 +52,6 @@ def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
     for key, option in backend.info.options.items():
         if key not in _KNOWN_OPTIONS and config.options[key] != option.default:
             raise Uncertain(f"the option {key} is set")
-    margins.check_weights(outline)
     outline = with_partial_sums(outline, target)
     margins.check_fans(outline, target)
     tiers = margins.tiers_of(outline, longest_delay)
@@ -75,13 +74,19 @@ def _number_format(config: Config) -> tuple[int, int]:
     except NmcError as error:
         raise Uncertain(error.message) from None
     match [passes.get(kind.name) for kind in (Quantise, SliceWeights, RelayDelays)]:
-        case [Quantise(bits=bits), SliceWeights(precisions=precisions), RelayDelays(longest=delay)]:
+        case [
+            Quantise(bits=bits, strict=strict),
+            SliceWeights(precisions=precisions),
+            RelayDelays(longest=delay),
+        ]:
             if unknown := passes.keys() - _KNOWN_PASSES:
                 raise Uncertain(f"the pass {min(unknown)} may refuse it")
             if config.opt_level not in (1, 2) or target.cores:
                 raise Uncertain("they cover only -O1 and -O2, on chips with one size of core")
             if max(precisions) < max(bits, _LEAST_PRECISION):
                 raise Uncertain("weights are built from narrow slices")
+            if strict and bits < _SAFE_PRECISION:
+                raise Uncertain("weights so narrow may need slices, or be refused")
             delays = filter(None, (delay, target.capabilities.max_delay_ticks))
             return min(p for p in precisions if p >= bits), min(delays, default=2**15)
         case _:

@@ -3,8 +3,6 @@
 Every check raises `Uncertain` where it cannot, and the real passes then decide.
 """
 
-import numpy as np
-
 from ...dialects.neuron import Lif
 from ...targets import Capabilities, Target
 from ...targets.schema import NEURON_MODELS
@@ -20,7 +18,6 @@ MARGIN = 2
 _CLOCK_EDGES, _CLOCK_SLICES = 5, 5
 _LOOP_SHARE = 0.75
 _SANE = 1e-9, 1e9
-_WIDEST_SPAN = 32
 
 
 def check_neurons(op: Node, able: Capabilities, approximate: bool) -> None:
@@ -41,13 +38,6 @@ def check_neurons(op: Node, able: Capabilities, approximate: bool) -> None:
         or max(max(-low, high) for low, high in bounds.values()) > _SANE[1]
     ):
         raise Uncertain(f"'{name}' may be active at rest, or has extreme parameters")
-
-
-def check_weights(sketch: Sketch) -> None:
-    for link in sketch.links:
-        rows = np.zeros(0) if link.some_rows is None else link.some_rows
-        if rows.any() and link.magnitude > _WIDEST_SPAN * np.median(abs(rows[rows != 0])):
-            raise Uncertain(f"'{link.post}' may need wider weights, for its largest")
 
 
 def tiers_of(sketch: Sketch, longest_delay: int) -> dict[str, int]:

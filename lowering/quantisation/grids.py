@@ -15,6 +15,7 @@ from .scales import burst_scale, safe_scale
 
 _EXTRA_BITS = 6
 _WIDEST = 22
+_FEW_WEIGHTS = 2**15
 _USUAL_LIFT, _GREATEST_LIFT = 3, 7
 # Another grid must leave less than this share of the change to be worth its cost.
 _GAIN = 0.75
@@ -25,10 +26,11 @@ def wider(grid: Grid) -> Grid:
     return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=max(0, grid.exponent - _EXTRA_BITS))
 
 
-def takes_slices(layer: Layer, target: Target) -> bool:
-    """Whether a core can bring a neuron two synapses for each of its weights."""
+def takes_slices(layer: Layer, target: Target, bits: int) -> bool:
+    """Whether a core can bring a neuron the synapses that weights of `bits` take."""
     inputs = sum(int(op.weights.fan_in().max()) for op in (*layer.synapses, *layer.biases))
-    return 2 * inputs <= synapse_limits(target)[0]
+    widest = min(8, max(target.capabilities.weight_precisions))
+    return math.ceil((bits - 1) / max(1, widest - 1)) * inputs <= synapse_limits(target)[0]
 
 
 class Choice:
@@ -74,15 +76,12 @@ class Means:
             options[:0] = [replace(each, per_neuron=False) for each in options]
         best = self._refined(fitter, options[0])
         for option in options[1:]:
-            if best.verdict.change > SLIGHT:
+            # A scale for each neuron is never coarser, so it needs no comparing.
+            if option.per_neuron > best.fit.grid.per_neuron:
+                best = self._refined(fitter, option) if best.verdict.change > NOTABLE else best
+            elif best.verdict.change > SLIGHT:
                 other = self._refined(fitter, option)
-                # Large changes compare badly, and a scale for each neuron is never coarser.
-                freer = (
-                    option.per_neuron > best.fit.grid.per_neuron and best.verdict.change > NOTABLE
-                )
-                best = (
-                    other if freer or other.verdict.change < _GAIN * best.verdict.change else best
-                )
+                best = other if other.verdict.change < _GAIN * best.verdict.change else best
         return best
 
     def _refined(self, fitter: Fitter, grid: Grid) -> Choice:
@@ -104,9 +103,15 @@ class Means:
         choice.consider(_lowered(fitter, first, self.least_exponent))
         while self.slices and first.bits < min(_WIDEST, grid.sum_bits):
             first = replace(wider(first), bits=min(wider(first).bits, _WIDEST, grid.sum_bits))
-            cheap = self.target is None or takes_slices(layer, self.target)
-            choice.consider(first, SLIGHT if cheap else GROSS)
+            choice.consider(first, self._worth_slices(layer, first.bits))
         return choice
+
+    def _worth_slices(self, layer: Layer, bits: int) -> float:
+        """The change that justifies more synapses: the more they cost, the larger."""
+        if self.target and not takes_slices(layer, self.target, bits):
+            return GROSS
+        stored = sum(op.weights.values.size for op in layer.synapses)
+        return SLIGHT if stored <= _FEW_WEIGHTS else NOTABLE
 
 
 def _is_uniform(layer: Layer) -> bool:

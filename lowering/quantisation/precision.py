@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _footprint(layer: Layer, target: Target, neurons_per_core: float) -> Tensor:
 def widened(
     fitters: Mapping[Layer, Fitter], fits: Mapping[Layer, Fit], bits: int, target: Target
 ) -> dict[Layer, Fit]:
-    """Finer fits for the layers of `bits` that gain most for their size, in the chips they need."""
+    """Finer fits for the layers that gain most for their size, within the chips they need."""
     chip = np.sum([kind.capacity * kind.count for kind in core_kinds(target)], axis=0)
     per_core = min(chip[NEURONS] / target.mesh.cores, 2.0**30)
     costs = {layer: _footprint(layer, target, per_core) for layer in fits}
@@ -65,11 +66,13 @@ def widened(
     finer: dict[Layer, Fit] = {}
     for layer in sorted(fits, key=lambda layer: -losses[layer] / max(1, costs[layer][1])):
         grid = fits[layer].grid
-        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare) or grid.bits > bits:
+        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare):
             continue
-        if not takes_slices(layer, target):
+        # A layer that has its second synapses already gets the bit that they have left.
+        grid = wider(grid) if grid.bits == bits else replace(grid, bits=grid.bits + 1)
+        if not takes_slices(layer, target, grid.bits):
             continue
-        fit = fitters[layer].best(wider(grid))
+        fit = fitters[layer].best(grid)
         if _loss(layer, fit) < 0.75 * losses[layer]:
             finer[layer], spare = fit, spare - costs[layer]
     return finer

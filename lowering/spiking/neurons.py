@@ -109,11 +109,11 @@ def population(
     steps: int,
     numbers: Numbers,
 ) -> tuple[list[Operation], float]:
-    """The neurons and all synapses into them, and the relative error of the rounded weights."""
+    """The neurons and all synapses into them, and the relative error of a typical one's drive."""
     size, widest = bias.size, numbers.widest
     threshold = np.repeat(threshold, size // threshold.size)
     ops: list[ProjectionOp] = []
-    bias, error, power = bias * threshold, 0.0, 0.0
+    bias, error, power = bias * threshold, np.zeros(size), np.zeros(size)
     for feed in feeds:
         exact = algebra.scale_rows(feed.weights, threshold)
         least = None if numbers.fractions else 0
@@ -123,8 +123,7 @@ def population(
         bias = bias + algebra.times(rest, feed.mean)
         for op in slices:
             bias = bias + _floored(op, feed.mean)
-        error += float(np.square(rest.values, dtype=np.float64).sum())
-        power += float(np.square(exact.values, dtype=np.float64).sum())
+        error, power = error + _power(rest, feed.mean), power + _power(exact, feed.mean)
     column = algebra.dense(bias.astype(np.float32)[:, None])
     clocked, rest = _slices(CLOCK, name, column, 2 * widest, widest, 0)
     # What the bias lacks over all steps is made up for by firing that much earlier.
@@ -136,9 +135,13 @@ def population(
     )
     neurons.rescale(RATE, code.unit)
     resets, _ = _slices(name, name, algebra.diagonal(-threshold, size), 2 * widest, widest, 0)
-    return [neurons, *ops, *clocked, *(op.changed(delay=1) for op in resets)], math.sqrt(
-        error / power if power else 0
-    )
+    missed = math.sqrt(np.median(error[power > 0] / power[power > 0])) if power.any() else 0
+    return [neurons, *ops, *clocked, *(op.changed(delay=1) for op in resets)], missed
+
+
+def _power(weights: Weights, mean: Tensor) -> Tensor:
+    """The variance of each neuron's drive, were its sources independent."""
+    return algebra.times(weights.with_values(np.square(weights.values)), abs(mean))
 
 
 def _floored(op: ProjectionOp, mean: Tensor) -> Tensor | float:

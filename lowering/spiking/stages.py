@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
 from ...dialects.arrays import Shape
+from ...dialects.diagnostics import log
 from ...dialects.functions import returned
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
@@ -25,6 +26,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.tensors import Tensors
 from .. import algebra
+from ..quantisation.drive import GROSS
 from ..tensors.constants import compact
 from ..turns import needed_for
 from . import neurons, ranges
@@ -150,8 +152,13 @@ class Converter:
         )
         for op in ops:
             op.location = layer.relu.location
-        text = f"weights rounded to {self.numbers.bits} bits, off by {error:.2%} (RMS)"
+        text = f"weights rounded to {self.numbers.bits} bits, drive off by {error:.2%} (RMS)"
         add_note(self.plan.function, "rounding", layer.name, text)
+        if error > GROSS:
+            remedy = "clip its largest weights, or give --option weight_bits=15"
+            log.warning(
+                "rounding: %s: %s, which changes what it does; %s", layer.name, text, remedy
+            )
         return ops
 
     def _encode(self, build: Tensors, value: SSAValue, code: Code) -> SSAValue:
