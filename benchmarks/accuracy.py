@@ -25,13 +25,11 @@ SETTINGS = [
             ("4 bits, --calibrate", {"calibrate": True, "weight_bits": 4}),
         )
     ),
-    *(
-        ("loihi2", f"{flags}one_threshold=false", {**options, "one_threshold": False})
-        for flags, options in (
-            ("", {}),
-            ("-O3 --calibrate, ", {"calibrate": True, "opt_level": 3}),
-            ("4 bits, ", {"weight_bits": 4}),
-        )
+    ("loihi2", "one_threshold=false", {"one_threshold": False}),
+    (
+        "loihi2",
+        "-O3 --calibrate, one_threshold=true",
+        {"calibrate": True, "opt_level": 3, "one_threshold": True},
     ),
 ]
 

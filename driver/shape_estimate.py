@@ -27,7 +27,7 @@ _KNOWN_PASSES = frozenset(
     forecast-approximations""".split()  # noqa: SIM905
 )
 _KNOWN_OPTIONS = "weight_bits", "input_max", "max_chips"
-_LEAST_PRECISION, _SAFE_PRECISION = 4, 8
+_LEAST_PRECISION = 4
 
 
 def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
@@ -74,19 +74,13 @@ def _number_format(config: Config) -> tuple[int, int]:
     except NmcError as error:
         raise Uncertain(error.message) from None
     match [passes.get(kind.name) for kind in (Quantise, SliceWeights, RelayDelays)]:
-        case [
-            Quantise(bits=bits, strict=strict),
-            SliceWeights(precisions=precisions),
-            RelayDelays(longest=delay),
-        ]:
+        case [Quantise(bits=bits), SliceWeights(precisions=precisions), RelayDelays(longest=delay)]:
             if unknown := passes.keys() - _KNOWN_PASSES:
                 raise Uncertain(f"the pass {min(unknown)} may refuse it")
             if config.opt_level not in (1, 2) or target.cores:
                 raise Uncertain("they cover only -O1 and -O2, on chips with one size of core")
             if max(precisions) < max(bits, _LEAST_PRECISION):
                 raise Uncertain("weights are built from narrow slices")
-            if strict and bits < _SAFE_PRECISION:
-                raise Uncertain("weights so narrow may need slices, or be refused")
             delays = filter(None, (delay, target.capabilities.max_delay_ticks))
             return min(p for p in precisions if p >= bits), min(delays, default=2**15)
         case _:

@@ -26,7 +26,7 @@ class LoihiBackend(ChipBackend):
         | {
             "learning_seed": Option(integer_in(0, 2**20), 0, "seeds the rounding in learning"),
             "one_threshold": Option(
-                truth, True, "false gives each neuron its own, which Lava's LIF cannot hold"
+                truth, None, "one a layer, as Lava's LIF has: true, but false at -O3"
             ),
         },
     )
@@ -44,7 +44,9 @@ class LoihiBackend(ChipBackend):
     )
 
     def numbers_for(self, config: Config) -> NumberFormat:
-        return replace(self.numbers, shared_threshold=config.options.get("one_threshold", True))
+        asked = config.options.get("one_threshold")
+        shared = config.opt_level < 3 if asked is None else asked
+        return replace(self.numbers, shared_threshold=shared)
 
     def passes(self, config: Config) -> list[ModulePass]:
         seed = config.options.get("learning_seed", 0)
