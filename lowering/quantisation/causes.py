@@ -46,5 +46,5 @@ def explain(layer: Layer, fit: Fit, verdict: Verdict) -> tuple[str, str]:
     peak = np.max(layer.peak(layer.synapses)[picked] / threshold)
     return (
         f"{cause}, beside a largest weight of {peak:.3g}, with {grid.bits} bits",
-        "clip its largest weights, or give it more bits",
+        "clip its largest weights, or choose more weight_bits or a chip with wider numbers",
     )

@@ -48,7 +48,7 @@ class Fitter:
 
     def full_scale(self, grid: Grid) -> Tensor:
         """The scale at which each neuron's largest weight fills the grid."""
-        return ratio(grid.levels * grid.step, self.layer.peak(self.synapses))
+        return ratio(grid.levels * grid.step, self.layer.strongest.max(axis=0))
 
     def best(self, grid: Grid) -> Fit:
         layer, (scale, correct) = self.layer, self._best_scale(grid)

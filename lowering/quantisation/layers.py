@@ -121,6 +121,17 @@ class Layer:
         """The same of all its input, before rounding."""
         return self.reach({op: algebra.real_weights(op) for op in self.synapses}) + self.bias_reach
 
+    @cached_property
+    def strongest(self) -> Tensor:
+        """Each neuron's largest excitatory weight and largest inhibitory one, as [2, neurons]."""
+        found = [np.zeros((2, self.op.size))]
+        for weights in map(algebra.real_weights, self.synapses):
+            ends = (
+                algebra.reduce_rows(weights, end, np.asarray) for end in (np.maximum, np.minimum)
+            )
+            found.append(np.stack([next(ends), -next(ends)]))
+        return np.max(found, axis=0)
+
     def over_group(self, operation: np.ufunc, values: Tensor) -> Tensor:
         """Reduce over each group, and hand the result to each of its neurons."""
         reduced = operation.reduce(values.reshape(self.groups, -1), axis=1)

@@ -34,7 +34,7 @@ def safe_scale(layer: Layer, grid: Grid, peaks: Tensor | None) -> Tensor:
             _deepest(layer, np.inf) if grid.wraps else np.inf, _likely_depth(layer)
         )
         if grid.roomy:
-            unit = layer.peak(layer.synapses) / _FEWEST_LEVELS
+            unit = layer.strongest.max(axis=0) / _FEWEST_LEVELS
             if grid.fine_bias:
                 unit = np.minimum(unit, np.median(layer.peak(layer.biases)))
             coarsest = 2 ** (grid.state_bits - 1) * unit
@@ -97,12 +97,8 @@ def _deepest(layer: Layer, steps: float) -> Tensor:
 
 def _likely_depth(layer: Layer) -> Tensor:
     """Some thresholds, or two spikes through the strongest inhibitory synapse."""
-    strongest = (
-        algebra.reduce_rows(algebra.real_weights(op), np.maximum, np.negative)
-        for op in layer.synapses
-    )
     memory = np.minimum(_memory(layer, "syn_decay", _LEAST_DEPTH), _memory(layer, "decay", np.inf))
-    return np.max([_LEAST_DEPTH * layer.threshold, *(2 * memory * w for w in strongest)], axis=0)
+    return np.maximum(_LEAST_DEPTH * layer.threshold, 2 * memory * layer.strongest[1])
 
 
 def _inhibited_depth(layer: Layer) -> Tensor:
