@@ -118,7 +118,7 @@ def camera(folder):
 
 STAND_INS = {"hybrid": camera, "inputs": camera, "graphs": graphs, "plasticity": plasticity}
 STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "npu", "tosa"), relu)
-STAND_INS |= {"tensors": tensors, "importing": importing}
+STAND_INS |= {"README": snntorch, "tensors": tensors, "importing": importing}
 
 
 @pytest.mark.slow

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -70,6 +72,16 @@ def contents(folder):
 def test_a_file_that_is_read_is_kept(folder, capsys, words):
     before, done = contents(folder), call(capsys, *words.split())
     assert done.code == 2 and "will not write over it" in done.err
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("hard.npy", "will not write over it"), ("y.csv", "expected a .npy")]
+)
+def test_an_artifacts_script_keeps_them_too(folder, capsys, name, message):
+    assert call(capsys, "nmc", "compile", "net.nir", "-t", "wasm", "-o", "web").code == 0
+    before, words = contents(folder), [sys.executable, "-B", "web/run.py", "x.npy", name]
+    assert message in subprocess.run(words, capture_output=True, text=True).stderr
     assert contents(folder) == before
 
 

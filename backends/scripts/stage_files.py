@@ -58,6 +58,18 @@ def load(path: Path) -> Any:
         raise RunError(f"cannot read {path}: expected a .npy or .npz file of numbers") from None
 
 
+def check_outputs(folder: Path, source: Path, *outputs: Path) -> None:
+    """Refuse a name that promises another format, and a file that the run reads."""
+    manifest = folder / "manifest.json"
+    own = load_document(manifest)["files"] if manifest.exists() else ()
+    read = [path for path in (source, *(folder / name for name in own)) if path.is_file()]
+    for path in outputs:
+        if path.suffix.lower() not in ("", ".npy", ".npz"):
+            raise RunError(f"expected a .npy or .npz file to write, found {path}")
+        if path.is_file() and any(map(path.samefile, read)):
+            raise RunError(f"this script reads {path}, so it will not write over it")
+
+
 def check_destination(path: Path, results: int) -> None:
     if results > 1 and path.suffix.lower() != ".npz":
         raise RunError(f"expected a .npz file for {results} results, found {path}")
@@ -133,6 +145,7 @@ def main(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _check_against_manifest(folder := Path(__file__).resolve().parent)
+        check_outputs(folder, args.input, args.output)
         run(folder, args.input, args.output)
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}; run: {install}")
