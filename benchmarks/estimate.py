@@ -30,23 +30,27 @@ def feed_forward(*sizes, density=1):
         weight = rng.normal(0, shape[1] ** -0.5, shape) * (rng.random(shape) < density)
         layers[f"fc{k}"] = nir.Affine(weight.astype(np.float32), rng.normal(0, 0.05, shape[0]))
         layers[f"lif{k}"] = lif(shape[:1])
-    return nmc.load(chain(sizes[:1], layers), dt=DT)
+    return nmc.load(chain(sizes[:1], layers), exporter="nir", dt=DT)
 
 
 NEED_DATA = {
     "N-MNIST CNN": lambda: nmc.load(DATA / "cnn/cnn_sinabs.nir", exporter="nir", dt=1),
-    "NeuroBench keywords": lambda: nmc.load(neurobench_gsc(), dt=DT),
-    "NeuroBench gestures": lambda: nmc.load(neurobench_dvs(), dt=DT),
+    "NeuroBench keywords": lambda: nmc.load(neurobench_gsc(), exporter="nir", dt=DT),
+    "NeuroBench gestures": lambda: nmc.load(neurobench_dvs(), exporter="nir", dt=DT),
 }
 GENERATED = {
-    "MobileNet, 32x32": lambda: nmc.load(mobilenet(32), dt=DT),
-    "MobileNet, 64x64": lambda: nmc.load(mobilenet(64), dt=DT),
-    "Recurrent, 2,000 at 10%": lambda: nmc.load(clustered(2000, 1, 0.1), dt=DT),
-    "Recurrent, 3,000 at 3%": lambda: nmc.load(clustered(3000, 1, 0.03), dt=DT),
-    "Recurrent, 8,000 at 0.4%": lambda: nmc.load(clustered(8000, 1, 0.004), dt=DT),
-    "Recurrent, 4,096 in 8 clusters": lambda: nmc.load(clustered(4096, 8, 0.1, 0.001), dt=DT),
-    "Recurrent, 4,096 in 16 clusters": lambda: nmc.load(clustered(), dt=DT),
-    "Recurrent, 6,000 in 60 clusters": lambda: nmc.load(clustered(6000, 60, 0.3, 0.0002), dt=DT),
+    "MobileNet, 32x32": lambda: nmc.load(mobilenet(32), exporter="nir", dt=DT),
+    "MobileNet, 64x64": lambda: nmc.load(mobilenet(64), exporter="nir", dt=DT),
+    "Recurrent, 2,000 at 10%": lambda: nmc.load(clustered(2000, 1, 0.1), exporter="nir", dt=DT),
+    "Recurrent, 3,000 at 3%": lambda: nmc.load(clustered(3000, 1, 0.03), exporter="nir", dt=DT),
+    "Recurrent, 8,000 at 0.4%": lambda: nmc.load(clustered(8000, 1, 0.004), exporter="nir", dt=DT),
+    "Recurrent, 4,096 in 8 clusters": lambda: nmc.load(
+        clustered(4096, 8, 0.1, 0.001), exporter="nir", dt=DT
+    ),
+    "Recurrent, 4,096 in 16 clusters": lambda: nmc.load(clustered(), exporter="nir", dt=DT),
+    "Recurrent, 6,000 in 60 clusters": lambda: nmc.load(
+        clustered(6000, 60, 0.3, 0.0002), exporter="nir", dt=DT
+    ),
     "Dense, 2312-3000-500-10": lambda: feed_forward(2312, 3000, 500, 10),
     "Dense, 10000-300-10": lambda: feed_forward(10000, 300, 10),
     "Sparse, 1000-4000-4000-10 at 5%": lambda: feed_forward(1000, 4000, 4000, 10, density=0.05),

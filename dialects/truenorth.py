@@ -24,6 +24,8 @@ POTENTIAL: Range = (-(2**19), 2**19 - 1)
 THRESHOLD = 2**18 - 1
 WEIGHTS = tuple(f"weight{kind}" for kind in range(AXON_TYPES))
 ABSOLUTE, SUBTRACT = 0, 1
+NO_FLOOR = -(2**17)
+"""The `negative_threshold` of a neuron that resets to zero, and whose model has no floor."""
 
 
 @irdl_attr_definition
@@ -74,7 +76,9 @@ class Neuron(NeuronModel):
         return {OUTPUT: fires, **results, "saturation": fault}
 
     def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
-        return {SINKS: results["saturation"]}
+        low = params.get("negative_threshold", x.like(0))
+        held = (low <= NO_FLOOR) & (results["voltage"] <= low)
+        return {SINKS: results["saturation"] | held}
 
 
 def field(op: Source, key: str) -> Tensor:

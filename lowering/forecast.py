@@ -80,7 +80,7 @@ def _layers(module: ModuleOp) -> dict[tuple[int, str], Population]:
 def _features(op: Population) -> list[str]:
     assert isinstance(op.model, Lif)
     has = {
-        "subtract": op.model.reset.data == "subtract" and op.param("decay").any(),
+        "subtract": not op.model.reset.data.endswith("zero") and op.param("decay").any(),
         "several_spikes": op.model.max_spikes.data > 1,
         "floor": "floor" in op.params,
     }

@@ -24,7 +24,7 @@ ENGINES = "native", "reference"
 
 def inhibited(then_excited):
     """The second sample sinks for 3,000 steps."""
-    x = np.zeros((2, 4000, 2), np.uint8)
+    x = np.zeros((2, 4800, 2), np.uint8)
     x[0, :, 1] = x[1, :3000, 0] = 1
     x[1, 3000:, 1] = then_excited
     return x
@@ -58,6 +58,14 @@ def test_a_stream_warns_once_and_counts_steps_from_its_start(engine, caplog):
     for chunk in np.split(x, 16, axis=1):
         stream.feed(chunk)
     assert len(expected) == 1 and warned(caplog) == expected
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_truenorth_warns_of_its_deepest_voltage_but_not_of_a_floor(engine, caplog):
+    nmc.compile(nmc.load(GRAPH), "truenorth").run(inhibited(True), engine=engine)
+    assert [(layer, sample) for layer, _, sample in warned(caplog)] == [("h", 1)]
+    floored = nmc.compile(nmc.load(GRAPH, v_floor=-2), "truenorth")
+    assert floored.run(inhibited(True), engine=engine)[1].any() and not warned(caplog)
 
 
 def test_the_command_warns_of_a_stored_artifact(tmp_path, capsys):

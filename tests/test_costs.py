@@ -37,7 +37,9 @@ def priced(folder, mesh, **costs):
 def test_events_and_ticks_counted_by_hand(tmp_path, width, height, hop):
     mesh = {"width": width, "height": height, "cores_per_tile": 1}
     target = priced(tmp_path, mesh, synapse=(1, 7), barrier=(10, 100), **{hop: (100, 21)})
-    cost = nmc.estimate(nmc.load(relay(), dt=DT), target, x=np.array([[1], [0], [0]])).cost
+    cost = nmc.estimate(
+        nmc.load(relay(), exporter="nir", dt=DT), target, x=np.array([[1], [0], [0]])
+    ).cost
     assert {key: count for key, count in cost.events.items() if count} == {
         "neuron_access": 4 * 5,
         "neuron_update": 4,
@@ -59,7 +61,9 @@ def test_synaptic_events_of_a_grouped_kernel_match_its_matrix(tmp_path):
     rng = np.random.default_rng(0)
     kernel = rng.normal(0, 1, (6, 2, 3, 3)) * (rng.random((6, 2, 3, 3)) < 0.7)
     graph = chain((4, 7, 7), {"conv": conv(kernel, 7, stride=2, groups=2), "n": lif((6, 4, 4))})
-    program = nmc.compile(nmc.load(graph, dt=DT), write_manifest(tmp_path, max_neurons_per_core=20))
+    program = nmc.compile(
+        nmc.load(graph, exporter="nir", dt=DT), write_manifest(tmp_path, max_neurons_per_core=20)
+    )
     layout = read_layout(networks_in(program.module)[0])
     wiring, fired = layout.census.wiring, spikes((1, layout.census.wiring.size), 0.5)
     (edge,) = wiring.incoming["n"]
@@ -70,7 +74,7 @@ def test_synaptic_events_of_a_grouped_kernel_match_its_matrix(tmp_path):
 
 
 def test_the_cost_is_the_mean_over_samples_in_any_chunks(monkeypatch):
-    model, x = nmc.load(relay(), dt=DT), spikes((3, 20, 1), 0.4)
+    model, x = nmc.load(relay(), exporter="nir", dt=DT), spikes((3, 20, 1), 0.4)
     each = [nmc.estimate(model, "loihi1", x=sample).cost.energy_j for sample in x]
     monkeypatch.setattr(signals, "_CHUNK_VALUES", 600)
     assert nmc.estimate(model, "loihi1", x=x).cost.energy_j * 1e9 == pytest.approx(
@@ -81,7 +85,7 @@ def test_the_cost_is_the_mean_over_samples_in_any_chunks(monkeypatch):
 def test_host_stages_cost_the_chip_nothing():
     graph = relay()
     graph.nodes["b"] = nir.LI(np.full(2, 10 * DT), np.ones(2), np.zeros(2))
-    result = nmc.estimate(nmc.load(graph, dt=DT), "loihi2", x=np.array([[3], [0]]))
+    result = nmc.estimate(nmc.load(graph, exporter="nir", dt=DT), "loihi2", x=np.array([[3], [0]]))
     assert (result.cost.events["spike"], result.cost.events["synapse"]) == (2, 2)
     assert [(layer.name, layer.binds is None) for layer in result.layers] == [
         ("a", False),
@@ -91,7 +95,9 @@ def test_host_stages_cost_the_chip_nothing():
 
 def test_costs_must_be_in_the_manifest(tmp_path):
     with pytest.raises(nmc.NmcError, match=r"has no \[costs\]"):
-        nmc.estimate(nmc.load(relay(), dt=DT), write_manifest(tmp_path), x=np.ones((3, 1)))
+        nmc.estimate(
+            nmc.load(relay(), exporter="nir", dt=DT), write_manifest(tmp_path), x=np.ones((3, 1))
+        )
 
 
 @pytest.mark.slow
@@ -111,9 +117,9 @@ def test_energy_is_within_a_tenth_of_sanafe(name, tmp_path):
 def test_sanafe_runs_our_architecture(delay, tmp_path):
     nir.write(model := tmp_path / "net.nir", relay(delay, first="1.10: #a"))
     np.save(x := tmp_path / "x.npy", spikes((30, 1), 0.4))
-    words = "--dt", DT, "--input", x, "--sanafe", tmp_path, *["--json"] * bool(delay)
+    words = "--from=nir", "--input", x, "--sanafe", tmp_path, *["--json"] * bool(delay)
     done = command("nmc", "estimate", model, "--target", "loihi1", *words)
-    ours = nmc.estimate(nmc.load(model, dt=DT), "loihi1", x=np.load(x)).cost
+    ours = nmc.estimate(nmc.load(model, exporter="nir", dt=DT), "loihi1", x=np.load(x)).cost
     assert json.loads(done.stdout)["cost"]["ticks"] == 30 if delay else "32 ticks" in done.stdout
     theirs = simulate(oracle("sanafe"), tmp_path, own_architecture=True)
     assert ours.events["spike"] == theirs["spike"] > 20
@@ -126,6 +132,9 @@ def test_sanafe_runs_our_architecture(delay, tmp_path):
 def test_what_sanafe_cannot_express_is_refused(delay, count, text, tmp_path):
     with pytest.raises(nmc.NmcError, match=text):
         nmc.estimate(
-            nmc.load(relay(delay), dt=DT), "loihi2", x=np.full((3, 1), count), sanafe=tmp_path
+            nmc.load(relay(delay), exporter="nir", dt=DT),
+            "loihi2",
+            x=np.full((3, 1), count),
+            sanafe=tmp_path,
         )
     assert not any(tmp_path.iterdir())

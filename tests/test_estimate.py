@@ -54,10 +54,10 @@ ORDINARY = {
     "braille": lambda: nmc.load(
         data("braille/braille_noDelay_bias_zero.nir"), exporter="nir", dt=DT
     ),
-    "keywords": lambda: nmc.load(neurobench_gsc(), dt=DT),
-    "gestures": lambda: nmc.load(neurobench_dvs(), dt=DT),
-    "recurrent": lambda: nmc.load(clustered(1000, 1, 0.15), dt=DT),
-    "readout": lambda: nmc.load(dense(700, 512, 20, readout=True), dt=DT),
+    "keywords": lambda: nmc.load(neurobench_gsc(), exporter="nir", dt=DT),
+    "gestures": lambda: nmc.load(neurobench_dvs(), exporter="nir", dt=DT),
+    "recurrent": lambda: nmc.load(clustered(1000, 1, 0.15), exporter="nir", dt=DT),
+    "readout": lambda: nmc.load(dense(700, 512, 20, readout=True), exporter="nir", dt=DT),
 }
 
 
@@ -88,7 +88,7 @@ def test_ordinary_models_need_only_shapes(name, target, monkeypatch):
     ids=["clusters", "tight loop", "dead neurons", "partial sums"],
 )
 def test_sparse_and_wide_layers_need_only_shapes(graph, limits, tmp_path):
-    model = nmc.load(graph(), dt=DT)
+    model = nmc.load(graph(), exporter="nir", dt=DT)
     manifest = write_manifest(tmp_path, max_neurons_per_core=110, graded_spike_bits=24, **limits)
     result = nmc.estimate(model, manifest)
     assert result.method == "shapes", result.reason
@@ -163,7 +163,11 @@ def random_case(seed, folder):
         "approximate": rarely(True, False),
         "options": rarely({"input_max": 3}, rarely({"weight_bits": 3})),
     }
-    return nmc.load(graph, dt=DT, reset=rarely("subtract", "zero")), manifest, arguments
+    return (
+        nmc.load(graph, exporter="nir", dt=DT, reset=rarely("subtract", "zero")),
+        manifest,
+        arguments,
+    )
 
 
 @pytest.mark.slow
@@ -191,7 +195,7 @@ def test_the_verdict_is_always_that_of_compiling(tmp_path, monkeypatch):
 
 
 def test_too_many_neurons_for_the_chips_is_told_from_shapes(tmp_path):
-    model = nmc.load(dense(10, 100, 10), dt=DT)
+    model = nmc.load(dense(10, 100, 10), exporter="nir", dt=DT)
     manifest = write_manifest(tmp_path, mesh={"width": 1, "height": 1}, max_neurons_per_core=16)
     result = nmc.estimate(model, manifest, options={"max_chips": 1})
     assert (result.fits, result.method, result.binds, result.chips) == (False, "shapes", "chips", 2)
@@ -201,7 +205,7 @@ def test_too_many_neurons_for_the_chips_is_told_from_shapes(tmp_path):
 def test_a_readout_of_dead_neurons_does_not_fit():
     graph = dense(10, 20, 5, readout=True)
     graph.nodes["fc1"].weight[:] = 0
-    assert not nmc.estimate(nmc.load(graph, dt=DT), "loihi2").fits
+    assert not nmc.estimate(nmc.load(graph, exporter="nir", dt=DT), "loihi2").fits
 
 
 @pytest.mark.slow

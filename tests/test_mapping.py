@@ -498,7 +498,7 @@ def test_a_manifest_with_a_slip_is_refused_with_a_near_match(tmp_path):
     nir.write(model := tmp_path / "net.nir", nets.chain((3,), {"lif": nets.lif((3,))}))
     for text, message in cases.items():
         (path := tmp_path / "chip.toml").write_text(f'name = "chip"\nfamily = "loihi"\n{text}\n')
-        done = command("nmc", "compile", model, "--target", path, "-o", tmp_path / "out")
+        done = command("nmc", "compile", model, "--from=nir", "-t", path, "-o", tmp_path / "out")
         assert (done.returncode, message in done.stderr, "chip.toml" in done.stderr) == (
             1,
             True,

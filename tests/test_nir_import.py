@@ -259,7 +259,7 @@ def test_doubtful_parameters_are_noted():
     assert "negative" in notes(imported(chain([5], lif(tau=DT / 1.5))))["n0"]
     assert "v_reset" in notes(imported(chain([5], lif(v_reset=0.1)), reset="subtract"))["n0"]
     no_leak = chain([5], lif(tau=np.inf, r=np.inf))
-    assert "snnTorch" in notes(imported(no_leak))["n0"]
+    assert "snnTorch" in notes(imported(no_leak, exporter="nir"))["n0"]
     assert run(no_leak, np.full((1, 6, 5), 0.4))[0, :, 0].tolist() == [0, 0, 1, 0, 0, 1]
 
 

@@ -183,9 +183,21 @@ def test_drawn_layers_lose_nothing_in_silence(target, seeds, caplog):
             kept += expected > 50
         elif "once rounded" not in caplog.text:
             # No format holds every voltage. It is for the run to say when one saturates.
-            assert program.run(x, probes=["h:saturation"])["h:saturation"].any(), seed
+            assert "'h' left its range" in caplog.text, seed
     # TrueNorth has no decays, and few axons.
     assert kept >= len(seeds) * (0.01 if target == "truenorth" else 0.6)
+
+
+@pytest.mark.parametrize(
+    ("make", "target"),
+    [(one_large_weight, "memxbar"), (small_bias, "dynaps"), (small_bias, "neurogrid")],
+)
+def test_an_analogue_chip_refuses_a_layer_that_it_would_silence(make, target, caplog):
+    model, x = make()
+    with pytest.raises(nmc.NmcError, match="ROUNDING_CHANGES_LAYER"):
+        nmc.compile(model, target)
+    assert nmc.compile(model, target, approximate=True).run(x).sum() < 0.5 * model.run(x).sum()
+    assert "once rounded" in caplog.text
 
 
 def test_an_approximation_that_silences_a_layer_is_named(caplog):

@@ -113,7 +113,7 @@ def case_of(name):
         return model, np.load(digits / "inputs.npy")[:5]
     if name == "braille":
         path = data("braille/braille_noDelay_bias_zero.nir")
-        return nmc.load(path, dt=1e-4, reset="zero"), braille_copies(3, 0)
+        return nmc.load(path, reset="zero-nodelay"), braille_copies(3, 0)
     # Extreme decays, and inputs that fire all at once. The plain weights tie with the threshold.
     decays = [0, 0.5, 0.9, 0.999, 0.99999, 1]
     pairs = [(a, b) for a in decays for b in (decays if name == "filtered" else [0])]

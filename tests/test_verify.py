@@ -56,7 +56,7 @@ def spikes(width=12):
 
 
 def load(graph):
-    return nmc.load(graph, dt=DT, reset="zero")
+    return nmc.load(graph, exporter="nir", dt=DT, reset="zero")
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def run(tmp_path, monkeypatch, capsys):
     def run(graph, x, *args):
         nir.write("net.nir", graph)
         np.save("x.npy", x)
-        return call(capsys, "nmc", "verify", "net.nir", *FLAGS, *args)
+        return call(capsys, "nmc", "verify", "net.nir", "--from=nir", *FLAGS, *args)
 
     return run
 

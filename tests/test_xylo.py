@@ -100,7 +100,7 @@ def test_braille_agrees_with_xylosim_and_stays_near_the_float_model(shell):
         assert_same(dict(np.load("ours.npz")), theirs)
 
     assert len(theirs) == 6 and theirs["lif1.lif"].max() > 1
-    source = nmc.load(model, dt=1e-4, reset="subtract")
+    source = nmc.load(model, exporter="nir", reset="subtract")
     for name, spikes in nmc.compile(source, "cpu", probes=["lif1.lif"]).run(x[:9]).items():
         assert spikes.sum() > 900
         assert theirs[name][0].sum() == pytest.approx(spikes[0].sum(), rel=0.05)

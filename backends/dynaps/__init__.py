@@ -38,7 +38,7 @@ class DynapsBackend(AnalogueBackend):
             FitFanIn(config.approximate, remedy=config.options["fan_in"]),
             *self.timing_passes(config),
             *self.core_passes(config, chip.tags, [CopyClocks()]),
-            ConvertNeuronToDynaps(),
+            ConvertNeuronToDynaps(config.strict),
             AllocateTags(),
             Route(config.approximate),
             Schedule(),

@@ -25,11 +25,13 @@ class ConvertNeuronToDynaps(ChipPass):
 
     name = "convert-neuron-to-dynaps"
     exact: ClassVar[bool] = False
+    strict: bool = False
+    """Refuse a rounding that changes a layer's rates grossly, rather than warn of it."""
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if network.all(BoardOp):
             return
-        work = Conversion(network)
+        work = Conversion(network, self.strict)
         work.round_weights(_fit, "4-bit masks over a core's base currents")
         grid, sites = work.layout.board, work.layout.sites
         x, y = grid.chip_cells(sites).T

@@ -116,7 +116,7 @@ class MemxbarBackend(Backend):
             CheckPlasticity(config.approximate),
             FoldProjections(),
             PlaceOnCrossbars(),
-            QuantiseForCrossbars(options["scale_columns"], options["dac_range"]),
+            QuantiseForCrossbars(options["scale_columns"], options["dac_range"], config.strict),
             ConvertNeuronToXbar(),
             SetDevices(**{key: options[key] for key in ("seed", "time", *_FLAWS)}),
             *(step for key, step in compensations.items() if options[key]),

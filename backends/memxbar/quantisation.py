@@ -12,9 +12,23 @@ from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.diagnostics import NmcError
 from ...dialects.meta import add_note
-from ...dialects.neuron import InputOp, PopulationOp, Projection, ProjectionOp, Signal, Sparse
+from ...dialects.neuron import (
+    InputOp,
+    Lif,
+    Population,
+    PopulationOp,
+    Projection,
+    ProjectionOp,
+    Signal,
+    Source,
+    Sparse,
+    Weights,
+)
 from ...dialects.neuron.run import run_around
+from ...dialects.neuron.weights import sparse_module
 from ...lowering import algebra
+from ...lowering.models import networks_in
+from ...lowering.quantisation.drive import enforce, judge_matrix
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.int8 import activation_scale
 from .layers import UNITS, chip_of, drives, matrix_of, needs_arrays, network_of
@@ -91,6 +105,8 @@ class QuantiseForCrossbars(Pass):
     exact: ClassVar[bool] = False
     scale_columns: bool = True
     dac_range: float | int | None = None
+    strict: bool = False
+    """Refuse a rounding that changes a layer's rates grossly, rather than warn of it."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_of(op)
@@ -108,12 +124,37 @@ class QuantiseForCrossbars(Pass):
             if self.dac_range
             else _measured_steps(op, real, most)
         )
+        exact: dict[Projection, Weights] = {}
         for layer in layers:
             if layer in steps:
                 layer = _add_dac(layer, steps[layer], chip.dac_bits)
             elif not _fits_dac(layer, most):
                 _assume_counts(layer, most)
+            exact[layer] = algebra.real_weights(layer)
             _round_weights(layer, chip.levels**chip.slices - 1, self.scale_columns)
+        for network in networks_in(op):
+            for name, edges in network.incoming().items():
+                if any(edge in exact for edge in edges):
+                    self._judge(network.sources[name], edges, exact)
+
+    def _judge(self, op: Source, edges: list[Projection], exact: dict[Projection, Weights]) -> None:
+        """Rates are foreseen only for spiking neurons that spikes drive."""
+        sources = [network_of(edge).sources[edge.pre] for edge in edges]
+        on_dacs = any(isinstance(x, Population) and isinstance(x.model, xbar.Dac) for x in sources)
+        if on_dacs or not isinstance(op, Population) or not isinstance(op.model, Lif):
+            return
+        rounded = [algebra.real_weights(edge) for edge in edges]
+        before, after = (
+            sparse_module().hstack([weights.matrix() for weights in parts], format="csr")
+            for parts in ([*map(exact.get, edges, rounded)], rounded)
+        )
+        enforce(
+            op,
+            judge_matrix(op, before, after, np.zeros(before.shape[1], bool)),
+            strict=self.strict,
+            cause="its largest weights leave the others too few of a cell's levels",
+            remedy="give the manifest's [crossbar] more slices or levels",
+        )
 
 
 def _assume_counts(op: Projection, most: int) -> None:

@@ -31,7 +31,7 @@ class NeurogridBackend(AnalogueBackend):
             *self.number_passes(config),
             *self.timing_passes(config),
             *self.core_passes(config),
-            ConvertNeuronToNeurogrid(config.options["repeats"]),
+            ConvertNeuronToNeurogrid(config.options["repeats"], config.strict),
             RouteTree(),
             Schedule(),
             CheckResources(),

@@ -29,13 +29,15 @@ class ConvertNeuronToNeurogrid(ChipPass):
     name = "convert-neuron-to-neurogrid"
     exact: ClassVar[bool] = False
     repeats: int = 4
+    strict: bool = False
+    """Refuse a rounding that changes a layer's rates grossly, rather than warn of it."""
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if not 1 <= self.repeats <= MOST_REPEATS:
             raise UsageError(f"expected repeats in 1..{MOST_REPEATS}, found {self.repeats}")
         if network.all(BoardOp):
             return
-        work = Conversion(network)
+        work = Conversion(network, self.strict)
         if (nodes := work.layout.sites).max(initial=0) >= NODES:
             raise NmcError(
                 f"the network needs {nodes.max() + 1} Neurocores, but the tree has {NODES}",

@@ -93,13 +93,16 @@ class Trial:
         with TemporaryDirectory(prefix="nmc-conformance-") as temporary:
             folder = Path(temporary, "artifact")
             try:
-                artifact.write(folder, module, self.config, manifest_of(module, self.config))
+                whole = artifact.write(
+                    folder, module, self.config, manifest_of(module, self.config)
+                )
             except NmcError:
                 require(not folder.exists(), "a refusal leaves the artifact's folder behind")
                 raise
-            finally:
-                left = sorted(path.name for path in Path(temporary).iterdir() if path != folder)
-                require(not left, f"writing the artifact leaves {', '.join(left)} beside it")
+            # A backend writes into a draft within `folder`, so what it puts beside that lies here.
+            own = {name.partition("/")[0] for name in whole["files"]}
+            left = sorted({path.name for path in folder.iterdir()} - own)
+            require(not left, f"writing the artifact leaves {', '.join(left)} beside it")
             paths = sorted(path for path in folder.rglob("*") if path.is_file())
             return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 

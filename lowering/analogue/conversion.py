@@ -17,6 +17,7 @@ from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, 
 from ...dialects.neuron.signal import BINARY
 from ..mapping.layout import read_layout
 from ..networks import is_clock
+from ..quantisation.drive import enforce, judge_matrix
 from ..rewriting import add_to
 from .feeds import Feed, firing_rates
 from .sharing import DECAYS, MARGIN, THRESHOLD
@@ -37,7 +38,8 @@ class _Rounding:
 class Conversion:
     """A placed network on its way to a chip. `core` and `slot` give the home of each neuron."""
 
-    def __init__(self, network: NetworkOp) -> None:
+    def __init__(self, network: NetworkOp, strict: bool) -> None:
+        self._strict = strict
         for op in network.all(Source):
             _check_source(op)
         for op in network.all(Projection):
@@ -81,6 +83,8 @@ class Conversion:
                 )
         for name, layer in layers.items():
             self._report(name, layer, what)
+            if not any(op.post == name for op in leave):
+                self._judge(name, layer, what)
             self._weights += [(pre, name, w) for pre, _, w in layer.feed.projections(np.int32)]
 
     def _report(self, name: str, layer: _Rounding, what: str) -> None:
@@ -94,6 +98,18 @@ class Conversion:
                 )
         if findings:
             add_note(self.network, "rounding", name, f"as {what}, {'; '.join(findings)}")
+
+    def _judge(self, name: str, layer: _Rounding, what: str) -> None:
+        op, exact = self.network.sources[name], layer.feed.matrix.copy()
+        assert isinstance(op, Population)
+        exact.data = layer.exact
+        enforce(
+            op,
+            judge_matrix(op, exact, layer.feed.matrix, layer.is_bias),
+            strict=self._strict,
+            cause=f"its weights and biases must be {what}",
+            remedy="train it with weights and biases of like sizes, or choose a digital chip",
+        )
 
     def settings(self) -> Table:
         """The columns of `cores` that every analogue chip has."""

@@ -13,6 +13,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.diagnostics import NmcError, log
 from ...dialects.meta import add_note
 from ...dialects.neuron import Population, Sparse, Weights
+from ...dialects.neuron.weights import Matrix
 
 SLIGHT, NOTABLE, GROSS = 0.03, 0.1, 0.25
 """Changes of rate that are worth finer numbers, a warning, and a refusal."""
@@ -95,6 +96,31 @@ def judge(exact: Neurons, rounded: Neurons) -> Verdict:
         change = excess.mean() / max(before.mean(), after.mean(), _RARE if rate else 1 / _HORIZON)
         verdicts.append(Verdict(float(change), float(before.mean()), float(after.mean()), when))
     return max(verdicts, key=lambda verdict: verdict.change)
+
+
+def judge_matrix(op: Population, exact: Matrix, rounded: Matrix, is_bias: Tensor) -> Verdict:
+    """For a layer whose weights alone have changed, each as [neurons, sources] in one unit.
+
+    The columns that are `is_bias` come from a clock.
+    """
+    at = sample_of(op.size, exact.nnz // op.size)
+    gain = op.param("gain") * op.param("syn_gain")
+    threshold = np.divide(op.param("threshold"), gain, out=np.zeros(op.size), where=gain != 0)
+    # Zeros that rounding left must stay in step with the weights that they stand for.
+    rows, columns = exact[at][:, ~is_bias].nonzero()
+    lengths, sources = np.bincount(rows, minlength=at.size), np.flatnonzero(~is_bias)[columns]
+    return judge(
+        *(
+            Neurons(
+                padded(lengths, matrix[at[rows], sources] if rows.size else rows),
+                matrix[at] @ is_bias.astype(np.float64) + op.param("bias")[at],
+                threshold[at],
+                op.param("decay")[at],
+                op.param("syn_decay")[at],
+            )
+            for matrix in (exact, rounded)
+        )
+    )
 
 
 def _patterns(weights: Tensor) -> Iterator[tuple[str, Tensor, float]]:

@@ -6,6 +6,7 @@ builtin.module {
   nmc.note model "classes": "needs 96 CAM entries in one neuron, but the limit is 64; the weakest 318 of its 958 synapses are dropped, which bring 12.3% of its input (RMS)"
   nmc.note rounding "hidden": "as 4-bit masks over a core's base currents, weights off by 6.64% (RMS), 597 of 6140 lost"
   nmc.note rounding "classes": "as 4-bit masks over a core's base currents, weights off by 6.03% (RMS), 0 of 640 lost"
+  nmc.note rounding "classes": "once rounded, it would change its rates by about 14% when a tenth of its sources fire: its weights and biases must be 4-bit masks over a core's base currents"
   nmc.note rounding "mismatch": "thresholds, time constants and synapses vary by 10% (seed 0)"
   neuron.network @digits_if dt 0.001 {
     neuron.input @pixels : spikes<64> clipped

@@ -55,11 +55,13 @@ def convolutional():
         "fc": nir.Linear(weights(0.06, 10, 256)),
         "3": lif((10,)),
     }
-    return nmc.load(chain((2, 16, 16), layers), dt=DT), spikes((60, 2, 16, 16), 0.08)
+    return nmc.load(chain((2, 16, 16), layers), exporter="nir", dt=DT), spikes(
+        (60, 2, 16, 16), 0.08
+    )
 
 
 def recurrent():
-    return nmc.load(clustered(2500, 5, 0.04, 0.002), dt=DT), spikes((60, 64), 0.1)
+    return nmc.load(clustered(2500, 5, 0.04, 0.002), exporter="nir", dt=DT), spikes((60, 64), 0.1)
 
 
 NETWORKS = {"Braille": braille, "Convolutional": convolutional, "Recurrent": recurrent}

@@ -183,7 +183,7 @@ def rockpool():
     cases = {
         "lif": (lif, lif),
         "lif_single": [lambda size: lif(size, max_spikes_per_dt=1)] * 2,
-        "lif_slow": [lambda size: lif(size, dt=4e-3)] * 2,
+        "lif_slow": [lambda size: lif(size, dt=2e-3)] * 2,
         "neuron": [lambda size: LIFNeuronTorch(size, tau_mem=uniform(5e-3, 2e-2, size))] * 2,
         "readout": (lif, lambda size: ExpSynTorch(size, tau=Constant(uniform(5e-3, 2e-2, size)))),
     }

@@ -54,13 +54,9 @@ class SnnTorch(Exporter):
         for node in graph.firing:
             if not (word := options.reset_of(node.name)):
                 return f"how '{node.name}' resets"
-            if word in ("zero", "subtract"):
-                late, prompt = (
-                    self.reset(spelt, node, graph, node.name in options.voltage)
-                    for spelt in (word, f"{word}-nodelay")
-                )
-                if late != prompt:
-                    return f"whether '{node.name}' has reset_delay"
+            same = self.reset(word, node, graph, node.name in options.voltage) == "zero"
+            if word in ("zero", "subtract") and not (same and _is_quiet_at_rest(node)):
+                return f"whether '{node.name}' has reset_delay"
         return None
 
     def readings(self, graph: Graph) -> list[Reading]:
@@ -82,7 +78,7 @@ class SnnTorch(Exporter):
         return params | {"drift": (1 - params["decay"]) * fields["v_leak"]}
 
     def reset(self, word: str, node: Node, graph: Graph, gives_voltage: bool) -> str:
-        if word == "zero-nodelay" and node.numbers("v_threshold").min() < 0:
+        if word == "zero-nodelay" and not _is_quiet_at_rest(node):
             raise node.error(
                 "with reset_delay=False, snnTorch doubles a voltage that is at rest above its "
                 "threshold, which nmc cannot do: expected thresholds of at least 0"
@@ -393,6 +389,10 @@ class Spyx(Exporter):
             graph.file,
             hint="export the model with Spyx 1.0 or later",
         )
+
+
+def _is_quiet_at_rest(node: Node) -> bool:
+    return bool(node.numbers("v_threshold").min() >= 0)
 
 
 def _refuse_slow_decay(graph: Graph, step: float, called: str, hint: str) -> None:
