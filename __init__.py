@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .backends.interface import Backend, BackendInfo, Config, Option
-    from .dialects.diagnostics import NmcError
     from .driver.api import Model, Program, compile, load
     from .driver.estimates import Estimate, estimate
     from .driver.events import bin_events
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from .driver.verification.check import verify
     from .driver.verification.results import Verification
     from .runtime import Stream
+    from .support.diagnostics import NmcError
     from .tuning.chat import Endpoint
 
 __version__ = "0.1.0"
@@ -41,7 +41,7 @@ __all__ = [
 
 _HOMES = {
     "backends.interface": ("Backend", "BackendInfo", "Config", "Option"),
-    "dialects.diagnostics": ("NmcError",),
+    "support.diagnostics": ("NmcError",),
     "driver.api": ("Model", "Program", "compile", "load"),
     "driver.estimates": ("Estimate", "estimate"),
     "driver.events": ("bin_events",),

@@ -12,8 +12,6 @@ from .backends.chip_files import StoredPopulation, load_chip, save_chip
 from .backends.chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from .backends.interface import Backend, BackendInfo, Config, Option, integer_in
 from .backends.search_space import Knob, SearchSpace
-from .dialects import diagnostics, plugins
-from .dialects.diagnostics import NmcError
 from .dialects.meta import add_note, change_model
 from .dialects.neuron import (
     AlwaysOn,
@@ -29,6 +27,8 @@ from .dialects.neuron.models import require_within
 from .dialects.scalar import Scalar
 from .lowering.algebra import dense
 from .lowering.rewriting import ChipPass, Pass
+from .support import diagnostics, plugins
+from .support.diagnostics import NmcError
 
 __all__ = [
     "CHIP_OPTIONS",

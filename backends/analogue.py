@@ -9,12 +9,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects.analogue import LAST, MOST_MISMATCH, Board
-from ..dialects.diagnostics import NmcError
 from ..lowering.analogue.mismatch import DrawMismatch
 from ..lowering.analogue.sharing import ShareParameters
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.passes import Partition, Place
 from ..lowering.quantise import Quantise
+from ..support.diagnostics import NmcError
 from . import analogue_files
 from .chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from .interface import Config, Option, integer_in

@@ -11,7 +11,6 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import add_note
 from ..dialects.neuron import (
     InputOp,
@@ -24,6 +23,7 @@ from ..dialects.neuron import (
 )
 from ..dialects.neuron.models import NEUTRAL
 from ..lowering.rewriting import ChipPass, require_lowered
+from ..support.diagnostics import NmcError
 
 QUANTISE_FIRST = "run --quantise first"
 LEGALISE_FIRST = "run --legalise-neurons first"

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from ..dialects.diagnostics import NmcError
 from ..dialects.registry import new_context
 from ..lowering.balance_delays import BalanceDelays
 from ..lowering.dead_neurons import RemoveDeadNeurons
@@ -33,6 +32,7 @@ from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron
 from ..lowering.splitting.step import SplitStep
 from ..lowering.staging import SplitSegments, SplitStages
+from ..support.diagnostics import NmcError
 from ..targets import Target
 from .interface import Backend, Config, Option, integer_in, truth
 from .search_space import Metrics, SearchSpace

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects import text
-from ..dialects.diagnostics import NmcError
 from ..dialects.registry import new_context
 from ..lowering.export.conversion import CHUNK, Export, StripNmc
 from ..lowering.export.networks import ConvertNeuronToNn
@@ -17,6 +16,7 @@ from ..lowering.export.signature import is_exported, signature_of
 from ..lowering.models import only_model
 from ..lowering.scalars.programs import refuse_scalar_programs
 from ..lowering.tensors.ports import is_batched
+from ..support.diagnostics import NmcError
 from .interface import Backend, Config, Option, integer_in
 from .store import (
     copy_scripts,

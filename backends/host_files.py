@@ -7,7 +7,6 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 from xdsl.parser import Parser
 
-from ..dialects.diagnostics import file_location
 from ..dialects.meta import from_attribute
 from ..dialects.neuron import (
     Conv,
@@ -29,6 +28,7 @@ from ..dialects.neuron import (
 )
 from ..dialects.neuron.stages import move_to_host
 from ..dialects.registry import new_context
+from ..support.diagnostics import file_location
 from .chip_files import build_result
 from .store import ArrayStore, load_document, reading, save_document
 from .stored_weights import describe_pattern, read_sparse, read_window

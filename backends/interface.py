@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..dialects.diagnostics import NmcError, UsageError, suggest
+from ..support.diagnostics import NmcError, UsageError, suggest
 from ..targets import Target
 from .search_space import Metrics, SearchSpace
 

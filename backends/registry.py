@@ -6,8 +6,8 @@ from functools import cache
 from importlib.metadata import EntryPoint
 from typing import TYPE_CHECKING
 
-from ..dialects import plugins
-from ..dialects.diagnostics import NmcError, suggest
+from ..support import plugins
+from ..support.diagnostics import NmcError, suggest
 
 if TYPE_CHECKING:
     from .interface import Backend

@@ -8,10 +8,10 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..dialects.diagnostics import UsageError
 from ..lowering.splitting.places import CheckPlaces, KeepOffChip
 from ..lowering.splitting.raising import ConvertNeuronToSsm
 from ..lowering.tensors.quantise import QuantiseTensors
+from ..support.diagnostics import UsageError
 from ..targets.split import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth
 

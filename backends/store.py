@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Array
-from ..dialects.diagnostics import NmcError
-from ..dialects.drafts import write_npy
+from ..support.diagnostics import NmcError
+from ..support.drafts import write_npy
 
 _ARRAYS = "arrays"
 _edits_allowed = ContextVar("edits_allowed", default=False)

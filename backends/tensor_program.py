@@ -8,7 +8,6 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..dialects import kernels, nn
-from ..dialects.diagnostics import NmcError, file_location
 from ..dialects.evaluation import keywords_of
 from ..dialects.functions import function_from, name_ports, returned
 from ..dialects.meta import module_of, to_attribute
@@ -21,6 +20,7 @@ from ..lowering.spiking.reasons import listed, reasons_for
 from ..lowering.tensors.fusion import unfuse
 from ..lowering.tensors.ports import is_batched, tensor_ports
 from ..lowering.turns import turns_of
+from ..support.diagnostics import NmcError, file_location
 from .interface import Backend, Config
 from .offloaded import DEVICES, Device
 from .registry import get_backend

@@ -13,8 +13,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ..support.diagnostics import NmcError
 from .arrays import Array, Shape
-from .diagnostics import NmcError
 from .neuron import Conv, InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
 from .neuron.models import OUTPUT, Values, require_within
 from .neuron.signal import Range

@@ -15,9 +15,9 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 
+from ..support.diagnostics import NmcError
 from . import noise, syntax
 from .arrays import Array, Tensor, format_number
-from .diagnostics import NmcError
 from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection, Sparse
 from .neuron.models import NEUTRAL, OUTPUT, Values, require_within
 from .neuron.signal import BINARY, Range

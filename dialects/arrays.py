@@ -19,8 +19,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from .diagnostics import NmcError
-from .reading import file_within
+from ..support.diagnostics import NmcError
+from ..support.reading import file_within
 
 Tensor: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]

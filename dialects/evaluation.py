@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import DenseArrayBase, IntegerType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from ..support.diagnostics import NmcError
 from . import kernels, nn
 from .arrays import Tensor
-from .diagnostics import NmcError
 from .meta import from_attribute
 
 

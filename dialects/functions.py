@@ -8,7 +8,7 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.hints import isa
 
-from .diagnostics import NmcError
+from ..support.diagnostics import NmcError
 
 _PORT_NAME = "nmc.name"
 KERNEL = "nmc.kernel"

@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition
 from xdsl.utils.exceptions import VerifyException
 
+from ..support.diagnostics import NmcError
 from .arrays import Tensor
-from .diagnostics import NmcError
 from .fixed_point import decayed
 from .loihi_rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
 from .neuron import Dense, NetworkOp, NeuronModel, Population, Projection

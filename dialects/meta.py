@@ -20,8 +20,8 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..support.diagnostics import NmcError, log
 from .arrays import Array
-from .diagnostics import NmcError, log
 from .syntax import arrays_of, integer
 
 NoteKind: TypeAlias = Literal["assumed", "rounding", "model"]

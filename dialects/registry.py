@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.ir import Dialect
 
-from .plugins import installed
+from ..support.plugins import installed
 
 _MODULES = {
     "nmc": "meta",

@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from .diagnostics import NmcError
+from ..support.diagnostics import NmcError
 from .functions import returned
 from .meta import from_attribute, to_attribute
 

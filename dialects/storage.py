@@ -4,8 +4,8 @@ from pathlib import Path
 
 from xdsl.ir import Operation
 
+from ..support.drafts import check_suffix, replacing_all
 from .arrays import SideFile
-from .drafts import check_suffix, replacing_all
 from .text import to_text
 
 

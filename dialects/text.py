@@ -16,11 +16,11 @@ from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
 
+from ..support.diagnostics import NmcError, file_location
+from ..support.limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX_SPLAT_ELEMENTS
+from ..support.reading import TOO_DEEP, too_many_ops
 from .arrays import ArrayPrinter, SideFile
 from .dense import dense_text
-from .diagnostics import NmcError, file_location
-from .limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX_SPLAT_ELEMENTS
-from .reading import TOO_DEEP, too_many_ops
 from .verifier import check_as_written, verify
 
 # xDSL's lexer takes exponential time over a string that is never closed.

@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Dialect
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition
 
+from ..support.diagnostics import NmcError
 from .arrays import Tensor
 from .core import CoreOp
-from .diagnostics import NmcError
 from .meta import TargetOp, from_attribute, module_of
 from .neuron import InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
 from .neuron.models import OUTPUT, SINKS, Values, require_within

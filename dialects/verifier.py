@@ -7,7 +7,7 @@ from xdsl.traits import NoTerminator
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from .diagnostics import NmcError
+from ..support.diagnostics import NmcError
 
 
 def check_as_written(module: ModuleOp) -> None:

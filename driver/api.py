@@ -15,7 +15,6 @@ from xdsl.passes import ModulePass
 
 from ..backends.interface import Config
 from ..backends.registry import get_backend
-from ..dialects.diagnostics import NmcError, UsageError
 from ..dialects.ssm import RecurOp
 from ..dialects.text import to_text
 from ..dialects.verifier import verify
@@ -28,6 +27,7 @@ from ..lowering.splitting.step import SplitStep
 from ..lowering.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
 from ..runtime import Runner, ScalarRunner, Stream, TensorRunner, runner_of
 from ..runtime.alarms import Alarms
+from ..support.diagnostics import NmcError, UsageError
 from ..targets import built_in_targets, load_target
 from ..targets.split import is_split, resolve_target
 from . import artifact, pipelines, telemetry

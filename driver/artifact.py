@@ -15,13 +15,13 @@ from xdsl.dialects.builtin import ModuleOp
 from ..backends import staged, store, tensor_program
 from ..backends.interface import Config
 from ..backends.registry import get_backend
-from ..dialects.diagnostics import NmcError
-from ..dialects.drafts import writing
 from ..dialects.neuron import StagesOp
 from ..dialects.text import to_text
 from ..lowering.models import networks_in, only_model
 from ..lowering.turns import takes_turns
 from ..runtime.engines import takes_tensors
+from ..support.diagnostics import NmcError
+from ..support.drafts import writing
 from . import checksums, mapping_file
 from .manifest import FORMAT_VERSION
 from .readme import README, instructions, whereabouts

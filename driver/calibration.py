@@ -6,10 +6,10 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Array
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import CalibrationOp, prepend
 from ..dialects.syntax import dictionary
 from ..runtime import Runner, ScalarRunner, runner_of
+from ..support.diagnostics import NmcError
 
 
 def attach_calibration(module: ModuleOp, x: Any) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backends import store
-from ..dialects.diagnostics import NmcError, log
+from ..support.diagnostics import NmcError, log
 
 _MACHINE_CODE = ".wasm", ".o"
 _BINARY = ".bin", ".npy", ".npz", *_MACHINE_CODE

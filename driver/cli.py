@@ -188,7 +188,7 @@ def estimate(
     imports: flags.Imports,
 ) -> None:
     """Say whether a model fits a target, on how many cores, and what binds; or try `all`."""
-    from ..dialects.diagnostics import UsageError
+    from ..support.diagnostics import UsageError
     from . import api, estimates, summaries, survey
     from .data_files import read_inputs
 
@@ -232,7 +232,7 @@ _command(tune, profiled=False)
 @app.command()
 def targets(as_json: flags.Json = False) -> None:
     """List the built-in targets and their options."""
-    from ..dialects.plugins import installed
+    from ..support.plugins import installed
     from .target_listing import listing_text, target_listing
 
     with reporting():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..dialects.diagnostics import UsageError
+from ..support.diagnostics import UsageError
 
 if TYPE_CHECKING:
     from .api import Model

@@ -12,10 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.diagnostics import NmcError, UsageError, log
-from ..dialects.drafts import replacing, write_npy
 from ..dialects.neuron import NetworkOp
-from ..dialects.reading import reading
 from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
 from ..frontend.packed import DAMAGE, NUMPY_MAGIC, read_numpy
@@ -23,6 +20,9 @@ from ..lowering.models import SelectFunction, only_model
 from ..lowering.scalars.programs import is_scalar_program
 from ..runtime import Port, input_ports
 from ..runtime.engines import takes_tensors
+from ..support.diagnostics import NmcError, UsageError, log
+from ..support.drafts import replacing, write_npy
+from ..support.reading import reading
 from .events import bin_events, event_fields
 from .rasters import Clock, read_text_input
 from .tables import read_table

@@ -15,7 +15,6 @@ from ..backends import tensor_program
 from ..backends.interface import Config
 from ..dialects import xbar
 from ..dialects.core import CoreOp
-from ..dialects.diagnostics import NmcError, UsageError
 from ..dialects.neuron import Population
 from ..dialects.stepping import is_step
 from ..dialects.verifier import verify
@@ -26,8 +25,9 @@ from ..lowering.mapping.resources import AXONS_OUT, RESOURCES
 from ..lowering.models import networks_in, only_model
 from ..lowering.turns import takes_turns
 from ..runtime.inference_cost import InferenceCost, inference_cost
+from ..support.diagnostics import NmcError, UsageError
+from ..support.formatting import counted
 from . import api, mapping_file
-from .formatting import counted
 from .npu_costs import npu_cost
 from .shape_estimate import size_up
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.diagnostics import NmcError, UsageError, log
-from ..dialects.limits import MAX_BINS, MAX_COUNTS
 from ..runtime import input_ports
+from ..support.diagnostics import NmcError, UsageError, log
+from ..support.limits import MAX_BINS, MAX_COUNTS
 
 if TYPE_CHECKING:
     from .api import Model

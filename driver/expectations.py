@@ -2,7 +2,7 @@
 
 import re
 
-from ..dialects.diagnostics import NmcError
+from ..support.diagnostics import NmcError
 
 _EXPECTED = re.compile(r"//\s*expected-error\s*(?:@([+-]\d+|above|below))?\s*\{\{(.*?)\}\}")
 

@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Array, Tensor
 from ..dialects.core import ActivityOp, CoreOp, RoutesOp, TileOp, from_spans, to_spans
-from ..dialects.diagnostics import NmcError
 from ..dialects.neuron import Conv, NetworkOp, Population
 from ..dialects.syntax import integers
 from ..lowering.mapping.bounds import lower_bounds
@@ -20,6 +19,7 @@ from ..lowering.mapping.resources import AXONS_IN, AXONS_OUT, MEMORY, RESOURCES,
 from ..lowering.mapping.wiring import Wiring
 from ..lowering.models import networks_in
 from ..lowering.set_target import set_target
+from ..support.diagnostics import NmcError
 from ..targets import Target, target_of
 from .data_files import read_arrays, write_arrays
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .formatting import in_bytes
+from ..support.formatting import in_bytes
 
 _SUMMED = "cycles", "roofline_cycles", "multiply_adds", "bytes_loaded", "bytes_stored"
 HEAD = "kernel", "cycles", "roofline", "of it", "array", "loaded", "stored", "bound by", "schedule"

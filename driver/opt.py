@@ -13,9 +13,6 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec
 
 from ..dialects.arrays import SideFile
-from ..dialects.diagnostics import NmcError, UsageError
-from ..dialects.limits import MAX_MODEL_BYTES
-from ..dialects.reading import read_stream, reading
 from ..dialects.storage import side_file_for, write_text
 from ..dialects.text import to_text
 from ..frontend.files import (
@@ -27,6 +24,9 @@ from ..frontend.files import (
     read_bytes,
 )
 from ..frontend.options import ImportOptions, example_of, resets_of
+from ..support.diagnostics import NmcError, UsageError
+from ..support.limits import MAX_MODEL_BYTES
+from ..support.reading import read_stream, reading
 from .expectations import check_expectations, has_expectations
 from .opt_arguments import SPLIT, build_parser, parse_arguments
 from .pass_flags import build_pass, describe_passes

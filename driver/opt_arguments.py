@@ -8,9 +8,9 @@ from pathlib import Path
 from xdsl.utils.arg_spec import ArgSpec
 
 from .. import __version__
-from ..dialects.diagnostics import UsageError, suggest
-from ..dialects.plugins import installed
 from ..frontend.options import EXPORTERS, RESETS
+from ..support.diagnostics import UsageError, suggest
+from ..support.plugins import installed
 from .pass_flags import flag_spec, pipeline_specs
 
 SPLIT = "// -----"

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from .. import __version__
-from ..dialects.diagnostics import NmcError, UsageError
+from ..support.diagnostics import NmcError, UsageError
 from .telemetry import Kind, Sink
 
 _ENDPOINTS = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"

@@ -10,8 +10,8 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from ..dialects.diagnostics import NmcError, UsageError, suggest
-from ..dialects.plugins import FAULTS, Unfit, installed, reason_for
+from ..support.diagnostics import NmcError, UsageError, suggest
+from ..support.plugins import FAULTS, Unfit, installed, reason_for
 from .pipelines import LowerTo
 
 

@@ -14,9 +14,9 @@ from xdsl.utils.arg_spec import ArgSpec
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..backends.registry import get_backend
-from ..dialects.diagnostics import NmcError, UsageError, log
 from ..dialects.registry import new_context
 from ..dialects.verifier import verify
+from ..support.diagnostics import NmcError, UsageError, log
 from . import telemetry
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..runtime import Port
+from ..support.diagnostics import NmcError
 from .events import TIME, UNIT, event_fields
 from .tables import Table, read_table
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 
 from .. import __version__
-from .printable import printable
+from ..support.printable import printable
 
 README = "README.txt"
 

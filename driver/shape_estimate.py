@@ -4,7 +4,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backends.interface import Config
 from ..backends.registry import get_backend
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import is_tensor_model
 from ..lowering.estimation import margins
 from ..lowering.estimation.links import Uncertain
@@ -16,6 +15,7 @@ from ..lowering.mapping.relays import RelayDelays
 from ..lowering.quantise import Quantise
 from ..lowering.scalars.programs import is_scalar_program
 from ..lowering.slice_weights import SliceWeights
+from ..support.diagnostics import NmcError
 from ..targets.split import is_split
 
 # The margins rule out the refusals of just these. Any other sends the model down the real pipeline.

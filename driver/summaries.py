@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..support.formatting import counted, in_units, table
 from . import npu_costs
-from .formatting import counted, in_units, table
 
 
 def compiled(manifest: Mapping[str, Any]) -> str:

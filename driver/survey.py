@@ -8,14 +8,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backends.interface import Config
 from ..dialects.core import CoreOp
-from ..dialects.diagnostics import NmcError, UsageError, log, suggest
 from ..lowering.mapping.costs import CostModel
 from ..lowering.mapping.layout import read_layout
 from ..lowering.models import networks_in
 from ..runtime import Runner, TensorRunner, runner_of
 from ..runtime.inference_cost import inference_cost
+from ..support.diagnostics import NmcError, UsageError, log, suggest
+from ..support.formatting import in_units, table
 from . import api, npu_costs
-from .formatting import in_units, table
 from .manifest import manifest_of
 from .target_listing import target_listing
 from .terminal import quietly

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
-from ..dialects.limits import MAX_TABLE_BYTES
-from ..dialects.reading import read_whole
+from ..support.diagnostics import NmcError
+from ..support.limits import MAX_TABLE_BYTES
+from ..support.reading import read_whole
 
 _DIGITS = r"[+-]?(?:\d++[.,]?+\d*+|[.,]\d++)(?:e[+-]?\d++)?"
 _NUMBER = re.compile(rf"{_DIGITS}|[+-]?(?:nan|inf)|true|false", re.IGNORECASE)

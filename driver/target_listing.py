@@ -5,10 +5,10 @@ from typing import Any
 
 from ..backends.registry import get_backend, is_broken
 from ..backends.split import SPLIT_OPTIONS
-from ..dialects.diagnostics import NmcError, log
-from ..dialects.plugins import reason_for
+from ..support.diagnostics import NmcError, log
+from ..support.formatting import table
+from ..support.plugins import reason_for
 from ..targets import built_in_targets, load_target
-from .formatting import table
 
 _OF_CORES = "capabilities", "mesh", "cores"
 

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from ..dialects.diagnostics import NmcError, log
-from .overwriting import OutputIsRead, writing
+from ..support.diagnostics import NmcError, log
+from ..support.overwriting import OutputIsRead, writing
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp

@@ -8,9 +8,9 @@ from collections.abc import Generator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import ContextVar
 
-from ..dialects.diagnostics import NmcError, UsageError, log
-from ..dialects.reading import out_of_memory
-from .printable import Escaping
+from ..support.diagnostics import NmcError, UsageError, log
+from ..support.printable import Escaping
+from ..support.reading import out_of_memory
 
 _PATIENCE_SECONDS = 3
 subject = ContextVar[str | None]("subject", default=None)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError, suggest
-from ..dialects.reading import file_within
+from ..support.diagnostics import NmcError, suggest
+from ..support.reading import file_within
 
 
 class Folder:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..dialects.arrays import Array, Shape, Tensor
-from ..dialects.diagnostics import NmcError
-from ..dialects.limits import MAX_DELAY
 from ..dialects.neuron.models import Integrator, Lif, NeuronModel, without_neutral
+from ..support.diagnostics import NmcError
+from ..support.limits import MAX_DELAY
 from .options import ImportOptions
 
 DEFAULT_DT = 1e-3

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.diagnostics import NmcError
-from ..dialects.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
-from ..dialects.reading import read_whole, reading
+from ..support.diagnostics import NmcError
+from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
+from ..support.reading import read_whole, reading
 from .mlir import import_mlir
 from .options import ImportOptions
 

@@ -3,8 +3,8 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import text
-from ..dialects.diagnostics import UsageError
 from ..dialects.registry import new_context
+from ..support.diagnostics import UsageError
 from .options import ImportOptions
 
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..dialects.diagnostics import UsageError, suggest
-from ..dialects.limits import MAX_AXES, MAX_SPIKES
+from ..support.diagnostics import UsageError, suggest
+from ..support.limits import MAX_AXES, MAX_SPIKES
 
 EXPORTERS = ("snntorch", "spikingjelly", "sinabs", "norse", "rockpool", "spyx", "nir")
 RESETS = ("zero", "subtract", "none", "zero-nodelay", "subtract-nodelay")

@@ -12,8 +12,8 @@ from typing import IO, Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.limits import MAX_ELEMENTS
-from ..dialects.reading import check_expansion
+from ..support.limits import MAX_ELEMENTS
+from ..support.reading import check_expansion
 
 NUMPY_MAGIC = b"\x93NUMPY", b"PK"
 DAMAGE = (

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.neuron import Projection, Rule
 from ..dialects.neuron.rules import FLOAT_RULES
+from ..support.diagnostics import NmcError
 
 REWARD = "reward"
 """The source of a reward, where a rule names none."""

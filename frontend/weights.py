@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
-from ..dialects.reading import reading
+from ..support.diagnostics import NmcError
+from ..support.reading import reading
 from .packed import DAMAGE, read_numpy
 
 PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")

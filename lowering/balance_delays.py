@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import change_model
 from ..dialects.neuron import Lif, NetworkOp, Population, Projection
 from ..dialects.syntax import integer
+from ..support.diagnostics import NmcError
 from .networks import is_balanced, is_clock
 from .normalise_neurons import NormaliseNeurons
 from .rewriting import ChipPass

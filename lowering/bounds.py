@@ -12,10 +12,10 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ..dialects.diagnostics import NmcError
-from ..dialects.limits import MAX_LANES
 from ..dialects.loops import TableOp, dtype_of, element_of, lanes_of
 from ..dialects.scalar import Scalar
+from ..support.diagnostics import NmcError
+from ..support.limits import MAX_LANES
 from .loops.signature import Signature, is_loop_level
 from .scalars.faults import leave_if
 from .tensors.ports import tensor_ports

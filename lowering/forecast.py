@@ -7,11 +7,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Array
-from ..dialects.diagnostics import log
 from ..dialects.meta import CalibrationOp, add_note, calibration_of, prepend
 from ..dialects.neuron import Lif, Population
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.syntax import dictionary
+from ..support.diagnostics import log
 from .legalise_neurons import LegaliseNeurons
 from .models import networks_in
 from .rewriting import Pass

@@ -8,13 +8,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.hints import isa
 
 from ..dialects.arrays import Array
-from ..dialects.diagnostics import NmcError, UsageError
 from ..dialects.meta import add_note, calibration_of, module_of
 from ..dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
 from ..dialects.neuron.run import run_around
 from ..dialects.neuron.signal import BINARY, Range
 from ..dialects.stepping import is_step
 from ..dialects.syntax import Ints, integers
+from ..support.diagnostics import NmcError, UsageError
 from . import algebra
 from .plasticity import keep_whole
 from .rewriting import ChipPass

@@ -11,11 +11,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region
 
 from ..dialects.arrays import Array
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import name_ports
 from ..dialects.loops import type_of
 from ..dialects.meta import from_attribute, to_attribute
 from ..dialects.neuron import NetworkOp
+from ..support.diagnostics import NmcError
 from .loops.ports import Port, network_ports
 from .loops.signature import Signature, is_loop_level
 from .scalars.programs import is_scalar_program, scalar_dtypes, scalar_ports

@@ -9,11 +9,11 @@ from xdsl.ir import Operation, SSAValue
 
 from ..dialects import nn, ssm
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.evaluation import keywords_of, known_value
 from ..dialects.kernels import KERNELS
 from ..dialects.neuron import Conv, Sparse, Weights
 from ..dialects.neuron.weights import sparse_module
+from ..support.diagnostics import NmcError
 from . import algebra
 
 _WIRING = (

@@ -8,12 +8,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from ..dialects.diagnostics import NmcError, suggest
 from ..dialects.functions import KERNEL, callees, entry_points
 from ..dialects.meta import module_of
 from ..dialects.neuron import (
     NetworkOp,
 )
+from ..support.diagnostics import NmcError, suggest
 from .rewriting import Pass, apply_patterns
 
 

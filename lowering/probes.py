@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import TargetOp
 from ..dialects.neuron import (
     BufferOp,
@@ -18,6 +17,7 @@ from ..dialects.neuron import (
     Transform,
 )
 from ..dialects.neuron.models import OUTPUT
+from ..support.diagnostics import NmcError
 from .models import networks_in
 from .networks import is_committed
 from .rewriting import Pass

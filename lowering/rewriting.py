@@ -20,11 +20,11 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
-from ..dialects.diagnostics import NmcError, UsageError, log
 from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
 from ..dialects.ssm import has_recur
+from ..support.diagnostics import NmcError, UsageError, log
 from .turns import takes_turns
 
 

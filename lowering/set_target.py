@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.diagnostics import NmcError
+from ..support.diagnostics import NmcError
 from ..targets import Target, record_target, recorded_target
 from ..targets.split import resolve_target
 from .models import networks_in

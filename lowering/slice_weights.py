@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import UsageError
 from ..dialects.neuron import Dense, ProjectionOp, Weights
+from ..support.diagnostics import UsageError
 from . import algebra
 from .rewriting import Pass, apply_patterns
 

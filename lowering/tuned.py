@@ -8,8 +8,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.ir import Operation
 
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import from_attribute, to_attribute
+from ..support.diagnostics import NmcError
 from .models import models_in
 from .rewriting import Pass
 

@@ -3,9 +3,9 @@
 from contextvars import ContextVar, Token
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import log
 from ..dialects.neuron import Population
 from ..lowering.loops.watch import LAST_TICK
+from ..support.diagnostics import log
 
 _listener = ContextVar["Alarms | None"]("alarms", default=None)
 

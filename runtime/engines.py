@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ..dialects.diagnostics import NmcError, UsageError, suggest
 from ..dialects.functions import entry_points
 from ..dialects.neuron import NetworkOp, StagesOp
 from ..dialects.stepping import is_step
@@ -17,6 +16,7 @@ from ..lowering.loops.ports import Port
 from ..lowering.models import only_model
 from ..lowering.scalars.programs import check_program, is_scalar_program, scalar_ports
 from ..lowering.tensors.ports import has_tensor_ports, tensor_ports
+from ..support.diagnostics import NmcError, UsageError, suggest
 from .executable import Executable
 from .exported import ExportedExecutable, exported_function
 from .functions import Function, in_turns

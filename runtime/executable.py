@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError, UsageError
 from ..lowering.loops.ports import Port
+from ..support.diagnostics import NmcError, UsageError
 
 
 @dataclass(eq=False)

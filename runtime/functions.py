@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ..dialects import nn
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import outline, returned
+from ..support.diagnostics import NmcError
 
 Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 """Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""

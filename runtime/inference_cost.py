@@ -9,12 +9,12 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Tensor
 from ..dialects.core import CoreOp
-from ..dialects.diagnostics import NmcError
 from ..dialects.neuron import NetworkOp
 from ..dialects.neuron.models import OUTPUT
 from ..lowering.mapping.costs import CORE_EVENTS, CostModel
 from ..lowering.mapping.layout import read_layout
 from ..lowering.models import networks_in
+from ..support.diagnostics import NmcError
 from ..targets import target_of
 from .engines import runnable, takes_tensors
 from .signals import Watch, stream_signals

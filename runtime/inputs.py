@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.diagnostics import NmcError, suggest
 from ..lowering.loops.ports import Port
+from ..support.diagnostics import NmcError, suggest
 
 _LARGEST_EXACT = 2**24
 

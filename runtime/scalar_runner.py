@@ -6,9 +6,9 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..lowering.loops.ports import Port
 from ..lowering.scalars.programs import scalar_dtypes, scalar_ports
+from ..support.diagnostics import NmcError
 from .engines import scalar_function
 from .inputs import as_numbers, in_order
 

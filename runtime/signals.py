@@ -10,13 +10,13 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects import syntax
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.meta import calibration_of, module_of
 from ..dialects.neuron import NetworkOp, Population, ProbeOp, Projection
 from ..dialects.neuron.models import OUTPUT
 from ..dialects.neuron.run import run_around
 from ..lowering.models import networks_in
 from ..lowering.tensors.ports import is_batched, tensor_ports
+from ..support.diagnostics import NmcError
 from .engines import runnable, takes_tensors
 from .offloading import arrivals
 from .runner import Runner

@@ -7,10 +7,10 @@ from xdsl.ir import Block, SSAValue
 
 from ..dialects import nn, ssm
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import function_from, name_ports, port_names
 from ..dialects.meta import calibration_of, module_of
 from ..dialects.stepping import mark_step, next_states, step_inputs
+from ..support.diagnostics import NmcError
 from .engines import executable
 
 _CHUNK_VALUES = 1 << 23

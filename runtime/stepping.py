@@ -10,12 +10,12 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialects import nn
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import function_from
 from ..dialects.neuron import RunOp
 from ..dialects.stepping import next_states, step_inputs, step_outputs
 from ..lowering.loops.ports import Port
 from ..lowering.tensors.ports import tensor_ports
+from ..support.diagnostics import NmcError
 from .executable import Executable, State
 from .functions import Function
 from .inputs import checked_values

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError, UsageError
+from ..support.diagnostics import NmcError, UsageError
 from .alarms import Alarms
 from .executable import State
 from .runner import Runner

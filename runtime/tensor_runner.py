@@ -7,9 +7,9 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.diagnostics import NmcError, UsageError
 from ..lowering.loops.ports import Port
 from ..lowering.tensors.ports import is_batched, tensor_ports
+from ..support.diagnostics import NmcError, UsageError
 from .engines import tensor_function
 from .inputs import as_numbers, checked_values, in_order
 

@@ -12,11 +12,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import tosa
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..dialects.functions import returned
 from ..dialects.tosa.ports import codings_of
 from ..dialects.window import Window
 from ..lowering.tensors.ports import tensor_ports
+from ..support.diagnostics import NmcError
 from .functions import Function
 
 _CHUNK_VALUES = 1 << 20

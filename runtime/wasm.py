@@ -8,8 +8,8 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ..dialects.arrays import Tensor
-from ..dialects.diagnostics import NmcError
 from ..lowering.interface import Interface, code_of
+from ..support.diagnostics import NmcError
 from .executable import Executable, State
 from .functions import Function
 from .wasm_host import Host, Stopped

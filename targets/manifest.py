@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from xdsl.dialects.builtin import DictionaryAttr, FileLineColLoc, ModuleOp
 from xdsl.ir import Operation
 
-from ..dialects.diagnostics import NmcError, UsageError, log, suggest
-from ..dialects.limits import MAX_NESTING, MAX_WRITTEN_BYTES
 from ..dialects.meta import TargetOp, from_attribute, module_of, prepend, to_attribute
-from ..dialects.reading import TOO_DEEP, check_nesting, file_within, read_whole, reading
+from ..support.diagnostics import NmcError, UsageError, log, suggest
+from ..support.limits import MAX_NESTING, MAX_WRITTEN_BYTES
+from ..support.reading import TOO_DEEP, check_nesting, file_within, read_whole, reading
 from .schema import Npu, Section, Target
 
 _FOLDER = Path(__file__).parent

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..dialects.limits import MAX_CORES_PER_CHIP
+from ..support.limits import MAX_CORES_PER_CHIP
 from .asic import Asic
 from .dynaps import Dynaps
 from .memxbar import Crossbar

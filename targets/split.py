@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..dialects.diagnostics import UsageError
+from ..support.diagnostics import UsageError
 from .manifest import built_in_targets, load_target
 from .schema import Npu, Target
 

@@ -8,11 +8,11 @@ from xdsl.dialects.builtin import StringAttr
 
 import nmc
 from nmc import conformance
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.dynaps import MASKS
 from nmc.dialects.neuron import Population, Projection
 from nmc.lowering.analogue.sharing import THRESHOLD
 from nmc.lowering.analogue.strengths import fit_strengths, nearest
+from nmc.support.diagnostics import NmcError
 from support import models
 from support.analogue import (
     DIGITS,

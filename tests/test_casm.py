@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.dialects.diagnostics import NmcError
+from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
 from support.casm import (
     classifier,

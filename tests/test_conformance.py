@@ -10,7 +10,7 @@ import nmc
 from nmc import conformance
 from nmc.backends import registry
 from nmc.conformance import KINDS, ConformanceError, Sample
-from nmc.dialects.plugins import installed
+from nmc.support.plugins import installed
 from support import ROOT, oracle
 from support.plugins import write_package
 from support.toy_backends import TOYS, manifest_of

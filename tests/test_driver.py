@@ -355,8 +355,8 @@ def test_a_backend_is_found_through_its_entry_point(shell):
 
 
 def test_help_survives_a_pass_that_does_not_load(shell, monkeypatch):
-    from nmc.dialects.plugins import installed
     from nmc.dialects.registry import lazy
+    from nmc.support.plugins import installed
 
     monkeypatch.setitem(installed().all_passes, "lost", lazy("absent", "Lost"))
     assert re.search(r"--lost\n +broken: .*absent", shell("nmc-opt --help").out)

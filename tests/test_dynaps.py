@@ -9,8 +9,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import nmc
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.neuron import Signal
+from nmc.support.diagnostics import NmcError
 from support.analogue import (
     count_error,
     digits,

@@ -10,7 +10,6 @@ from xdsl.irdl import irdl_attr_definition
 
 from nmc.dialects import registry, text
 from nmc.dialects.arrays import Array
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.neuron import (
     AlwaysOn,
     Conv,
@@ -32,6 +31,7 @@ from nmc.dialects.verifier import verify
 from nmc.dialects.window import Window
 from nmc.lowering.loops import ConvertNeuronToLoops
 from nmc.runtime import ENGINES, Port, Runner
+from nmc.support.diagnostics import NmcError
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.dialects.diagnostics import NmcError
 from nmc.runtime import Runner
+from nmc.support.diagnostics import NmcError
 from support import ROOT, command, oracle
 from support.artifacts import ROLES, source
 

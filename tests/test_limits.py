@@ -14,9 +14,9 @@ import pytest
 from onnx import TensorProto, helper
 
 import nmc
-from nmc.dialects import limits, reading
 from nmc.driver import api
 from nmc.frontend.language import syntax
+from nmc.support import limits, reading
 from support import ROOT, command, peer
 from support.commands import call
 from support.files import GRAPH, MODEL, W, onnx_model, write_each_format, write_nir

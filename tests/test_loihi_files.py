@@ -11,12 +11,12 @@ import pytest
 from nmc.backends import store
 from nmc.backends.loihi import files
 from nmc.dialects.arrays import Array
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.loihi import SynapsesOp
 from nmc.dialects.neuron import OutputOp, Sparse
 from nmc.dialects.syntax import integer
 from nmc.dialects.text import to_text
 from nmc.runtime import Runner
+from nmc.support.diagnostics import NmcError
 from support import loihi_networks as networks
 from support.loihi_networks import cuba, dense, spikes
 

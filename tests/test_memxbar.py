@@ -9,7 +9,7 @@ import pytest
 import nmc
 from nmc.backends.memxbar import files
 from nmc.backends.store import digest_of_lines, save_document
-from nmc.dialects.diagnostics import NmcError, UsageError
+from nmc.support.diagnostics import NmcError, UsageError
 from support import ROOT, data
 from support.commands import call
 from support.models import DT, braille_copies, nmnist, random_graph

@@ -12,9 +12,9 @@ from xdsl.rewriter import InsertPoint
 import nmc
 from nmc.dialects import neuron, nn, ssm
 from nmc.dialects.arrays import Array
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.scans import Scans
 from nmc.dialects.window import Window
+from nmc.support.diagnostics import NmcError
 from support import ROOT
 from support.commands import call
 from support.exports import TARGETS, cnn, every_op, listed, saved

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import nmc
 from nmc.backends.neurogrid.routing import route
-from nmc.dialects.diagnostics import NmcError
 from nmc.dialects.neurogrid import follow
 from nmc.dialects.neuron import Conv
 from nmc.dialects.window import Window
+from nmc.support.diagnostics import NmcError
 from support.analogue import (
     count_error,
     edit,

@@ -10,9 +10,9 @@ import pytest
 
 import nmc
 from nmc.dialects import meta, ssm
-from nmc.dialects.diagnostics import UsageError
 from nmc.dialects.text import to_text
 from nmc.frontend.nir import ImportOptions, import_nir
+from nmc.support.diagnostics import UsageError
 from support import nir_semantics
 from support.models import DT, random_graph
 

@@ -8,9 +8,9 @@ import pytest
 import nmc
 from nmc.backends.store import digest_of_lines, save_document
 from nmc.dialects import npu
-from nmc.dialects.diagnostics import NmcError
 from nmc.runtime.npu import Simulator
 from nmc.runtime.npu.stream import Stream
+from nmc.support.diagnostics import NmcError
 from support.npu_workloads import matmul, resnet, simulated
 from support.tensors import assert_close, normal, results_of, tensor_model
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.dialects.diagnostics import NmcError
 from nmc.driver.pipelines import run_passes
 from nmc.lowering.loops import ConvertNeuronToLoops
+from nmc.support.diagnostics import NmcError
 from nmc.targets import built_in_targets
 from support import ROOT, tool
 from support.commands import call

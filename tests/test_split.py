@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.dialects.diagnostics import NmcError, UsageError
+from nmc.support.diagnostics import NmcError, UsageError
 from support import oracle, relu_networks, split_models
 from support.architectures import chain, conv, lif, pool
 from support.split_models import frames

@@ -7,7 +7,7 @@ import pytest
 
 import nmc
 from nmc.dialects import tosa
-from nmc.dialects.diagnostics import NmcError
+from nmc.support.diagnostics import NmcError
 from support import ROOT
 from support import tosa as models
 from support.commands import call

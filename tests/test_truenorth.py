@@ -10,7 +10,7 @@ import pytest
 import nmc
 from nmc.backends.store import load_document, save_document
 from nmc.backends.truenorth import weights
-from nmc.dialects.diagnostics import NmcError
+from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
 from support.commands import call
 

@@ -8,8 +8,8 @@ import pytest
 from safetensors.numpy import save_file
 
 import nmc
-from nmc.dialects.extras import require
 from nmc.frontend.weights import read_weights
+from nmc.support.extras import require
 
 W = np.array([[1.5, -2, 0.25]], np.float32)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from ..dialects.diagnostics import UsageError
-from ..dialects.extras import require
+from ..support.diagnostics import UsageError
+from ..support.extras import require
 
 Messages: TypeAlias = list[dict[str, str]]
 _LONGEST_REPLY = 200_000

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..dialects.diagnostics import NmcError
-from ..dialects.extras import require
+from ..support.diagnostics import NmcError
+from ..support.extras import require
 from .trials import Candidate, Evaluate, Outcome
 from .workers import Workers
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from string import Template
 from typing import Any
 
-from ..dialects.diagnostics import NmcError, UsageError
+from ..support.diagnostics import NmcError, UsageError
 from .chat import Chat, Endpoint, Messages, NoAnswer
 from .search import ROUND, Agent, Situation
 from .trials import Candidate, Proposal, Trial

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.search_space import Knob, Options, SearchSpace
-from ..dialects.diagnostics import NmcError
-from ..dialects.limits import MAX_WRITTEN_BYTES
-from ..dialects.reading import TOO_DEEP, read_whole
 from ..dialects.storage import write_text
+from ..support.diagnostics import NmcError
+from ..support.limits import MAX_WRITTEN_BYTES
+from ..support.reading import TOO_DEEP, read_whole
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..dialects.diagnostics import NmcError
+from ..support.diagnostics import NmcError
 
 OBJECTIVES: Mapping[str, tuple[str, ...]] = {
     "latency": ("latency",),

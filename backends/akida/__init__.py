@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects import akida
-from ...dialects.diagnostics import NmcError
 from ...lowering.plasticity import CheckPlasticity
+from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, one_of, truth
 from .conversion import ConvertNnToAkida

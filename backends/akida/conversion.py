@@ -13,7 +13,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import akida, nn
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError, UsageError, log
 from ...dialects.functions import is_kernel, is_tensor_model, returned
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, RunOp, Signal, Weights
@@ -26,6 +25,7 @@ from ...lowering.spiking.reasons import REASON, grouped, listed, reasons_for
 from ...lowering.tensors.ports import remember_batch
 from ...lowering.turns import needed_for, takes_turns
 from ...runtime.reference.windows import max_pool
+from ...support.diagnostics import NmcError, UsageError, log
 from . import geometry
 from .geometry import Fit, Frame, Margins
 from .layers import Layer, Layers, in_full

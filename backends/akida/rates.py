@@ -13,7 +13,6 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import neuron, nn
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import function_from, name_ports
 from ...dialects.meta import calibration_of, change_model, module_of
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population, Source
@@ -24,6 +23,7 @@ from ...lowering import algebra
 from ...lowering.rewriting import NetworkPass
 from ...lowering.spiking.reasons import REASON
 from ...lowering.tensors.neurons import neuron_update, projected
+from ...support.diagnostics import NmcError
 
 # A synapse that never decays has no steady state. It counts as lasting this many steps.
 _LONGEST_MEMORY = 1000

@@ -12,9 +12,9 @@ from ...dialects.asic import ChipOp, NeuronsOp, SynapsesOp, chip_of
 from ...dialects.asic.chip import LONGEST_DELAY, MOST_ENTRIES, Chip
 from ...dialects.asic.crossbars import crossbars, usage
 from ...dialects.asic.models import signed_range
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import AlwaysOn, Lif, NetworkOp, Population, Projection, Sum
+from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
 from ...targets.asic import Asic
 from ...targets.schema import NEURON_MODELS

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import IntegerAttr, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 
 # Every wire is signed, and one unsigned operand makes a whole Verilog expression unsigned.
 _EXPRESSIONS = {

@@ -15,9 +15,9 @@ from xdsl.utils.hints import isa
 from ...dialects import loops
 from ...dialects.arrays import Array
 from ...dialects.casm.functions import MAIN, FunctionOp, TableOp
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron.signal import Range
 from ...lowering.rewriting import Pass
+from ...support.diagnostics import NmcError
 from . import arithmetic
 from .arithmetic import bits_of, range_of
 from .numbers import Number, Writer

@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, UnknownLoc
 
 from ...dialects.casm.encoding import Line, assemble
 from ...dialects.casm.operands import PRIME
-from ...dialects.diagnostics import file_location
 from ...lowering.interface import Interface
 from ...lowering.models import only_model
 from ...runtime.casm import cells_of, stand_in
+from ...support.diagnostics import file_location
 from ..store import (
     copy_scripts,
     digest,

@@ -11,7 +11,6 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.casm.neurons import DECAY_BITS, FixedNeuron
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note, calibration_of
 from ...dialects.neuron import (
     AlwaysOn,
@@ -27,6 +26,7 @@ from ...lowering.models import networks_in
 from ...lowering.rewriting import NetworkPass, Pass
 from ...lowering.tensors.decompose import decompose
 from ...lowering.tensors.fusion import unfuse
+from ...support.diagnostics import NmcError, UsageError
 from .write_once.networks import write_network
 from .write_once.tensors import models_of_tensors, write_tensors
 

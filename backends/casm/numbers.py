@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import LocationAttr
 
 from ...dialects.casm.functions import Instruction
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron.signal import Range
+from ...support.diagnostics import NmcError
 
 _LARGEST = 2**250
 _FOLD = {"add": int.__add__, "sub": int.__sub__, "mul": int.__mul__}

@@ -14,8 +14,8 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects.casm.functions import MAIN, FunctionOp, Instruction, refuse_block_arguments
 from ...dialects.casm.operands import TOP, Cell, Operand
-from ...dialects.diagnostics import NmcError
 from ...lowering.rewriting import Pass
+from ...support.diagnostics import NmcError
 from .flow import ENTRY, Code, Flow, variables
 from .window import BITWISE, Layout, Window, packed
 

@@ -7,12 +7,12 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects.arrays import raw_bytes
-from ...dialects.diagnostics import NmcError
 from ...lowering.interface import SCALARS, TIME
 from ...lowering.scalars.programs import FAULTS
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes
 from ...runtime.native.standalone import Standalone
+from ...support.diagnostics import NmcError
 from .processors import lanes_for, word_bits
 
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "bool"}

@@ -2,9 +2,9 @@
 
 import re
 
-from ...dialects.diagnostics import UsageError, suggest
 from ...runtime.native.codegen import Processor, llvm
 from ...runtime.native.jit import host_features
+from ...support.diagnostics import UsageError, suggest
 
 NAMED = {
     "x86-64": Processor("x86_64-unknown-linux-gnu", "x86-64"),

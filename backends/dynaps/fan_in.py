@@ -7,7 +7,6 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, ProjectionOp
 from ...dialects.neuron.weights import Matrix
@@ -15,6 +14,7 @@ from ...lowering.analogue.feeds import Feed, firing_rates, rows_of
 from ...lowering.mapping.fan_in import SplitFanIn
 from ...lowering.networks import is_balanced
 from ...lowering.rewriting import add_to
+from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
 from ...targets.dynaps import Dynaps
 from ..interface import one_of

@@ -8,7 +8,6 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import loihi
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
@@ -21,6 +20,7 @@ from ...dialects.neuron import (
     Sum,
 )
 from ...dialects.ssm import Mode
+from ...support.diagnostics import NmcError
 from ..chip_conversion import (
     BALANCE_FIRST,
     LEGALISE_FIRST,

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from ...dialects.arrays import Array
-from ...dialects.diagnostics import NmcError
 from ...dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
 from ...dialects.loihi_rules import SIGN_MODES, LoihiRewardedStdp, LoihiRule, LoihiStdp
 from ...dialects.neuron import (
@@ -25,6 +24,7 @@ from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.projections import LABEL, PLASTICITY
 from ...dialects.ssm import Mode
 from ...dialects.window import Window
+from ...support.diagnostics import NmcError
 from .. import chip_files
 from ..store import ArrayStore, copy_scripts, save_document
 from ..stored_weights import describe_pattern, read_sparse

@@ -8,7 +8,6 @@ from typing import NoReturn
 import numpy as np
 
 from ...dialects import loihi, loihi_rules
-from ...dialects.diagnostics import NmcError
 from ...dialects.loihi import SynapsesOp
 from ...dialects.loihi_rules import LoihiRewardedStdp, LoihiStdp
 from ...dialects.meta import add_note, change_model
@@ -18,6 +17,7 @@ from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
 from ...dialects.neuron.signal import BINARY, Range
 from ...lowering import algebra
+from ...support.diagnostics import NmcError
 
 # Larger impulses round less, and smaller ones leave a trace room for more spikes.
 _IMPULSES = range(12, 21)

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model
 from ...lowering.fold_projections import FoldProjections
 from ...lowering.models import networks_in, only_model
 from ...lowering.plasticity import CheckPlasticity
 from ...lowering.scalars.programs import refuse_scalar_programs
 from ...lowering.tensors.steps import FixSteps
+from ...support.diagnostics import NmcError
 from ...targets import Target
 from ...targets.memxbar import Crossbar
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth

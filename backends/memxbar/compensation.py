@@ -9,10 +9,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.xbar import SOUND, STUCK_ON, UNUSED, Arrays, Devices, SynapsesOp
 from ...lowering.rewriting import Pass
 from ...runtime.xbar.wires import attenuation
+from ...support.diagnostics import NmcError
 from .cells import fit_cells, slice_pairs, wanted_weights
 from .layers import layers_in, matrix_of
 

@@ -12,11 +12,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import xbar
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note
 from ...dialects.noise import generator
 from ...lowering.rewriting import Pass
 from ...runtime.xbar.pcm import FAULTS
+from ...support.diagnostics import NmcError, UsageError
 from .layers import chip_of, layers_in
 
 _HEADER = ["array", "row", "column", "state"]

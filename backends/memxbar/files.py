@@ -10,7 +10,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import text, xbar
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError, file_location
 from ...dialects.meta import TargetOp
 from ...dialects.neuron import Conv, NetworkOp, Weights
 from ...dialects.neuron.weights import sparse_module
@@ -19,6 +18,7 @@ from ...dialects.verifier import verify
 from ...lowering import algebra
 from ...lowering.models import networks_in
 from ...runtime.xbar.readout import differences
+from ...support.diagnostics import NmcError, file_location
 from ..store import (
     ArrayStore,
     digest_of_lines,

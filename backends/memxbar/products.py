@@ -11,7 +11,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model
 from ...dialects.neuron import (
     Conv,
@@ -31,6 +30,7 @@ from ...lowering.models import networks_in
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.reasons import REASON, reasons_for
 from ...lowering.tensors.ports import remember_batch
+from ...support.diagnostics import NmcError
 
 _ON_HOST = "is not a lone product with constant weights"
 

@@ -10,7 +10,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     InputOp,
@@ -31,6 +30,7 @@ from ...lowering.models import networks_in
 from ...lowering.quantisation.drive import enforce, judge_matrix
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.int8 import activation_scale
+from ...support.diagnostics import NmcError
 from .layers import UNITS, chip_of, drives, matrix_of, needs_arrays, network_of
 
 _KEPT_VALUES = 1 << 16

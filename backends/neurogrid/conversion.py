@@ -8,12 +8,12 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.analogue import STRONGEST, Table
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note
 from ...dialects.neurogrid import MOST_REPEATS, NODES, TYPES, BoardOp
 from ...dialects.neuron import NetworkOp, Weights
 from ...lowering.analogue.conversion import Conversion
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError, UsageError
 from .arbors import Arbor, Sheets
 from .recipes import fit_types, recipes
 

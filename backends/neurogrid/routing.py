@@ -8,13 +8,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.analogue import Numbering, Table, board_of
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.neurogrid import MOST_REPEATS, ROOT, BoardOp, entry_node
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.weights import Matrix
 from ...lowering.analogue.feeds import rows_of
 from ...lowering.analogue.strengths import nearest
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ...targets.neurogrid import Neurogrid
 from .recipes import recipes

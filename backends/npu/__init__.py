@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects import npu
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model
 from ...dialects.registry import new_context
 from ...lowering.models import only_model
@@ -17,6 +16,7 @@ from ...lowering.scalars.programs import refuse_scalar_programs
 from ...lowering.tensors.quantise import QuantiseTensors
 from ...lowering.tensors.steps import FixSteps
 from ...runtime.npu import Simulator
+from ...support.diagnostics import NmcError
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, one_of, truth
 from ..offloaded import DEVICES
 from ..search_space import Metrics, SearchSpace

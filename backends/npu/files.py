@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, npu
-from ...dialects.diagnostics import file_location
 from ...dialects.meta import from_attribute, to_attribute
 from ...runtime.npu import Simulator
 from ...runtime.npu.stream import Stream, as_array
+from ...support.diagnostics import file_location
 from ..interface import Backend, Config
 from ..offloaded import Device
 from ..store import (

@@ -11,12 +11,12 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, npu, ssm
 from ...dialects.arrays import format_number
-from ...dialects.diagnostics import NmcError
 from ...dialects.nn import shape_of
 from ...dialects.window import Window
 from ...lowering.tensors import epilogues
 from ...lowering.tensors.int8 import has_int8_operands, is_int8
 from ...lowering.views import View
+from ...support.diagnostics import NmcError
 from . import scans, vectors
 from .launch import Launch
 from .products import Product

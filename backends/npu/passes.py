@@ -14,12 +14,12 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.hints import isa
 
 from ...dialects import nn, npu, ssm
-from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...dialects.meta import to_attribute
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.epilogues import Product, is_depthwise
 from ...lowering.tensors.int8 import is_int8
 from ...lowering.tensors.writing import apply_rules
+from ...support.diagnostics import NmcError, UsageError, suggest
 from . import products, vectors
 from .kernels import Kernels
 from .launch import Launch

@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import DictionaryAttr
 from xdsl.ir import Operation
 
 from ...dialects import npu
-from ...dialects.diagnostics import NmcError, suggest
 from ...dialects.meta import from_attribute, to_attribute
+from ...support.diagnostics import NmcError, suggest
 
 ATTRIBUTE = "npu.schedule"
 CHOICES: dict[str, tuple[Any, ...]] = {

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.spinnaker import DELAY_SLOTS
 from ...dialects.spinnaker.models import WEIGHT_BITS
 from ...dialects.spinnaker.routing import CORE_NEURONS
@@ -17,6 +16,7 @@ from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.activity import MeasureActivity
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.schedule import Schedule
+from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option
 from .conversion import ConvertNeuronToSpinnaker, ExtendDelays

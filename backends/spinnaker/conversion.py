@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Array
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     AlwaysOn,
@@ -40,6 +39,7 @@ from ...lowering import algebra
 from ...lowering.mapping.relays import RelayDelays
 from ...lowering.networks import ROLE
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError
 from ..chip_conversion import ChipConversion
 from .learning import in_fixed_point
 from .scaling import LEVEL_BITS, cell_of

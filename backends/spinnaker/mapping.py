@@ -12,7 +12,6 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import NetworkOp
 from ...dialects.spinnaker.routing import (
     CORE_NEURONS,
@@ -30,6 +29,7 @@ from ...lowering.mapping.layout import read_layout, wiring_of
 from ...lowering.mapping.resources import NEURONS, refusal
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from .compression import compress
 from .mesh import tree

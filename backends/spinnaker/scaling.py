@@ -9,7 +9,6 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note
 from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Source
 from ...dialects.neuron.weights import Matrix
@@ -23,6 +22,7 @@ from ...lowering.networks import has_chip_ops, is_clock
 from ...lowering.quantisation.drive import Neurons, enforce, judge, padded, sample_of
 from ...lowering.quantisation.rounding import level_for_bias, rounded_rows
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
 from ...targets.spinnaker import Spinnaker
 from .learning import round_plastic

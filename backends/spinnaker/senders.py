@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import InputOp, NetworkOp
 from ...dialects.spinnaker.routing import CORE_NEURONS, Chip, KeysOp
 from ...lowering.mapping.layout import Layout
+from ...support.diagnostics import NmcError
 from .mesh import FIRST_CORE
 
 HOST_CHIP: Chip = (0, 0)

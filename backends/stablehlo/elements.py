@@ -14,11 +14,11 @@ from xdsl.utils.hints import isa
 
 from ...dialects import stablehlo as hlo
 from ...dialects.dense import dense
-from ...dialects.diagnostics import NmcError
 from ...dialects.nn.elementwise import call
 from ...dialects.scalar import Scalar
 from ...dialects.syntax import integers
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
 
 Formula: TypeAlias = Callable[..., Scalar]
 

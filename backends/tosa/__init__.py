@@ -9,7 +9,6 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ...dialects import text, tosa
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model, returned
 from ...dialects.tosa.ports import CODINGS, codings_of
 from ...lowering.export.conversion import StripNmc
@@ -17,6 +16,7 @@ from ...lowering.models import only_model
 from ...lowering.scalars.programs import refuse_scalar_programs
 from ...lowering.tensors.ports import is_batched, tensor_ports
 from ...lowering.turns import takes_turns
+from ...support.diagnostics import NmcError
 from ..exported import DRIVER_SCRIPTS, FORMAT_VERSION, SIGNATURE, read_model, write_model
 from ..interface import Backend, BackendInfo, Config, Option, integer_in
 from ..store import copy_scripts, save_document, shared_scripts

@@ -15,7 +15,6 @@ from xdsl.transforms.dead_code_elimination import dce
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn, tosa
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.functions import function_from, returned
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.tosa.ports import Coding, set_codings
@@ -24,6 +23,7 @@ from ...lowering.tensors.constants import constant_of
 from ...lowering.tensors.ports import record_ports, tensor_ports
 from ...runtime.engines import tensor_function
 from ...runtime.signals import calibration_samples
+from ...support.diagnostics import NmcError, log
 from . import arithmetic, moves, products, tables
 from .chains import is_root_divisor
 from .graph import Graph, full

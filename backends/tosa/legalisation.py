@@ -12,7 +12,6 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm, tosa
-from ...dialects.diagnostics import NmcError
 from ...dialects.evaluation import known_value
 from ...dialects.functions import is_tensor_model
 from ...dialects.nn import shape_of
@@ -26,6 +25,7 @@ from ...lowering.tensors.decompose import decompose
 from ...lowering.tensors.fusion import unfuse
 from ...lowering.tensors.ports import remember_batch
 from ...lowering.tensors.writing import apply_rules
+from ...support.diagnostics import NmcError
 from .chains import CLIPS, fuse_chains, is_root_divisor, number_of, variables
 
 _MOST_PIECES = 1024

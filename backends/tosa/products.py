@@ -10,10 +10,10 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import nn, tosa
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.window import Window
 from ...lowering.tensors.constants import constant_of
 from ...lowering.tensors.int8 import rounded_weights
+from ...support.diagnostics import NmcError
 from .chains import limits_of
 from .formats import feeds_product, is_result
 from .graph import Graph, full

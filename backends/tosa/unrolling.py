@@ -15,13 +15,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
-from ...dialects.diagnostics import NmcError
 from ...dialects.nn import shape_of
 from ...dialects.scans import Scans
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.constants import constant_of
 from ...lowering.tensors.ports import remember_batch
 from ...lowering.tensors.writing import apply_rules
+from ...support.diagnostics import NmcError
 from .legalisation import tensor_models
 
 MAX_STEPS = 256

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.truenorth import AXON_TYPES, CORE_SIZE, LONGEST_DELAY
 from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.fan_in import SplitFanIn
 from ...lowering.mapping.relays import RelayDelays
 from ...lowering.quantise import Quantise
+from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option, integer_in
 from . import files, loading

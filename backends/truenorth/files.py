@@ -8,7 +8,6 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, Population
 from ...dialects.truenorth import (
     AXON_TYPES,
@@ -19,6 +18,7 @@ from ...dialects.truenorth import (
     coordinates,
 )
 from ...lowering.models import networks_in
+from ...support.diagnostics import NmcError
 from ..chip_files import Document, require_converted, save_chip
 from ..indices import ranks
 from . import sanafe_yaml

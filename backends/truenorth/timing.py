@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
 from ...lowering.components import components
 from ...lowering.networks import has_chip_ops, is_balanced
 from ...lowering.rewriting import ChipPass
+from ...support.diagnostics import NmcError
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.diagnostics import file_location
 from ...lowering.interface import Interface
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.models import only_model
+from ...support.diagnostics import file_location
 from ..interface import Backend, BackendInfo, Config
 from ..store import (
     changed,

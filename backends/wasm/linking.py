@@ -6,7 +6,7 @@ and stack pointer become definitions, and the exports and the weights are added.
 
 from collections.abc import Iterator, Sequence
 
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 
 PAGE = 1 << 16
 _CUSTOM, _IMPORT, _MEMORY, _GLOBAL, _EXPORT, _DATA, _DATA_COUNT = 0, 2, 5, 6, 7, 11, 12

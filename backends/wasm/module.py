@@ -7,12 +7,12 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects.arrays import raw_bytes
-from ...dialects.diagnostics import NmcError
 from ...lowering.loops.code import round_up
 from ...lowering.scalars.programs import FAULTS
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes
 from ...runtime.native.standalone import Standalone
+from ...support.diagnostics import NmcError
 from .linking import PAGE, link
 
 LANES = 4

@@ -11,8 +11,8 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError
 from ..core import CoreOp
-from ..diagnostics import NmcError
 from ..neuron import InputOp, NetworkOp, Population, Projection
 from ..neuron.models import require_within
 from .chip import SHIFTS, Chip

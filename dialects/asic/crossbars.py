@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...support.diagnostics import NmcError
 from ..arrays import Tensor
 from ..core import CoreOp
-from ..diagnostics import NmcError
 from ..neuron import InputOp, NetworkOp, Population, Projection
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
 
-from ..diagnostics import NmcError
+from ...support.diagnostics import NmcError
 from .functions import MAIN, FunctionOp, Instruction, TableOp, refuse_block_arguments
 from .operands import PRIME, TOP, Cell, Operand
 

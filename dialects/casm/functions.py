@@ -13,9 +13,9 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError
 from .. import syntax
 from ..arrays import Array
-from ..diagnostics import NmcError
 from ..functions import KERNEL
 from .operands import Cell, Operand, from_attribute, listed, to_attribute
 from .ops import INSTRUCTIONS, InstructionOp, parse_inputs

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...support.diagnostics import NmcError, suggest
 from ..arrays import Tensor
-from ..diagnostics import NmcError, suggest
 from .network import NetworkOp
 from .projections import LABEL, Projection
 from .rules import FLOAT_RULES, Rule

@@ -20,9 +20,9 @@ from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import suggest
+from ...support.limits import MAX_SPIKES
 from ..arrays import Array, Shape, Tensor
-from ..diagnostics import suggest
-from ..limits import MAX_SPIKES
 from ..scalar import Scalar
 from ..syntax import parse_arrays, print_arrays
 from .signal import BINARY, Range

@@ -21,9 +21,9 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError, suggest
 from .. import syntax
 from ..arrays import format_number
-from ..diagnostics import NmcError, suggest
 from ..syntax import shape_text
 from .models import OUTPUT
 from .projections import Projection

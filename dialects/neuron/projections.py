@@ -17,8 +17,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.limits import MAX_DELAY
 from .. import syntax
-from ..limits import MAX_DELAY
 from ..syntax import Int, optional_integer, value_of
 from .rules import FLOAT_RULES, Reward, Rule
 from .weights import Conv, Dense, Sparse, Weights

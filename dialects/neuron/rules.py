@@ -18,9 +18,9 @@ from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import suggest
 from .. import syntax
 from ..arrays import Array
-from ..diagnostics import suggest
 from ..scalar import Scalar
 from .models import Values, require_within
 from .signal import Range

@@ -12,8 +12,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.limits import MAX_AXES, MAX_NEURONS
 from ..arrays import Shape
-from ..limits import MAX_AXES, MAX_NEURONS
 from ..syntax import Ints, integers, parse_shape, shape_text
 
 Range: TypeAlias = tuple[int, int]

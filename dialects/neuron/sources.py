@@ -20,9 +20,9 @@ from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Shape, Tensor
-from ..limits import MAX_DELAY
 from ..syntax import Int, optional_integer, value_of
 from .models import NEUTRAL, NeuronModel, parse_model, print_model, without_neutral
 from .signal import Signal

@@ -14,8 +14,8 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError, suggest
 from .. import syntax
-from ..diagnostics import NmcError, suggest
 from .network import NetworkOp
 from .recorders import OutputOp, Result
 from .signal import Range, Signal

@@ -24,9 +24,9 @@ from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ...support.limits import MAX_AXES, MAX_ELEMENTS
 from .. import syntax
 from ..arrays import Array, Shape
-from ..limits import MAX_AXES, MAX_ELEMENTS
 from ..syntax import Int, Ints, integer, shape_text
 
 

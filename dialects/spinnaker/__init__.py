@@ -8,9 +8,9 @@ from xdsl.ir import Dialect
 from xdsl.irdl import irdl_op_definition
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError
 from ..arrays import Tensor
 from ..core import CoreOp
-from ..diagnostics import NmcError
 from ..neuron import Conv, NetworkOp, Population, Projection
 from ..neuron.models import require_within
 from ..neuron.signal import BINARY

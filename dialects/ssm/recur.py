@@ -31,11 +31,11 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from ...support.diagnostics import NmcError
+from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Shape
-from ..diagnostics import NmcError
 from ..functions import name_ports, port_names
-from ..limits import MAX_DELAY
 from ..neuron.models import NeuronModel, parse_model, print_model
 from ..neuron.network import check_step, parse_step, print_step
 from ..nn import shape_of, tensor

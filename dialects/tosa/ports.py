@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.utils.hints import isa
 
+from ...support.diagnostics import NmcError
 from ..arrays import Shape, Tensor
-from ..diagnostics import NmcError
 from ..meta import from_attribute, to_attribute
 from .base import integer_type
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...backends.registry import get_backend
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import Population
 from ...lowering.models import networks_in, only_model
+from ...support.diagnostics import NmcError
 from .. import pipelines
 from ..readme import README
 from .trial import Trial, Violation, require, unpacked

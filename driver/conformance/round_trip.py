@@ -6,9 +6,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...backends.registry import get_backend
-from ...dialects.diagnostics import NmcError
 from ...dialects.registry import new_context
 from ...dialects.text import parse, to_text
+from ...support.diagnostics import NmcError
 from .. import api, pipelines
 from ..calibration import drop_calibration
 from .results import require_same

@@ -8,7 +8,7 @@ from functools import partial
 from logging import LogRecord
 from typing import Any, Literal
 
-from ...dialects.diagnostics import NmcError, UsageError, log, suggest
+from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ..api import PathLike
 from .agreement import check_agreement
 from .determinism import check_determinism, check_processes

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...backends.interface import Config
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
+from ...support.diagnostics import NmcError, UsageError
 from ...targets import Target
 from .. import api, artifact
 from ..manifest import manifest_of

@@ -6,12 +6,12 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.diagnostics import NmcError, log
 from ...lowering.scalars.programs import is_scalar_program
 from ...runtime import Runner, TensorRunner
 from ...runtime.engines import runnable, takes_tensors
+from ...support.diagnostics import NmcError, log
+from ...support.formatting import counted
 from ..by_name import named_inputs, named_results
-from ..formatting import counted
 from ..verification.check import verify
 from ..verification.labels import checked_labels
 from ..verification.results import Verification

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...dialects.diagnostics import UsageError
+from ...support.diagnostics import UsageError
 from .. import cli_options as flags
 
 

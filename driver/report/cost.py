@@ -12,8 +12,8 @@ from ...dialects.neuron.run import run_around
 from ...lowering.mapping.costs import CostModel
 from ...lowering.mapping.layout import Layout
 from ...runtime.inference_cost import inference_cost
+from ...support.formatting import counted
 from ...targets import target_of
-from ..formatting import counted
 from .floor_plan import traffic_section
 from .markup import Markup, amount, bar, note, scaled, section, table, tag, tiles
 

@@ -29,7 +29,7 @@ from ...dialects.syntax import shape_text
 from ...lowering.models import networks_in
 from ...lowering.spiking.reasons import reasons_for
 from ...lowering.turns import takes_turns, turns_of
-from ..formatting import counted
+from ...support.formatting import counted
 
 Kind: TypeAlias = Literal["port", "layer", "host", "core"]
 _MOST_CORE_NODES = 64

@@ -3,8 +3,8 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from ..formatting import prefixed
-from ..printable import printable
+from ...support.formatting import prefixed
+from ...support.printable import printable
 
 
 class Markup(str):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..formatting import in_bytes
+from ...support.formatting import in_bytes
 from ..npu_costs import HEAD, kernel_rows
 from .markup import Markup, bar, note, section, table, tiles
 

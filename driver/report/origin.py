@@ -12,7 +12,6 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ...dialects import npu
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import ProbeOp
 from ...frontend.files import is_nir
 from ...frontend.nir import read_graph
@@ -22,6 +21,7 @@ from ...frontend.options import resets_of
 from ...lowering.models import models_in, only_model
 from ...lowering.tensors.ports import tensor_ports
 from ...runtime.engines import runnable, takes_tensors
+from ...support.diagnostics import NmcError
 from ...targets import Target, built_in_targets, npu_of, recorded_target
 from .. import api
 from ..data_files import read_inputs

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..formatting import counted
+from ...support.formatting import counted
 from ..npu_costs import cost_in
 from .cost import cost_sections
 from .crossbars import crossbar_sections

@@ -12,9 +12,9 @@ from ...dialects.neuron.models import OUTPUT
 from ...lowering.models import networks_in
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ...runtime import Runner
+from ...support.formatting import counted
 from ..api import runner_for
 from ..by_name import named_inputs
-from ..formatting import counted
 from ..pipelines import run_passes
 from .markup import Markup, amount, legend, note, section, svg, tag
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ...dialects.diagnostics import UsageError
+from ...support.diagnostics import UsageError
 from .. import cli_options as flags
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _show_progress(budget: int, trials: "Sequence[Trial]") -> None:
 
 
 def _summary(result: "Tuning") -> str:
-    from ..formatting import table
+    from ...support.formatting import table
 
     keys = [key for key in ("latency", "energy", "cores", "accuracy") if key in result.baseline]
     units = {"latency": f", {result.unit}", "energy": ", J"}

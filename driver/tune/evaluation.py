@@ -13,9 +13,9 @@ from ...backends.interface import Backend, Config
 from ...backends.registry import get_backend
 from ...dialects import text
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.registry import new_context
 from ...runtime import Runner, runner_of
+from ...support.diagnostics import NmcError, log
 from ...targets import Target
 from ...tuning.outline import Outline
 from ...tuning.trials import Candidate, Outcome

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...backends.search_space import SearchSpace
 from ...backends.store import require_version
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.text import to_text
+from ...support.diagnostics import NmcError, log
 from ...tuning.search import Goal
 from ...tuning.trials import Trial, read_log
 from .evaluation import Evaluator, Problem

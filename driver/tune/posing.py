@@ -9,10 +9,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...backends.search_space import Knob, SearchSpace
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.text import to_text
 from ...runtime import Runner, ScalarRunner, runner_of
 from ...runtime.inputs import in_order
+from ...support.diagnostics import NmcError
 from .. import api, pipelines
 from ..by_name import named_inputs
 from ..verification.labels import checked_labels

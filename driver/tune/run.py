@@ -11,8 +11,8 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...dialects.storage import write_text
+from ...support.diagnostics import NmcError, UsageError, suggest
 from ...tuning.chat import Endpoint
 from ...tuning.cluster import ClusterPool
 from ...tuning.language import Briefing, LanguageAgent

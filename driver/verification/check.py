@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
 from ...lowering.models import only_model
 from ...lowering.scalars.programs import is_scalar_program
 from ...runtime.engines import takes_tensors
+from ...support.diagnostics import NmcError, UsageError
 from ...tuning.cluster import Cluster
 from ..api import Inputs, Model, Passes, PathLike, configure, load, working_copy
 from ..by_name import named_inputs

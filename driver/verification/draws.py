@@ -8,7 +8,7 @@ from typing import TypeAlias
 from xdsl.dialects.builtin import ModuleOp
 
 from ...backends.interface import Config
-from ...dialects.diagnostics import UsageError
+from ...support.diagnostics import UsageError
 from .. import pipelines
 from ..calibration import drop_calibration
 from .results import Draws, StageResult

@@ -1,6 +1,6 @@
 """What the measured stages amount to: each layer's account, failures and warnings."""
 
-from ..formatting import counted
+from ...support.formatting import counted
 from .measuring import Run
 from .results import ImportCheck, LayerResult, StageResult
 from .stages import ARTIFACT

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
-from ...dialects.reading import reading
+from ...support.diagnostics import NmcError
+from ...support.reading import reading
 from ..data_files import read_arrays
 from ..tables import read_table
 

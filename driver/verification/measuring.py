@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, log
+from ...support.diagnostics import NmcError, log
 from .comparison import Comparison
 from .results import Change, Place, StageResult
 from .stages import ARTIFACT, Stage

@@ -9,7 +9,6 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...frontend.files import path_of
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import Reading, every_reading
@@ -18,9 +17,10 @@ from ...frontend.options import EVERY_LAYER, flags_of
 from ...frontend.weights import read_weights
 from ...runtime import Runner, runner_of
 from ...runtime.engines import runnable, takes_tensors
+from ...support.diagnostics import NmcError, UsageError, suggest
+from ...support.formatting import counted
 from .. import api
 from ..by_name import named_inputs, named_results
-from ..formatting import counted
 from ..terminal import quietly
 from .comparison import beyond_rounding
 from .layers import changed_threshold

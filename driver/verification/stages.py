@@ -12,9 +12,9 @@ from xdsl.passes import ModulePass
 
 from ...backends.interface import Config
 from ...backends.registry import get_backend
-from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...dialects.meta import notes
 from ...dialects.verifier import verify
+from ...support.diagnostics import NmcError, UsageError, suggest
 from .. import artifact, pipelines, telemetry
 from ..api import Passes, built_passes
 from ..calibration import drop_calibration

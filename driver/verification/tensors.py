@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model
 from ...lowering.turns import takes_turns
 from ...runtime import TensorRunner
 from ...runtime.engines import runnable, takes_tensors
 from ...runtime.inputs import in_order
+from ...support.diagnostics import NmcError
 from ...tuning.cluster import Cluster
 from ..api import Inputs
 from .comparison import Comparison

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ..formatting import counted, table
+from ...support.formatting import counted, table
 from .results import LayerResult, StageResult, Verification
 
 _WIDTH = 100

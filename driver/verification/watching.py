@@ -9,11 +9,11 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT, POTENTIAL
 from ...runtime import Runner
 from ...runtime.reference.arithmetic import Update
+from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ...tuning.cluster import Cluster
 from ..by_name import named_results

@@ -5,9 +5,9 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.diagnostics import NmcError
-from ...dialects.reading import check_nesting
 from ...dialects.verifier import verify
+from ...support.diagnostics import NmcError
+from ...support.reading import check_nesting
 from ..beside import Folder
 from ..mlir import check_options
 from ..notes import Notes

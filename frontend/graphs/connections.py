@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...dialects.limits import MAX_UNIFORM_SYNAPSES
 from ...dialects.neuron import InputOp, ProjectionOp, Source, Weights
 from ...lowering import algebra
+from ...support.limits import MAX_UNIFORM_SYNAPSES
 from .. import dynamics
 from .entries import Entry, spellings
 from .units import Time

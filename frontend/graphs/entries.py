@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, file_location, node_location, suggest
+from ...support.diagnostics import NmcError, file_location, node_location, suggest
 from ..beside import Folder, pick
 from ..notes import Notes
 

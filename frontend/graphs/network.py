@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from xdsl.ir import Operation
 
-from ...dialects.diagnostics import suggest
 from ...dialects.neuron import (
     InputOp,
     NetworkOp,
@@ -19,10 +18,11 @@ from ...dialects.neuron import (
     Source,
 )
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.reading import check_op_count
 from ...dialects.syntax import integer
 from ...lowering import algebra
 from ...lowering.networks import reachable
+from ...support.diagnostics import suggest
+from ...support.reading import check_op_count
 from ..dynamics import DEFAULT_DT
 from ..nir.loops import depth_first
 from ..options import ImportOptions

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from ...dialects.diagnostics import NmcError, file_location
-from ...dialects.limits import MAX_ALIAS_COPIES, MAX_WRITTEN_BYTES
-from ...dialects.reading import TOO_DEEP, check_length, check_op_count
+from ...support.diagnostics import NmcError, file_location
+from ...support.limits import MAX_ALIAS_COPIES, MAX_WRITTEN_BYTES
+from ...support.reading import TOO_DEEP, check_length, check_op_count
 
 # YAML takes seconds for a megabyte, so ops are first counted by a key that each has once.
 _OP = re.compile(r"\b(?:size|shape|n|count|pre|source|from|src)[\"']? *:", re.IGNORECASE)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.limits import MAX_NEURONS
 from ...dialects.neuron import InputOp, PopulationOp, Signal, Source
+from ...support.limits import MAX_NEURONS
 from .. import dynamics
 from ..options import ImportOptions
 from .entries import Entry, spellings

@@ -5,10 +5,10 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ...dialects.diagnostics import NmcError
-from ...dialects.limits import MAX_WRITTEN_BYTES
-from ...dialects.reading import check_length
 from ...dialects.verifier import verify
+from ...support.diagnostics import NmcError
+from ...support.limits import MAX_WRITTEN_BYTES
+from ...support.reading import check_length
 from ..beside import Folder
 from ..mlir import check_options
 from ..notes import Notes

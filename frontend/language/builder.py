@@ -10,8 +10,8 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError
 from ...dialects.scans import Scans
+from ...support.diagnostics import NmcError
 from ..beside import Folder
 from ..notes import Notes
 from ..options import ImportOptions

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ...dialects.diagnostics import NmcError, suggest
+from ...support.diagnostics import NmcError, suggest
 from ..beside import pick
 from . import layout_ops, state_ops, tensor_ops, values, window_ops
 from .builder import FUNCTIONS, ModelBuilder

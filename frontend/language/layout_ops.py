@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.tensors import Value
+from ...support.diagnostics import NmcError
 from .builder import ModelBuilder, function
 from .values import Ints, Several, System, Values
 

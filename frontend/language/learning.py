@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
 
-from ...dialects.diagnostics import NmcError, node_location
 from ...dialects.neuron import Dense, NetworkOp, Projection, Reward
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import FLOAT_RULES
 from ...dialects.tensors import Value
+from ...support.diagnostics import NmcError, node_location
 from .. import rules
 from .builder import ModelBuilder, function
 from .values import Plasticity, is_constant

@@ -8,9 +8,9 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError, fill_locations, suggest
 from ...dialects.functions import function_from, name_ports
-from ...dialects.limits import MAX_AXES, MAX_NEURONS
+from ...support.diagnostics import NmcError, fill_locations, suggest
+from ...support.limits import MAX_AXES, MAX_NEURONS
 from ..dynamics import DEFAULT_DT
 from ..options import ImportOptions
 from . import values

@@ -8,13 +8,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
-from ...dialects.diagnostics import NmcError, suggest
 from ...dialects.functions import port_names
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
 from ...lowering.models import networks_in
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensors.constants import FoldConstants
+from ...support.diagnostics import NmcError, suggest
 from .builder import ModelBuilder
 from .expressions import Scope, name_of
 from .learning import mark_plastic

@@ -12,8 +12,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import ssm
 from ...dialects.arrays import Array
-from ...dialects.diagnostics import NmcError
 from ...dialects.tensors import Value
+from ...support.diagnostics import NmcError
 from .. import dynamics
 from .builder import ModelBuilder, function
 from .values import Constant, Several, System

@@ -12,9 +12,9 @@ from lark.lark import PostLex
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.diagnostics import NmcError, file_location, suggest
-from ...dialects.limits import MAX_EXPRESSION_DEPTH, MAX_OPS
-from ...dialects.reading import too_many_ops
+from ...support.diagnostics import NmcError, file_location, suggest
+from ...support.limits import MAX_EXPRESSION_DEPTH, MAX_OPS
+from ...support.reading import too_many_ops
 
 Node: TypeAlias = Any
 """A lark tree, or a token."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.tensors import ELEMENTWISE, Value
+from ...support.diagnostics import NmcError
 from ..beside import pick
 from .builder import FUNCTIONS, ModelBuilder, function
 from .learning import plastic_linear

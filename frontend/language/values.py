@@ -8,10 +8,10 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
-from ...dialects.limits import MAX_ALIAS_COPIES, MAX_NESTING
-from ...dialects.reading import TOO_DEEP
 from ...dialects.tensors import Value
+from ...support.diagnostics import NmcError
+from ...support.limits import MAX_ALIAS_COPIES, MAX_NESTING
+from ...support.reading import TOO_DEEP
 
 System: TypeAlias = Value
 """A tensor that may be a complex constant."""

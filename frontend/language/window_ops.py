@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError
 from ...dialects.tensors import Value
 from ...dialects.window import Window
+from ...support.diagnostics import NmcError
 from .builder import ModelBuilder, function
 from .layout_ops import reshape
 from .values import Ints, Padding

@@ -5,7 +5,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import ssm
-from ...dialects.diagnostics import file_location, fill_locations
+from ...support.diagnostics import file_location, fill_locations
 from ..options import ImportOptions
 from .checkpoint import Checkpoint
 from .step import Step

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
-from ...dialects.limits import MAX_ELEMENTS, MAX_WRITTEN_BYTES
-from ...dialects.reading import file_within, read_whole
+from ...support.diagnostics import NmcError
+from ...support.limits import MAX_ELEMENTS, MAX_WRITTEN_BYTES
+from ...support.reading import file_within, read_whole
 from ..weights import PICKLES, read_weights
 
 _RESAVE = "load it with transformers, and save it again with save_pretrained"

@@ -10,8 +10,8 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn, ssm
-from ...dialects.diagnostics import NmcError, node_location, suggest
 from ...dialects.scans import Scans
+from ...support.diagnostics import NmcError, node_location, suggest
 from .checkpoint import Checkpoint, Config2
 
 _ACTIVATIONS = {name: name for name in ("silu", "gelu", "relu", "sigmoid", "tanh")} | {

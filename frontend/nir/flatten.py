@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dialects.diagnostics import suggest
+from ...support.diagnostics import suggest
 from ..notes import Notes
 from .graph import PORT, Edge, Graph, Nested, Node, joined
 

@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import file_location, fill_locations
 from ...dialects.syntax import shape_text
+from ...support.diagnostics import file_location, fill_locations
 from .graph import PORT, Graph, Node
 from .loops import Schedule, Tap
 from .nodes import build_node, own_shape

@@ -12,8 +12,8 @@ import numpy as np
 from xdsl.dialects.builtin import NameLoc
 
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.diagnostics import NmcError, node_location
-from ...dialects.limits import MAX_NEURONS
+from ...support.diagnostics import NmcError, node_location
+from ...support.limits import MAX_NEURONS
 
 Edge: TypeAlias = tuple[str, str]
 

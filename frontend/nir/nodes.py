@@ -10,9 +10,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Shape, Tensor
-from ...dialects.limits import MAX_DELAY
 from ...dialects.syntax import integers, shape_text
 from ...dialects.window import Window
+from ...support.limits import MAX_DELAY
 from . import metadata
 from .graph import NEURON_FIELDS, PORT, Node
 from .neurons import build_neurons

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, suggest
-from ...dialects.limits import MAX_NESTING
-from ...dialects.reading import check_expansion
+from ...support.diagnostics import NmcError, suggest
+from ...support.limits import MAX_NESTING
+from ...support.reading import check_expansion
 from . import metadata
 from .graph import FIELDS, Edge, Nested, Node, joined, place
 from .heaps import check_string_heaps

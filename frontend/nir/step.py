@@ -9,8 +9,8 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
-from ...dialects.limits import MAX_NEURONS
 from ...dialects.syntax import shape_text
+from ...support.limits import MAX_NEURONS
 from ..notes import Notes
 from ..options import ImportOptions
 from .exporters import Clock, Exporter

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
-from ...dialects.extras import require
-from ...dialects.limits import MAX_INLINED_NODES, MAX_MODEL_BYTES, MAX_NESTING
-from ...dialects.reading import TOO_DEEP, file_within, read_whole
+from ...support.diagnostics import NmcError
+from ...support.extras import require
+from ...support.limits import MAX_INLINED_NODES, MAX_MODEL_BYTES, MAX_NESTING
+from ...support.reading import TOO_DEEP, file_within, read_whole
 from ..tracing.ports import Input
 from ..tracing.trace import Trace
 

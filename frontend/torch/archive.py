@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
-from ...dialects.reading import reading
+from ...support.diagnostics import NmcError
+from ...support.reading import reading
 from ..packed import DAMAGE, open_archive, read_member
 from ..tracing.ports import Input
 from ..tracing.trace import MALFORMED

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, UsageError
-from ...dialects.extras import require
+from ...support.diagnostics import NmcError, UsageError
+from ...support.extras import require
 from ..tracing.ports import Input, positional
 from .program import (
     Call,

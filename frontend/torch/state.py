@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 from .program import Program, Ref
 from .snapshot import PLAIN, Member, bytes_of, has_content, members
 

@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.evaluation import evaluate
 from ...dialects.nn import shape_of
 from ...lowering.tensors.rows import follow_rows
+from ...support.diagnostics import NmcError
 from .trace import Trace
 
 _ROWS = 3

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError, UsageError, suggest
+from ...support.diagnostics import NmcError, UsageError, suggest
 from .terms import Term
 from .trace import Trace
 

@@ -15,7 +15,7 @@ from xdsl.ir import SSAValue
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.evaluation import known_value
-from ...dialects.limits import MAX_ELEMENTS
+from ...support.limits import MAX_ELEMENTS
 from .trace import Trace
 
 Operand: TypeAlias = "Term | Tensor | float"

@@ -13,9 +13,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.diagnostics import NmcError, file_location, node_location
 from ...dialects.functions import function_from, name_ports
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError, file_location, node_location
 from ..notes import Notes
 
 LARGEST = float(np.finfo(np.float32).max)

@@ -11,10 +11,10 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.analogue import SETTINGS, STRENGTHS, WHOLE, Board, Numbering, Table, parameters
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, from_spans
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import add_note
 from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.signal import BINARY
+from ...support.diagnostics import NmcError
 from ..mapping.layout import read_layout
 from ..networks import is_clock
 from ..quantisation.drive import enforce, judge_matrix

@@ -6,9 +6,9 @@ from typing import ClassVar
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.analogue import LAST, MOST_MISMATCH, Board, Numbering, board_of
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note
 from ...dialects.neuron import NetworkOp
+from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import ChipPass
 from .conversion import rebuild
 

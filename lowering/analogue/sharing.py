@@ -9,10 +9,10 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, TileOp, to_spans
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
 from .. import algebra
 from ..mapping.layout import read_tiles, wiring_of

@@ -9,12 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import NoteOp
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, PopulationOp, ProjectionOp, Sum
 from ...dialects.neuron.models import NeuronModel
 from ...dialects.neuron.signal import BINARY
 from ...dialects.neuron.stages import runs_on_host
+from ...support.diagnostics import NmcError
 from ..linear_ops import linear_map
 from ..networks import is_committed
 from .links import Kernel, Link, Uncertain, identity, kernel_link, link_of, matrix_link

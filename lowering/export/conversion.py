@@ -17,11 +17,11 @@ from xdsl.transforms.common_subexpression_elimination import CommonSubexpression
 
 from ...dialects import nn, ssm
 from ...dialects.canonical import TENSOR_PATTERNS
-from ...dialects.diagnostics import NmcError, UsageError
 from ...dialects.functions import function_from, is_tensor_model
 from ...dialects.meta import notes, to_attribute
 from ...dialects.nn import shape_of
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError, UsageError
 from ..models import only_model
 from ..rewriting import Pass, apply_patterns, require_lowered
 from ..tensors.decompose import decompose

@@ -11,9 +11,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import neuron, nn, ssm
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
 from ..plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
 from ..tensors.networks import NetworkStep

@@ -9,8 +9,8 @@ from xdsl.ir import Attribute, Operation
 
 from ...dialects import nn
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import from_attribute, to_attribute
+from ...support.diagnostics import NmcError
 from ..loops.ports import Port
 from ..tensors.ports import OVER_TIME, tensor_ports
 

@@ -10,11 +10,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ...dialects import nn, ssm
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model, port_names, returned
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.nn import shape_of
 from ...dialects.scalar import Scalar
+from ...support.diagnostics import NmcError
 from ..rewriting import Pass, apply_patterns
 from ..tensors.constants import FoldConstants
 from ..tensors.decompose import decompose

@@ -6,8 +6,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import NetworkOp, StagesOp
+from ...support.diagnostics import NmcError
 from ..rewriting import NetworkPass
 from ..tuned import loop_choices
 from .code import Code

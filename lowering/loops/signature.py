@@ -20,8 +20,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.syntax import Int, Ints, integer, integers, value_of
+from ...support.diagnostics import NmcError
 from .ports import Port
 
 INDEX = IndexType()

@@ -7,8 +7,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import Conv, Dense, NetworkOp, Population, Projection, Sparse, Weights
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..rewriting import ChipPass
 from .layout import Layout, read_layout

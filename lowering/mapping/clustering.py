@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.extras import require
 from ...dialects.neuron import Conv, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ...support.extras import require
 from .cutting import Plan, Runs
 from .wiring import Wiring
 

@@ -7,7 +7,6 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import change_model
 from ...dialects.neuron import (
     Conv,
@@ -19,6 +18,7 @@ from ...dialects.neuron import (
     Sum,
     Weights,
 )
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from .. import algebra
 from ..balance_delays import earliest_tiers

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, TileOp
-from ...dialects.diagnostics import NmcError, suggest
 from ...dialects.neuron import NetworkOp
 from ...dialects.syntax import value_of
+from ...support.diagnostics import NmcError, suggest
 from ...targets import target_of
 from .board import Board
 from .census import Census, Core

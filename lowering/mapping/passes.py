@@ -8,10 +8,10 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
-from ...dialects.diagnostics import NmcError, UsageError, suggest
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp
 from ...dialects.syntax import integers
+from ...support.diagnostics import NmcError, UsageError, suggest
 from ..rewriting import ChipPass
 from .clustering import PARTITIONERS
 from .cutting import cut_network, in_order

@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import UsageError
 from ...dialects.neuron import (
     Lif,
     NetworkOp,
@@ -24,6 +23,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.signal import BINARY
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.syntax import integer
+from ...support.diagnostics import UsageError
 from ...targets import target_of
 from .. import algebra
 from ..balance_delays import earliest_tiers

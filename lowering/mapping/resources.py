@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 from ...targets import Capabilities, Target
 
 BITS_PER_KIB = 8192

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.neuron import Conv
+from ...support.diagnostics import NmcError, log
 from .bounds import lower_bound
 from .census import Census
 from .clustering import Clusters

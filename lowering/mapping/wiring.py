@@ -9,8 +9,8 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import ActivityOp, from_spans
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Sparse, Weights
+from ...support.diagnostics import NmcError
 from ...targets import Target
 from ..networks import is_clock
 from .resources import AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, Storage, core_kinds

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.meta import add_note
 from ...dialects.neuron import Population, Sparse, Weights
 from ...dialects.neuron.weights import Matrix
+from ...support.diagnostics import NmcError, log
 
 SLIGHT, NOTABLE, GROSS = 0.03, 0.1, 0.25
 """Changes of rate that are worth finer numbers, a warning, and a refusal."""

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import Projection
 from ...dialects.neuron.learning import UNSUPPORTED
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
+from ...support.diagnostics import NmcError
 from .. import algebra
 from .blocks import blocks_of
 from .fitting import Fit

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import calibration_of, module_of
 from ...dialects.neuron import Conv, NetworkOp
+from ...support.diagnostics import NmcError
 from ..models import stage_of
 from .blocks import Block, Table
 from .layers import Layer

@@ -9,9 +9,9 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import callees, entry_points, port_names
 from ...dialects.loops import dtype_of
+from ...support.diagnostics import NmcError
 from ..loops.ports import Port
 
 MOST_CALLS = 4096

@@ -8,11 +8,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 
-from ...dialects.diagnostics import NmcError, UsageError, log
 from ...dialects.functions import is_kernel, is_tensor_model
 from ...dialects.meta import calibration_of, change_model, module_of
 from ...dialects.ssm import has_recur
 from ...dialects.stepping import is_step
+from ...support.diagnostics import NmcError, UsageError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits

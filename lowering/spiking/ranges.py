@@ -10,8 +10,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.stepping import is_step
+from ...support.diagnostics import NmcError
 from ..turns import giving
 
 _OBSERVED_VALUES = 1 << 25

@@ -11,7 +11,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.evaluation import known_value
 from ...dialects.functions import is_tensor_model
 from ...dialects.meta import add_note, calibration_of, module_of
@@ -29,6 +28,7 @@ from ...dialects.neuron import (
 from ...dialects.ssm import mode
 from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..rewriting import Pass
 from ..tensors.ports import remember_batch

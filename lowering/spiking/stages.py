@@ -10,7 +10,6 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import log
 from ...dialects.functions import returned
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
@@ -25,6 +24,7 @@ from ...dialects.neuron import (
     Signal,
 )
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import log
 from .. import algebra
 from ..quantisation.drive import GROSS
 from ..tensors.constants import compact

@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr
 from xdsl.ir import Operation
 
 from ...dialects import nn, ssm
-from ...dialects.diagnostics import NmcError, UsageError, log, suggest
 from ...dialects.neuron.stages import reason_of, runs_on_host
+from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ..models import models_in, networks_in
 from ..rewriting import Pass
 from ..spiking.reasons import REASON

@@ -12,9 +12,9 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from ...dialects import ssm
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron.signal import Range
+from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..rewriting import Pass

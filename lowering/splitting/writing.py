@@ -9,11 +9,11 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Shape
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import function_from, name_ports
 from ...dialects.neuron import InputOp, NetworkOp, ProbeOp, RunOp, Signal
 from ...dialects.stepping import mark_step
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
 from ..ssm_to_neuron import network_of
 from .plan import StepPlan
 

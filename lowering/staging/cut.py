@@ -7,7 +7,6 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from ...dialects.diagnostics import NmcError
 from ...dialects.neuron import (
     BufferOp,
     InputOp,
@@ -21,6 +20,7 @@ from ...dialects.neuron import (
     StagesOp,
 )
 from ...dialects.neuron.stages import buffer_port
+from ...support.diagnostics import NmcError
 from ..components import feeders
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.neuron import (
     InputOp,
     Lif,
@@ -18,6 +17,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.neuron.stages import give_reason, move_to_host
 from ...dialects.neuron.transforms import before_pooling
+from ...support.diagnostics import NmcError, log
 from ...targets import Target, target_of
 from ...targets.schema import NEURON_MODELS
 from ..components import feeders

@@ -9,10 +9,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.diagnostics import NmcError, log
 from ...dialects.meta import module_of
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.stages import give_reason, move_to_host
+from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ..balance_delays import BalanceDelays
 from ..mapping.activity import MeasureActivity

@@ -10,8 +10,8 @@ from xdsl.utils.hints import isa
 
 from ...dialects import neuron, nn
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
 
 _ON_TENSORS = {"addf": "add", "subf": "sub", "mulf": "mul", "divf": "div", "select": "select"}
 # A matrix that is emptier than this, and not small, is gathered rather than multiplied in full.

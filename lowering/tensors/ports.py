@@ -8,10 +8,10 @@ from xdsl.ir import SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import nn, ssm
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import is_tensor_model, port_names, returned
 from ...dialects.loops import element_of
 from ...dialects.neuron.signal import Range
+from ...support.diagnostics import NmcError
 from ..loops.ports import Port
 from .rows import follow_rows
 

@@ -11,10 +11,10 @@ from xdsl.ir import Operation
 from ...dialects.arrays import Tensor
 from ...dialects.casm.encoding import assemble
 from ...dialects.casm.functions import MAIN, FunctionOp
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import from_attribute, module_of, to_attribute
 from ...dialects.neuron import NeuronModel
 from ...lowering.interface import Interface, code_of
+from ...support.diagnostics import NmcError
 from ..alarms import raise_alarm
 from ..executable import Executable, State
 from ..functions import Function

@@ -8,8 +8,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...lowering.export.signature import signature_of
+from ...support.diagnostics import NmcError
 from ..executable import Executable, State
 from ..functions import Function
 from .machine import Routine, for_all

@@ -15,7 +15,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import kernels
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 from ..reference.arithmetic import Function, function_of
 from .machine import Kernel, captured, kernel_of
 

@@ -12,9 +12,9 @@ from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
 from ...dialects.dense import dense_values
-from ...dialects.diagnostics import NmcError
 from ...dialects.nn import shape_of
 from ...dialects.window import Window
+from ...support.diagnostics import NmcError
 from ..reference.arithmetic import function_of
 from ..reference.windows import convolve, max_pool
 from .machine import Kernel, Routine, Spans, each_sample, kernel_of, product, shared_number, updated

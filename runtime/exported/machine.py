@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 
 Kernel: TypeAlias = Callable[..., Sequence[Tensor]]
 """Takes an op's operands, then the values that its regions `capture`."""

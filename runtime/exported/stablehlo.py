@@ -9,7 +9,7 @@ import numpy as np
 from ...dialects import stablehlo as hlo
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.dense import DTYPES, dense_values
-from ...dialects.diagnostics import NmcError
+from ...support.diagnostics import NmcError
 from ..reference.windows import convolve, max_pool, sum_pool
 from .machine import (
     Kernel,

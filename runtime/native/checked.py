@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError
 from ...lowering.bounds import check_bounds
+from ...support.diagnostics import NmcError
 from .calls import Compiled
 
 

@@ -14,9 +14,9 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects import loops
-from ...dialects.diagnostics import NmcError
 from ...dialects.loops import dtype_of, element_of, lanes_of
 from ...lowering.loops.signature import INDEX
+from ...support.diagnostics import NmcError
 from .llvm_ops import CASTS, INSTRUCTIONS, INTRINSICS
 
 _SCALARS = {"f32": "float", "f64": "double"}

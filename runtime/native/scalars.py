@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...lowering.scalars.programs import FAULTS
+from ...support.diagnostics import NmcError
 from .jit import Library
 from .standalone import Standalone
 

@@ -18,7 +18,6 @@ from xdsl.utils.hints import isa
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
 from ...lowering.interface import SCALARS, TIME, Interface
@@ -32,6 +31,7 @@ from ...lowering.scalars.faults import guard
 from ...lowering.scalars.programs import check_program
 from ...lowering.tensors.ports import arena_size
 from ...lowering.tensors.steps import one_step
+from ...support.diagnostics import NmcError
 from .llvm_text import Translation, llvm_type
 from .memory import CACHE_LINE
 

@@ -11,9 +11,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn, npu
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.npu import ACCUMULATOR, DRAM, SCRATCHPAD
 from ...lowering import npu_timing as timing
+from ...support.diagnostics import NmcError
 from ...targets import npu_of
 from ..functions import Function, offload
 from . import units

@@ -14,8 +14,8 @@ from xdsl.utils.hints import isa
 
 from ...dialects import npu
 from ...dialects.arrays import Array
-from ...dialects.diagnostics import NmcError
 from ...dialects.meta import from_attribute
+from ...support.diagnostics import NmcError
 
 Command: TypeAlias = list[Any]
 """A name and its arguments. A view is `[buffer, offset, sizes, strides]`."""

@@ -10,9 +10,9 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import NeuronModel
+from ...support.diagnostics import NmcError
 
 Function: TypeAlias = Callable[..., Any]
 

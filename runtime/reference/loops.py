@@ -9,9 +9,9 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import loops
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.loops import dtype_of, lanes_of
 from ...lowering.loops.signature import Signature, learned_buffers
+from ...support.diagnostics import NmcError
 from ..executable import Executable, State
 from .arithmetic import Function, function_of
 

@@ -11,10 +11,10 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.evaluation import can_evaluate, evaluate
 from ...dialects.neuron.models import OUTPUT
 from ...lowering.tensors.ports import step_ports
+from ...support.diagnostics import NmcError
 from ..executable import Executable, State
 from .arithmetic import Update, softmax
 from .windows import convolve, max_pool, sum_pool

@@ -10,10 +10,10 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
 from ...lowering.scalars.programs import FAULTS, MOST_CALLS, scalar_dtypes
+from ...support.diagnostics import NmcError
 from ..functions import Function
 from .arithmetic import function_of
 

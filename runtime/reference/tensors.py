@@ -7,10 +7,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Tensor
-from ...dialects.diagnostics import NmcError
 from ...dialects.evaluation import can_evaluate, evaluate
 from ...dialects.functions import callees, is_tensor_model, returned
 from ...lowering.tensors.ports import arena_size, tensor_ports
+from ...support.diagnostics import NmcError
 from ..functions import Function
 from .loops import Machine
 

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 import nmc
-from nmc.dialects.diagnostics import UsageError
 from nmc.driver.api import configure
 from nmc.driver.data_files import read_arrays, write_arrays
+from nmc.support.diagnostics import UsageError
 
 from . import ORACLES, generated_networks, generated_tensors
 

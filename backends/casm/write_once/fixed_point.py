@@ -10,9 +10,9 @@ from xdsl.dialects import arith, cf
 
 from ....dialects.arrays import Tensor
 from ....dialects.casm.neurons import clamped
-from ....dialects.diagnostics import NmcError
 from ....dialects.neuron.signal import Range
 from ....dialects.scalar import Scalar
+from ....support.diagnostics import NmcError
 from .step import Step, bounded
 
 WORD: Range = (-(2**31), 2**31 - 1)

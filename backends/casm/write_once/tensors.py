@@ -13,7 +13,6 @@ from xdsl.rewriter import InsertPoint
 
 from ....dialects import nn, ssm
 from ....dialects.arrays import Array, Shape, Tensor
-from ....dialects.diagnostics import NmcError
 from ....dialects.evaluation import known_value
 from ....dialects.functions import is_tensor_model, returned
 from ....dialects.neuron import Conv, Dense, Weights
@@ -23,6 +22,7 @@ from ....dialects.tensors import Tensors
 from ....lowering.interface import Interface
 from ....lowering.tensors.recurrence import Scan, step_of
 from ....lowering.tuned import loop_choices
+from ....support.diagnostics import NmcError
 from .fixed_point import WORD, Arithmetic, Fixed, whole_numbers
 from .program import coding, located, replace_model
 from .step import Step, View, bounded, check_size

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ....dialects.diagnostics import NmcError, log
 from ....dialects.functions import is_tensor_model
 from ....dialects.neuron import (
     AlwaysOn,
@@ -27,6 +26,7 @@ from ....lowering.networks import is_balanced
 from ....lowering.plasticity import refuse_learning
 from ....lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ....lowering.tensors.constants import FoldConstants
+from ....support.diagnostics import NmcError, log
 from .. import metadata
 from .graph import GraphBuilder
 from .host import host_work

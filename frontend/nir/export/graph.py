@@ -8,7 +8,6 @@ from functools import cache
 import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
-from ....dialects.diagnostics import NmcError
 from ....dialects.neuron import (
     AlwaysOn,
     InputOp,
@@ -23,6 +22,7 @@ from ....dialects.neuron import (
 from ....dialects.neuron.models import OUTPUT
 from ....lowering import algebra
 from ....lowering.networks import reachable
+from ....support.diagnostics import NmcError
 from .. import metadata
 from ..graph import Edge, Graph, Node
 from ..loops import Schedule, depth_first

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
-from ....dialects.diagnostics import NmcError
 from ....dialects.neuron import Lif, Population
+from ....support.diagnostics import NmcError
 from .. import metadata
 from .writing import Fields
 

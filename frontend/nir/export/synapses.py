@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
-from ....dialects.diagnostics import NmcError
 from ....dialects.neuron import Conv, Dense, Weights
 from ....lowering import algebra
+from ....support.diagnostics import NmcError
 from .writing import Fields
 
 _MOST_ENTRIES = 2**28

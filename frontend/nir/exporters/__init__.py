@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ....dialects.diagnostics import NmcError, suggest
+from ....support.diagnostics import NmcError, suggest
 from ...notes import Notes
 from ...options import ImportOptions, flags_of
 from ..graph import Graph

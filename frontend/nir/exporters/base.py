@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from ....dialects.arrays import Tensor
-from ....dialects.diagnostics import NmcError
+from ....support.diagnostics import NmcError
 from ...notes import Notes
 from ...options import ImportOptions
 from ..graph import NEURON_FIELDS, Graph, Node

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from ....dialects.arrays import Tensor
-from ....dialects.diagnostics import NmcError
-from ....dialects.limits import MAX_SPIKES
+from ....support.diagnostics import NmcError
+from ....support.limits import MAX_SPIKES
 from ...notes import Notes
 from ...options import ImportOptions
 from ..graph import Graph, Node

@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ..dialects.diagnostics import UsageError
+from .diagnostics import UsageError
 
 _outputs: dict[tuple[int, int], Path] = {}
 

@@ -1,0 +1,1 @@
+"""Errors, limits, and reading and writing files whole. Nothing here knows nmc's dialects."""
