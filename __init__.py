@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .driver.tune.run import Tuning, tune
     from .driver.verification.check import verify
     from .driver.verification.results import Verification
-    from .runtime import Stream
+    from .runtime.stream import Stream
     from .support.diagnostics import NmcError
     from .tuning.chat import Endpoint
 
@@ -49,7 +49,7 @@ _HOMES = {
     "driver.verification.check": ("verify",),
     "driver.verification.results": ("Verification",),
     "driver.tune.run": ("Tuning", "tune"),
-    "runtime": ("Stream",),
+    "runtime.stream": ("Stream",),
     "tuning.chat": ("Endpoint",),
 }
 

@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.analogue import Board, Numbering, Table, board_of, parameters
+from ..dialects.models import networks_in
 from ..dialects.neuron import InputOp
 from ..dialects.syntax import value_of
-from ..lowering.models import networks_in
 from ..support.diagnostics import NmcError
 from .chip_files import Document, StoredPopulation, load_chip, require_converted, save_chip
 from .store import read_text, reading

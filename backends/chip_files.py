@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.arrays import Array, Shape
+from ..dialects.models import networks_in
 from ..dialects.neuron import (
     InputOp,
     NetworkOp,
@@ -24,7 +25,6 @@ from ..dialects.neuron import (
 from ..dialects.neuron.recorders import Recorder
 from ..dialects.syntax import value_of
 from ..dialects.verifier import verify
-from ..lowering.models import networks_in
 from ..support.diagnostics import NmcError, file_location
 from .store import ArrayStore, copy_scripts, load_document, reading, save_document
 

@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.core import CoreOp
+from ..dialects.models import networks_in
 from ..dialects.neuron import Population, Projection
-from ..lowering.models import networks_in
 from ..runtime.inference_cost import inference_cost
 from ..targets import Target, target_of
 from .interface import Config

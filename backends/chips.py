@@ -9,6 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
+from ..dialects.models import networks_in
+from ..dialects.ports.scalars import refuse_scalar_programs
 from ..dialects.registry import new_context
 from ..lowering.balance_delays import BalanceDelays
 from ..lowering.dead_neurons import RemoveDeadNeurons
@@ -22,11 +24,9 @@ from ..lowering.mapping.fan_in import SplitFanIn
 from ..lowering.mapping.passes import Pack, Partition, Place, Route
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
 from ..lowering.mapping.schedule import Schedule
-from ..lowering.models import networks_in
 from ..lowering.normalise_neurons import NormaliseNeurons
 from ..lowering.plasticity import CheckPlasticity
 from ..lowering.quantise import Quantise
-from ..lowering.scalars.programs import refuse_scalar_programs
 from ..lowering.slice_weights import SliceWeights
 from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron

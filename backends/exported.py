@@ -9,13 +9,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects import text
+from ..dialects.models import only_model
+from ..dialects.ports.exports import is_exported, signature_of
+from ..dialects.ports.scalars import refuse_scalar_programs
+from ..dialects.ports.tensors import is_batched
 from ..dialects.registry import new_context
 from ..lowering.export.conversion import CHUNK, Export, StripNmc
 from ..lowering.export.networks import ConvertNeuronToNn
-from ..lowering.export.signature import is_exported, signature_of
-from ..lowering.models import only_model
-from ..lowering.scalars.programs import refuse_scalar_programs
-from ..lowering.tensors.ports import is_batched
 from ..support.diagnostics import NmcError
 from .interface import Backend, Config, Option, integer_in
 from .store import (

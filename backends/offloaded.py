@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 
 from ..dialects import nn
 from ..dialects.meta import module_of
+from ..dialects.models import networks_in, only_model
 from ..dialects.neuron import InputOp, RunOp, StagesOp
-from ..lowering.models import networks_in, only_model
 from . import staged
 from .interface import Backend, Config
 

@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.meta import TargetOp, module_of
+from ..dialects.models import networks_in
 from ..dialects.neuron import BufferOp, InputOp, NetworkOp, OutputOp, ResultOp, Signal, StagesOp
 from ..dialects.neuron.stages import give_reason, reason_of, runs_on_host
 from ..dialects.verifier import verify
-from ..lowering.models import networks_in
 from ..support.diagnostics import file_location
 from . import host_files
 from .host_files import build_signal, describe_signal

@@ -7,19 +7,20 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, UnitAttr, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ..dialects import kernels, nn
-from ..dialects.evaluation import keywords_of
+from ..dialects import nn
 from ..dialects.functions import function_from, name_ports, returned
 from ..dialects.meta import module_of, to_attribute
+from ..dialects.models import only_model
+from ..dialects.ports.tensors import is_batched, tensor_ports
 from ..dialects.registry import new_context
 from ..dialects.stepping import is_step, mark_step, state_count
 from ..dialects.syntax import integers
+from ..dialects.turns import turns_of
 from ..dialects.verifier import verify
-from ..lowering.models import only_model
+from ..interpreter import kernels
+from ..interpreter.evaluation import keywords_of
 from ..lowering.spiking.reasons import listed, reasons_for
 from ..lowering.tensors.fusion import unfuse
-from ..lowering.tensors.ports import is_batched, tensor_ports
-from ..lowering.turns import turns_of
 from ..support.diagnostics import NmcError, file_location
 from .interface import Backend, Config
 from .offloaded import DEVICES, Device
@@ -28,7 +29,7 @@ from .store import ArrayStore, copy_scripts, load_document, reading, save_docume
 
 PROGRAM = "program.json"
 FORMAT_VERSION = 1
-_KERNELS = {"kernels.py": ("nmc.dialects", "kernels.py")}
+_KERNELS = {"kernels.py": ("nmc.interpreter", "kernels.py")}
 _SEGMENTS = "operandSegmentSizes"
 
 

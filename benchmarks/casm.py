@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import nmc
-from nmc.runtime import casm
-from nmc.runtime.engines import runnable
+from nmc.backends.casm import simulator as casm
+from nmc.interpreter.execution.engines import runnable
 
 DIGITS = Path(__file__).resolve().parents[1] / "examples" / "digits"
 

@@ -15,18 +15,22 @@ from xdsl.passes import ModulePass
 
 from ..backends.interface import Config
 from ..backends.registry import get_backend
+from ..dialects.models import only_model
 from ..dialects.ssm import RecurOp
 from ..dialects.text import to_text
 from ..dialects.verifier import verify
 from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, path_of
 from ..frontend.mlir import check_options
 from ..frontend.options import ImportOptions
-from ..lowering.models import SelectFunction, only_model
+from ..interpreter.execution.alarms import Alarms
+from ..interpreter.execution.runner import Runner, runner_of
+from ..interpreter.execution.scalar_runner import ScalarRunner
+from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.probes import AddProbes
+from ..lowering.select_function import SelectFunction
 from ..lowering.splitting.step import SplitStep
 from ..lowering.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
-from ..runtime import Runner, ScalarRunner, Stream, TensorRunner, runner_of
-from ..runtime.alarms import Alarms
+from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
 from ..targets import built_in_targets, load_target
 from ..targets.split import is_split, resolve_target

@@ -15,11 +15,11 @@ from xdsl.dialects.builtin import ModuleOp
 from ..backends import staged, store, tensor_program
 from ..backends.interface import Config
 from ..backends.registry import get_backend
+from ..dialects.models import networks_in, only_model
 from ..dialects.neuron import StagesOp
 from ..dialects.text import to_text
-from ..lowering.models import networks_in, only_model
-from ..lowering.turns import takes_turns
-from ..runtime.engines import takes_tensors
+from ..dialects.turns import takes_turns
+from ..interpreter.execution.engines import takes_tensors
 from ..support.diagnostics import NmcError
 from ..support.drafts import writing
 from . import checksums, mapping_file

@@ -3,7 +3,9 @@
 from typing import Any
 
 from ..dialects.arrays import Tensor
-from ..runtime import Runner, ScalarRunner, TensorRunner
+from ..interpreter.execution.runner import Runner
+from ..interpreter.execution.scalar_runner import ScalarRunner
+from ..interpreter.execution.tensor_runner import TensorRunner
 
 
 def named_inputs(runner: Runner, x: Any) -> dict[str, Tensor]:

@@ -8,7 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.arrays import Array
 from ..dialects.meta import CalibrationOp, prepend
 from ..dialects.syntax import dictionary
-from ..runtime import Runner, ScalarRunner, runner_of
+from ..interpreter.execution.runner import Runner, runner_of
+from ..interpreter.execution.scalar_runner import ScalarRunner
 from ..support.diagnostics import NmcError
 
 

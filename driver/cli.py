@@ -141,8 +141,8 @@ def run(
     imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
-    from ..runtime import Runner
-    from ..runtime.alarms import Alarms
+    from ..interpreter.execution.alarms import Alarms
+    from ..interpreter.execution.runner import Runner
     from .api import learning_run, runner_for, working_copy
     from .by_name import named_results
     from .data_files import check_result_path, read_inputs, write_arrays

@@ -12,14 +12,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Shape, Tensor
+from ..dialects.models import only_model
 from ..dialects.neuron import NetworkOp
+from ..dialects.ports.networks import Port
+from ..dialects.ports.scalars import is_scalar_program
 from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
 from ..frontend.packed import DAMAGE, NUMPY_MAGIC, read_numpy
-from ..lowering.models import SelectFunction, only_model
-from ..lowering.scalars.programs import is_scalar_program
-from ..runtime import Port, input_ports
-from ..runtime.engines import takes_tensors
+from ..interpreter.execution.engines import input_ports, takes_tensors
+from ..lowering.select_function import SelectFunction
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.drafts import replacing, write_npy
 from ..support.reading import reading

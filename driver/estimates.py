@@ -15,15 +15,15 @@ from ..backends import tensor_program
 from ..backends.interface import Config
 from ..dialects import xbar
 from ..dialects.core import CoreOp
+from ..dialects.models import networks_in, only_model
 from ..dialects.neuron import Population
 from ..dialects.stepping import is_step
+from ..dialects.turns import takes_turns
 from ..dialects.verifier import verify
 from ..lowering.estimation.links import Uncertain
 from ..lowering.estimation.margins import fewest_cores
 from ..lowering.mapping.layout import read_census
 from ..lowering.mapping.resources import AXONS_OUT, RESOURCES
-from ..lowering.models import networks_in, only_model
-from ..lowering.turns import takes_turns
 from ..runtime.inference_cost import InferenceCost, inference_cost
 from ..support.diagnostics import NmcError, UsageError
 from ..support.formatting import counted

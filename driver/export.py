@@ -7,8 +7,8 @@ from xdsl.dialects.builtin import ModuleOp
 from ..backends.interface import Config
 from ..backends.registry import get_backend
 from ..dialects.functions import is_tensor_model
+from ..dialects.models import networks_in, only_model
 from ..frontend.nir.export import export_nir
-from ..lowering.models import networks_in, only_model
 from ..lowering.spiking.ann import ConvertAnnToSnn
 from ..support.drafts import check_suffix, replacing
 from . import pipelines

@@ -12,13 +12,13 @@ from ..backends.registry import get_backend
 from ..dialects import nn
 from ..dialects.core import ActivityOp
 from ..dialects.meta import from_attribute, notes
+from ..dialects.models import networks_in, only_model
 from ..dialects.neuron import NetworkOp, Population, Projection, StagesOp
 from ..dialects.neuron.stages import runs_on_host
+from ..dialects.ports.interface import SUMMARY
 from ..dialects.ssm import RecurOp
-from ..lowering.interface import SUMMARY
-from ..lowering.models import networks_in, only_model
+from ..dialects.turns import takes_turns
 from ..lowering.networks import ROLE
-from ..lowering.turns import takes_turns
 from . import mapping_file
 
 FORMAT_VERSION = 1

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Array, Tensor
 from ..dialects.core import ActivityOp, CoreOp, RoutesOp, TileOp, from_spans, to_spans
+from ..dialects.models import networks_in
 from ..dialects.neuron import Conv, NetworkOp, Population
 from ..dialects.syntax import integers
 from ..lowering.mapping.bounds import lower_bounds
@@ -17,7 +18,6 @@ from ..lowering.mapping.census import Core
 from ..lowering.mapping.layout import Layout, read_layout
 from ..lowering.mapping.resources import AXONS_IN, AXONS_OUT, MEMORY, RESOURCES, SYNAPSES
 from ..lowering.mapping.wiring import Wiring
-from ..lowering.models import networks_in
 from ..lowering.set_target import set_target
 from ..support.diagnostics import NmcError
 from ..targets import Target, target_of

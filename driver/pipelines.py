@@ -122,7 +122,7 @@ class LowerTo(ModulePass):
         return cls({key: _setting(values) for key, values in given.items()})
 
     def run(self, module: ModuleOp, observers: Sequence[Observer] = ()) -> None:
-        from ..lowering.models import SelectFunction
+        from ..lowering.select_function import SelectFunction
         from ..targets import load_target, recorded_target
         from ..targets.manifest import check_named_files
         from ..targets.split import families_of, resolve_target

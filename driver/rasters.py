@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..runtime import Port
+from ..dialects.ports.networks import Port
 from ..support.diagnostics import NmcError
 from .events import TIME, UNIT, event_fields
 from .tables import Table, read_table

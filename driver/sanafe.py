@@ -15,11 +15,11 @@ from xdsl.ir import Operation
 from ..dialects.arrays import Tensor
 from ..dialects.core import CoreOp, to_spans
 from ..dialects.loihi import DECAY_UNIT, STATE_SHIFT, Cuba
+from ..dialects.models import networks_in
 from ..dialects.neuron import InputOp, Population, Projection
+from ..interpreter.execution.signals import Watch, stream_signals
 from ..lowering.mapping.layout import Layout, read_layout
 from ..lowering.mapping.resources import NEURONS
-from ..lowering.models import networks_in
-from ..runtime.signals import Watch, stream_signals
 from ..support.diagnostics import NmcError
 from ..support.drafts import replacing_all
 from ..targets.schema import Cost, Costs

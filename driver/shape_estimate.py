@@ -5,6 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..backends.interface import Config
 from ..backends.registry import get_backend
 from ..dialects.functions import is_tensor_model
+from ..dialects.ports.scalars import is_scalar_program
 from ..lowering.estimation import margins
 from ..lowering.estimation.links import Uncertain
 from ..lowering.estimation.partial_sums import with_partial_sums
@@ -13,7 +14,6 @@ from ..lowering.estimation.sizing import Sizer
 from ..lowering.estimation.sketch import Sketch, sketch
 from ..lowering.mapping.relays import RelayDelays
 from ..lowering.quantise import Quantise
-from ..lowering.scalars.programs import is_scalar_program
 from ..lowering.slice_weights import SliceWeights
 from ..support.diagnostics import NmcError
 from ..targets.split import is_split

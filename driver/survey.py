@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backends.interface import Config
 from ..dialects.core import CoreOp
+from ..dialects.models import networks_in
+from ..interpreter.execution.runner import Runner, runner_of
+from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.mapping.costs import CostModel
 from ..lowering.mapping.layout import read_layout
-from ..lowering.models import networks_in
-from ..runtime import Runner, TensorRunner, runner_of
 from ..runtime.inference_cost import inference_cost
 from ..support.diagnostics import NmcError, UsageError, log, suggest
 from ..support.formatting import in_units, table

@@ -112,7 +112,7 @@ def record(
 ) -> None:
     if not (sinks := _sinks()):
         return
-    from ..lowering.models import models_in
+    from ..dialects.models import models_in
 
     graphs = list(models_in(module))
     labels = {"graph": graphs[0]} if len(graphs) == 1 else {}
@@ -144,8 +144,8 @@ def compiling(module: "ModuleOp", config: "Config") -> Generator[None]:
 def count_graph(module: "ModuleOp") -> None:
     if not _sinks():
         return
+    from ..dialects.models import networks_in
     from ..dialects.neuron import Population, ProbeOp, Projection
-    from ..lowering.models import networks_in
 
     networks = networks_in(module)
     for name, kind in ("populations", Population), ("connections", Projection), ("probes", ProbeOp):

@@ -9,7 +9,7 @@ from ..backends.registry import backend_names
 from ..dialects.registry import DIALECTS, lazy
 
 _PASSES = {
-    "select-function": "lowering.models:SelectFunction",
+    "select-function": "lowering.select_function:SelectFunction",
     "set-target": "lowering.set_target:SetTarget",
     "fold-constants": "lowering.tensors.constants:FoldConstants",
     "discretise-ssm": "lowering.tensors.discretise:DiscretiseSsm",
@@ -98,7 +98,7 @@ _PASSES = {
     "xbar-remap-faults": "backends.memxbar.compensation:RemapFaults",
     "xbar-compensate-wires": "backends.memxbar.compensation:CompensateWires",
     "xbar-compensate-drift": "backends.memxbar.compensation:CompensateDrift",
-    "convert-xbar-to-neuron": "runtime.xbar.expansion:ConvertXbarToNeuron",
+    "convert-xbar-to-neuron": "backends.memxbar.simulator.expansion:ConvertXbarToNeuron",
     "strip-nmc": "lowering.export.conversion:StripNmc",
     "convert-snn-to-rates": "backends.akida.rates:ConvertSnnToRates",
     "convert-nn-to-akida": "backends.akida.conversion:ConvertNnToAkida",

@@ -13,12 +13,12 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ..dialects.loops import TableOp, dtype_of, element_of, lanes_of
+from ..dialects.ports.loops import Signature, is_loop_level
+from ..dialects.ports.tensors import tensor_ports
 from ..dialects.scalar import Scalar
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_LANES
-from .loops.signature import Signature, is_loop_level
 from .scalars.faults import leave_if
-from .tensors.ports import tensor_ports
 
 Fault: TypeAlias = tuple[Operation, str]
 _Length: TypeAlias = Callable[[Builder], Scalar]

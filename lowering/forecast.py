@@ -8,12 +8,15 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Array
 from ..dialects.meta import CalibrationOp, add_note, calibration_of, prepend
+from ..dialects.models import networks_in
 from ..dialects.neuron import Lif, Population
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.syntax import dictionary
+from ..interpreter.execution.engines import runnable, takes_tensors
+from ..interpreter.execution.runner import Runner
+from ..interpreter.execution.signals import Watch, calibration_signals
 from ..support.diagnostics import log
 from .legalise_neurons import LegaliseNeurons
-from .models import networks_in
 from .rewriting import Pass
 
 _LOSSES = {
@@ -89,9 +92,6 @@ def _features(op: Population) -> list[str]:
 
 def _with_inputs(module: ModuleOp) -> ModuleOp | None:
     """A copy whose calibration data is brief. None for a tensor model without any."""
-    from ..runtime.engines import runnable, takes_tensors
-    from ..runtime.runner import Runner
-
     samples = {name: array.values[:_SAMPLES] for name, array in calibration_of(module).items()}
     if not samples:
         if takes_tensors(runnable(module)):
@@ -111,8 +111,6 @@ def _with_inputs(module: ModuleOp) -> ModuleOp | None:
 
 def _counts(ctx: Context, trial: ModuleOp, lost: list[str]) -> dict[tuple[int, str], int]:
     """Each layer's spikes on a chip that lacks only these features."""
-    from ..runtime.signals import Watch, calibration_signals
-
     module, was_disabled = trial.clone(), log.disabled
     log.disabled = True
     try:

@@ -14,6 +14,9 @@ from ..dialects.neuron.run import run_around
 from ..dialects.neuron.signal import BINARY, Range
 from ..dialects.stepping import is_step
 from ..dialects.syntax import Ints, integers
+from ..interpreter.execution.offloading import arrivals
+from ..interpreter.execution.signals import calibration_samples
+from ..interpreter.execution.step_signals import step_values
 from ..support.diagnostics import NmcError, UsageError
 from . import algebra
 from .plasticity import keep_whole
@@ -38,15 +41,10 @@ def _sample(op: InputOp) -> Array | None:
     if not data or run is None:
         return data.get(op.symbol)
     if is_step(function := run.parent_op()):
-        from ..runtime.step_signals import step_values
-
         fed = dict(zip((port.symbol for port in run.input_ports), run.inputs, strict=True))
         chunks = step_values(function, [fed[op.symbol]]) if op.symbol in fed else ()
         found = [np.unique(chunk[0]) for chunk in chunks]
         return Array.of(np.concatenate(found)) if found else None
-    from ..runtime.offloading import arrivals
-    from ..runtime.signals import calibration_samples
-
     assert isinstance(function, FuncOp)
     chunks = arrivals(run, calibration_samples(function), "reference")
     found = [np.unique(chunk[op.symbol]) for chunk in chunks if op.symbol in chunk]

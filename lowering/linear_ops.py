@@ -9,10 +9,10 @@ from xdsl.ir import Operation, SSAValue
 
 from ..dialects import nn, ssm
 from ..dialects.arrays import Shape, Tensor
-from ..dialects.evaluation import keywords_of, known_value
-from ..dialects.kernels import KERNELS
 from ..dialects.neuron import Conv, Sparse, Weights
 from ..dialects.neuron.weights import sparse_module
+from ..interpreter.evaluation import keywords_of, known_value
+from ..interpreter.kernels import KERNELS
 from ..support.diagnostics import NmcError
 from . import algebra
 

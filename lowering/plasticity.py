@@ -8,12 +8,12 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
+from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp, Projection
 from ..dialects.neuron.learning import UNSUPPORTED, learners_of
 from ..dialects.neuron.projections import LABEL, PLASTICITY
 from ..support.diagnostics import NmcError
 from ..targets import Target, target_of
-from .models import networks_in
 from .rewriting import ChipPass
 
 # The mapper takes a zero for no synapse. Any chip rounds this back to zero.

@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.meta import TargetOp
+from ..dialects.models import networks_in
 from ..dialects.neuron import (
     BufferOp,
     InputOp,
@@ -18,7 +19,6 @@ from ..dialects.neuron import (
 )
 from ..dialects.neuron.models import OUTPUT
 from ..support.diagnostics import NmcError
-from .models import networks_in
 from .networks import is_committed
 from .rewriting import Pass
 

@@ -24,8 +24,8 @@ from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
 from ..dialects.ssm import has_recur
+from ..dialects.turns import takes_turns
 from ..support.diagnostics import NmcError, UsageError, log
-from .turns import takes_turns
 
 
 @dataclass

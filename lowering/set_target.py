@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from ..dialects.models import networks_in
 from ..support.diagnostics import NmcError
 from ..targets import Target, record_target, recorded_target
 from ..targets.split import resolve_target
-from .models import networks_in
 from .networks import is_committed
 from .rewriting import Pass
 

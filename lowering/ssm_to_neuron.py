@@ -12,7 +12,6 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import nn, ssm
 from ..dialects.arrays import Array, Shape, Tensor
-from ..dialects.evaluation import known_value
 from ..dialects.neuron import (
     InputOp,
     MaxPoolOp,
@@ -28,6 +27,7 @@ from ..dialects.neuron import (
     Weights,
 )
 from ..dialects.neuron.transforms import before_pooling
+from ..interpreter.evaluation import known_value
 from ..support.diagnostics import NmcError
 from . import algebra
 from .linear_ops import broadcasting, linear_map, operand_maps, why_not_linear

@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.meta import from_attribute, to_attribute
+from ..dialects.models import models_in
 from ..support.diagnostics import NmcError
-from .models import models_in
 from .rewriting import Pass
 
 _ATTRIBUTE = "nmc.loops"

@@ -9,16 +9,16 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.arrays import Tensor
 from ..dialects.core import CoreOp
+from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp
 from ..dialects.neuron.models import OUTPUT
+from ..interpreter.execution.engines import runnable, takes_tensors
+from ..interpreter.execution.signals import Watch, stream_signals
+from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.mapping.costs import CORE_EVENTS, CostModel
 from ..lowering.mapping.layout import read_layout
-from ..lowering.models import networks_in
 from ..support.diagnostics import NmcError
 from ..targets import target_of
-from .engines import runnable, takes_tensors
-from .signals import Watch, stream_signals
-from .tensor_runner import TensorRunner
 
 _VOLTAGE = "voltage"
 _DIRECTIONS = "+x", "-x", "+y", "-y"

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
+from ..interpreter.execution.alarms import Alarms
+from ..interpreter.execution.executable import State
+from ..interpreter.execution.runner import Runner
 from ..support.diagnostics import NmcError, UsageError
-from .alarms import Alarms
-from .executable import State
-from .runner import Runner
 
 
 class Stream:

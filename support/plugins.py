@@ -30,6 +30,12 @@ def entries_of(group: str) -> list[EntryPoint]:
     return sorted(entry_points(group=group), key=lambda e: (not is_built_in(e), package_of(e)))
 
 
+@cache
+def named_entries(group: str) -> dict[str, EntryPoint]:
+    """Where two have one name, the one with the first claim."""
+    return {entry.name: entry for entry in reversed(entries_of(group))}
+
+
 def reason_for(error: BaseException) -> str:
     text = error.message if isinstance(error, NmcError) else str(error)
     text = text if isinstance(error, Unfit) else f"{type(error).__name__}: {text}"

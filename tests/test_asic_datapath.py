@@ -13,7 +13,7 @@ from nmc import NmcError
 from nmc.backends.asic.datapath import width_of, write_module
 from nmc.dialects.asic.models import Gate, Neuron, Relay, signed_range
 from nmc.dialects.loihi import Cuba
-from nmc.runtime.reference.arithmetic import function_of
+from nmc.interpreter.arithmetic import function_of
 from support import tool
 
 PLAIN = [arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp]

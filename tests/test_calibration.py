@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.dialects.models import networks_in
 from nmc.dialects.neuron import Projection
-from nmc.lowering.models import networks_in
 from support import architectures as nets
 from support import command, data, oracle
 from support.manifests import write_manifest

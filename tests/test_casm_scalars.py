@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.backends.casm.simulator import vm
 from nmc.backends.casm.ssa import in_sequence
-from nmc.runtime.casm import vm
 from nmc.support.diagnostics import NmcError
 from support.casm import lowered_until, on_ours, on_starkware
 from support.scalar_programs import NAMES, example, random_program

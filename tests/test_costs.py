@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.dialects.models import networks_in
+from nmc.interpreter.execution import signals
 from nmc.lowering.mapping.costs import CORE_EVENTS, CostModel
 from nmc.lowering.mapping.layout import read_layout
-from nmc.lowering.models import networks_in
-from nmc.runtime import signals
 from support import command, oracle
 from support.architectures import DT, chain, conv, lif
 from support.energy import NETWORKS, simulate, spikes

@@ -26,7 +26,7 @@ def one_layer():
 
 
 def test_calibrating_on_little_data_waits_for_no_native_code(monkeypatch):
-    monkeypatch.setattr("nmc.runtime.native.compiled", None)
+    monkeypatch.setattr("nmc.runtime.native.over_time", None)
     x = np.ones((2, 20, 3), np.uint8)
     program = nmc.compile(one_layer(), "loihi2", calibrate=x)
     assert program.manifest["lowering"]["calibrated"]

@@ -27,12 +27,14 @@ from nmc.dialects.neuron import (
     Sparse,
     Sum,
 )
+from nmc.dialects.ports.networks import Port
 from nmc.dialects.verifier import verify
 from nmc.dialects.window import Window
+from nmc.interpreter.execution.runner import Runner
 from nmc.lowering.loops import ConvertNeuronToLoops
-from nmc.runtime import ENGINES, Port, Runner
 from nmc.support.diagnostics import NmcError
 
+ENGINES = "native", "reference"
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 
 

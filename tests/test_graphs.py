@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import nmc
-from nmc.runtime import input_ports
+from nmc.interpreter.execution.engines import input_ports
 from support import ROOT
 
 MANUAL = (ROOT / "docs" / "graphs.md").read_text("utf-8")

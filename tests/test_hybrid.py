@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.runtime import Runner
+from nmc.interpreter.execution.runner import Runner
 from nmc.support.diagnostics import NmcError
 from support import ROOT, command, oracle
 from support.artifacts import ROLES, source

@@ -15,7 +15,7 @@ import pytest
 
 import nmc
 from nmc.backends.loihi import files
-from nmc.runtime import Runner
+from nmc.interpreter.execution.runner import Runner
 from support import architectures, data, loihi_networks, models, oracle
 
 ENGINES = ("reference", "native")

@@ -15,7 +15,7 @@ from nmc.dialects.loihi import SynapsesOp
 from nmc.dialects.neuron import OutputOp, Sparse
 from nmc.dialects.syntax import integer
 from nmc.dialects.text import to_text
-from nmc.runtime import Runner
+from nmc.interpreter.execution.runner import Runner
 from nmc.support.diagnostics import NmcError
 from support import loihi_networks as networks
 from support.loihi_networks import cuba, dense, spikes

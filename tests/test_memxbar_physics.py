@@ -8,11 +8,11 @@ import pytest
 
 import nmc
 from nmc.backends.memxbar.layers import layers_in
+from nmc.backends.memxbar.simulator.pcm import draw_cells
+from nmc.backends.memxbar.simulator.wires import effective
 from nmc.dialects import noise, xbar
 from nmc.dialects.arrays import Array
-from nmc.runtime.reference.arithmetic import Update
-from nmc.runtime.xbar.pcm import draw_cells
-from nmc.runtime.xbar.wires import effective
+from nmc.interpreter.arithmetic import Update
 from support import tool
 
 PCM = xbar.Devices(time=86400, programming_noise=1, read_noise=1, drift=1)

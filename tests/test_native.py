@@ -25,8 +25,8 @@ from nmc.dialects.neuron import (
     Sparse,
 )
 from nmc.dialects.window import Window
+from nmc.interpreter.execution.runner import Runner
 from nmc.lowering.loops import ConvertNeuronToLoops
-from nmc.runtime import Runner
 from nmc.runtime.native import cache, jit
 from support import ROOT
 

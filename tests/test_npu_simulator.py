@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.backends.npu.simulator import Simulator
+from nmc.backends.npu.simulator.stream import Stream
 from nmc.backends.store import digest_of_lines, save_document
 from nmc.dialects import npu
-from nmc.runtime.npu import Simulator
-from nmc.runtime.npu.stream import Stream
 from nmc.support.diagnostics import NmcError
 from support.npu_workloads import matmul, resnet, simulated
 from support.tensors import assert_close, normal, results_of, tensor_model

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.dialects.ports.interface import Interface
 from nmc.dialects.tensors import ELEMENTWISE
-from nmc.lowering.interface import Interface
-from nmc.runtime.engines import runnable
+from nmc.interpreter.execution.engines import runnable
 from support import ROOT, tool
 from support.portable import KINDS, assert_agrees, by_name, portable
 from support.tensors import tensor_model

@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import VerifyException
 
 import nmc
 from nmc.dialects.arrays import Array
+from nmc.dialects.models import networks_in
 from nmc.dialects.neuron import (
     Conv,
     InputOp,
@@ -31,7 +32,6 @@ from nmc.lowering.balance_delays import BalanceDelays
 from nmc.lowering.dead_neurons import RemoveDeadNeurons
 from nmc.lowering.fold_projections import FoldProjections
 from nmc.lowering.input_range import SetInputRange
-from nmc.lowering.models import networks_in
 from nmc.lowering.normalise_neurons import NormaliseNeurons
 from nmc.lowering.quantise import Quantise
 from nmc.lowering.slice_weights import SliceWeights

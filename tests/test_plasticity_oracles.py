@@ -10,7 +10,7 @@ import pytest
 import nmc
 from nmc.backends.loihi import files
 from nmc.dialects.loihi import SynapsesOp
-from nmc.lowering.models import networks_in
+from nmc.dialects.models import networks_in
 from support import oracle
 from support.learning import inputs_of, layer, spikes, two_layers
 

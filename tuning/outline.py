@@ -6,8 +6,8 @@ import re
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import text
+from ..dialects.models import only_model
 from ..dialects.registry import new_context
-from ..lowering.models import only_model
 from ..support.diagnostics import NmcError
 
 _VALUES = re.compile(r'(<(?:\d+x)+[a-z]+\d+: )("[A-Za-z0-9+/=]*"|\[[^>]*\])>')

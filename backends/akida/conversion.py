@@ -16,15 +16,15 @@ from ...dialects.arrays import Array, Tensor
 from ...dialects.functions import is_kernel, is_tensor_model, returned
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, RunOp, Signal, Weights
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
+from ...dialects.turns import needed_for, takes_turns
 from ...dialects.window import Window
+from ...interpreter.windows import max_pool
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.ranges import is_telling, observe
 from ...lowering.spiking.reasons import REASON, grouped, listed, reasons_for
-from ...lowering.tensors.ports import remember_batch
-from ...lowering.turns import needed_for, takes_turns
-from ...runtime.reference.windows import max_pool
 from ...support.diagnostics import NmcError, UsageError, log
 from . import geometry
 from .geometry import Fit, Frame, Margins

@@ -11,11 +11,11 @@ from xdsl.ir import Operation
 
 from ...dialects import akida
 from ...dialects.arrays import Array, Shape, Tensor
+from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Source
 from ...dialects.window import Window
+from ...interpreter.execution.runner import Runner
 from ...lowering import algebra
-from ...lowering.models import networks_in
-from ...runtime import Runner
 from ..chip_files import NETWORK, Document, describe_network, read_network, require_converted
 from ..store import ArrayStore, copy_scripts, load_document, save_document
 

@@ -96,7 +96,7 @@ def _feed_forward(network: NetworkOp) -> list[Source]:
 
 def _mean_rates(network: NetworkOp) -> dict[str, Tensor]:
     """Each source's mean signal in each calibration sample."""
-    from ...runtime.signals import Watch, calibration_signals
+    from ...interpreter.execution.signals import Watch, calibration_signals
 
     if not calibration_of(module := module_of(network)):
         raise NmcError(

@@ -8,10 +8,10 @@ import numpy as np
 from ...dialects import akida
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, ProjectionOp
+from ...interpreter.windows import convolve
 from ...lowering.quantisation.blocks import Table
 from ...lowering.quantisation.layers import Grid
 from ...lowering.quantisation.statistics import WIDEST_IN_FULL, kernel_windows
-from ...runtime.reference.windows import convolve
 
 _WINDOWS = 20_000
 # The shares of the largest magnitude that are tried as the largest code.

@@ -13,8 +13,8 @@ from ...dialects.asic import ChipOp, chip_of
 from ...dialects.asic.chip import MOST_ENTRIES, Chip
 from ...dialects.asic.crossbars import crossbars
 from ...dialects.core import CoreOp, to_spans
+from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, Population
-from ...lowering.models import networks_in
 from ...support.diagnostics import NmcError
 from ..chip_files import Document, StoredPopulation, load_chip, require_converted, save_chip
 from ..store import digest, read_text, require_unchanged

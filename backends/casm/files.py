@@ -10,9 +10,8 @@ from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, UnknownLoc
 
 from ...dialects.casm.encoding import Line, assemble
 from ...dialects.casm.operands import PRIME
-from ...lowering.interface import Interface
-from ...lowering.models import only_model
-from ...runtime.casm import cells_of, stand_in
+from ...dialects.models import only_model
+from ...dialects.ports.interface import Interface
 from ...support.diagnostics import file_location
 from ..store import (
     copy_scripts,
@@ -24,13 +23,14 @@ from ..store import (
     save_document,
     shared_scripts,
 )
+from .simulator import cells_of, stand_in
 
 PROGRAM, LISTING, DOCUMENT = "program.json", "program.casm", "interface.json"
 FORMAT_VERSION = 1
 _MOST_CELLS = 2**28
 _SCRIPTS = {
     "run.py": ("nmc.backends.casm", "scripts/run.py"),
-    "casm_host.py": ("nmc.runtime.casm", "host.py"),
+    "casm_host.py": ("nmc.backends.casm.simulator", "host.py"),
     **shared_scripts("stage_files.py", "interface_driver.py"),
 }
 _HEADER = (

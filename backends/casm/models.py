@@ -12,6 +12,7 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.casm.neurons import DECAY_BITS, FixedNeuron
 from ...dialects.meta import add_note, calibration_of
+from ...dialects.models import networks_in
 from ...dialects.neuron import (
     AlwaysOn,
     Lif,
@@ -22,7 +23,6 @@ from ...dialects.neuron import (
     Transform,
 )
 from ...lowering.export.networks import ConvertNeuronToNn
-from ...lowering.models import networks_in
 from ...lowering.rewriting import NetworkPass, Pass
 from ...lowering.tensors.decompose import decompose
 from ...lowering.tensors.fusion import unfuse

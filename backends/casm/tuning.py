@@ -5,10 +5,12 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...runtime import Runner, TensorRunner, casm, runner_of
-from ...runtime.casm.vm import Vm
-from ...runtime.engines import runnable
+from ...interpreter.execution.engines import runnable
+from ...interpreter.execution.runner import Runner, runner_of
+from ...interpreter.execution.tensor_runner import TensorRunner
 from ..search_space import Knob, Metrics, SearchSpace
+from . import simulator as casm
+from .simulator.vm import Vm
 
 _MENU = (
     "Carry more sums through each loop over the spikes, so that the list is walked less often.",

@@ -12,13 +12,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects import text
+from ...dialects.models import only_model
 from ...dialects.neuron.rules import FLOAT_RULES
 from ...dialects.registry import new_context
 from ...dialects.storage import write_module
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops import ConvertNeuronToLoops
-from ...lowering.models import only_model
 from ...lowering.tuned import LARGEST, TuneLoops
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
 from ..search_space import Metrics, SearchSpace

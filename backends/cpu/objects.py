@@ -7,8 +7,8 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects.arrays import raw_bytes
-from ...lowering.interface import SCALARS, TIME
-from ...lowering.scalars.programs import FAULTS
+from ...dialects.ports.interface import SCALARS, TIME
+from ...dialects.ports.scalars import FAULTS
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes
 from ...runtime.native.standalone import Standalone

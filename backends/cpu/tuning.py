@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...lowering.models import networks_in
-from ...runtime import runner_of
+from ...dialects.models import networks_in
+from ...interpreter.execution.runner import runner_of
 from ..search_space import Knob, Metrics, SearchSpace
 
 _MENU = (

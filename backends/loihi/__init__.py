@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ...dialects.models import networks_in
 from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.relays import RelayDelays
-from ...lowering.models import networks_in
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option, integer_in, truth
 from .conversion import ConvertNeuronToLoihi

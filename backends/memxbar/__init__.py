@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects.functions import is_tensor_model
+from ...dialects.models import networks_in, only_model
+from ...dialects.ports.scalars import refuse_scalar_programs
 from ...lowering.fold_projections import FoldProjections
-from ...lowering.models import networks_in, only_model
 from ...lowering.plasticity import CheckPlasticity
-from ...lowering.scalars.programs import refuse_scalar_programs
 from ...lowering.tensors.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ...targets import Target

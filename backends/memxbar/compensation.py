@@ -11,10 +11,10 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...dialects.xbar import SOUND, STUCK_ON, UNUSED, Arrays, Devices, SynapsesOp
 from ...lowering.rewriting import Pass
-from ...runtime.xbar.wires import attenuation
 from ...support.diagnostics import NmcError
 from .cells import fit_cells, slice_pairs, wanted_weights
 from .layers import layers_in, matrix_of
+from .simulator.wires import attenuation
 
 _ROUNDS = 4
 # Among equal choices a line stays where it is, near the drivers and ADCs.

@@ -13,15 +13,15 @@ from xdsl.rewriter import Rewriter
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.meta import add_note, calibration_of, to_attribute
+from ...dialects.models import models_in
 from ...dialects.neuron import Conv, InputOp, Projection, Weights
-from ...lowering.interface import SUMMARY
-from ...lowering.models import models_in
+from ...dialects.ports.interface import SUMMARY
 from ...lowering.rewriting import Pass
-from ...runtime.xbar.readout import differences
 from ...support.diagnostics import NmcError
 from ...targets.memxbar import Crossbar
 from .cells import fit_cells, wanted_weights
 from .layers import UNITS, chip_of, drives, layers_in, matrix_of, needs_arrays, network_of
+from .simulator.readout import differences
 
 _HEADROOM = 1.25
 _WINDOW_VALUES = 1 << 22

@@ -15,9 +15,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note
 from ...dialects.noise import generator
 from ...lowering.rewriting import Pass
-from ...runtime.xbar.pcm import FAULTS
 from ...support.diagnostics import NmcError, UsageError
 from .layers import chip_of, layers_in
+from .simulator.pcm import FAULTS
 
 _HEADER = ["array", "row", "column", "state"]
 _STATES = {"off": xbar.STUCK_OFF, "on": xbar.STUCK_ON}

@@ -11,13 +11,12 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import text, xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.meta import TargetOp
+from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Weights
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.registry import new_context
 from ...dialects.verifier import verify
 from ...lowering import algebra
-from ...lowering.models import networks_in
-from ...runtime.xbar.readout import differences
 from ...support.diagnostics import NmcError, file_location
 from ..store import (
     ArrayStore,
@@ -31,6 +30,7 @@ from ..store import (
 from ..stored_weights import read_window
 from . import spice
 from .layers import layers_in, needs_arrays
+from .simulator.readout import differences
 
 DOCUMENT, DIGITAL = "crossbars.json", "digital.mlir"
 FORMAT_VERSION = 1

@@ -9,10 +9,10 @@ from xdsl.ir import Operation
 from ...dialects import xbar
 from ...dialects.arrays import Tensor
 from ...dialects.meta import calibration_of
+from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Projection, ProjectionOp, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...lowering import algebra
-from ...lowering.models import networks_in
 from ...lowering.networks import is_clock
 from ...targets import target_of
 from ...targets.memxbar import Crossbar
@@ -60,7 +60,7 @@ def matrix_of(weights: Weights) -> Matrix:
 
 def drives(module: ModuleOp, ops: Sequence[Projection]) -> Iterator[tuple[Projection, Tensor]]:
     """What each projection's source sends on the calibration data, in parts of [reads, size]."""
-    from ...runtime.signals import Watch, calibration_signals
+    from ...interpreter.execution.signals import Watch, calibration_signals
 
     if not ops or not calibration_of(module):
         return

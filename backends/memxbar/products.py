@@ -12,6 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.functions import is_tensor_model
+from ...dialects.models import networks_in
 from ...dialects.neuron import (
     Conv,
     InputOp,
@@ -24,12 +25,11 @@ from ...dialects.neuron import (
     Sum,
     Weights,
 )
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...lowering import algebra
-from ...lowering.models import networks_in
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.reasons import REASON, reasons_for
-from ...lowering.tensors.ports import remember_batch
 from ...support.diagnostics import NmcError
 
 _ON_HOST = "is not a lone product with constant weights"

@@ -10,12 +10,11 @@ from xdsl.passes import ModulePass
 
 from ...dialects import npu
 from ...dialects.functions import is_tensor_model
+from ...dialects.models import only_model
+from ...dialects.ports.scalars import refuse_scalar_programs
 from ...dialects.registry import new_context
-from ...lowering.models import only_model
-from ...lowering.scalars.programs import refuse_scalar_programs
 from ...lowering.tensors.quantise import QuantiseTensors
 from ...lowering.tensors.steps import FixSteps
-from ...runtime.npu import Simulator
 from ...support.diagnostics import NmcError
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, one_of, truth
 from ..offloaded import DEVICES
@@ -24,6 +23,7 @@ from .files import NpuDevice
 from .passes import ConvertNnToNpu, ScheduleNpu
 from .placement import PlaceOnNpu
 from .schedule import CHOICES
+from .simulator import Simulator
 
 
 def _switch(text: str) -> int:

@@ -9,8 +9,6 @@ from xdsl.ir import SSAValue
 
 from ...dialects import nn, npu
 from ...dialects.meta import from_attribute, to_attribute
-from ...runtime.npu import Simulator
-from ...runtime.npu.stream import Stream, as_array
 from ...support.diagnostics import file_location
 from ..interface import Backend, Config
 from ..offloaded import Device
@@ -23,6 +21,8 @@ from ..store import (
     require_unchanged,
     save_document,
 )
+from .simulator import Simulator
+from .simulator.stream import Stream, as_array
 
 DOCUMENT, COMMANDS = "npu.json", "commands.jsonl"
 FORMAT_VERSION = 1

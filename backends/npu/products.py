@@ -7,8 +7,8 @@ from functools import cached_property
 from ...dialects import npu
 from ...dialects.arrays import Shape
 from ...dialects.window import Window
-from ...lowering import npu_timing as timing
 from ...lowering.views import View
+from . import timing as timing
 from .launch import Launch
 from .schedule import Schedule
 from .tiling import Operand, Reach, Tiling

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...dialects import npu
-from ...lowering import npu_timing as timing
+from . import timing as timing
 from .products import Product
 from .schedule import CHOICES, Schedule
 from .tiling import Operand, Tiling

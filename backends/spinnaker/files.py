@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import to_spans
+from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.rules import Reward
@@ -15,7 +16,6 @@ from ...dialects.neuron.weights import Matrix
 from ...dialects.spinnaker.models import WEIGHT_BITS, Cell
 from ...dialects.spinnaker.routing import INDEX_BITS, RouterOp
 from ...lowering.mapping.layout import read_layout
-from ...lowering.models import networks_in
 from ...support.diagnostics import NmcError
 from ..chip_files import Document, require_converted, save_chip
 from ..store import digest

@@ -10,12 +10,12 @@ from xdsl.passes import ModulePass
 
 from ...dialects import text, tosa
 from ...dialects.functions import is_tensor_model, returned
+from ...dialects.models import only_model
+from ...dialects.ports.scalars import refuse_scalar_programs
+from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...dialects.tosa.ports import CODINGS, codings_of
+from ...dialects.turns import takes_turns
 from ...lowering.export.conversion import StripNmc
-from ...lowering.models import only_model
-from ...lowering.scalars.programs import refuse_scalar_programs
-from ...lowering.tensors.ports import is_batched, tensor_ports
-from ...lowering.turns import takes_turns
 from ...support.diagnostics import NmcError
 from ..exported import DRIVER_SCRIPTS, FORMAT_VERSION, SIGNATURE, read_model, write_model
 from ..interface import Backend, BackendInfo, Config, Option, integer_in

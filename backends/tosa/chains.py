@@ -10,7 +10,7 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Array, Tensor
-from ...dialects.evaluation import evaluate
+from ...interpreter.evaluation import evaluate
 from ...lowering.tensors.constants import constant_of
 
 CLIPS = nn.ReluOp | nn.MaximumOp | nn.MinimumOp

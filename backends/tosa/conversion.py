@@ -17,12 +17,12 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import nn, tosa
 from ...dialects.functions import function_from, returned
 from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.ports.tensors import record_ports, tensor_ports
 from ...dialects.tosa.ports import Coding, set_codings
+from ...interpreter.execution.engines import tensor_function
+from ...interpreter.execution.signals import calibration_samples
 from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensors.constants import constant_of
-from ...lowering.tensors.ports import record_ports, tensor_ports
-from ...runtime.engines import tensor_function
-from ...runtime.signals import calibration_samples
 from ...support.diagnostics import NmcError, log
 from . import arithmetic, moves, products, tables
 from .chains import is_root_divisor

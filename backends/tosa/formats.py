@@ -9,11 +9,11 @@ from xdsl.ir import OpResult, SSAValue
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
+from ...dialects.turns import giving
+from ...interpreter.execution.offloading import in_chunks
+from ...interpreter.execution.signals import calibration_samples
 from ...lowering.tensors.constants import constant_of
 from ...lowering.tensors.int8 import KEEPS_VALUES, affine_scale
-from ...lowering.turns import giving
-from ...runtime.offloading import in_chunks
-from ...runtime.signals import calibration_samples
 from ...support.diagnostics import NmcError
 from .writer import Format
 

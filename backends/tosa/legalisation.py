@@ -12,18 +12,18 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm, tosa
-from ...dialects.evaluation import known_value
 from ...dialects.functions import is_tensor_model
 from ...dialects.nn import shape_of
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.scans import Scans
 from ...dialects.tosa.ports import CODINGS
 from ...dialects.window import Window
+from ...interpreter.evaluation import known_value
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.affine import fold_affine
 from ...lowering.tensors.constants import FoldConstants, constant_of
 from ...lowering.tensors.decompose import decompose
 from ...lowering.tensors.fusion import unfuse
-from ...lowering.tensors.ports import remember_batch
 from ...lowering.tensors.writing import apply_rules
 from ...support.diagnostics import NmcError
 from .chains import CLIPS, fuse_chains, is_root_divisor, number_of, variables

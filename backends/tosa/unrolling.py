@@ -16,10 +16,10 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
 from ...dialects.nn import shape_of
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.scans import Scans
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.constants import constant_of
-from ...lowering.tensors.ports import remember_batch
 from ...lowering.tensors.writing import apply_rules
 from ...support.diagnostics import NmcError
 from .legalisation import tensor_models

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
+from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, Population
 from ...dialects.truenorth import (
     AXON_TYPES,
@@ -17,7 +18,6 @@ from ...dialects.truenorth import (
     Synapses,
     coordinates,
 )
-from ...lowering.models import networks_in
 from ...support.diagnostics import NmcError
 from ..chip_files import Document, require_converted, save_chip
 from ..indices import ranks

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import calibration_of, module_of
+from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population
-from ...lowering.models import networks_in
 
 # A level is the share of the threshold at which the decay would take as much as the leak does.
 _GAIN, _LEVEL = 1.0, 0.5
@@ -27,7 +27,7 @@ def gains_and_leaks(network: NetworkOp, op: Population) -> tuple[Tensor, Tensor]
     full = (1 - op.param("decay")) * op.param("threshold")
     if not calibration_of(module := module_of(network)):
         return np.full(op.size, _GAIN), _LEVEL * full
-    from ...runtime.signals import Watch, calibration_signals
+    from ...interpreter.execution.signals import Watch, calibration_signals
 
     watches = [
         Watch(networks_in(module).index(network), op.symbol, k) for k in ("current", "output")

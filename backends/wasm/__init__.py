@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...lowering.interface import Interface
+from ...dialects.models import only_model
+from ...dialects.ports.interface import Interface
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops import ConvertNeuronToLoops
-from ...lowering.models import only_model
 from ...support.diagnostics import file_location
 from ..interface import Backend, BackendInfo, Config
 from ..store import (
@@ -30,7 +30,7 @@ FORMAT_VERSION = 1
 _SCRIPTS = {
     "run.py": ("nmc.backends.wasm", "scripts/run.py"),
     "model.mjs": ("nmc.backends.wasm", "scripts/model.mjs"),
-    "wasm_host.py": ("nmc.runtime", "wasm_host.py"),
+    "wasm_host.py": ("nmc.backends.wasm", "host.py"),
     **shared_scripts("stage_files.py", "interface_driver.py"),
 }
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...lowering.models import only_model
-from ...runtime.engines import takes_tensors
+from ...dialects.models import only_model
+from ...interpreter.execution.engines import takes_tensors
 from .results import FLOAT_ROUNDING, require_same_ports
 from .trial import Trial, require
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...backends.registry import get_backend
+from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
-from ...lowering.models import networks_in, only_model
 from ...support.diagnostics import NmcError
 from .. import pipelines
 from ..readme import README

@@ -6,9 +6,10 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...lowering.scalars.programs import is_scalar_program
-from ...runtime import Runner, TensorRunner
-from ...runtime.engines import runnable, takes_tensors
+from ...dialects.ports.scalars import is_scalar_program
+from ...interpreter.execution.engines import runnable, takes_tensors
+from ...interpreter.execution.runner import Runner
+from ...interpreter.execution.tensor_runner import TensorRunner
 from ...support.diagnostics import NmcError, log
 from ...support.formatting import counted
 from ..by_name import named_inputs, named_results

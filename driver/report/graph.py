@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.core import CoreOp, TileOp
 from ...dialects.functions import port_names, returned
+from ...dialects.models import networks_in
 from ...dialects.neuron import (
     Conv,
     InputOp,
@@ -26,9 +27,8 @@ from ...dialects.neuron import (
 from ...dialects.neuron.stages import buffer_port, runs_on_host
 from ...dialects.nn import Offloaded, shape_of
 from ...dialects.syntax import shape_text
-from ...lowering.models import networks_in
+from ...dialects.turns import takes_turns, turns_of
 from ...lowering.spiking.reasons import reasons_for
-from ...lowering.turns import takes_turns, turns_of
 from ...support.formatting import counted
 
 Kind: TypeAlias = Literal["port", "layer", "host", "core"]

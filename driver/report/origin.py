@@ -12,15 +12,15 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ...dialects import npu
+from ...dialects.models import models_in, only_model
 from ...dialects.neuron import ProbeOp
+from ...dialects.ports.tensors import tensor_ports
 from ...frontend.files import is_nir
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
 from ...frontend.options import resets_of
-from ...lowering.models import models_in, only_model
-from ...lowering.tensors.ports import tensor_ports
-from ...runtime.engines import runnable, takes_tensors
+from ...interpreter.execution.engines import runnable, takes_tensors
 from ...support.diagnostics import NmcError
 from ...targets import Target, built_in_targets, npu_of, recorded_target
 from .. import api

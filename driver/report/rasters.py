@@ -7,11 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import to_spans
+from ...dialects.models import networks_in
 from ...dialects.neuron import AlwaysOn, Population, Transform
 from ...dialects.neuron.models import OUTPUT
-from ...lowering.models import networks_in
+from ...interpreter.execution.runner import Runner
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
-from ...runtime import Runner
 from ...support.formatting import counted
 from ..api import runner_for
 from ..by_name import named_inputs

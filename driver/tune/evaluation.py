@@ -14,7 +14,7 @@ from ...backends.registry import get_backend
 from ...dialects import text
 from ...dialects.arrays import Tensor
 from ...dialects.registry import new_context
-from ...runtime import Runner, runner_of
+from ...interpreter.execution.runner import Runner, runner_of
 from ...support.diagnostics import NmcError, log
 from ...targets import Target
 from ...tuning.outline import Outline

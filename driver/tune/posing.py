@@ -10,8 +10,9 @@ from xdsl.dialects.builtin import ModuleOp
 from ...backends.search_space import Knob, SearchSpace
 from ...dialects.arrays import Tensor
 from ...dialects.text import to_text
-from ...runtime import Runner, ScalarRunner, runner_of
-from ...runtime.inputs import in_order
+from ...interpreter.execution.inputs import in_order
+from ...interpreter.execution.runner import Runner, runner_of
+from ...interpreter.execution.scalar_runner import ScalarRunner
 from ...support.diagnostics import NmcError
 from .. import api, pipelines
 from ..by_name import named_inputs

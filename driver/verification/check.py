@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...lowering.models import only_model
-from ...lowering.scalars.programs import is_scalar_program
-from ...runtime.engines import takes_tensors
+from ...dialects.models import only_model
+from ...dialects.ports.scalars import is_scalar_program
+from ...interpreter.execution.engines import takes_tensors
 from ...support.diagnostics import NmcError, UsageError
 from ...tuning.cluster import Cluster
 from ..api import Inputs, Model, Passes, PathLike, configure, load, working_copy

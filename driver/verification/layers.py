@@ -13,9 +13,9 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import nn, ssm, syntax
 from ...dialects.arrays import Array, Tensor
+from ...dialects.models import networks_in
 from ...dialects.neuron import NeuronModel, Population, ProbeOp, Transform
 from ...dialects.neuron.models import NEUTRAL, OUTPUT
-from ...lowering.models import networks_in
 
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""

@@ -7,16 +7,16 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.functions import is_tensor_model
+from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.neuron.run import run_around
-from ...lowering.models import networks_in, only_model
+from ...dialects.turns import giving
+from ...interpreter.execution.offloading import in_chunks
+from ...interpreter.execution.signals import Watch, stream_nested
 from ...lowering.spiking.ann import ConvertAnnToSnn
 from ...lowering.spiking.layers import Plan
 from ...lowering.spiking.neurons import RATE
-from ...lowering.turns import giving
-from ...runtime.offloading import in_chunks
-from ...runtime.signals import Watch, stream_nested
 from .results import Fault, LayerResult, Place
 from .stages import ARTIFACT, Stage
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import nn, npu
-from ...lowering.models import networks_in
+from ...dialects.models import networks_in
 from .stages import Stage
 
 # A sum in another order moves about one count in 100,000, and that by one.

@@ -15,8 +15,8 @@ from ...frontend.nir.exporters import Reading, every_reading
 from ...frontend.notes import Notes
 from ...frontend.options import EVERY_LAYER, flags_of
 from ...frontend.weights import read_weights
-from ...runtime import Runner, runner_of
-from ...runtime.engines import runnable, takes_tensors
+from ...interpreter.execution.engines import runnable, takes_tensors
+from ...interpreter.execution.runner import Runner, runner_of
 from ...support.diagnostics import NmcError, UsageError, suggest
 from ...support.formatting import counted
 from .. import api

@@ -11,7 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import text
 from ...dialects.arrays import Tensor
 from ...dialects.registry import new_context
-from ...runtime import Runner, TensorRunner, runner_of
+from ...interpreter.execution.runner import Runner, runner_of
+from ...interpreter.execution.tensor_runner import TensorRunner
 from ...tuning.cluster import Cluster
 from ..by_name import named_results
 

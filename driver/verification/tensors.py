@@ -6,10 +6,10 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.functions import is_tensor_model
-from ...lowering.turns import takes_turns
-from ...runtime import TensorRunner
-from ...runtime.engines import runnable, takes_tensors
-from ...runtime.inputs import in_order
+from ...dialects.turns import takes_turns
+from ...interpreter.execution.engines import runnable, takes_tensors
+from ...interpreter.execution.inputs import in_order
+from ...interpreter.execution.tensor_runner import TensorRunner
 from ...support.diagnostics import NmcError
 from ...tuning.cluster import Cluster
 from ..api import Inputs

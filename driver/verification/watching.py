@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT, POTENTIAL
-from ...runtime import Runner
-from ...runtime.reference.arithmetic import Update
+from ...interpreter.arithmetic import Update
+from ...interpreter.execution.runner import Runner
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ...tuning.cluster import Cluster

@@ -9,9 +9,9 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
 from ...dialects.functions import port_names
+from ...dialects.models import networks_in
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
-from ...lowering.models import networks_in
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensors.constants import FoldConstants
 from ...support.diagnostics import NmcError, suggest

@@ -10,9 +10,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Tensor
-from ...dialects.evaluation import evaluate
 from ...dialects.nn import shape_of
-from ...lowering.tensors.rows import follow_rows
+from ...dialects.ports.rows import follow_rows
+from ...interpreter.evaluation import evaluate
 from ...support.diagnostics import NmcError
 from .trace import Trace
 

@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.evaluation import known_value
+from ...interpreter.evaluation import known_value
 from ...support.limits import MAX_ELEMENTS
 from .trace import Trace
 

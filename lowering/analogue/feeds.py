@@ -7,11 +7,12 @@ from numpy.typing import DTypeLike
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import calibration_of, module_of
+from ...dialects.models import stage_of
 from ...dialects.neuron import NetworkOp, Projection, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ...interpreter.execution.signals import Watch
 from .. import algebra
 from ..mapping.activity import spike_rates
-from ..models import stage_of
 from ..networks import is_clock
 
 _ASSUMED_RATE = 0.1
@@ -58,8 +59,6 @@ def firing_rates(network: NetworkOp) -> dict[str, Tensor]:
     sources, module = network.sources, module_of(network)
     rates = {name: np.full(op.size, _ASSUMED_RATE) for name, op in sources.items()}
     if calibration_of(module):
-        from ...runtime.signals import Watch
-
         stage = stage_of(network)
         for watch, rate in spike_rates(module, [Watch(stage, name) for name in sources]).items():
             rates[watch.source] = rate.reshape(-1).clip(_LEAST_RATE, 1 - _LEAST_RATE)

@@ -19,17 +19,17 @@ from ...dialects import nn, ssm
 from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.functions import function_from, is_tensor_model
 from ...dialects.meta import notes, to_attribute
+from ...dialects.models import only_model
 from ...dialects.nn import shape_of
+from ...dialects.ports.exports import COUNT, Block, is_exported, mark_exported
+from ...dialects.ports.tensors import record_ports, record_step_ports, remember_batch
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
-from ..models import only_model
 from ..rewriting import Pass, apply_patterns, require_lowered
 from ..tensors.decompose import decompose
-from ..tensors.ports import record_ports, record_step_ports, remember_batch
 from ..tensors.recurrence import Scan, step_of, unroll
 from ..tensors.writing import apply_rules
 from .batching import Batching
-from .signature import COUNT, Block, is_exported, mark_exported
 from .writer import Writer
 
 CHUNK = 64

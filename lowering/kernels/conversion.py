@@ -13,6 +13,7 @@ from ...dialects import nn, ssm
 from ...dialects.functions import is_tensor_model, port_names, returned
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.nn import shape_of
+from ...dialects.ports.tensors import record_ports, remember_batch
 from ...dialects.scalar import Scalar
 from ...support.diagnostics import NmcError
 from ..rewriting import Pass, apply_patterns
@@ -21,7 +22,6 @@ from ..tensors.decompose import decompose
 from ..tensors.discretise import DiscretiseSsm
 from ..tensors.epilogues import is_depthwise, product_under
 from ..tensors.fusion import FuseElementwise
-from ..tensors.ports import record_ports, remember_batch
 from ..tuned import loop_choices
 from ..views import Buffer, View
 from . import maps, products, reductions

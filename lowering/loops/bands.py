@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.dialects import math
 
 from ...dialects.arrays import Tensor
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code
 from .events import MASK_BITS
 from .layout import Layout
-from .signature import INDEX
 
 _LONGEST_RUN = 16
 

@@ -16,8 +16,8 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.loops import ConvertOp, TableOp, element_of, lanes_of
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .signature import INDEX
 
 Index: TypeAlias = Scalar | int
 

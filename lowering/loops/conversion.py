@@ -7,14 +7,15 @@ from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.neuron import NetworkOp, StagesOp
+from ...dialects.ports.loops import describe, describe_learning, leading_arguments
+from ...dialects.ports.networks import Port, network_ports, weight_ports
+from ...interpreter.execution.alarms import watched_in
 from ...support.diagnostics import NmcError
 from ..rewriting import NetworkPass
 from ..tuned import loop_choices
 from .code import Code
-from .ports import Port, network_ports, weight_ports
-from .signature import describe, describe_learning, leading_arguments
 from .ticks import TickWriter
-from .watch import ALARMS, watched_in
+from .watch import ALARMS
 
 
 @dataclass(frozen=True)

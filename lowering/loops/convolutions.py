@@ -8,11 +8,11 @@ from xdsl.dialects.builtin import i64
 from ...dialects.arrays import Tensor
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import Conv
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .bands import Bands
 from .code import Index
 from .events import Events
-from .signature import INDEX
 from .sums import Edge, Sums
 
 _MOST_UNROLLED = 32

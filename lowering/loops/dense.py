@@ -10,10 +10,10 @@ import numpy as np
 from xdsl.dialects.builtin import i32, i64
 
 from ...dialects.neuron import Dense, Weights
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Index, round_up
 from .events import Events
-from .signature import INDEX
 from .sums import Edge, Sums
 
 # Machines with 128-bit vectors have few registers, and need as many again to load the weights.

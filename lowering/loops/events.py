@@ -10,9 +10,9 @@ from xdsl.ir import Attribute
 from ...dialects.loops import NonzeroOp, PrefetchOp
 from ...dialects.neuron import InputOp, Source
 from ...dialects.neuron.signal import BINARY
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
-from .signature import INDEX
 
 MASK_BITS = 64
 # Writing this many entries per mask, needed or not, costs less than a mispredicted branch.

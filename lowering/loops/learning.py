@@ -10,10 +10,10 @@ from ...dialects.loops import dtype_of
 from ...dialects.neuron import Dense, NeuronModel
 from ...dialects.neuron.learning import Learner
 from ...dialects.neuron.rules import REWARD, SPIKE, WEIGHT, Part
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
 from .events import Events
-from .signature import INDEX
 from .sums import Format, Sums
 
 

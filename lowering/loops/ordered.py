@@ -6,11 +6,11 @@ from typing import TypeAlias
 from xdsl.dialects.builtin import i32
 
 from ...dialects.neuron import NetworkOp, NeuronModel, Population, Projection
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
 from .events import Events
 from .learning import PlasticSynapses
-from .signature import INDEX
 
 Arrival: TypeAlias = tuple[Projection, Events] | PlasticSynapses
 

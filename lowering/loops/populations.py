@@ -11,13 +11,13 @@ from ...dialects.arrays import Tensor
 from ...dialects.loops import ExceedsOp, dtype_of
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT, Lif
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .bands import Bands
 from .code import Code, Index, Memory, round_up
 from .events import MASK_BITS, Outlet
 from .layout import Layout
 from .ordered import Arrival, accumulate
-from .signature import INDEX
 from .sources import Recording
 from .sums import Sums
 from .watch import Watch

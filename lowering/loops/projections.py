@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 
 from ...dialects.neuron import Conv
+from ...dialects.ports.loops import INDEX
 from .bands import Bands
 from .convolutions import sum_convolution
 from .dense import runs_densely, sum_densely
 from .events import Events
-from .signature import INDEX
 from .sums import Edge, Sums
 
 

@@ -18,6 +18,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.scalar import Scalar
+from ...interpreter.execution.alarms import watched_in
 from ..ranges import input_range
 from .bands import Bands
 from .blocks import groups_of
@@ -32,7 +33,7 @@ from .projections import sum_events
 from .sources import Recording, read_input, send
 from .sums import Edge, Format, Sums
 from .transforms import apply_transform
-from .watch import Watch, watched_in
+from .watch import Watch
 
 # Smaller matrices stay in the second cache from tick to tick as it is.
 _CACHED_BYTES = 2**18

@@ -8,9 +8,9 @@ from xdsl.dialects.math import ExpOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import MaxPoolOp, SoftmaxOp, Transform
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
-from .signature import INDEX
 
 
 def apply_transform(code: Code, op: Transform, given: Memory) -> Memory:

@@ -7,17 +7,12 @@ from xdsl.dialects.builtin import f32, i32
 from ...dialects.neuron import InputOp, NetworkOp, Population, Signal
 from ...dialects.neuron.models import HARMS, OUTPUT, SINKS
 from ...dialects.scalar import Scalar
+from ...interpreter.execution.alarms import LAST_TICK, watched_in
 from ..ranges import Interval, input_range, settled_truths
 from .code import Code, Memory
 
 _SMALL_COUNTS = 15, 3, 1
 ALARMS = "alarms"
-LAST_TICK = 2**24
-"""A tick's code is this less the tick, so that the first is the greatest, and 0 means none."""
-
-
-def watched_in(network: NetworkOp) -> list[Population]:
-    return [op for op in network.all(Population) if op.model.FAULTS]
 
 
 def narrowed(network: NetworkOp) -> tuple[int, NetworkOp] | None:

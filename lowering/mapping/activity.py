@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from xdsl.context import Context
@@ -14,13 +13,16 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import ActivityOp
 from ...dialects.meta import calibration_of
+from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp
 from ...dialects.neuron.stages import runs_on_host
-from ..models import networks_in
+from ...interpreter.execution.signals import (
+    Watch,
+    calibration_extent,
+    calibration_signals,
+    every_source,
+)
 from ..rewriting import Pass
-
-if TYPE_CHECKING:
-    from ...runtime.signals import Watch
 
 
 def _is_unmeasured(network: NetworkOp) -> bool:
@@ -29,8 +31,6 @@ def _is_unmeasured(network: NetworkOp) -> bool:
 
 def spike_rates(module: ModuleOp, watches: Sequence[Watch]) -> dict[Watch, Tensor]:
     """The share of the calibration data's steps in which each neuron sends a spike."""
-    from ...runtime.signals import calibration_extent, calibration_signals
-
     counts: dict[Watch, Tensor] = {}
     for signals in calibration_signals(module, watches):
         for watch, signal in signals.items():
@@ -51,8 +51,6 @@ class MeasureActivity(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not calibration_of(op) or not any(map(_is_unmeasured, networks_in(op))):
             return
-        from ...runtime.signals import every_source
-
         networks = networks_in(op)
         for watch, rates in spike_rates(op, every_source(op, _is_unmeasured)).items():
             network = networks[watch.stage]

@@ -8,10 +8,11 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Array
 from ...dialects.meta import calibration_of, module_of
+from ...dialects.models import stage_of
 from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection
+from ...interpreter.execution.signals import Watch
 from ...targets import target_of
 from .. import algebra
-from ..models import stage_of
 from ..rewriting import add_to
 from .activity import spike_rates
 from .relays import copying
@@ -28,8 +29,6 @@ def measured_activity(network: NetworkOp, edges: list[Projection]) -> dict[str, 
     module = module_of(network)
     if not calibration_of(module):
         return {}
-    from ...runtime.signals import Watch
-
     stage = stage_of(network)
     rates = spike_rates(module, list(dict.fromkeys(Watch(stage, op.pre) for op in edges)))
     return {watch.source: float(rate.mean()) for watch, rate in rates.items()}

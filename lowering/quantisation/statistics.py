@@ -7,9 +7,10 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import calibration_of, module_of
+from ...dialects.models import stage_of
 from ...dialects.neuron import Conv, NetworkOp
+from ...interpreter.execution.signals import Watch, calibration_extent, calibration_signals
 from ...support.diagnostics import NmcError
-from ..models import stage_of
 from .blocks import Block, Table
 from .layers import Layer
 
@@ -86,8 +87,6 @@ def calibrate(network: NetworkOp, layers: Mapping[Layer, Sequence[Block]]) -> di
     module = module_of(network)
     if not calibration_of(module):
         return {}
-    from ...runtime.signals import Watch, calibration_extent, calibration_signals
-
     stage, (batch, steps) = stage_of(network), calibration_extent(network)
     moments = [
         _Moments(layer, block, batch, steps) for layer, blocks in layers.items() for block in blocks

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import module_of
+from ...dialects.models import stage_of
 from ...dialects.neuron import NetworkOp
 from ...dialects.neuron.recorders import Recorder
-from ..models import stage_of
+from ...interpreter.execution.signals import Watch, calibration_signals
 from .fitting import Fit
 from .layers import Layer
 from .writing import write_layer
@@ -19,8 +20,6 @@ from .writing import write_layer
 
 def _result_counts(network: NetworkOp) -> Tensor:
     """For each sample, the spikes of each neuron whose signal leaves the network."""
-    from ...runtime.signals import Watch, calibration_signals
-
     module = module_of(network)
     stage = stage_of(network)
     watches = list(dict.fromkeys(Watch(stage, op.watched) for op in network.all(Recorder)))

@@ -10,8 +10,8 @@ from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects.loops import dtype_of
+from ...dialects.ports.scalars import MOST_CALLS
 from ...dialects.scalar import Scalar
-from .programs import MOST_CALLS
 
 _SIGNED = arith.DivSIOp | arith.FloorDivSIOp | arith.CeilDivSIOp
 _DIVISIONS = _SIGNED | arith.RemSIOp | arith.DivUIOp | arith.RemUIOp | arith.CeilDivUIOp

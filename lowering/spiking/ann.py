@@ -10,17 +10,17 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects.functions import is_kernel, is_tensor_model
 from ...dialects.meta import calibration_of, change_model, module_of
+from ...dialects.models import networks_in
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import has_recur
 from ...dialects.stepping import is_step
+from ...dialects.turns import takes_turns
 from ...support.diagnostics import NmcError, UsageError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits
-from ..models import networks_in
 from ..rewriting import Pass
 from ..ssm_to_neuron import why_no_network
-from ..tensors.ports import remember_batch
-from ..turns import takes_turns
 from .layers import Plan
 from .neurons import Numbers
 from .ranges import is_telling

@@ -9,9 +9,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
-from ...dialects.evaluation import can_evaluate, evaluate
+from ...dialects.ports.rows import keeps_rows
+from ...interpreter.evaluation import can_evaluate, evaluate
 from ..tensors.fusion import unfuse
-from ..tensors.rows import keeps_rows
 from .linear import WEIGHTED, Affine, Forms, is_linear
 from .reasons import REASON
 

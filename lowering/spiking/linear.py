@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import kernels, nn
+from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.evaluation import keywords_of
 from ...dialects.neuron import Conv, Weights
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.window import Window
+from ...interpreter import kernels
+from ...interpreter.evaluation import keywords_of
 from .. import algebra
 from ..linear_ops import as_image, convolution, pooling
 

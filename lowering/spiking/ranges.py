@@ -11,8 +11,11 @@ from xdsl.ir import SSAValue
 from ...dialects import nn
 from ...dialects.arrays import Tensor
 from ...dialects.stepping import is_step
+from ...dialects.turns import giving
+from ...interpreter.execution.offloading import in_chunks
+from ...interpreter.execution.signals import calibration_samples
+from ...interpreter.execution.step_signals import step_values
 from ...support.diagnostics import NmcError
-from ..turns import giving
 
 _OBSERVED_VALUES = 1 << 25
 _MOST_ROWS, _FEWEST_ROWS = 2048, 8
@@ -40,10 +43,6 @@ def observe(
 
     Of a step, `settled` keeps only the middle and the end of each sample.
     """
-    from ...runtime.offloading import in_chunks
-    from ...runtime.signals import calibration_samples
-    from ...runtime.step_signals import step_values
-
     sizes = [math.prod(nn.shape_of(value)) // rows for value in values]
     most = min(_MOST_ROWS, max(_FEWEST_ROWS, _OBSERVED_VALUES // sum(sizes)))
     if is_step(function):

@@ -11,7 +11,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
-from ...dialects.evaluation import known_value
 from ...dialects.functions import is_tensor_model
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import (
@@ -25,13 +24,14 @@ from ...dialects.neuron import (
     Sparse,
     Sum,
 )
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import mode
 from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
+from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..rewriting import Pass
-from ..tensors.ports import remember_batch
 from ..tensors.writing import apply_rules
 from .modes import FixedModes, Modes
 from .ranges import observe

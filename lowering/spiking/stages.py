@@ -24,11 +24,11 @@ from ...dialects.neuron import (
     Signal,
 )
 from ...dialects.tensors import Tensors
+from ...dialects.turns import needed_for
 from ...support.diagnostics import log
 from .. import algebra
 from ..quantisation.drive import GROSS
 from ..tensors.constants import compact
-from ..turns import needed_for
 from . import neurons, ranges
 from .layers import Layer, Plan
 from .linear import Affine

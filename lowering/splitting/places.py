@@ -8,13 +8,13 @@ from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr
 from xdsl.ir import Operation
 
 from ...dialects import nn, ssm
+from ...dialects.models import models_in, networks_in
 from ...dialects.neuron.stages import reason_of, runs_on_host
+from ...dialects.turns import takes_turns
 from ...support.diagnostics import NmcError, UsageError, log, suggest
-from ..models import models_in, networks_in
 from ..rewriting import Pass
 from ..spiking.reasons import REASON
 from ..tensors.fusion import unfuse
-from ..turns import takes_turns
 
 _NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.DelayOp
 

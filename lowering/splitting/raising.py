@@ -9,8 +9,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import neuron, ssm
 from ...dialects.arrays import Array
+from ...dialects.models import networks_in
 from ...dialects.neuron.models import OUTPUT
-from ..models import networks_in
 from ..networks import is_clock, is_committed
 from ..rewriting import NetworkPass
 from ..tensors.networks import NetworkStep

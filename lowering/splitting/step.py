@@ -14,6 +14,9 @@ from xdsl.rewriter import Rewriter
 from ...dialects import ssm
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron.signal import Range
+from ...dialects.ports.tensors import step_ports
+from ...dialects.turns import turns_of
+from ...interpreter.execution.step_signals import recur_values
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ...targets.split import is_split
@@ -22,9 +25,7 @@ from ..spiking.reasons import REASON, grouped, reasons_for
 from ..ssm_to_neuron import network_of, why_no_network
 from ..tensors.decompose import decompose
 from ..tensors.fusion import unfuse
-from ..tensors.ports import step_ports
 from ..tensors.writing import apply_rules
-from ..turns import turns_of
 from .dynamics import as_tensor_ops
 from .plan import StepPlan
 from .writing import Coding, StepWriter
@@ -36,8 +37,6 @@ _HEADROOM = 2
 
 
 def _peaks(model: FuncOp, values: Sequence[SSAValue]) -> list[float]:
-    from ...runtime.step_signals import recur_values
-
     peaks = np.max([[abs(x).max() for x in chunk] for chunk in recur_values(model, values)], axis=0)
     if not np.isfinite(peaks).all():
         raise NmcError("the calibration data drives the float model to infinity or NaN", model)

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.meta import module_of
+from ...dialects.models import networks_in, stage_of
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.stages import give_reason, move_to_host
 from ...support.diagnostics import NmcError, log
@@ -20,7 +21,6 @@ from ..mapping.layout import read_census
 from ..mapping.passes import Pack, Partition
 from ..mapping.relays import RelayDelays
 from ..mapping.resources import chips_needed
-from ..models import networks_in, stage_of
 from ..networks import is_balanced
 from ..rewriting import ChipPass
 from .cut import cut

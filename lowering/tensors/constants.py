@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.canonical import TENSOR_PATTERNS
-from ...dialects.evaluation import can_evaluate, evaluate
 from ...dialects.scans import Scans
+from ...interpreter.evaluation import can_evaluate, evaluate
 from ..rewriting import Pass
 from .writing import apply_rules
 

@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ssm
-from ...dialects.evaluation import known_value
 from ...dialects.nn import shape_of
 from ...dialects.scans import Scans
 from ...dialects.tensors import Value
+from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError
 from ..rewriting import Pass
 from .writing import apply_rules

@@ -10,10 +10,10 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import neuron, nn, ssm
 from ...dialects.arrays import Shape
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.ports.networks import network_ports
+from ...dialects.ports.tensors import record_step_inputs
 from ...dialects.tensors import Tensors
-from ..loops.ports import network_ports
 from .neurons import projected
-from .ports import record_step_inputs
 
 
 class NetworkStep(ABC):

@@ -14,6 +14,7 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
 from ...dialects.functions import is_tensor_model
 from ...dialects.meta import add_note, calibration_of
+from ...dialects.ports.tensors import remember_batch
 from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
 from ..rewriting import Pass
@@ -23,7 +24,6 @@ from .decompose import decompose
 from .epilogues import Product
 from .fusion import FuseElementwise
 from .int8 import KEEPS_VALUES, activation_scale, has_int8_operands, rounded_weights
-from .ports import remember_batch
 
 
 def _origin(value: SSAValue) -> SSAValue:

@@ -14,11 +14,11 @@ from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.functions import function_from, name_ports, returned
 from ...dialects.meta import CalibrationOp, calibration_of
 from ...dialects.nn import shape_of
+from ...dialects.ports.rows import keeps_rows
 from ...dialects.syntax import dictionary
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass
-from .rows import keeps_rows
 from .writing import apply_rules
 
 

@@ -3,15 +3,28 @@
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.neuron import NetworkOp
-from ...lowering.loops.signature import is_loop_level
+from ...dialects.ports.loops import is_loop_level
+from ...interpreter.execution.executable import Executable
+from ...interpreter.execution.functions import Function
 from ...lowering.ssm_to_neuron import why_no_network
-from ..executable import Executable
 from .executable import NativeExecutable
 
 
-def compiled(op: FuncOp | NetworkOp, opt_level: int) -> Executable:
+def over_time(op: FuncOp | NetworkOp, opt_level: int) -> Executable:
     if isinstance(op, FuncOp) and not is_loop_level(op) and why_no_network(op):
         from .steps import SteppedExecutable
 
         return SteppedExecutable(op, opt_level)
     return NativeExecutable(op, opt_level)
+
+
+def on_tensors(op: FuncOp, opt_level: int) -> Function:
+    from .tensors import NativeFunction
+
+    return NativeFunction(op, opt_level)
+
+
+def on_scalars(op: FuncOp, opt_level: int) -> Function:
+    from .scalars import NativeScalars
+
+    return NativeScalars(op, opt_level)

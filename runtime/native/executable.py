@@ -14,16 +14,16 @@ from xdsl.transforms.convert_scf_to_cf import ConvertScfToCf
 from ...dialects.arrays import Tensor
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import NetworkOp
+from ...dialects.ports.loops import Signature, is_loop_level, leading_arguments, learned_buffers
+from ...dialects.ports.networks import network_ports, weight_ports
+from ...interpreter.execution.alarms import report, watched_in
+from ...interpreter.execution.executable import Executable, State
 from ...lowering.fold_projections import FoldProjections
 from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.loops.blocks import best_block
-from ...lowering.loops.ports import network_ports, weight_ports
-from ...lowering.loops.signature import Signature, is_loop_level, leading_arguments, learned_buffers
-from ...lowering.loops.watch import narrowed, watched_in
+from ...lowering.loops.watch import narrowed
 from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensors.constants import FoldConstants
-from ..alarms import report
-from ..executable import Executable, State
 from .calls import Compiled
 from .checked import Checked
 from .jit import host_lanes

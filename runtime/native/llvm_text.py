@@ -15,7 +15,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import loops
 from ...dialects.loops import dtype_of, element_of, lanes_of
-from ...lowering.loops.signature import INDEX
+from ...dialects.ports.loops import INDEX
 from ...support.diagnostics import NmcError
 from .llvm_ops import CASTS, INSTRUCTIONS, INTRINSICS
 

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Tensor
-from ...lowering.scalars.programs import FAULTS
+from ...dialects.ports.scalars import FAULTS
 from ...support.diagnostics import NmcError
 from .jit import Library
 from .standalone import Standalone

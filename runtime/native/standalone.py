@@ -20,16 +20,16 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
-from ...lowering.interface import SCALARS, TIME, Interface
+from ...dialects.ports.interface import SCALARS, TIME, Interface
+from ...dialects.ports.loops import Signature, is_loop_level
+from ...dialects.ports.scalars import check_program
+from ...dialects.ports.tensors import arena_size
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.kernels.polynomials import expand_math
 from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.loops.code import round_up
-from ...lowering.loops.signature import Signature, is_loop_level
 from ...lowering.scalars.control import FlattenControlFlow
 from ...lowering.scalars.faults import guard
-from ...lowering.scalars.programs import check_program
-from ...lowering.tensors.ports import arena_size
 from ...lowering.tensors.steps import one_step
 from ...support.diagnostics import NmcError
 from .llvm_text import Translation, llvm_type

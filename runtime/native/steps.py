@@ -7,9 +7,9 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
-from ...lowering.tensors.ports import step_ports
+from ...dialects.ports.tensors import step_ports
+from ...interpreter.execution.executable import Executable, State
 from ...lowering.tensors.steps import one_step, widened
-from ..executable import Executable, State
 from .tensors import NativeFunction
 
 # Each length is compiled when first needed. Longer chunks read the weights less often.

@@ -7,8 +7,8 @@ import nir
 import numpy as np
 
 import nmc
-from nmc.runtime import casm
-from nmc.runtime.engines import runnable
+from nmc.backends.casm import simulator as casm
+from nmc.interpreter.execution.engines import runnable
 
 from . import ROOT, oracle
 from .tensors import normal, tensor_model

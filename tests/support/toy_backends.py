@@ -12,8 +12,8 @@ from xdsl.rewriter import Rewriter
 
 import nmc
 from nmc.dialects.meta import add_note
+from nmc.dialects.models import networks_in
 from nmc.dialects.neuron import Population, Projection
-from nmc.lowering.models import networks_in
 
 TOYS = {}
 

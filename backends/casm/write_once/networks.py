@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import i32, i64
 from ....dialects.casm.neurons import CURRENT_LIMIT, VOLTAGE_LIMIT, FixedNeuron
 from ....dialects.neuron import InputOp, NetworkOp, Population, Projection, Result, Source
 from ....dialects.neuron.models import OUTPUT
+from ....dialects.ports.networks import Port, network_ports
 from ....dialects.scalar import Scalar
-from ....lowering.loops.ports import Port, network_ports
 from ....lowering.tuned import loop_choices
 from ....support.diagnostics import NmcError
 from .fixed_point import WORD

@@ -14,13 +14,13 @@ from ....dialects.functions import KERNEL, callees, entry_points
 from ....dialects.meta import calibration_of, module_of, to_attribute
 from ....dialects.neuron import NetworkOp, Population, Projection
 from ....dialects.nn import ConstantOp
+from ....dialects.ports.interface import SUMMARY, Interface
+from ....dialects.ports.loops import INDEX
+from ....dialects.ports.scalars import check_program, is_scalar_program
 from ....dialects.scalar import Scalar
-from ....lowering.interface import SUMMARY, Interface
 from ....lowering.loops.code import Code
-from ....lowering.loops.signature import INDEX
-from ....lowering.scalars.programs import check_program, is_scalar_program
-from ....runtime.casm import stand_in
 from ..arithmetic import range_of
+from ..simulator import stand_in
 from .step import CELLS, SEGMENTS, Step, View
 
 _STEP = "nmc.step"

@@ -15,10 +15,10 @@ from ....dialects.arrays import Tensor
 from ....dialects.neuron import Conv, Dense, Weights
 from ....dialects.neuron.signal import BINARY, Range
 from ....dialects.neuron.weights import sparse_module
+from ....dialects.ports.loops import INDEX
 from ....dialects.scalar import Scalar
 from ....lowering.loops.code import Memory
 from ....lowering.loops.layout import Layout
-from ....lowering.loops.signature import INDEX
 from .step import Step, View, bounded, check_size
 
 _DENSE_TILE, _SPARSE_TILE = 32, 8

@@ -13,13 +13,13 @@ from xdsl.rewriter import InsertPoint
 
 from ....dialects import nn, ssm
 from ....dialects.arrays import Array, Shape, Tensor
-from ....dialects.evaluation import known_value
 from ....dialects.functions import is_tensor_model, returned
 from ....dialects.neuron import Conv, Dense, Weights
 from ....dialects.nn import shape_of
+from ....dialects.ports.interface import Interface
 from ....dialects.scalar import Scalar
 from ....dialects.tensors import Tensors
-from ....lowering.interface import Interface
+from ....interpreter.evaluation import known_value
 from ....lowering.tensors.recurrence import Scan, step_of
 from ....lowering.tuned import loop_choices
 from ....support.diagnostics import NmcError

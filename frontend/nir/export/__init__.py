@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ....dialects.functions import is_tensor_model
+from ....dialects.models import networks_in, only_model
 from ....dialects.neuron import (
     AlwaysOn,
     InputOp,
@@ -21,7 +22,6 @@ from ....dialects.neuron import (
 )
 from ....dialects.neuron.models import OUTPUT
 from ....dialects.neuron.run import run_around
-from ....lowering.models import networks_in, only_model
 from ....lowering.networks import is_balanced
 from ....lowering.plasticity import refuse_learning
 from ....lowering.ssm_to_neuron import ConvertSsmToNeuron

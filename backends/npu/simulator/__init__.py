@@ -1,0 +1,5 @@
+"""The simulated NPU: it checks, times and executes a stream of commands."""
+
+from .machine import Simulator, launch
+
+__all__ = ["Simulator", "launch"]

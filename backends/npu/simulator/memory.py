@@ -1,0 +1,156 @@
+"""The NPU's memories: which addresses are claimed, which elements hold data, and when."""
+
+import bisect
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ....dialects import npu
+from ....dialects.arrays import Shape, Tensor
+from ....targets import Npu
+
+_DTYPES = {"f32": np.float32, "i32": np.int32, "i8": np.int8}
+_LINE = 16
+
+
+class Fault(Exception):
+    """The command at hand breaks a rule of the machine."""
+
+
+def capacities(machine: Npu) -> dict[str, int]:
+    sizes = machine.dram_mib << 20, machine.scratchpad_kib << 10, machine.accumulator_kib << 10
+    return dict(zip(npu.MEMORIES, sizes, strict=True))
+
+
+@dataclass(eq=False)
+class Buffer:
+    """It is free from the cycle `claimed`. `reads` and `writes` say when each unit is done."""
+
+    number: int
+    memory: str
+    element: str
+    address: int
+    size: int
+    written: Tensor = field(init=False)
+    claimed: int = 0
+    reads: dict[str, int] = field(default_factory=dict[str, int])
+    writes: dict[str, int] = field(default_factory=dict[str, int])
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size * npu.ELEMENT_BYTES[self.element]
+
+
+@dataclass(frozen=True)
+class View:
+    buffer: Buffer
+    offset: int
+    shape: Shape
+    strides: Shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return npu.ELEMENT_BYTES[self.buffer.element]
+
+    def over(self, flags: Tensor) -> Tensor:
+        """The same elements of a boolean for each of the buffer's."""
+        return np.ndarray(self.shape, np.bool_, flags, self.offset, self.strides)
+
+    def data(self, memories: dict[str, Tensor]) -> Tensor:
+        buffer, width = self.buffer, self.itemsize
+        start, strides = buffer.address + self.offset * width, [s * width for s in self.strides]
+        return np.ndarray(
+            self.shape, _DTYPES[buffer.element], memories[buffer.memory], start, strides
+        )
+
+
+def whole(value: Any) -> int:
+    if type(value) is not int:
+        raise Fault(f"expected a whole number, found {value!r}")
+    return value
+
+
+class Allocations:
+    def __init__(self, machine: Npu) -> None:
+        self._capacity = capacities(machine)
+        self._live: dict[int, Buffer] = {}
+        self._by_address: dict[str, list[Buffer]] = {memory: [] for memory in npu.MEMORIES}
+        self._busy = {m: np.zeros(self._capacity[m] // _LINE, np.int64) for m in npu.MEMORIES[1:]}
+        self._dram_busy = 0
+        self.peaks = dict.fromkeys(npu.MEMORIES, 0)
+
+    def claim(self, number: int, memory: str, element: str, address: int, size: int) -> None:
+        if memory not in npu.MEMORIES or element not in npu.ELEMENT_BYTES or whole(size) < 1:
+            raise Fault(f"there is no buffer of {size} {element} in '{memory}'")
+        if whole(number) in self._live:
+            raise Fault(f"buffer {number} is allocated already")
+        buffer = Buffer(number, memory, element, whole(address), size)
+        if address < 0 or buffer.end > self._capacity[memory]:
+            raise Fault(
+                f"overflow: bytes {address} to {buffer.end} leave the {memory}'s "
+                f"{self._capacity[memory]}"
+            )
+        if address % _LINE:
+            raise Fault(f"expected an address that is a multiple of {_LINE}, found {address}")
+        others = self._by_address[memory]
+        at = bisect.bisect(others, address, key=lambda other: other.address)
+        for other in others[max(0, at - 1) : at + 1]:
+            if other.address < buffer.end and address < other.end:
+                raise Fault(
+                    f"overlapping buffers: {number} takes bytes {address} to {buffer.end} of the "
+                    f"{memory}, but {other.number} holds {other.address} to {other.end}"
+                )
+        others.insert(at, buffer)
+        buffer.written = np.zeros(size, np.bool_)
+        # Whatever used these addresses before must be done before they are written again.
+        busy = self._dram_busy if memory == npu.DRAM else self._lines(buffer).max()
+        buffer.claimed = int(busy)
+        self._live[number], self.peaks[memory] = buffer, max(self.peaks[memory], buffer.end)
+
+    def release(self, number: int) -> None:
+        buffer = self._find(number)
+        del self._live[number]
+        self._by_address[buffer.memory].remove(buffer)
+        done = max([buffer.claimed, *buffer.reads.values(), *buffer.writes.values()])
+        if buffer.memory == npu.DRAM:
+            self._dram_busy = max(self._dram_busy, done)
+        else:
+            self._lines(buffer)[:] = done
+
+    def _lines(self, buffer: Buffer) -> Tensor:
+        return self._busy[buffer.memory][buffer.address // _LINE : -(-buffer.end // _LINE)]
+
+    def _find(self, number: int) -> Buffer:
+        if whole(number) not in self._live:
+            raise Fault(f"buffer {number} is not allocated")
+        return self._live[number]
+
+    def view(self, given: Any, *memories: str) -> View:
+        number, offset, shape, strides = given
+        buffer, first, last = self._find(number), whole(offset), offset
+        if buffer.memory not in memories:
+            raise Fault(f"expected a buffer in the {' or '.join(memories)}, found {buffer.memory}")
+        for size, stride in zip(shape, strides, strict=True):
+            if whole(size) < 1:
+                raise Fault(f"expected sizes of at least 1, found {shape}")
+            reach = (size - 1) * whole(stride)
+            first, last = first + min(reach, 0), last + max(reach, 0)
+        if first < 0 or last >= buffer.size or math.prod(shape) > 2**32:
+            raise Fault(
+                f"overflow: elements {first} to {last} leave the {buffer.size} of buffer {number}"
+            )
+        return View(buffer, offset, tuple(shape), tuple(strides))
+
+
+def check_written(view: View) -> None:
+    if not (flags := view.over(view.buffer.written)).all():
+        raise Fault(
+            f"read of unloaded data: {view.size - np.count_nonzero(flags)} of {view.size} elements "
+            f"of buffer {view.buffer.number}, in the {view.buffer.memory}, were never written"
+        )

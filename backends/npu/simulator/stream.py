@@ -1,0 +1,147 @@
+"""The flat list of commands that a launch unrolls to, and its text. docs/npu.md has the format."""
+
+import json
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ....dialects import npu
+from ....dialects.arrays import Array
+from ....dialects.meta import from_attribute
+from ....support.diagnostics import NmcError
+
+Command: TypeAlias = list[Any]
+"""A name and its arguments. A view is `[buffer, offset, sizes, strides]`."""
+
+MOST_COMMANDS = 1 << 22
+_INDEX_OPS: dict[type[Operation], Callable[[int, int], int]] = {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    arith.RemUIOp: operator.mod,
+    arith.MinSIOp: min,
+    arith.MaxSIOp: max,
+}
+
+
+@dataclass
+class Stream:
+    commands: list[Command]
+    constants: Sequence[Array]
+
+    @staticmethod
+    def of(op: npu.Program) -> "Stream":
+        if isinstance(op, npu.StreamOp):
+            return Stream(parse_commands(op.commands.values.tobytes()), op.constants.data)
+        assert isinstance(op, npu.LaunchOp)
+        unroller = _Unroller()
+        unroller.run(op.body.block)
+        return Stream(unroller.commands, unroller.constants)
+
+    @property
+    def text(self) -> bytes:
+        return "".join(f"{json.dumps(c, separators=(',', ':'))}\n" for c in self.commands).encode()
+
+
+def parse_commands(text: bytes) -> list[Command]:
+    commands: list[Command] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        try:
+            commands.append(list(json.loads(line)))
+        except (ValueError, TypeError, RecursionError):
+            raise NmcError(f"command {number}: expected a JSON list") from None
+    return commands
+
+
+def as_array(text: bytes) -> Array:
+    return Array.of(np.frombuffer(text, np.uint8))
+
+
+class _Unroller:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.constants: list[Array] = []
+        self._values: dict[SSAValue, Any] = {}
+        self._buffers = self._turns = 0
+        self._plans: dict[Block, list[tuple[Operation, Any, Sequence[SSAValue]]]] = {}
+
+    def run(self, block: Block) -> None:
+        values = self._values
+        if block not in self._plans:
+            self._plans[block] = [
+                (op, _INDEX_OPS.get(type(op)), [*op.operands]) for op in block.ops
+            ]
+        for op, function, operands in self._plans[block]:
+            given = [values[value] for value in operands]
+            if function is None:
+                self._issue(op, given)
+            elif function is operator.mod and given[1] < 1:
+                raise NmcError(f"expected a divisor above 0, found {given[1]}", op)
+            else:
+                values[op.results[0]] = function(*given)
+
+    def _issue(self, op: Operation, given: list[Any]) -> None:
+        match op:
+            case npu.ViewOp():
+                self._values[op.result] = [*given[:2], given[2:], [*op.strides.get_values()]]
+            case npu.Transfer():
+                self._add(given, op.name[4:], *given)
+            case npu.VectorOp():
+                self._add(given, "vector", op.formula.data, given[:-1], given[-1])
+            case npu.ReduceOp():
+                self._add(given, "reduce", op.kind.data, given[:-1], given[-1])
+            case npu.MatmulOp():
+                self._add(given[:3], "matmul", op.dataflow.data, *given[:3], given[3] != 0)
+            case npu.FillOp():
+                self._add(given, "fill", op.value.data, *given)
+            case npu.AllocOp():
+                self._values[op.result] = number = self._buffers
+                self._buffers += 1
+                self._add(
+                    (),
+                    "alloc",
+                    number,
+                    op.memory.data,
+                    op.element.data,
+                    given[0],
+                    op.size.value.data,
+                )
+            case npu.FreeOp():
+                self._add((), "free", *given)
+            case arith.ConstantOp() if isa(op.value, IntegerAttr):
+                self._values[op.result] = op.value.value.data
+            case scf.ForOp() if not op.results and given[2] > 0:
+                counters = range(*given)
+                self._turns += len(counters)
+                if self._turns > MOST_COMMANDS:
+                    raise NmcError(
+                        f"this launch unrolls to more than {MOST_COMMANDS:,} commands",
+                        op,
+                        hint="use larger tiles, or a shorter sequence",
+                    )
+                for counter in counters:
+                    self._values[op.body.block.args[0]] = counter
+                    self.run(op.body.block)
+            case scf.YieldOp():
+                pass
+            case npu.KernelOp():
+                self._add((), "kernel", op.label.data, from_attribute(op.schedule))
+                self.run(op.body.block)
+            case npu.Port():
+                self._add((), op.name[4:], op.index.value.data, *given)
+            case npu.ConstantOp():
+                self._add((), "constant", len(self.constants), *given)
+                self.constants.append(op.value)
+            case _:
+                raise NmcError(f"the NPU cannot run {op.name}", op)
+
+    def _add(self, views: Sequence[Any], *command: Any) -> None:
+        if all(size > 0 for view in views for size in view[2]):
+            self.commands.append([*command])

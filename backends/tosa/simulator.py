@@ -1,0 +1,203 @@
+"""Interprets an integer TOSA graph bit for bit, on many samples at once."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.dialects.tosa import RoundingMode
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from ...dialects import tosa
+from ...dialects.arrays import Tensor
+from ...dialects.functions import returned
+from ...dialects.ports.tensors import tensor_ports
+from ...dialects.tosa.ports import codings_of
+from ...dialects.window import Window
+from ...interpreter.execution.functions import Function
+from ...support.diagnostics import NmcError
+
+_CHUNK_VALUES = 1 << 20
+_PLAIN: dict[type[Operation], Callable[..., Tensor]] = {
+    tosa.AddOp: np.add,
+    tosa.SubOp: np.subtract,
+    tosa.MaximumOp: np.maximum,
+    tosa.MinimumOp: np.minimum,
+    tosa.AbsOp: np.abs,
+    tosa.IdentityOp: np.asarray,
+}
+
+
+def _require(holds: object, op: Operation, what: str) -> None:
+    if not holds:
+        raise NmcError(f"{op.name} meets {what}, for which TOSA defines no result", op)
+
+
+def _rescale(op: tosa.RescaleOp, x: Tensor, *constants: Tensor) -> Tensor:
+    multiplier, shift, before, after = (c[0].astype(np.int64) for c in constants)
+    unsigned = op.input_unsigned.value.data or op.output_unsigned.value.data
+    if unsigned or op.rounding_mode.data != RoundingMode.SINGLE_ROUND:
+        raise NmcError("expected a signed rescale with SINGLE_ROUND", op)
+    x, half, limit = x - before, 1 << (shift - 1), 1 << (tosa.bits_of(op.output) - 1)
+    if op.scale32.value.data:
+        _require(((x >= -half) & (x < half)).all(), op, "a value too large for its shift")
+    return np.clip(((x * multiplier + half) >> shift) + after, -limit, limit - 1)
+
+
+def _table(x: Tensor, table: Tensor) -> Tensor:
+    if len(table) == 256:
+        return table[x + 128]
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + (table[index + 1] - table[index]) * (x & 127)
+
+
+def _taps(x: Tensor, window: Window, fill: int) -> Iterator[Tensor]:
+    """What each tap of the window meets in [samples, batch, rows, columns, channels]."""
+    top, left, bottom, right = window.padding
+    (rows, columns), (down, across) = window.output(x.shape[2:4]), window.stride
+    x = np.pad(x, ((0, 0), (0, 0), (top, bottom), (left, right), (0, 0)), constant_values=fill)
+    for row, column in np.ndindex(window.size):
+        first, second = row * window.dilation[0], column * window.dilation[1]
+        yield x[:, :, first::down, second::across][:, :, :rows, :columns]
+
+
+def _convolve(
+    op: tosa.ConvolutionOp, x: Tensor, weight: Tensor, bias: Tensor, *points: Tensor
+) -> Tensor:
+    if max(len(weight), len(bias)) > 1:
+        raise NmcError("expected constant weights and biases", op)
+    # Doubles hold these sums exactly, and BLAS multiplies them.
+    x, weight = (x - points[0]).astype(np.float64), (weight[0] - points[1]).astype(np.float64)
+    shape, taps = (len(x), *tosa.shape_of(op.output)), _taps(x, op.window, 0)
+    total = np.zeros(shape)
+    for (row, column), tap in zip(np.ndindex(op.window.size), taps, strict=True):
+        if isinstance(op, tosa.DepthwiseConv2dOp):
+            total += (tap[..., None] * weight[row, column]).reshape(shape)
+        else:
+            filters = np.ascontiguousarray(weight[:, row, column])
+            total += (tap.reshape(-1, tap.shape[-1]) @ filters.T).reshape(shape)
+    return total.astype(np.int64) + bias[0]
+
+
+def _shift(op: tosa.LeftShiftOp | tosa.RightShiftOp, x: Tensor, by: Tensor) -> Tensor:
+    _require(by.min() >= 0 and by.max() <= 31, op, "a shift outside 0..31")
+    if isinstance(op, tosa.LeftShiftOp):
+        return (x << by).astype(np.int32).astype(np.int64)
+    return (x + (1 << by >> 1 if op.round.value.data else 0)) >> by
+
+
+def _compute(op: Operation, x: Tensor, *rest: Tensor) -> Tensor:
+    """Operands and the result are int64, with a first axis of samples that may broadcast."""
+    match op:
+        case tosa.RescaleOp():
+            return _rescale(op, x, *rest)
+        case tosa.ClampOp():
+            return np.clip(x, op.min_val.value.data, op.max_val.value.data)
+        case tosa.TableOp():
+            return _table(x, rest[0][0])
+        case tosa.ClzOp():
+            return np.where(x < 0, 0, 32 - np.frexp(x)[1]).astype(np.int64)
+        case tosa.MulOp():
+            shift = rest[1].item()
+            return (x * rest[0] + (1 << shift >> 1)) >> shift
+        case tosa.LeftShiftOp() | tosa.RightShiftOp():
+            return _shift(op, x, rest[0])
+        case tosa.ReduceSumOp():
+            return x.sum(op.axis.value.data + 1, keepdims=True)
+        case tosa.ReduceMaxOp():
+            return x.max(op.axis.value.data + 1, keepdims=True)
+        case tosa.ConvolutionOp():
+            return _convolve(op, x, *rest)
+        case tosa.MaxPool2dOp():
+            return reduce(np.maximum, _taps(x, op.window, -(2**15)))
+        case tosa.MatmulOp():
+            return ((x - rest[1]).astype(np.float64) @ (rest[0] - rest[2])).astype(np.int64)
+        case tosa.ReshapeOp():
+            return x.reshape(len(x), *tosa.shape_of(op.output))
+        case tosa.TransposeOp():
+            return x.transpose(0, *(axis + 1 for axis in op.order))
+        case tosa.SliceOp():
+            return x[:, *map(slice, rest[0][0], rest[0][0] + rest[1][0])]
+        case tosa.TileOp():
+            return np.tile(x, (1, *rest[0][0]))
+        case tosa.ReverseOp():
+            return np.flip(x, op.axis.value.data + 1)
+        case tosa.ConcatOp():
+            samples = max(map(len, (x, *rest)))
+            parts = [np.broadcast_to(part, (samples, *part.shape[1:])) for part in (x, *rest)]
+            return np.concatenate(parts, op.axis.value.data + 1)
+        case _:
+            return _PLAIN[type(op)](x, *rest)
+
+
+def _check(function: FuncOp) -> None:
+    ports = [port for side in tensor_ports(function) for port in side]
+    values, codings = [*function.args, *returned(function)], codings_of(function)
+    for op in list(function.body.ops)[:-1]:
+        if not isinstance(op, tosa.TosaOp | tosa.ConstShapeOp):
+            raise NmcError(f"expected an integer op of TOSA, found {op.name}", op)
+    try:
+        shapes = [tosa.shape_of(value) for value in values]
+        for op in function.body.ops:
+            if isinstance(op, tosa.TosaOp):
+                op.infer()
+    except VerifyException as error:
+        raise NmcError(str(error), function) from None
+    if len(ports) != len(values) or any(
+        len(coding.order) != len(shape)
+        or tuple(n for _, n in sorted(zip(coding.order, shape, strict=True)))
+        != (port.shape or (1,))
+        for port, coding, shape in zip(ports, codings, shapes, strict=True)
+    ):
+        raise NmcError("the ports that are listed differ from the function's own", function)
+
+
+def function(model: FuncOp) -> Function:
+    """Takes and gives floats, by the codings of the ports."""
+    _check(model)
+    (takes, gives), codings, results = (
+        tensor_ports(model),
+        codings_of(model),
+        returned(model),
+    )
+    constants: dict[SSAValue, Tensor] = {}
+    ops: list[tosa.TosaOp] = []
+    for op in list(model.body.ops)[:-1]:
+        if (known := tosa.constant_value(op.results[0])) is not None:
+            constants[op.results[0]] = known[None]
+        elif isinstance(op, tosa.TosaOp):
+            ops.append(op)
+    last_reader = {value: op for op in model.body.ops for value in op.operands}
+    widest = max((math.prod(tosa.shape_of(op.output)) for op in ops), default=1)
+
+    def some(inputs: Sequence[Tensor]) -> list[Tensor]:
+        values = dict(constants)
+        for arg, port, coding, x in zip(model.args, takes, codings, inputs, strict=False):
+            if np.isnan(x).any():
+                raise NmcError(f"input '{port.name}' holds NaN, which no integer stands for")
+            values[arg] = coding.encode(x.reshape(len(x), *(port.shape or (1,))), tosa.bits_of(arg))
+        for op in ops:
+            y = _compute(op, *(np.asarray(values[v], np.int64) for v in op.operands))
+            if isinstance(
+                op, tosa.BinaryOp | tosa.ReduceSumOp | tosa.ConvolutionOp | tosa.MatmulOp
+            ):
+                _require(y.min() >= -(2**31) and y.max() < 2**31, op, "an overflow")
+            values[op.output] = y
+            for value in set(op.operands):
+                if last_reader[value] is op:
+                    del values[value]
+        return [
+            np.broadcast_to(
+                coding.decode(values[value]).reshape(-1, *port.shape), (len(inputs[0]), *port.shape)
+            )
+            for value, port, coding in zip(results, gives, codings[len(takes) :], strict=True)
+        ]
+
+    def run(inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
+        count = max(1, _CHUNK_VALUES // widest)
+        chunks = (some([x[k : k + count] for x in inputs]) for k in range(0, len(inputs[0]), count))
+        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+    return run

@@ -1,0 +1,1 @@
+"""What a model takes and gives at each level, and the attributes that record it."""

@@ -1,0 +1,111 @@
+"""What goes into a runnable op and what comes out, in a form that outlives lowering."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.ir import Attribute
+
+from ..arrays import Array, Shape, Tensor
+from ..meta import from_attribute, to_attribute
+from ..neuron.learning import learners_of
+from ..neuron.network import NetworkOp
+from ..neuron.recorders import OutputOp, Recorder, Result
+from ..neuron.signal import Range
+from ..neuron.sources import InputOp, Population, Source
+from ..syntax import value_of
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Ties a probe to the source model: neuron j gives `value * unit + offset` at `indices[j]`."""
+
+    unit: Tensor
+    offset: Tensor
+    indices: Tensor
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or a result. A result answers input step t at tick `t + lag`."""
+
+    name: str
+    shape: Shape
+    range: Range | None = None
+    lag: int = 0
+    clipped: bool = field(default=False, compare=False, repr=False)
+    copies: int = field(default=0, compare=False, repr=False)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def wires(self) -> int:
+        """The number of values that the network itself takes or gives at each tick."""
+        return self.origin.indices.size if self.origin else self.size * max(self.copies, 1)
+
+    def to_attribute(self) -> DictionaryAttr:
+        keys = ("name", "shape", "range", "lag", "clipped", "copies")
+        entries = {key: to_attribute(getattr(self, key)) for key in keys if getattr(self, key)}
+        arrays = vars(self.origin) if self.origin else {}
+        return DictionaryAttr(entries | {key: Array.of(array) for key, array in arrays.items()})
+
+    @staticmethod
+    def from_attribute(attr: Attribute) -> Port:
+        if not isinstance(attr, DictionaryAttr):
+            raise TypeError(f"expected a dictionary, found {attr}")
+        arrays = {key: a.values for key, a in attr.data.items() if isinstance(a, Array)}
+        plain = {key: from_attribute(a) for key, a in attr.data.items() if key not in arrays}
+        limits = plain.get("range")
+        return Port(
+            plain.get("name", ""),
+            tuple(plain.get("shape", ())),
+            (limits[0], limits[1]) if limits else None,
+            plain.get("lag", 0),
+            plain.get("clipped", False),
+            plain.get("copies", 0),
+            Origin(**arrays) if arrays else None,
+        )
+
+
+def network_ports(network: NetworkOp) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    """The inputs and the results, each in the order of their ops."""
+    sources = network.sources
+    return (
+        tuple(map(_input_port, network.all(InputOp))),
+        tuple(_result_port(op, sources[op.watched]) for op in network.all(Result)),
+    )
+
+
+def weight_ports(network: NetworkOp) -> tuple[Port, ...]:
+    """The learned weights, as [target, source]. A wire is a synapse, in the engines' order."""
+    ports: list[Port] = []
+    for learner in learners_of(network):
+        op, (sources, targets, _) = learner.op, learner.synapses()
+        unit = np.array(learner.rule.unit * 2.0**op.exponent, np.float32)
+        places = targets.astype(np.int64) * op.weights.shape[1] + sources
+        origin = Origin(unit, np.zeros((), np.float32), places)
+        lag = network.sources[op.post].lag + learner.rule.LAG
+        ports.append(Port(learner.name, op.weights.shape, None, lag, origin=origin))
+    return tuple(ports)
+
+
+def _input_port(op: InputOp) -> Port:
+    given = op.given
+    return Port(
+        op.symbol, given.shape, given.range, op.lag, op.clipped is not None, value_of(op.copies)
+    )
+
+
+def _result_port(op: Recorder, source: Source) -> Port:
+    if isinstance(op, OutputOp):
+        return Port(op.port, op.shape, source.signal.range, source.lag)
+    if not isinstance(source, Population):
+        return Port(op.port, source.signal.shape, source.signal.range, source.lag)
+    origin = Origin(*source.units(op.variable), source.source_indices) if source.origin else None
+    return Port(op.port, source.source_shape, None, source.lag, origin=origin)

@@ -1,0 +1,1 @@
+"""The meaning of every shared op, in numpy. It shares no lowering with the native engine."""

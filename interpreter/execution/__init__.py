@@ -1,0 +1,1 @@
+"""Running a whole model on any engine: its inputs, its stages and its results."""

@@ -1,0 +1,118 @@
+"""What every engine provides: a program that advances a batch of samples by some ticks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...dialects.arrays import Tensor
+from ...dialects.ports.networks import Port
+from ...support.diagnostics import NmcError, UsageError
+
+
+@dataclass(eq=False)
+class State:
+    """All that a batch of samples remembers after `tick` ticks. `memory` is the engine's own."""
+
+    owner: "Executable"
+    batch: int
+    memory: Any
+    tick: int = 0
+
+
+class Executable(ABC):
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    learned: tuple[Port, ...] = ()
+    """The weights of each projection that learns."""
+
+    @abstractmethod
+    def _new_memory(self, batch: int) -> Any: ...
+
+    @abstractmethod
+    def _advance(
+        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
+    ) -> list[Tensor]:
+        """Map contiguous uint8 or float32 [batch, steps, wires] to [batch, ticks, wires]."""
+
+    def synapses(self, state: State, name: str) -> Tensor:
+        """The [batch, wires] weights of one of `learned`, as they are stored after some ticks."""
+        raise KeyError(name)
+
+    def weights(self, state: State, port: Port) -> Tensor:
+        """One of `learned` as [batch, target, source], in the source model's units."""
+        assert port.origin is not None
+        whole, unit = np.zeros((state.batch, port.size), np.float32), port.origin.unit
+        whole[:, port.origin.indices] = self.synapses(state, port.name)[:, : port.wires] * unit
+        return whole.reshape(state.batch, *port.shape)
+
+    def new_state(self, batch: int) -> State:
+        """The state before tick 0."""
+        return State(self, batch, self._new_memory(batch))
+
+    def run_wires(self, inputs: Sequence[Tensor], ticks: int, threads: int) -> list[Tensor]:
+        """From tick 0, on arrays that are already as `_advance` takes them."""
+        return self._advance(inputs, ticks, None, threads)
+
+    def advance(
+        self,
+        inputs: Sequence[Tensor],
+        *,
+        extra_steps: int = 0,
+        state: State | None = None,
+        threads: int = 1,
+    ) -> list[Tensor]:
+        """Run over one [batch, steps, ...] array per input, then `extra_steps` of silence.
+
+        Gives a float32 [batch, ticks, size] array per result, with no lag trimmed. A given state is
+        continued, and updated in place. Values are taken to lie in their port's range.
+        """
+        if threads < 1:
+            raise UsageError(f"expected at least 1 thread, found {threads}")
+        if extra_steps < 0:
+            raise UsageError(f"expected extra_steps of at least 0, found {extra_steps}")
+        if len(inputs) != len(self.inputs):
+            raise NmcError(f"expected {len(self.inputs)} inputs, found {len(inputs)}")
+        wires = list(map(_to_wires, self.inputs, inputs))
+        batch, steps = wires[0].shape[:2]
+        for port, x in zip(self.inputs, wires, strict=True):
+            if x.shape[:2] != (batch, steps):
+                raise NmcError(
+                    f"expected the same batch and time in all inputs, found {(batch, steps)} in "
+                    f"'{self.inputs[0].name}' and {x.shape[:2]} in '{port.name}'"
+                )
+        if state is not None and state.owner is not self:
+            raise NmcError("this state belongs to another program")
+        if state is not None and state.batch != batch:
+            raise NmcError(f"the state holds {state.batch} samples, found a batch of {batch}")
+        ticks = steps + extra_steps
+        if not (batch and ticks):
+            return [np.zeros((batch, ticks, port.size), np.float32) for port in self.outputs]
+        results = self._advance(wires, ticks, state, threads)
+        if state is not None:
+            state.tick += ticks
+        return list(map(_from_wires, self.outputs, results))
+
+
+def _to_wires(port: Port, x: Tensor) -> Tensor:
+    if x.ndim < 2 or x.size != x.shape[0] * x.shape[1] * port.size:
+        raise NmcError(
+            f"expected '{port.name}' as [batch, time, {port.size}], found {list(x.shape)}"
+        )
+    if port.copies:
+        x = x.reshape(*x.shape[:2], 1, port.size) > np.arange(port.copies)[:, None]
+    if x.dtype == np.bool_:
+        x = x.view(np.uint8)
+    x = np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float32)
+    x = x if x.flags.aligned else x.copy()
+    return x.reshape(*x.shape[:2], port.wires)
+
+
+def _from_wires(port: Port, values: Tensor) -> Tensor:
+    if port.origin is None:
+        return values
+    whole = np.full((*values.shape[:2], port.size), np.nan, np.float32)
+    whole[..., port.origin.indices] = values * port.origin.unit + port.origin.offset
+    return whole

@@ -1,0 +1,173 @@
+"""Watching every layer of a module, a few samples at a time so that memory stays small."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from ...dialects import syntax
+from ...dialects.arrays import Tensor
+from ...dialects.meta import calibration_of, module_of
+from ...dialects.models import networks_in
+from ...dialects.neuron import NetworkOp, Population, ProbeOp, Projection
+from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.run import run_around
+from ...dialects.ports.tensors import is_batched, tensor_ports
+from ...support.diagnostics import NmcError
+from .engines import runnable, takes_tensors
+from .offloading import arrivals
+from .runner import Runner
+from .tensor_runner import TensorRunner
+
+_CHUNK_VALUES = 1 << 23
+_CALIBRATION_ROWS = 256
+_BRIEF_STEPS = 256
+_BRIEF_SYNAPSES = 1 << 28
+_SYNAPSES_PER_UPDATE = 64
+
+
+class Watch(NamedTuple):
+    """A variable of an input or population. `stage` indexes the module's networks."""
+
+    stage: int
+    source: str
+    variable: str = OUTPUT
+
+
+def every_source(module: ModuleOp, accepts: Callable[[NetworkOp], bool]) -> list[Watch]:
+    return [
+        Watch(stage, name)
+        for stage, network in enumerate(networks_in(module))
+        if accepts(network)
+        for name in network.sources
+    ]
+
+
+def stream_signals(
+    module: ModuleOp,
+    x: Any,
+    watches: Sequence[Watch],
+    *,
+    extra_steps: int = 0,
+    engine: str = "native",
+) -> Iterator[dict[Watch, Tensor]]:
+    """Run `x`, then `extra_steps` of silence. Gives [samples, steps, neurons] for each watch.
+
+    Indices and units are the module's own, not the source model's. Step t answers input step t.
+    In a tensor model each `neuron.run` has chunks of its own, whose samples are its rows.
+    """
+    if not takes_tensors(model := runnable(module)):
+        return _stream(*_watching(module, watches, 0, engine), x, extra_steps)
+    samples = TensorRunner(model, "reference").samples(x)
+    return stream_nested(module, samples, watches, extra_steps, engine)
+
+
+def stream_nested(
+    module: ModuleOp,
+    samples: Sequence[Tensor],
+    watches: Sequence[Watch],
+    extra_steps: int = 0,
+    engine: str = "native",
+) -> Iterator[dict[Watch, Tensor]]:
+    """`stream_signals` for a tensor model, on a [samples, *shape] array for each input."""
+    homes = list(map(run_around, networks_in(module)))
+    for op in dict.fromkeys(homes[watch.stage] for watch in watches):
+        assert op is not None
+        own = [watch for watch in watches if homes[watch.stage] is op]
+        runner, labels = _watching(ModuleOp([op.network.clone()]), own, homes.index(op), engine)
+        for x in arrivals(op, samples, engine):
+            yield from _stream(runner, labels, x, extra_steps)
+
+
+def _watching(
+    module: ModuleOp, watches: Sequence[Watch], first_stage: int, engine: str
+) -> tuple[Runner, dict[Watch, str]]:
+    watched = module.clone()
+    networks, labels = networks_in(watched), {watch: str(tuple(watch)) for watch in watches}
+    for watch, label in labels.items():
+        network = networks[watch.stage - first_stage]
+        network.body.block.add_op(ProbeOp(label, watch.source, watch.variable))
+        if isinstance(source := network.sources[watch.source], Population):
+            source.provenance = syntax.dictionary({})
+    return Runner(watched, engine, as_wires=True), labels
+
+
+def _stream(
+    runner: Runner, labels: dict[Watch, str], x: Any, extra_steps: int
+) -> Iterator[dict[Watch, Tensor]]:
+    arrays = runner.checked(x)[0]
+    batch, steps = arrays[0].shape[:2]
+    if not batch * steps:
+        raise NmcError("expected at least one sample of at least one step, found none")
+    if len(shapes := {array.shape[:2] for array in arrays}) > 1:
+        raise NmcError(f"expected the same batch and time in all inputs, found {sorted(shapes)}")
+    steps += extra_steps
+    chunk = max(1, _CHUNK_VALUES // (steps * sum(port.size for port in runner.outputs)))
+    padding = (0, 0), (0, extra_steps), (0, 0)
+    for first in range(0, batch, chunk):
+        parts = (array[first : first + chunk] for array in arrays)
+        given = {
+            port.name: np.pad(part.reshape(*part.shape[:2], -1), padding).reshape(
+                -1, steps, *port.shape
+            )
+            for port, part in zip(runner.inputs, parts, strict=True)
+        }
+        results = runner.run(given)
+        if len(runner.outputs) == 1:
+            results = {runner.outputs[0].name: results}
+        yield {
+            watch: results[label].reshape(len(results[label]), steps, -1)
+            for watch, label in labels.items()
+        }
+
+
+def calibration_samples(function: FuncOp, most_rows: int = _CALIBRATION_ROWS) -> list[Tensor]:
+    """A tensor model's calibration data for each input, thinned evenly to about `most_rows`."""
+    data, ports = calibration_of(module_of(function)), tensor_ports(function)[0]
+    for port in ports:
+        if port.name not in data or data[port.name].values.shape[1:] != (1, port.size):
+            raise NmcError(
+                f"expected calibration data of [samples, 1, {port.size}] for '{port.name}'",
+                function,
+            )
+    arrays = [data[port.name].values for port in ports]
+    most = max(1, most_rows // (ports[0].shape[0] if is_batched(function) else 1))
+    kept = np.linspace(0, len(arrays[0]) - 1, min(most, len(arrays[0]))).round().astype(int)
+    return [x[kept].reshape(-1, *port.shape) for port, x in zip(ports, arrays, strict=True)]
+
+
+def calibration_extent(network: NetworkOp) -> tuple[int, int]:
+    """The samples and the steps that `calibration_signals` gives for a network."""
+    if (op := run_around(network)) is None or not op.leading:
+        return next(iter(calibration_of(module_of(network)).values())).values.shape[:2]
+    function, (*rows, steps) = op.parent_op(), op.leading
+    assert isinstance(function, FuncOp)
+    return len(calibration_samples(function)[0]) * math.prod(rows), steps
+
+
+def _is_brief(network: NetworkOp) -> bool:
+    """Whether numpy is through the calibration data sooner than LLVM would have compiled."""
+    samples, steps = calibration_extent(network)
+    synapses = sum(int(op.weights.fan_in().sum()) for op in network.all(Projection))
+    neurons = sum(op.size for op in network.all(Population))
+    work = samples * steps * (synapses + _SYNAPSES_PER_UPDATE * neurons)
+    return steps <= _BRIEF_STEPS and work <= _BRIEF_SYNAPSES
+
+
+def calibration_signals(
+    module: ModuleOp, watches: Sequence[Watch]
+) -> Iterator[dict[Watch, Tensor]]:
+    """`stream_signals` on the module's own calibration data."""
+    x = {name: array.values for name, array in calibration_of(module).items()}
+    try:
+        engine = "reference" if all(map(_is_brief, networks_in(module))) else "native"
+        if takes_tensors(model := runnable(module)):
+            yield from stream_nested(module, calibration_samples(model), watches, engine=engine)
+        else:
+            yield from stream_signals(module, x, watches, engine=engine)
+    except NmcError as error:
+        error.message = f"in the calibration data: {error.message}"
+        raise

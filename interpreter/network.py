@@ -1,0 +1,255 @@
+"""Interprets a network of populations and projections, a tick at a time over the whole batch."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..dialects.arrays import Tensor
+from ..dialects.neuron import (
+    Conv,
+    Dense,
+    InputOp,
+    MaxPoolOp,
+    NetworkOp,
+    NeuronModel,
+    Population,
+    Projection,
+    Result,
+    SoftmaxOp,
+    Source,
+    Transform,
+)
+from ..dialects.neuron.learning import learners_of
+from ..dialects.neuron.models import HARMS, OUTPUT, SINKS
+from ..dialects.neuron.rules import WEIGHT
+from ..dialects.ports.networks import network_ports, weight_ports
+from .arithmetic import Formula, Update, softmax
+from .execution.alarms import LAST_TICK, report, watched_in
+from .execution.executable import Executable, State
+from .learning import PlasticSynapses, Traces
+from .windows import convolve, max_pool
+
+
+class _Synapses:
+    """What one projection adds to its target's input."""
+
+    def __init__(self, op: Projection, source: Source, whole: bool) -> None:
+        self.pre, self.delay = op.pre, op.delay
+        self._weights, self._exponent, self._whole = op.weights, op.exponent, whole
+        self._dtype = _exact_type(op, source) if whole else np.float32
+        stored = op.weights.values if isinstance(op.weights, Dense | Conv) else op.weights.matrix()
+        self._stored: Any = stored.astype(self._dtype, copy=False)
+
+    def __call__(self, signal: Tensor) -> Tensor:
+        x, weights, exponent = signal.astype(self._dtype, copy=False), self._weights, self._exponent
+        if isinstance(weights, Conv):
+            images = x.reshape(-1, *weights.image)
+            sums = convolve(images, self._stored, weights.window, weights.groups)
+        else:
+            sums = x @ self._stored.T
+        sums = sums.reshape(len(x), -1)
+        if not self._whole:
+            return sums * np.float32(2.0**exponent) if exponent else sums
+        sums = sums.astype(np.int64)
+        return (sums << exponent if exponent >= 0 else sums >> -exponent).astype(np.int32)
+
+
+class _Accumulation:
+    """A model's `accumulate`, over arrays."""
+
+    def __init__(self, model: NeuronModel) -> None:
+        block, self._result = model.accumulation()
+        self._formula = Formula(block)
+
+    def __call__(self, *operands: Tensor) -> Tensor:
+        return self._formula(*operands)[self._result]
+
+
+class _OrderedSynapses:
+    """Adds one projection to its target's accumulator, a source at a time."""
+
+    def __init__(self, op: Projection, accumulate: _Accumulation) -> None:
+        self.pre, self.delay = op.pre, op.delay
+        self._columns = op.weights.matrix().tocsc(copy=True)
+        self._columns.eliminate_zeros()
+        self._weights = self._columns.data.astype(np.int32) << op.exponent
+        self._accumulate = accumulate
+
+    def add(self, signal: Tensor, totals: Tensor) -> Tensor:
+        totals, starts = totals.copy(), self._columns.indptr
+        for source in np.flatnonzero(signal.any(axis=0)):
+            span, samples = slice(*starts[source : source + 2]), np.flatnonzero(signal[:, source])
+            at = np.ix_(samples, self._columns.indices[span])
+            amounts = signal[samples, source, None].astype(np.int32) * self._weights[span]
+            totals[at] = self._accumulate(totals[at], amounts)
+        return totals
+
+
+_Edge: TypeAlias = _Synapses | _OrderedSynapses | PlasticSynapses
+
+
+class _Layer(NamedTuple):
+    name: str
+    size: int
+    update: Update
+    incoming: Sequence[_Edge]
+    rewards: Sequence[_Synapses]
+    accumulate: _Accumulation | None
+    accumulator: int
+    """The index of the state that ordered synapses add to."""
+
+
+def _layer(
+    op: Population,
+    incoming: list[Projection],
+    sources: dict[str, Source],
+    plastic: dict[Projection, PlasticSynapses],
+) -> _Layer:
+    update, state = Update(op.model, op.params), op.model.ACCUMULATOR
+    accumulate = _Accumulation(op.model) if state else None
+
+    def summed(edge: Projection) -> _Synapses:
+        return _Synapses(edge, sources[edge.pre], update.dtype.kind == "i")
+
+    edges = [
+        plastic.get(edge) or (_OrderedSynapses(edge, accumulate) if accumulate else summed(edge))
+        for edge in incoming
+        if not edge.is_reward
+    ]
+    rewards = [summed(edge) for edge in incoming if edge.is_reward]
+    index = update.states.index(state) if state else 0
+    return _Layer(op.symbol, op.size, update, edges, rewards, accumulate, index)
+
+
+def _exact_type(op: Projection, source: Source) -> type[np.number[Any]]:
+    """The fastest type that sums exactly. Where int64 wraps, the bits that count survive."""
+    assert source.signal.range is not None
+    largest = op.weights.magnitude * max(map(abs, source.signal.range))
+    bound = largest * int(op.weights.fan_in().max())
+    return np.float32 if bound <= 2**24 else np.float64 if bound <= 2**53 else np.int64
+
+
+def _transformed(op: Transform, signal: Tensor) -> Tensor:
+    x = signal.reshape(len(signal), *op.operand_shape)
+    if isinstance(op, SoftmaxOp):
+        return softmax(x, 1 + op.axis).reshape(len(x), -1)
+    assert isinstance(op, MaxPoolOp)
+    return max_pool(x, op.window).reshape(len(x), -1)
+
+
+@dataclass
+class _Memory:
+    states: dict[str, list[Tensor]]
+    past: dict[str, deque[Tensor]]
+    """The signals of earlier ticks, newest first, as far back as a projection reaches."""
+    traces: dict[str, Traces]
+    sunk: dict[str, Tensor]
+    """For each neuron, the code of the first tick at which its voltage was held, as in `Watch`."""
+
+
+class NetworkInterpreter(Executable):
+    def __init__(self, network: NetworkOp) -> None:
+        self.inputs, self.outputs = network_ports(network)
+        sources, incoming = network.sources, network.incoming()
+        self._input_names = [op.symbol for op in network.all(InputOp)]
+        self._recorded = [(op.watched, op.variable) for op in network.all(Result)]
+        self._depths = {
+            name: max((op.delay for op in ops), default=0)
+            for name, ops in network.outgoing().items()
+        }
+        self.learned, dt = weight_ports(network), network.dt.value.data
+        plastic = {learner.op: PlasticSynapses(learner, dt) for learner in learners_of(network)}
+        self._plastic = list(plastic.values())
+        self._watched = [op.clone() for op in watched_in(network)]
+        self._steps: list[_Layer | Transform] = []
+        for op in network.step_order():
+            if isinstance(op, Transform):
+                self._steps.append(op.clone())
+            elif isinstance(op, Population):
+                self._steps.append(_layer(op, incoming[op.symbol], sources, plastic))
+
+    def _new_memory(self, batch: int) -> _Memory:
+        layers = [step for step in self._steps if isinstance(step, _Layer)]
+        return _Memory(
+            {
+                name: [np.zeros((batch, size), update.dtype) for _ in update.states]
+                for name, size, update, *_ in layers
+            },
+            {name: deque(maxlen=depth) for name, depth in self._depths.items()},
+            {edge.name: edge.new_traces(batch) for edge in self._plastic},
+            {op.symbol: np.zeros((batch, op.size), np.int32) for op in self._watched},
+        )
+
+    def synapses(self, state: State, name: str) -> Tensor:
+        return state.memory.traces[name].synapse[WEIGHT]
+
+    @np.errstate(all="ignore")
+    def _advance(
+        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
+    ) -> list[Tensor]:
+        batch, steps = inputs[0].shape[:2]
+        memory = (state or self.new_state(batch)).memory
+        results = [np.empty((batch, ticks, port.wires), np.float32) for port in self.outputs]
+        silence = [np.zeros((batch, port.wires), np.float32) for port in self.inputs]
+        first, alarms = state.tick if state else 0, np.zeros((len(self._watched), batch))
+        for tick in range(ticks):
+            given = [x[:, tick].copy() for x in inputs] if tick < steps else silence
+            now = self._tick(given, memory)
+            for result, (name, variable) in zip(results, self._recorded, strict=True):
+                result[:, tick] = now[name][variable]
+            code = max(1, LAST_TICK - first - tick)
+            for op, alarm in zip(self._watched, alarms, strict=True):
+                found, sunk = now[op.symbol], memory.sunk[op.symbol]
+                np.maximum(sunk, found.get(SINKS, False) * code, out=sunk)
+                shows = found[OUTPUT] != 0
+                worst = np.maximum(sunk * shows, found.get(HARMS, False) * code).max(axis=1)
+                np.maximum(alarm, worst, out=alarm)
+        for op, alarm in zip(self._watched, alarms, strict=True):
+            report(op, alarm, first + steps)
+        return results
+
+    def _tick(self, given: Sequence[Tensor], memory: _Memory) -> dict[str, dict[str, Tensor]]:
+        now = {name: {OUTPUT: x} for name, x in zip(self._input_names, given, strict=True)}
+        for step in self._steps:
+            if isinstance(step, Transform):
+                now[step.symbol] = {OUTPUT: _transformed(step, now[step.watched][OUTPUT])}
+                continue
+            _step_layer(step, len(given[0]), now, memory)
+        for name, past in memory.past.items():
+            past.appendleft(now[name][OUTPUT])
+        return now
+
+
+def _step_layer(
+    layer: _Layer, batch: int, now: dict[str, dict[str, Tensor]], memory: _Memory
+) -> None:
+    def arriving(edge: _Edge) -> Tensor | None:
+        if not edge.delay:
+            return now[edge.pre][OUTPUT]
+        past = memory.past[edge.pre]
+        return past[edge.delay - 1] if edge.delay <= len(past) else None
+
+    name, size, update, incoming, rewards, accumulate, at = layer
+    total, states = np.zeros((batch, size), update.dtype), memory.states[name]
+    for edge in incoming:
+        if (signal := arriving(edge)) is None:
+            continue
+        if isinstance(edge, _Synapses):
+            total += edge(signal)
+        elif isinstance(edge, _OrderedSynapses):
+            states[at] = edge.add(signal, states[at])
+        elif accumulate:
+            states[at] = edge.add(signal, memory.traces[edge.name], states[at], accumulate)
+        else:
+            total += edge.sum(signal, memory.traces[edge.name])
+    now[name] = update(total, states)
+    memory.states[name] = [now[name][key] for key in update.states]
+    if plastic := [edge for edge in incoming if isinstance(edge, PlasticSynapses)]:
+        reward = np.zeros_like(total)
+        for edge in rewards:
+            reward += 0 if (signal := arriving(edge)) is None else edge(signal)
+        for edge in plastic:
+            edge.learn(arriving(edge), now[name][OUTPUT], reward, memory.traces[edge.name])
