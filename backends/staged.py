@@ -16,7 +16,7 @@ from ..support.diagnostics import file_location
 from . import host_files
 from .host_files import build_signal, describe_signal
 from .interface import Backend, Config
-from .store import copy_scripts, load_document, reading, save_document, shared_scripts
+from .store import KERNELS, copy_scripts, load_document, reading, save_document, shared_scripts
 
 STAGES = "stages.json"
 FORMAT_VERSION = 1
@@ -86,7 +86,7 @@ def write(op: StagesOp, folder: Path, backend: Backend, config: Config) -> list[
     }
     save_document(folder / STAGES, document)
     if all((folder / e["folder"] / "run.py").exists() for e in entries if e["place"] == "chip"):
-        copy_scripts(folder, shared_scripts(*SCRIPTS))
+        copy_scripts(folder, shared_scripts(*SCRIPTS) | KERNELS)
     return entries
 
 

@@ -93,6 +93,10 @@ def read_json(path: Path) -> Any:
         raise NmcError(f"expected JSON: {error}", str(path)) from None
 
 
+KERNELS = {"kernels.py": ("nmc.interpreter", "kernels.py")}
+"""For `copy_scripts`: the numpy that a host's part of an artifact computes with."""
+
+
 def shared_scripts(*names: str, run: str | None = None) -> dict[str, tuple[str, str]]:
     """Files of backends/scripts, for `copy_scripts`. The one that `run` names becomes run.py."""
     sources = {name: name for name in names} | ({"run.py": run} if run else {})

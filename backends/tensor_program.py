@@ -25,11 +25,18 @@ from ..support.diagnostics import NmcError, file_location
 from .interface import Backend, Config
 from .offloaded import DEVICES, Device
 from .registry import get_backend
-from .store import ArrayStore, copy_scripts, load_document, reading, save_document, shared_scripts
+from .store import (
+    KERNELS,
+    ArrayStore,
+    copy_scripts,
+    load_document,
+    reading,
+    save_document,
+    shared_scripts,
+)
 
 PROGRAM = "program.json"
 FORMAT_VERSION = 1
-_KERNELS = {"kernels.py": ("nmc.interpreter", "kernels.py")}
 _SEGMENTS = "operandSegmentSizes"
 
 
@@ -105,7 +112,7 @@ def write(function: FuncOp, folder: Path, backend: Backend, config: Config) -> l
     save_document(folder / PROGRAM, document)
     if all((folder / e["folder"] / "run.py").exists() for e in entries if e["folder"]):
         driver = "run_steps.py" if is_step(function) else "run_program.py"
-        copy_scripts(folder, shared_scripts("stage_files.py", run=driver) | _KERNELS)
+        copy_scripts(folder, shared_scripts("stage_files.py", run=driver) | KERNELS)
     return entries
 
 

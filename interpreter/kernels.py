@@ -7,7 +7,8 @@ depend on the order of a sum or on the processor. A scan rounds each product to 
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -109,33 +110,74 @@ def _softmax(x: Tensor, axis: int, **_: object) -> Tensor:
     return powers / powers.sum(axis, np.float64, keepdims=True).astype(np.float32)
 
 
-def _windows(
-    x: Tensor,
-    size: Sequence[int],
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int] = (1, 1),
-    fill: float = 0,
-) -> Tensor:
-    """[..., rows, columns] as [..., rows out, columns out, tap row, tap column]."""
-    top, left, bottom, right = padding
-    sides = [(0, 0)] * (x.ndim - 2) + [(top, bottom), (left, right)]
-    extent = tuple((taps - 1) * gap + 1 for taps, gap in zip(size, dilation, strict=True))
-    padded = np.pad(x, sides, constant_values=fill)
-    views = sliding_window_view(padded, (1,) * (x.ndim - 2) + extent)
-    views = views.reshape(views.shape[: x.ndim] + extent)
-    return views[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+class Taps(Protocol):
+    """A sliding window. Its padding is top, left, bottom, right."""
+
+    @property
+    def size(self) -> Sequence[int]: ...
+    @property
+    def stride(self) -> Sequence[int]: ...
+    @property
+    def padding(self) -> Sequence[int]: ...
+    @property
+    def dilation(self) -> Sequence[int]: ...
+
+
+def taps_of(**geometry: Sequence[int]) -> Any:
+    return SimpleNamespace(**{"dilation": (1, 1), **geometry})
+
+
+def windows(images: Tensor, window: Taps, fill: float = 0) -> Tensor:
+    """[n, channels, rows, columns] as [n, rows out, columns out, tap row, tap column, channels]."""
+    count, channels, rows, columns = images.shape
+    top, left, bottom, right = window.padding
+    shape = count, top + rows + bottom, left + columns + right, channels
+    padded = np.full(shape, fill, images.dtype)
+    padded[:, top : top + rows, left : left + columns] = images.transpose(0, 2, 3, 1)
+    (down, across), (tap_down, tap_across) = window.stride, window.dilation
+    extent = ((taps - 1) * gap + 1 for taps, gap in zip(window.size, window.dilation, strict=True))
+    views = sliding_window_view(padded, (1, *extent, 1))[..., 0, :, :, 0]
+    return np.moveaxis(views[:, ::down, ::across, :, ::tap_down, ::tap_across], 3, -1)
+
+
+def convolve(x: Tensor, kernel: Tensor, window: Taps, groups: int) -> Tensor:
+    """Cross-correlate [..., channels, rows, columns] with a PyTorch-style kernel, in `x`'s type."""
+    views = windows(x.reshape(-1, *x.shape[-3:]), window)
+    filters = kernel.transpose(0, 2, 3, 1).reshape(groups, kernel.shape[0] // groups, -1)
+    y = np.empty((len(views), kernel.shape[0], *views.shape[1:3]), x.dtype)
+    # A few images at a time, so that their unrolled windows stay in the cache.
+    chunk = max(1, 2**17 // views[0].size)
+    for first in range(0, len(views), chunk):
+        part = views[first : first + chunk]
+        grouped = np.moveaxis(part.reshape(*part.shape[:5], groups, -1), 5, 1)
+        patches = grouped.reshape(len(part), groups, -1, filters.shape[2])
+        y[first : first + chunk] = (filters @ patches.swapaxes(2, 3)).reshape(-1, *y.shape[1:])
+    return y.reshape(*x.shape[:-3], *y.shape[1:])
+
+
+def max_pool(x: Tensor, window: Taps) -> Tensor:
+    """The greatest value in each window of the last two axes."""
+    images = x.astype(np.float32, copy=False).reshape(-1, 1, *x.shape[-2:])
+    peaks = windows(images, window, -np.inf).max(axis=(3, 4, 5))
+    return peaks.reshape(*x.shape[:-2], *peaks.shape[1:])
+
+
+def sum_pool(x: Tensor, window: Taps) -> Tensor:
+    """Sum each window of the last two axes, in `x`'s type."""
+    views = windows(x.reshape(-1, 1, *x.shape[-2:]), window)[..., 0]
+    total = np.zeros(views.shape[:3], x.dtype)
+    for row, column in np.ndindex(*window.size):
+        total += views[..., row, column]
+    return total.reshape(*x.shape[:-2], *total.shape[1:])
 
 
 def _conv2d(x: Tensor, kernel: Tensor, groups: int, shape: Sequence[int], **steps: Any) -> Tensor:
-    filters, pixels = kernel.reshape(groups, len(kernel) // groups, -1), shape[-2] * shape[-1]
-    images = _windows(x.reshape(-1, *x.shape[-3:]), kernel.shape[2:], **steps)
-    patches = (image.transpose(0, 3, 4, 1, 2).reshape(groups, -1, pixels) for image in images)
-    return np.stack([filters.astype(np.float64) @ patch for patch in patches]).reshape(shape)
+    window = taps_of(size=kernel.shape[2:], **steps)
+    return convolve(x.astype(np.float64), kernel.astype(np.float64), window, groups)
 
 
 def _sum_pool2d(x: Tensor, shape: Sequence[int], **window: Any) -> Tensor:
-    return _windows(x, **window).sum((-2, -1), np.float64)
+    return sum_pool(x.astype(np.float64), taps_of(**window))
 
 
 def _avg_pool2d(x: Tensor, shape: Sequence[int], **window: Any) -> Tensor:
@@ -144,7 +186,7 @@ def _avg_pool2d(x: Tensor, shape: Sequence[int], **window: Any) -> Tensor:
 
 
 def _max_pool2d(x: Tensor, shape: Sequence[int], **window: Any) -> Tensor:
-    return _windows(x, **window, fill=-np.inf).max((-2, -1))
+    return max_pool(x, taps_of(**window))
 
 
 def _causal_conv(x: Tensor, kernel: Tensor, state: Tensor, **_: object) -> tuple[Tensor, Tensor]:

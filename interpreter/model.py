@@ -17,7 +17,7 @@ from ..support.diagnostics import NmcError
 from .arithmetic import Update, softmax
 from .evaluation import can_evaluate, evaluate
 from .execution.executable import Executable, State
-from .windows import convolve, max_pool, sum_pool
+from .kernels import convolve, max_pool, sum_pool
 
 Kernel: TypeAlias = Callable[..., Sequence[Tensor]]
 

@@ -29,8 +29,8 @@ from ..dialects.ports.networks import network_ports, weight_ports
 from .arithmetic import Formula, Update, softmax
 from .execution.alarms import LAST_TICK, report, watched_in
 from .execution.executable import Executable, State
+from .kernels import convolve, max_pool
 from .learning import PlasticSynapses, Traces
-from .windows import convolve, max_pool
 
 
 class _Synapses:

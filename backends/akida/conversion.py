@@ -21,7 +21,7 @@ from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
 from ...dialects.turns import needed_for, takes_turns
 from ...dialects.window import Window
-from ...interpreter.windows import max_pool
+from ...interpreter.kernels import max_pool
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.ranges import is_telling, observe
 from ...lowering.spiking.reasons import REASON, grouped, listed, reasons_for

@@ -8,7 +8,7 @@ import numpy as np
 from ...dialects import akida
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, ProjectionOp
-from ...interpreter.windows import convolve
+from ...interpreter.kernels import convolve
 from ...lowering.quantisation.blocks import Table
 from ...lowering.quantisation.layers import Grid
 from ...lowering.quantisation.statistics import WIDEST_IN_FULL, kernel_windows

@@ -15,7 +15,7 @@ from ...dialects.dense import dense_values
 from ...dialects.nn import shape_of
 from ...dialects.window import Window
 from ...interpreter.arithmetic import function_of
-from ...interpreter.windows import convolve, max_pool
+from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
 from .machine import Kernel, Routine, Spans, each_sample, kernel_of, product, shared_number, updated
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...dialects import stablehlo as hlo
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.dense import DTYPES, dense_values
-from ...interpreter.windows import convolve, max_pool, sum_pool
+from ...interpreter.kernels import convolve, max_pool, sum_pool
 from ...support.diagnostics import NmcError
 from .machine import (
     Kernel,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import Rewriter
@@ -16,6 +15,7 @@ from ...dialects.meta import add_note, calibration_of, to_attribute
 from ...dialects.models import models_in
 from ...dialects.neuron import Conv, InputOp, Projection, Weights
 from ...dialects.ports.interface import SUMMARY
+from ...interpreter.kernels import windows
 from ...lowering.rewriting import Pass
 from ...support.diagnostics import NmcError
 from ...targets.memxbar import Crossbar
@@ -71,13 +71,8 @@ def _reads(weights: Weights, x: Tensor) -> Tensor:
     x = x[np.argsort(abs(x).sum(axis=1), kind="stable")[-most:]].astype(np.float32)
     if not isinstance(weights, Conv):
         return x
-    window = weights.window
-    top, left, bottom, right = window.padding
-    images = np.pad(x.reshape(-1, *weights.image), ((0, 0), (0, 0), (top, bottom), (left, right)))
-    (down, across), (tap_down, tap_across) = window.stride, window.dilation
-    views = sliding_window_view(images, (1, 1, *window.extent))[..., 0, 0, :, :]
-    views = views[:, :, ::down, ::across, ::tap_down, ::tap_across]
-    return np.moveaxis(views, 1, 3).reshape(-1, inputs)
+    views = windows(x.reshape(-1, *weights.image), weights.window)
+    return np.moveaxis(views, -1, 3).reshape(-1, inputs)
 
 
 def _peaks(arrays: xbar.Arrays, reads: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.meta import add_note
+from ...dialects.models import networks_in
 from ...dialects.neuron import (
     InputOp,
     Lif,
@@ -26,7 +27,6 @@ from ...dialects.neuron import (
 from ...dialects.neuron.run import run_around
 from ...dialects.neuron.weights import sparse_module
 from ...lowering import algebra
-from ...lowering.models import networks_in
 from ...lowering.quantisation.drive import enforce, judge_matrix
 from ...lowering.rewriting import Pass
 from ...lowering.tensors.int8 import activation_scale

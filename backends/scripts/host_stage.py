@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import kernels
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from stage_files import RunError, load_array, load_document
 
@@ -26,27 +26,17 @@ OPS = {
 }
 
 
-def windows(x: np.ndarray, entry: dict, fill: float) -> np.ndarray:
-    """[batch, size] as [batch, ..., row out, column out, tap row, tap column]."""
-    window, x = entry["window"], x.reshape(len(x), *entry["image"])
-    top, left, bottom, right = window["padding"]
-    margins = [(0, 0)] * (x.ndim - 2) + [(top, bottom), (left, right)]
-    extent = [(k - 1) * d + 1 for k, d in zip(window["size"], window["dilation"], strict=True)]
-    views = sliding_window_view(np.pad(x, margins, constant_values=fill), extent, axis=(-2, -1))
-    return views[(..., *(slice(None, None, k) for k in window["stride"] + window["dilation"]))]
-
-
-def convolve(kernel: np.ndarray, entry: dict, x: np.ndarray) -> np.ndarray:
-    views, groups = windows(x, entry, 0), entry["groups"]
-    views = views.reshape(len(x), groups, -1, *views.shape[2:])
-    filters = kernel.reshape(groups, -1, *kernel.shape[1:])
-    return np.einsum("ngcyxij,gocij->ngoyx", views, filters, optimize=True).reshape(len(x), -1)
+def slide(operation: Callable, entry: dict, x: np.ndarray) -> np.ndarray:
+    images = x.astype(np.float32, copy=False).reshape(len(x), *entry["image"])
+    return operation(images, window=kernels.taps_of(**entry["window"])).reshape(len(x), -1)
 
 
 def connection(folder: Path, entry: dict) -> Callable:
     weights = load_array(folder, entry["weights"]).astype(np.float32) * 2.0 ** entry["exponent"]
     if entry["kind"] == "conv":
-        return partial(convolve, weights, entry)
+        return partial(
+            slide, partial(kernels.convolve, kernel=weights, groups=entry["groups"]), entry
+        )
     if entry["kind"] == "sparse":
         indices = (load_array(folder, entry[key]) for key in ("indices", "indptr"))
         weights = sparse.csr_matrix((weights, *indices), shape=entry["shape"])
@@ -55,7 +45,7 @@ def connection(folder: Path, entry: dict) -> Callable:
 
 def transform(entry: dict, x: np.ndarray) -> np.ndarray:
     if entry["kind"] == "max_pool":
-        return windows(x, entry, -np.inf).max(axis=(-2, -1)).reshape(len(x), -1)
+        return slide(kernels.max_pool, entry, x)
     x, axis = x.reshape(len(x), *entry["shape"]), 1 + entry["axis"]
     powers = np.exp(x - x.max(axis, keepdims=True))
     return (powers / powers.sum(axis, keepdims=True)).reshape(len(x), -1)

@@ -1,8 +1,7 @@
 """Interprets an integer TOSA graph bit for bit, on many samples at once."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -15,8 +14,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.functions import returned
 from ...dialects.ports.tensors import tensor_ports
 from ...dialects.tosa.ports import codings_of
-from ...dialects.window import Window
 from ...interpreter.execution.functions import Function
+from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
 
 _CHUNK_VALUES = 1 << 20
@@ -53,14 +52,8 @@ def _table(x: Tensor, table: Tensor) -> Tensor:
     return (table[index] << 7) + (table[index + 1] - table[index]) * (x & 127)
 
 
-def _taps(x: Tensor, window: Window, fill: int) -> Iterator[Tensor]:
-    """What each tap of the window meets in [samples, batch, rows, columns, channels]."""
-    top, left, bottom, right = window.padding
-    (rows, columns), (down, across) = window.output(x.shape[2:4]), window.stride
-    x = np.pad(x, ((0, 0), (0, 0), (top, bottom), (left, right), (0, 0)), constant_values=fill)
-    for row, column in np.ndindex(window.size):
-        first, second = row * window.dilation[0], column * window.dilation[1]
-        yield x[:, :, first::down, second::across][:, :, :rows, :columns]
+def _channels_first(x: Tensor) -> Tensor:
+    return np.moveaxis(x, -1, -3)
 
 
 def _convolve(
@@ -70,15 +63,11 @@ def _convolve(
         raise NmcError("expected constant weights and biases", op)
     # Doubles hold these sums exactly, and BLAS multiplies them.
     x, weight = (x - points[0]).astype(np.float64), (weight[0] - points[1]).astype(np.float64)
-    shape, taps = (len(x), *tosa.shape_of(op.output)), _taps(x, op.window, 0)
-    total = np.zeros(shape)
-    for (row, column), tap in zip(np.ndindex(op.window.size), taps, strict=True):
-        if isinstance(op, tosa.DepthwiseConv2dOp):
-            total += (tap[..., None] * weight[row, column]).reshape(shape)
-        else:
-            filters = np.ascontiguousarray(weight[:, row, column])
-            total += (tap.reshape(-1, tap.shape[-1]) @ filters.T).reshape(shape)
-    return total.astype(np.int64) + bias[0]
+    if depthwise := isinstance(op, tosa.DepthwiseConv2dOp):
+        weight = np.moveaxis(weight.reshape(*weight.shape[:2], -1, 1), 2, 0)
+    groups = x.shape[-1] if depthwise else 1
+    total = convolve(_channels_first(x), _channels_first(weight), op.window, groups)
+    return np.moveaxis(total, -3, -1).astype(np.int64) + bias[0]
 
 
 def _shift(op: tosa.LeftShiftOp | tosa.RightShiftOp, x: Tensor, by: Tensor) -> Tensor:
@@ -111,7 +100,7 @@ def _compute(op: Operation, x: Tensor, *rest: Tensor) -> Tensor:
         case tosa.ConvolutionOp():
             return _convolve(op, x, *rest)
         case tosa.MaxPool2dOp():
-            return reduce(np.maximum, _taps(x, op.window, -(2**15)))
+            return np.moveaxis(max_pool(_channels_first(x), op.window), -3, -1).astype(np.int64)
         case tosa.MatmulOp():
             return ((x - rest[1]).astype(np.float64) @ (rest[0] - rest[2])).astype(np.int64)
         case tosa.ReshapeOp():
