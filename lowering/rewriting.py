@@ -25,7 +25,7 @@ from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
 from ..dialects.ssm import has_recur
 from ..dialects.turns import takes_turns
-from ..support.diagnostics import NmcError, UsageError, log
+from ..support.diagnostics import NmcError, UsageError
 
 
 @dataclass
@@ -121,8 +121,13 @@ class NetworkPass(Pass, ABC):
         return True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if any(map(_could_be_network, op.ops)):
-            log.warning("%s acts only on networks: run --convert-ssm-to-neuron first", self.name)
+        for model in filter(_could_be_network, op.ops):
+            raise NmcError(
+                f"{self.name} acts on networks, but this model is still ops on tensors",
+                model,
+                code="WRONG_LEVEL",
+                hint="run --convert-ssm-to-neuron first",
+            )
         apply_patterns(op, _OnNetwork(self))
 
 
