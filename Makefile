@@ -4,13 +4,16 @@ BIN := .venv/bin
 # Tests start nmc hundreds of times, and without bytecode each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint stress golden oracles bench
+.PHONY: demo test test-slow lint stress golden oracles bench
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits/demo.py
 
 test: .venv/.installed-test
 	$(BIN)/pytest -n 2
+
+test-slow: .venv/.installed-test
+	$(BIN)/pytest -n 2 -m 'slow or oracle'
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check
@@ -20,11 +23,11 @@ lint: .venv/.installed-lint
 
 # Generated models through every target, and damaged files through every reader, at length.
 stress: .venv/.installed-test
-	NMC_SEEDS=$(or $(SEEDS),20) $(BIN)/pytest -n 2 tests/test_differential.py -k at_length
-	NMC_SEEDS=$(or $(SEEDS),20)0 $(BIN)/pytest -n 2 tests/test_fuzz.py tests/test_damage.py
+	NMC_SEEDS=$(or $(SEEDS),20) $(BIN)/pytest -n 2 -m '' tests/test_differential.py -k at_length
+	NMC_SEEDS=$(or $(SEEDS),20)0 $(BIN)/pytest -n 2 -m '' tests/test_fuzz.py tests/test_damage.py
 
 golden: .venv/.installed-test
-	UPDATE_GOLDEN=1 $(BIN)/pytest tests/test_golden.py
+	UPDATE_GOLDEN=1 $(BIN)/pytest -m '' tests/test_golden.py
 
 # The frameworks come without their declared dependencies, which include the proprietary samna.
 oracles: .venv/.installed-peers

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+import support
+
 # Tests run in several processes, whose BLAS threads would stall each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # IR is made of many small objects, and looking for garbage so often is wasted time.
@@ -22,8 +24,5 @@ def _ctrl_c_is_heard():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_collection_modifyitems(items):
-    if os.environ.get("CI") != "true" and not os.environ.get("NMC_SLOW"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="slow: set NMC_SLOW=1"))
+def pytest_runtest_setup(item):
+    support.quick = not any(map(item.get_closest_marker, ("slow", "oracle")))

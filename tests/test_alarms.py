@@ -36,6 +36,7 @@ def warned(caplog):
     return [(layer, int(step), int(sample)) for layer, step, sample in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("target", ["loihi2", "custom_asic"])
 def test_a_sunken_voltage_warns_once_its_neuron_fires(target, engine, caplog):
@@ -60,6 +61,7 @@ def test_a_stream_warns_once_and_counts_steps_from_its_start(engine, caplog):
     assert len(expected) == 1 and warned(caplog) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_truenorth_warns_of_its_deepest_voltage_but_not_of_a_floor(engine, caplog):
     nmc.compile(nmc.load(GRAPH), "truenorth").run(inhibited(True), engine=engine)

@@ -135,6 +135,7 @@ def test_random_graphs_on_plain_manifests(tmp_path, seed, text):
     assert_near_float(agreed(program, out, x), model, x, 0.15)
 
 
+@pytest.mark.oracle
 def test_every_state_agrees_where_sums_wrap_and_states_saturate(tmp_path):
     text = "[capabilities]\nmax_neurons_per_core = 7\ngraded_spike_bits = 9\n"
     target = manifest(tmp_path, text + "[asic]\nsum_bits = 14\nstate_bits = 14\nlanes = 2")
@@ -206,6 +207,7 @@ def edit(out, unit, table, field, change, rows=slice(None)):
     save_document(out / "asic.json", document)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "change",
     [
@@ -253,6 +255,7 @@ def test_damaged_files_are_refused(out):
         nmc.load(out, allow_edits=True)
 
 
+@pytest.mark.oracle
 def test_run_py_runs_the_verilog(out):
     x, soma = digits()[1][:1], out / "rtl" / "asic_soma.v"
     soma.write_text(soma.read_text().replace("> in_threshold", "< in_threshold"))

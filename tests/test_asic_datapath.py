@@ -77,6 +77,7 @@ def check_ops(folder, width, build, columns):
     assert_agrees(folder, block, [op.results[0] for op in block.ops], columns)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("width", [1, 8, 32, 64])
 def test_every_op(tmp_path, width):
     low, high = signed_range(width)
@@ -112,6 +113,7 @@ def neuron(reset, *widths):
     return Neuron(StringAttr(reset), *map(IntAttr, widths))
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("model", "params"),
     [
@@ -131,6 +133,7 @@ def test_a_neuron_model(tmp_path, model, params):
     assert 0.05 < (output > 0).mean() < 0.95
 
 
+@pytest.mark.oracle
 def test_decay_is_the_exact_product_rounded_toward_zero(tmp_path):
     step = neuron("zero", 30, 30, 15).step(["threshold", "decay"])
     voltage, keep = operands([signed_range(30), (0, 2**15)])

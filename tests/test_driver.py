@@ -67,6 +67,7 @@ def refused(shell, line, pattern, code=1):
     assert (sorted(Path().rglob("*")), contents(".")) == before
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("model", "dt"), [("braille/braille_noDelay_bias_zero.nir", 1e-4), ("cnn/cnn_sinabs.nir", 1)]
 )

@@ -64,6 +64,7 @@ def agrees(ours, theirs):
     return ours.size == theirs.size and np.allclose(ours.reshape(theirs.shape), theirs, atol=1e-4)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", CASES)
 def test_an_export_gives_its_frameworks_output(exported, name):
     path, x, y = exported(name)
@@ -76,6 +77,7 @@ def test_an_export_gives_its_frameworks_output(exported, name):
         assert error.code == "AMBIGUOUS_FILE" and f"--from {name.partition('_')[0]}" in str(error)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", [name for name in CASES if re.match(r"snntorch_[A-Z]", name)])
 @pytest.mark.parametrize("reset", ["zero", "subtract"])
 def test_a_bare_reset_is_refused_wherever_reset_delay_matters(exported, name, reset):
@@ -87,6 +89,7 @@ def test_a_bare_reset_is_refused_wherever_reset_delay_matters(exported, name, re
             nmc.load(path, reset=reset)
 
 
+@pytest.mark.oracle
 def test_leaky_neurons_that_reset_to_zero_run_in_lava(exported, tmp_path):
     path, x, y = exported("snntorch_for_loihi")
     nmc.compile(nmc.load(path, exporter="snntorch", reset="zero"), "loihi2").save(tmp_path / "out")
@@ -96,6 +99,7 @@ def test_leaky_neurons_that_reset_to_zero_run_in_lava(exported, tmp_path):
     assert np.abs(np.load(tmp_path / "y.npy").sum(1) - y.sum(1)).sum() <= 0.1 * y.sum()
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("name", "reset"), [("bias_zero", "zero-nodelay"), ("noBias_subtract", "subtract-nodelay")]
 )
@@ -164,6 +168,7 @@ def test_each_choice_of_a_refusal_works_and_gives_other_spikes(files, capsys):
     assert len(results) == 5 and len({result.tobytes() for result in results}) == 4
 
 
+@pytest.mark.slow
 def test_verify_names_the_reading_that_gives_the_reference(files, capsys):
     model, x, y = files
     verify = "verify", model, "-t", "cpu", "-i", x
@@ -240,6 +245,7 @@ def test_a_variant_survives_printing_and_export(name, tmp_path):
         assert agrees(nmc.load(tmp_path / "again.nir").run(X, engine="reference"), y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READINGS)
 @pytest.mark.parametrize(
     "target", ["loihi2", "spinnaker2", "custom_asic", "dynaps", "casm", "wasm", "stablehlo"]
@@ -256,6 +262,7 @@ def test_a_target_runs_a_variant_or_refuses_it_by_name(name, target):
         assert np.abs(ours.sum(1) - y.sum(1)).sum() <= 0.03 * np.abs(y).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["loihi2", "spinnaker2", "custom_asic", "truenorth", "casm"])
 @pytest.mark.parametrize("rest", [0, 0.25])
 def test_a_chip_fires_at_the_threshold_and_starts_at_rest(target, rest):

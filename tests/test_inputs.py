@@ -264,6 +264,7 @@ def test_events_calibrate_every_command(tmp_path):
     assert "1x6x12x" in command("nmc-opt", model, *given, "--steps", 6).stdout
 
 
+@pytest.mark.oracle
 def test_nmnist_events_equal_their_frames(tmp_path):
     recorded = dict(np.load(data("nmnist/nmnist_test100.npz")))
     offsets = recorded["offsets"][:5]

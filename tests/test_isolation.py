@@ -109,6 +109,7 @@ def test_a_backends_own_passes_touch_no_others_ir(backend):
             assert not touches(step, module), f"{step.name} changes what {other} made"
 
 
+@pytest.mark.slow
 def test_no_backend_makes_anothers_ops():
     dialects = {
         backend: {op.dialect_name() for module in lowered_by(backend) for op in target_ops(module)}

@@ -89,6 +89,7 @@ def test_braille(tmp_path, target):
     assert_near_float(lava, model, x, probes)
 
 
+@pytest.mark.oracle
 def test_braille_through_netx_keeps_its_widths(tmp_path):
     model, x = braille(), models.braille_input()
     # Its few large weights would get synapses of their own, which netx cannot hold.
@@ -107,6 +108,7 @@ def test_cnn(tmp_path, flags):
     assert_near_float(agreed(folder, x, *flags), model, x)
 
 
+@pytest.mark.oracle
 def test_cnn_keeps_its_accuracy(tmp_path):
     x, labels = models.nmnist("test100")
     folder, _ = compiled(tmp_path, cnn(), "loihi2")
@@ -136,6 +138,7 @@ def leaky_layers(beta):
     return nmc.load(architectures.chain((300,), nodes), dt=models.DT, reset="zero"), x
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("flags", [(), pytest.param(("--netx",), marks=pytest.mark.slow)])
 def test_ordinary_layers_keep_to_the_contract_of_lif(tmp_path, flags):
     model, x = leaky_layers(lambda size: 0.9)
@@ -148,6 +151,7 @@ def test_ordinary_layers_keep_to_the_contract_of_lif(tmp_path, flags):
     assert_near_float(agreed(folder, x, *flags), model, x, tolerance=0.1)
 
 
+@pytest.mark.oracle
 def test_learnt_decays_get_a_process_that_takes_arrays(tmp_path):
     model, x = leaky_layers(lambda size: np.linspace(0.8, 0.98, size))
     folder, netx = compiled(tmp_path, model, "loihi2")
@@ -236,11 +240,13 @@ def test_exponents_delays_and_graded_relays(tmp_path):
     assert lava["sums"].min() < -100 and lava["sums"].max() > 100
 
 
+@pytest.mark.oracle
 def test_convolution_geometry(tmp_path):
     for spikes in agreed(*written(tmp_path, loihi_networks.convolutions)[:2]).values():
         assert_busy(spikes)
 
 
+@pytest.mark.oracle
 def test_odd_ports(tmp_path):
     lava = agreed(*written(tmp_path, loihi_networks.odd_ports)[:2])
     assert list(lava) == ["file", "echo", "alone"]
@@ -256,6 +262,7 @@ def test_netx_chains_with_bias(tmp_path, make):
     assert_busy(agreed(folder, x, "--netx")["y"])
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("x", "flags", "message"),
     [

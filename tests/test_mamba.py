@@ -79,6 +79,7 @@ def test_logits_match_transformers_whole_and_streamed(name, engine, tmp_path):
     )
 
 
+@pytest.mark.oracle
 def test_sharded_bfloat16_weights_compile_and_save(tmp_path):
     expected = save("mamba2", tmp_path / "hf", "bfloat16", max_shard_size="8KB")
     assert len(list((tmp_path / "hf").glob("*.safetensors"))) > 1
@@ -86,12 +87,14 @@ def test_sharded_bfloat16_weights_compile_and_save(tmp_path):
     np.testing.assert_allclose(nmc.load(tmp_path / "out").run(IDS), expected, rtol=0, atol=1e-4)
 
 
+@pytest.mark.oracle
 def test_a_token_outside_the_vocabulary_is_refused(tmp_path):
     save("mamba", tmp_path)
     with pytest.raises(nmc.NmcError, match="40"):
         nmc.load(tmp_path).run(IDS * 0 + 40)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -23,6 +23,7 @@ def product(weights, rows):
     return nmc.load(f"model m(x: f32[{shape}]) {{ return linear(x, {weights.tolist()}) }}")
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     ("rows", "columns", "ohms"),
     [(32, 16, 20), (8, 8, 0), pytest.param(64, 32, 5, marks=pytest.mark.slow)],

@@ -123,6 +123,7 @@ def test_a_mamba_checkpoint_matches_transformers(target, tmp_path):
     assert_close(check(source, ids, folder), [logits], 1e-4)
 
 
+@pytest.mark.oracle
 def test_run_py_refuses_a_damaged_model(target, tmp_path):
     model, x = cnn()
     path = saved(model, target, tmp_path) / "model.mlir"
@@ -133,6 +134,7 @@ def test_run_py_refuses_a_damaged_model(target, tmp_path):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.oracle
 def test_mlir_opt_takes_what_nmc_opt_prints_or_writes(tmp_path):
     need_toolchain("linalg")
     words = "nmc-opt", ROOT / "examples/digits/digits.nir", "--dt", 1e-3, "--lower-to-linalg"

@@ -69,6 +69,7 @@ def assert_tools_accept(out):
             assert "i(vo0)" in run(tool("ngspice"), "-b", path.name, cwd=path.parent)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "case", [pytest.param(c, marks=[pytest.mark.slow] * (c != "cpu-object")) for c in CASES]
 )
@@ -117,12 +118,14 @@ def test_javascript_takes_them(kind, tmp_path):
     assert dict(found) == {k: y.ravel().tolist() for k, y in nmc.load(out).run(x).items()}
 
 
+@pytest.mark.oracle
 def test_ports_that_are_alike_in_c_stay_apart(tmp_path):
     model = "model m(a_2: f32[1], a: f32[1], A: f32[1]) { return a_2 + a + A }"
     nmc.compile(model, "cpu", options={"triple": "host"}).save(tmp_path)
     assert_tools_accept(tmp_path)
 
 
+@pytest.mark.oracle
 def test_graphviz_shows_them():
     graph = module_to_dot(CASES["cpu"].compile(NAMES["markup"])[0].module)
     drawn = run(tool("dot"), "-Tsvg", input=graph)

@@ -70,6 +70,7 @@ def test_real_models(name, optimise, tmp_path):
         assert all(np.mean(apart[key].ravel() == expected[key].ravel()) > 0.999 for key in probes)
 
 
+@pytest.mark.oracle
 def test_the_structure_survives(tmp_path):
     path = data("cnn/cnn_sinabs.nir")
     nmc.load(path, exporter="nir").to_nir(tmp_path / "out.nir")

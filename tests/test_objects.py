@@ -118,6 +118,7 @@ def test_a_c_program_agrees(triple, kind, tmp_path):
     assert_runs(*portable(kind), {"triple": triple}, build, emulator, tmp_path)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "kind",
     ["spiking", *(pytest.param(k, marks=pytest.mark.slow) for k in [*KINDS[1:], "functions"])],
@@ -136,6 +137,7 @@ def test_a_triple_without_a_vendor_keeps_its_abi(triple, core, tmp_path):
     assert_runs_on_a_board(*portable("stepped"), {"triple": triple, "cpu": core}, core, tmp_path)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("triple", [*BOARDS, "riscv32"])
 def test_a_microcontroller_s_object_needs_no_allocator_and_writes_no_globals(triple, tmp_path):
     readelf = tool("readelf")
@@ -150,6 +152,7 @@ def test_a_microcontroller_s_object_needs_no_allocator_and_writes_no_globals(tri
     )
 
 
+@pytest.mark.oracle
 def test_the_example_program(tmp_path):
     compiler, (model, _) = tool("gcc"), portable("spiking")
     nmc.compile(model, options={"triple": "host"}).save(tmp_path / "out")

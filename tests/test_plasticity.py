@@ -196,6 +196,7 @@ def test_nir_has_no_place_for_a_rule(tmp_path):
         nmc.load(layer("stdp")).to_nir(tmp_path / "net.nir")
 
 
+@pytest.mark.oracle
 def test_an_object_file_learns_and_forgets_on_reset(tmp_path):
     model, x = nmc.load(layer({"rule": "stdp", "a_plus": 0.1})), spikes(100, 6)
     nmc.compile(model, options={"triple": "host", "prefix": "m"}).save(tmp_path / "out")

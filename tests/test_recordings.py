@@ -17,6 +17,7 @@ def compiled(file, probes=(), exporter="nir", **options):
     return nmc.compile(nmc.load(data(file), exporter=exporter, **options), probes=probes)
 
 
+@pytest.mark.oracle
 @both_engines
 def test_single_lif_matches_norse(engine):
     x, voltage, spikes = np.loadtxt(data("lif/lif_norse.csv"), delimiter=",").T
@@ -26,6 +27,7 @@ def test_single_lif_matches_norse(engine):
     np.testing.assert_array_equal(y["output"][:, 0], spikes)
 
 
+@pytest.mark.oracle
 @both_engines
 def test_braille_matches_snntorch(engine):
     program = compiled("braille/braille_noDelay_bias_zero.nir", ["lif1.lif:spikes"], dt=1e-4)
@@ -35,6 +37,7 @@ def test_braille_matches_snntorch(engine):
     assert y["output"].sum(0).tolist() == [10, 160, 112, 113, 103, 68, 121]
 
 
+@pytest.mark.oracle
 @both_engines
 def test_braille_with_subtraction_matches_spyx(engine):
     file = "braille/braille_noDelay_noBias_subtract.nir"
@@ -67,6 +70,7 @@ def test_cnn(recipe, engine):
         assert np.sum(counts.argmax(1) == labels) == 100
 
 
+@pytest.mark.oracle
 def test_cnn_first_layer_is_close_to_the_speck_chip():
     x = nmnist("test100")[0][[3, 2, 1, 18, 4, 8, 11, 0, 61, 7]]
     y = compiled("cnn/cnn_sinabs.nir", ["1:spikes"], "sinabs", v_floor=-1).run(x)
@@ -75,6 +79,7 @@ def test_cnn_first_layer_is_close_to_the_speck_chip():
     assert ours @ chip / np.linalg.norm(ours) / np.linalg.norm(chip) > 0.997
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("file", MODELS)
 def test_every_file_compiles_and_runs(file):
     try:
@@ -92,6 +97,7 @@ def test_every_file_compiles_and_runs(file):
         assert np.sum(found != expected) <= 0.05 * expected.sum()
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", ["bias_zero", "noBias_subtract"])
 def test_nested_braille_equals_the_flat_one(name):
     flat = compiled(f"braille/braille_noDelay_{name}.nir").run(braille_input())

@@ -171,6 +171,7 @@ def test_refusals(report):
     assert not Path("out/report.html").exists()
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("backend", ["loihi", "cpu"])
 def test_graphviz_draws_every_stage(backend):
     module = hostile().module

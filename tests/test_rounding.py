@@ -103,6 +103,7 @@ def test_the_errors_of_equal_weights_cancel_along_each_row_and_sign():
     assert whole[140:].tolist() == [0, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "make", "words"),
     [

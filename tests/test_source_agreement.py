@@ -85,6 +85,7 @@ def test_drawn_calls_agree_with_pytorch(name):
     assert_agree(lambda seed: in_torch(*draws[name](Draw(seed))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", onnx_draws.DRAWS)
 def test_drawn_nodes_agree_with_onnxruntime(name):
     assert_agree(lambda seed: in_onnxruntime(*onnx_draws.DRAWS[name](Draw(seed))))
@@ -101,6 +102,7 @@ def test_pixels_and_shapes_that_the_standard_leaves_open():
         assert nmc.load(model).run(inputs).ravel().tolist() == theirs.ravel().tolist() == expected
 
 
+@pytest.mark.oracle
 def test_defaults_and_attributes_of_pytorch():
     functional = peer("torch").nn.functional
     for function, x in (
@@ -115,6 +117,7 @@ def divisions(x, y):
     return x.fmod(y), x % y, x // y, x % 0.1, x // 0.1, x // 3
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "where",
     [

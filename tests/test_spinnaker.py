@@ -58,6 +58,7 @@ def test_digits_lose_at_most_a_point(target, tmp_path):
     assert count_error(found, expected) < 0.01
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "target", [pytest.param("spinnaker", marks=pytest.mark.slow), "spinnaker2"]
 )

@@ -220,6 +220,7 @@ def test_lava_runs_the_stage_between_two_on_the_npu(tmp_path):
     np.testing.assert_array_equal(found["b"], y["b"])
 
 
+@pytest.mark.oracle
 def test_lava_and_numpy_run_a_step_with_the_host(tmp_path):
     oracle("lava")
     compiled("scanned", "loihi2").save(tmp_path / "out")

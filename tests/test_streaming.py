@@ -77,6 +77,7 @@ def test_several_inputs_and_lags(engine, tmp_path):
     np.testing.assert_equal(joined([*parts, stream.flush()], 1), whole)
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_recurrent_braille_network(engine):
     model = nmc.load(

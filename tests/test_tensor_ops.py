@@ -21,6 +21,7 @@ def built(name, seed):
     return model, given, arrays, outside
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", CASES)
 def test_both_engines_match_outside_software(name):
     torch = peer("torch")

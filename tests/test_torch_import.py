@@ -88,11 +88,13 @@ def test_resnet_with_trained_weights_matches_onnxruntime(torch, tmp_path):
         np.testing.assert_allclose(model.run(x), expected, rtol=0, atol=1e-4)
 
 
+@pytest.mark.oracle
 def test_an_op_without_a_converter_is_decomposed(torch, zoo):
     module, x = zoo.Lambda(lambda x, f: f(x)[0], torch.nn.GRU(3, 4)).eval(), torch.randn(3, 2, 3)
     assert_matches(nmc.load(module, example=x), x, module(x), ["reference"])
 
 
+@pytest.mark.oracle
 def test_s4d_is_imported_in_both_its_forms(torch, zoo, tmp_path):
     torch.manual_seed(0)
     module, x = zoo.Diagonal().eval(), torch.randn(2, 3, 7)
@@ -101,6 +103,7 @@ def test_s4d_is_imported_in_both_its_forms(torch, zoo, tmp_path):
     assert_matches(archive, x, module(x), ["reference"])
 
 
+@pytest.mark.oracle
 def test_ports_keep_their_names(torch):
     class Net(torch.nn.Module):
         def forward(self, left, right, gain=2):
@@ -112,6 +115,7 @@ def test_ports_keep_their_names(torch):
     assert {name: y[0, 0] for name, y in found.items()} == {"sum": 7, "difference": -1}
 
 
+@pytest.mark.oracle
 def test_open_axes_of_an_archive_come_from_the_example(torch, zoo, tmp_path):
     module, x = zoo.Lambda(lambda x: x.view(x.shape[0], x.shape[1] * 3)), torch.randn(4, 5, 3)
     axes = ({0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC},)
@@ -121,6 +125,7 @@ def test_open_axes_of_an_archive_come_from_the_example(torch, zoo, tmp_path):
     assert_matches(nmc.load(path, example=x), x, module(x))
 
 
+@pytest.mark.oracle
 def test_a_module_in_training_is_imported_for_inference_and_left_alone(torch, zoo, tmp_path):
     module, x = zoo.build("mlp")
     expected, before = module(x), {k: v.clone() for k, v in module.state_dict().items()}
@@ -135,6 +140,7 @@ def test_a_module_in_training_is_imported_for_inference_and_left_alone(torch, zo
             nmc.load(saved(torch, training, x, tmp_path / "net.pt2"))
 
 
+@pytest.mark.oracle
 def test_refusals_name_the_cause(torch, zoo):
     def doubtful(x):
         y = x.clone()
@@ -173,6 +179,7 @@ def rewritten(path, change):
             archive.writestr(name, change(name, data))
 
 
+@pytest.mark.oracle
 def test_nothing_in_a_file_is_unpickled_or_evaluated(torch, tmp_path):
     marker, module, x = tmp_path / "marker", torch.nn.Linear(3, 2), torch.randn(2, 3)
     payload = pickle.dumps(Marker(marker))
@@ -197,6 +204,7 @@ def test_nothing_in_a_file_is_unpickled_or_evaluated(torch, tmp_path):
     assert marker.exists()
 
 
+@pytest.mark.oracle
 def test_damaged_archives_are_refused(torch, tmp_path):
     for change in (
         lambda name, data: data[:4] if "weight_" in name else data,

@@ -116,6 +116,7 @@ def stateful(torch):
 KINDS = "attribute,buffer,child,in place,data,list,object,slots,class,closure,global,delay,history"
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "kind", [*KINDS.split(","), "long", "ring", "clock", "tensor clock", "late"]
 )
@@ -175,6 +176,7 @@ def stateless(torch):
     }
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "kind", ["cache", "log", "scratch", "reset", "reset by a product", "hooks"]
 )
@@ -188,6 +190,7 @@ def test_what_does_not_reach_the_result_is_no_state(torch, kind):
     np.testing.assert_allclose(model.run(x.numpy()), module(x).detach(), 1e-5, 1e-6)
 
 
+@pytest.mark.oracle
 def test_a_lazy_layer_is_not_given_weights(torch):
     with pytest.raises(nmc.NmcError, match="lazy"):
         nmc.load(layer := torch.nn.LazyLinear(2), example=torch.ones(2, 3))
@@ -208,6 +211,7 @@ def neurons(name):
     return getattr(importlib.import_module(f"{package}.activation_based.neuron"), kind)(), "v"
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize(
     "name",
     [
@@ -238,6 +242,7 @@ def sources(torch, module, args, folder):
     return program, folder / "net.pt2"
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("name", ["snntorch.Leaky", "sinabs.IAFSqueeze"])
 def test_an_exported_step_is_refused(torch, name, tmp_path):
     net = torch.nn.Sequential(torch.nn.Linear(3, 4), neurons(name)[0])

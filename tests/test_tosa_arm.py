@@ -56,6 +56,7 @@ def test_odd_model(tmp_path, name):
     check_bits(compiled(model, x), tmp_path, [a[:1] for a in x])
 
 
+@pytest.mark.oracle
 def test_tosa_opt_takes_the_pipelines_output(tmp_path, capsys):
     done = call(capsys, "nmc-opt", ROOT / "tests/golden/tensors.mlir", "--lower-to-tosa")
     (tmp_path / "model.mlir").write_text(done.out)
@@ -63,6 +64,7 @@ def test_tosa_opt_takes_the_pipelines_output(tmp_path, capsys):
     assert "tosa.conv2d" in arm("tosa-opt", "model.mlir", folder=tmp_path)
 
 
+@pytest.mark.oracle
 def test_the_script_refuses_a_damaged_model(tmp_path):
     nmc.compile(ROOT / "tests/golden/tensors.mlir", "tosa").save(tmp_path)
     (tmp_path / "model.mlir").write_text("module {}")

@@ -264,6 +264,7 @@ def test_sanafe_agrees_on_every_spike(build, case):
         np.testing.assert_array_equal(found[name], y, name)
 
 
+@pytest.mark.oracle
 def test_sanafe_agrees_on_the_classifier(digits):
     x = np.load(DIGITS / "inputs.npy")[:5]
     expected = run(digits[1], x)
@@ -285,6 +286,7 @@ def first(**changes):
     return lambda ranc, core: core["neurons"][0].update(changes)
 
 
+@pytest.mark.oracle
 def test_the_run_follows_the_chips_file(build):
     _, folder = build(network(whole=True))
     x = spikes((1, 60, 12))

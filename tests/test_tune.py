@@ -53,6 +53,7 @@ def evaluator(problem, target="npu"):
     return Evaluator(posing.pose(api.working_copy(problem[0], None, None), target, problem[1]))
 
 
+@pytest.mark.slow
 def test_the_best_schedule_is_kept_and_reused(tmp_path, capsys):
     (model, x), out = matmul(*AWKWARD), tmp_path / "out"
     flags = on_disk(tmp_path, (model, x))

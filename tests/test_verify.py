@@ -123,6 +123,7 @@ def test_a_clean_model_passes(target):
     assert max(map(len, str(result).splitlines())) <= 100
 
 
+@pytest.mark.slow
 def test_a_hybrid_passes_and_its_readout_is_checked():
     model = load(chain(*weights(12, 16, 4), readout=True))
     result = nmc.verify(model, "loihi2", spikes())
@@ -278,6 +279,7 @@ def test_an_overflow_is_named(run):
     assert "overflow" in culprit["cause"] and "--calibrate" in culprit["suggestions"][0]
 
 
+@pytest.mark.slow
 def test_an_outlier_weight_that_silences_a_layer_is_named(run):
     matrices, x = weights(12, 16, 10, 4), spikes()
     matrices[0][0], matrices[1][:, 0], x[..., 0] = np.eye(12)[0] * 2, 200_000, 0

@@ -49,6 +49,7 @@ def test_nmc_and_the_script_run_it_in_wasmtime(built):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.oracle
 def test_node(built):
     model, x, folder = built
     (folder / "main.mjs").write_text(script(x) + "console.log(JSON.stringify(flat));")

@@ -167,6 +167,7 @@ def test_saturating_networks_agree_with_xylosim(shell, tmp_path, seed):
     assert theirs["g:voltage"].min() == -(2**15) and abs(theirs["g:current"]).max() > 32000
 
 
+@pytest.mark.slow
 def test_the_verifier_enforces_the_limits(shell, tmp_path):
     def wide(hidden, loop):
         def full(rows, columns, value=1):

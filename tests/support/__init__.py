@@ -14,8 +14,12 @@ DATA = Path(os.environ.get("NMC_DATA", ROOT.parent / "shared" / "data"))
 ORACLES = Path(os.environ.get("NMC_ORACLES", ROOT / ".oracles"))
 BIN = Path(sys.executable).parent
 
+quick = False
+"""Whether the test that is running is part of `make test`, which needs only the clone."""
+
 
 def _need(present, reason):
+    assert not quick, f"mark this test `oracle`: it {reason}"
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
