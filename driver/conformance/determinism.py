@@ -33,7 +33,7 @@ def check_processes(trials: Mapping[str, Trial]) -> None:
     with TemporaryDirectory(prefix="nmc-conformance-") as temporary:
         (path := Path(temporary, "jobs")).write_bytes(pickle.dumps(jobs))
         done = subprocess.run(
-            [sys.executable, "-c", f"from {__name__} import work; work()", path],
+            [sys.executable, "-P", "-c", f"from {__name__} import work; work()", path],
             env=os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             text=True,
