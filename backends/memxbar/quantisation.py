@@ -150,7 +150,7 @@ class QuantiseForCrossbars(Pass):
         )
         enforce(
             op,
-            judge_matrix(op, before, after, np.zeros(before.shape[1], bool)),
+            judge_matrix(op, before, after, np.zeros(int(before.shape[1]), bool)),
             strict=self.strict,
             cause="its largest weights leave the others too few of a cell's levels",
             remedy="give the manifest's [crossbar] more slices or levels",
