@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .backends.interface import Backend, BackendInfo, Config, Option
     from .driver.api import Model, Program, compile, load
-    from .driver.estimates import Estimate, estimate
     from .driver.events import bin_events
     from .driver.telemetry import export_telemetry
-    from .driver.tune.run import Tuning, tune
-    from .driver.verification.check import verify
-    from .driver.verification.results import Verification
     from .runtime.stream import Stream
     from .support.diagnostics import NmcError
-    from .tuning.chat import Endpoint
+    from .tools.estimate.estimates import Estimate, estimate
+    from .tools.tune.chat import Endpoint
+    from .tools.tune.run import Tuning, tune
+    from .tools.verify.check import verify
+    from .tools.verify.results import Verification
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,14 +43,14 @@ _HOMES = {
     "backends.interface": ("Backend", "BackendInfo", "Config", "Option"),
     "support.diagnostics": ("NmcError",),
     "driver.api": ("Model", "Program", "compile", "load"),
-    "driver.estimates": ("Estimate", "estimate"),
+    "tools.estimate.estimates": ("Estimate", "estimate"),
     "driver.events": ("bin_events",),
     "driver.telemetry": ("export_telemetry",),
-    "driver.verification.check": ("verify",),
-    "driver.verification.results": ("Verification",),
-    "driver.tune.run": ("Tuning", "tune"),
+    "tools.verify.check": ("verify",),
+    "tools.verify.results": ("Verification",),
+    "tools.tune.run": ("Tuning", "tune"),
     "runtime.stream": ("Stream",),
-    "tuning.chat": ("Endpoint",),
+    "tools.tune.chat": ("Endpoint",),
 }
 
 

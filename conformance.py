@@ -1,6 +1,6 @@
 """The conformance suite for backends, which docs/conformance.md describes."""
 
-from .driver.conformance.samples import KINDS, Sample
-from .driver.conformance.suite import Case, ConformanceError, Outcome, cases, check
+from .tools.conformance.samples import KINDS, Sample
+from .tools.conformance.suite import Case, ConformanceError, Outcome, cases, check
 
 __all__ = ["KINDS", "Case", "ConformanceError", "Outcome", "Sample", "cases", "check"]

@@ -25,7 +25,7 @@ from .dialects.neuron import (
 )
 from .dialects.neuron.models import require_within
 from .dialects.scalar import Scalar
-from .lowering.algebra import dense
+from .lowering.neuron.algebra import dense
 from .lowering.rewriting import ChipPass, Pass
 from .support import diagnostics, plugins
 from .support.diagnostics import NmcError

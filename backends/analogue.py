@@ -13,7 +13,7 @@ from ..lowering.analogue.mismatch import DrawMismatch
 from ..lowering.analogue.sharing import ShareParameters
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.passes import Partition, Place
-from ..lowering.quantise import Quantise
+from ..lowering.quantise.passes import Quantise
 from ..support.diagnostics import NmcError
 from . import analogue_files
 from .chips import CHIP_OPTIONS, ChipBackend, NumberFormat

@@ -12,22 +12,22 @@ from xdsl.passes import ModulePass
 from ..dialects.models import networks_in
 from ..dialects.ports.scalars import refuse_scalar_programs
 from ..dialects.registry import new_context
-from ..lowering.balance_delays import BalanceDelays
-from ..lowering.dead_neurons import RemoveDeadNeurons
-from ..lowering.fold_projections import FoldProjections
-from ..lowering.forecast import ForecastApproximations
-from ..lowering.input_range import SetInputRange
-from ..lowering.legalise_neurons import LegaliseNeurons
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.checks import CheckResources
 from ..lowering.mapping.fan_in import SplitFanIn
 from ..lowering.mapping.passes import Pack, Partition, Place, Route
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
 from ..lowering.mapping.schedule import Schedule
-from ..lowering.normalise_neurons import NormaliseNeurons
-from ..lowering.plasticity import CheckPlasticity
-from ..lowering.quantise import Quantise
-from ..lowering.slice_weights import SliceWeights
+from ..lowering.neuron.balance_delays import BalanceDelays
+from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
+from ..lowering.neuron.fold_projections import FoldProjections
+from ..lowering.neuron.forecast import ForecastApproximations
+from ..lowering.neuron.legalise_neurons import LegaliseNeurons
+from ..lowering.neuron.normalise_neurons import NormaliseNeurons
+from ..lowering.neuron.plasticity import CheckPlasticity
+from ..lowering.quantise.input_range import SetInputRange
+from ..lowering.quantise.passes import Quantise
+from ..lowering.quantise.slice_weights import SliceWeights
 from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron
 from ..lowering.splitting.step import SplitStep

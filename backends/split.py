@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 
 from ..lowering.splitting.places import CheckPlaces, KeepOffChip
 from ..lowering.splitting.raising import ConvertNeuronToSsm
-from ..lowering.tensors.quantise import QuantiseTensors
+from ..lowering.tensor.quantise import QuantiseTensors
 from ..support.diagnostics import UsageError
 from ..targets.split import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth

@@ -20,7 +20,7 @@ from ..dialects.verifier import verify
 from ..interpreter import kernels
 from ..interpreter.evaluation import keywords_of
 from ..lowering.spiking.reasons import listed, reasons_for
-from ..lowering.tensors.fusion import unfuse
+from ..lowering.tensor.fusion import unfuse
 from ..support.diagnostics import NmcError, file_location
 from .interface import Backend, Config
 from .offloaded import DEVICES, Device

@@ -12,11 +12,11 @@ import numpy as np
 
 import nmc
 from nmc.driver import api
-from nmc.driver.tune.evaluation import Evaluator
-from nmc.driver.tune.posing import pose, space_of
-from nmc.tuning.mutation import MutationAgent, RandomAgent
-from nmc.tuning.search import Goal, Situation, best_first, search
-from nmc.tuning.trials import Candidate, Outcome, Proposal, Trial
+from nmc.tools.tune.evaluation import Evaluator
+from nmc.tools.tune.mutation import MutationAgent, RandomAgent
+from nmc.tools.tune.posing import pose, space_of
+from nmc.tools.tune.search import Goal, Situation, best_first, search
+from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))

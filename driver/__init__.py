@@ -1,1 +1,1 @@
-"""Pipelines, programs and the two commands."""
+"""The Python API and the pipelines."""

@@ -26,10 +26,10 @@ from ..interpreter.execution.alarms import Alarms
 from ..interpreter.execution.runner import Runner, runner_of
 from ..interpreter.execution.scalar_runner import ScalarRunner
 from ..interpreter.execution.tensor_runner import TensorRunner
-from ..lowering.probes import AddProbes
+from ..lowering.neuron.probes import AddProbes
+from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
 from ..lowering.select_function import SelectFunction
 from ..lowering.splitting.step import SplitStep
-from ..lowering.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
 from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
 from ..targets import built_in_targets, load_target
@@ -196,8 +196,8 @@ def compile(
 def _scheduled(
     module: ModuleOp, target: PathLike, path: PathLike, options: Mapping[str, Any] | None
 ) -> tuple[ModuleOp, dict[str, Any]]:
-    from ..tuning.outline import Outline
-    from ..tuning.schedule_file import ScheduleFile
+    from .outline import Outline
+    from .schedule_file import ScheduleFile
 
     chosen = configure(target, 2, False, (), None).target
     schedule = ScheduleFile.read(Path(path), get_backend(chosen.family).info.name)

@@ -18,7 +18,7 @@ from ..dialects.neuron.stages import runs_on_host
 from ..dialects.ports.interface import SUMMARY
 from ..dialects.ssm import RecurOp
 from ..dialects.turns import takes_turns
-from ..lowering.networks import ROLE
+from ..lowering.neuron.networks import ROLE
 from . import mapping_file
 
 FORMAT_VERSION = 1

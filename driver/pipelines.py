@@ -63,14 +63,14 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from xdsl.transforms.canonicalize import CanonicalizePass
     from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
-    from ..lowering.dead_neurons import RemoveDeadNeurons
-    from ..lowering.fold_projections import FoldProjections
-    from ..lowering.probes import AddProbes
-    from ..lowering.ssm_to_neuron import ConvertSsmToNeuron
-    from ..lowering.tensors.affine import FoldBatchNorm
-    from ..lowering.tensors.constants import FoldConstants
-    from ..lowering.tensors.discretise import DiscretiseSsm
-    from ..lowering.tensors.fusion import FuseElementwise
+    from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
+    from ..lowering.neuron.fold_projections import FoldProjections
+    from ..lowering.neuron.probes import AddProbes
+    from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+    from ..lowering.tensor.affine import FoldBatchNorm
+    from ..lowering.tensor.constants import FoldConstants
+    from ..lowering.tensor.discretise import DiscretiseSsm
+    from ..lowering.tensor.fusion import FuseElementwise
     from ..targets.split import is_split
 
     recorded = (
@@ -95,7 +95,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
 
 def prepare(module: ModuleOp, config: Config) -> None:
     """Record the target in a module whose shared passes have run, and let the backend refuse it."""
-    from ..lowering.plasticity import check_learning
+    from ..lowering.neuron.plasticity import check_learning
     from ..lowering.set_target import set_target
 
     telemetry.count_graph(module)

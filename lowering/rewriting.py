@@ -105,7 +105,7 @@ class Pass(ModulePass, ABC):
 
 
 def _could_be_network(op: Operation) -> bool:
-    from .ssm_to_neuron import why_no_network
+    from .neuron.ssm_to_neuron import why_no_network
 
     return isinstance(op, FuncOp) and has_recur(op) and not why_no_network(op)
 

@@ -9,7 +9,7 @@ from ..dialects.models import networks_in
 from ..support.diagnostics import NmcError
 from ..targets import Target, record_target, recorded_target
 from ..targets.split import resolve_target
-from .networks import is_committed
+from .neuron.networks import is_committed
 from .rewriting import Pass
 
 

@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 
 from xdsl.dialects.builtin import (
     FileLineColLoc,
@@ -89,3 +90,14 @@ def _resolve(at: Operation | Attribute | str | None) -> tuple[str | None, str | 
             return at.filename.data, None
         case _:
             return None, None
+
+
+@contextmanager
+def quietly() -> Generator[None]:
+    """For compilations whose warnings have been given already, or are shown in another way."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -31,7 +31,7 @@ from nmc.dialects.ports.networks import Port
 from nmc.dialects.verifier import verify
 from nmc.dialects.window import Window
 from nmc.interpreter.execution.runner import Runner
-from nmc.lowering.loops import ConvertNeuronToLoops
+from nmc.lowering.loops.conversion import ConvertNeuronToLoops
 from nmc.support.diagnostics import NmcError
 
 ENGINES = "native", "reference"

@@ -224,7 +224,7 @@ def test_the_command_exits_0_whether_or_not_it_fits(tmp_path):
 
 
 def test_a_target_that_refuses_the_inputs_keeps_its_row(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("nmc.driver.target_listing.built_in_targets", lambda: ["loihi1", "loihi2"])
+    monkeypatch.setattr("nmc.cli.targets.built_in_targets", lambda: ["loihi1", "loihi2"])
     monkeypatch.chdir(tmp_path)
     (tmp_path / "net.nmc").write_text(
         "model net(x: f32[time, 2], dt = 1e-3) { return lif(linear(x, [[0.6, 0.5]]), decay=0.9) }"

@@ -16,7 +16,7 @@ import yaml
 import nmc
 from nmc.driver.data_files import write_arrays
 from nmc.driver.readme import provenance
-from nmc.driver.report.dot import module_to_dot
+from nmc.tools.report.dot import module_to_dot
 from support import oracle, peer, tool
 from support.artifacts import CASES, ROLES, by_name, contents, source
 from support.commands import call

@@ -26,7 +26,7 @@ from nmc.dialects.neuron import (
 )
 from nmc.dialects.window import Window
 from nmc.interpreter.execution.runner import Runner
-from nmc.lowering.loops import ConvertNeuronToLoops
+from nmc.lowering.loops.conversion import ConvertNeuronToLoops
 from nmc.runtime.native import cache, jit
 from support import ROOT
 

@@ -22,7 +22,7 @@ from nmc.dialects.neuron import (
 )
 from nmc.dialects.verifier import verify
 from nmc.dialects.window import Window
-from nmc.lowering.algebra import dense
+from nmc.lowering.neuron.algebra import dense
 
 
 @irdl_attr_definition

@@ -27,14 +27,14 @@ from nmc.dialects.neuron import (
 )
 from nmc.dialects.window import Window
 from nmc.driver.pipelines import run_passes, shared_passes
-from nmc.lowering import algebra
-from nmc.lowering.balance_delays import BalanceDelays
-from nmc.lowering.dead_neurons import RemoveDeadNeurons
-from nmc.lowering.fold_projections import FoldProjections
-from nmc.lowering.input_range import SetInputRange
-from nmc.lowering.normalise_neurons import NormaliseNeurons
-from nmc.lowering.quantise import Quantise
-from nmc.lowering.slice_weights import SliceWeights
+from nmc.lowering.neuron import algebra
+from nmc.lowering.neuron.balance_delays import BalanceDelays
+from nmc.lowering.neuron.dead_neurons import RemoveDeadNeurons
+from nmc.lowering.neuron.fold_projections import FoldProjections
+from nmc.lowering.neuron.normalise_neurons import NormaliseNeurons
+from nmc.lowering.quantise.input_range import SetInputRange
+from nmc.lowering.quantise.passes import Quantise
+from nmc.lowering.quantise.slice_weights import SliceWeights
 from support.models import DT, random_graph
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import nmc
 from nmc.driver.pipelines import run_passes
-from nmc.lowering.loops import ConvertNeuronToLoops
+from nmc.lowering.loops.conversion import ConvertNeuronToLoops
 from nmc.support.diagnostics import NmcError
 from nmc.targets import built_in_targets
 from support import ROOT, tool

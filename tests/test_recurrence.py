@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.lowering.tensors.recurrence import unroll
-from nmc.lowering.tensors.writing import apply_rules
+from nmc.lowering.tensor.recurrence import unroll
+from nmc.lowering.tensor.writing import apply_rules
 from support.op_cases import CASES
 from support.tensors import assert_close, results_of, tensor_model
 

@@ -21,7 +21,7 @@ from nmc.backends.store import ArrayStore
 from nmc.dialects.arrays import Array, SideFile
 from nmc.dialects.storage import write_text
 from nmc.driver import artifact
-from nmc.tuning.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
+from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
 from support import ROOT
 from support.artifacts import contents, source, stored, unpack
 from support.commands import call

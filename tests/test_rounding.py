@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.lowering.quantisation.rounding import rounded_rows
+from nmc.lowering.quantise.rounding import rounded_rows
 from support import architectures
 from support.relu_networks import build
 

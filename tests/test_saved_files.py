@@ -10,8 +10,8 @@ from safetensors.numpy import save_file
 import nmc
 from nmc.driver.api import working_copy
 from nmc.driver.data_files import read_inputs
-from nmc.driver.verification.labels import checked_labels
 from nmc.targets import load_target
+from nmc.tools.verify.labels import checked_labels
 from support import ROOT
 from support.commands import call
 from support.files import MODEL, W, write_each_format, write_nir

@@ -11,7 +11,7 @@ from nmc.dialects import nn, ssm
 from nmc.dialects.arrays import Array
 from nmc.dialects.neuron import Lif
 from nmc.dialects.scans import Scans
-from nmc.lowering.tensors.steps import one_step, widened
+from nmc.lowering.tensor.steps import one_step, widened
 from support.tensors import assert_close, normal
 
 RNG = np.random.default_rng(0)

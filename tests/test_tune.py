@@ -13,11 +13,11 @@ import pytest
 
 import nmc
 from nmc.driver import api
-from nmc.driver.tune import posing, run
-from nmc.driver.tune.evaluation import Evaluator
-from nmc.tuning.language import extract
-from nmc.tuning.outline import Outline
-from nmc.tuning.trials import Candidate
+from nmc.driver.outline import Outline
+from nmc.tools.tune import posing, run
+from nmc.tools.tune.evaluation import Evaluator
+from nmc.tools.tune.language import extract
+from nmc.tools.tune.trials import Candidate
 from support import BIN, ROOT
 from support.chat_server import serving
 from support.commands import call

@@ -8,7 +8,7 @@ import pytest
 from xdsl.context import Context
 
 import nmc
-from nmc.lowering.loops import ConvertNeuronToLoops
+from nmc.lowering.loops.conversion import ConvertNeuronToLoops
 from support import command, nir_semantics
 
 RNG = np.random.default_rng(0)

@@ -144,7 +144,7 @@ def test_a_hybrid_passes_and_its_readout_is_checked():
 
 
 def test_a_wrong_pass_is_named_with_the_source_models_neuron(monkeypatch):
-    monkeypatch.setattr("nmc.driver.verification.measuring._BATCH_VALUES", 3000)
+    monkeypatch.setattr("nmc.tools.verify.measuring._BATCH_VALUES", 3000)
     matrices, x = weights(12, 16, 10, 4), spikes()
     matrices[1][:3] = 0
     x[:4, :9] = 0

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects import akida
-from ...lowering.plasticity import CheckPlasticity
+from ...lowering.neuron.plasticity import CheckPlasticity
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, one_of, truth

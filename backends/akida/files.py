@@ -15,7 +15,7 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Source
 from ...dialects.window import Window
 from ...interpreter.execution.runner import Runner
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ..chip_files import NETWORK, Document, describe_network, read_network, require_converted
 from ..store import ArrayStore, copy_scripts, load_document, save_document
 

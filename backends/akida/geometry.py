@@ -14,7 +14,7 @@ from ...dialects import akida
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.neuron import Conv, Dense
 from ...dialects.window import Window
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 
 Margins = tuple[tuple[int, int], ...]
 """What the host adds before and after the rows, and the columns. Less than 0 crops."""

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import akida, nn
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.ports.rows import keeps_rows
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...lowering.spiking.layers import Plan
 from ...lowering.spiking.linear import WEIGHTED, Forms, is_linear
 

@@ -19,10 +19,10 @@ from ...dialects.neuron import Conv, Lif, NetworkOp, Population, Source
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.stepping import mark_step
 from ...dialects.tensors import Tensors
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...lowering.rewriting import NetworkPass
 from ...lowering.spiking.reasons import REASON
-from ...lowering.tensors.neurons import neuron_update, projected
+from ...lowering.tensor.neurons import neuron_update, projected
 from ...support.diagnostics import NmcError
 
 # A synapse that never decays has no steady state. It counts as lasting this many steps.

@@ -9,9 +9,9 @@ from ...dialects import akida
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, ProjectionOp
 from ...interpreter.kernels import convolve
-from ...lowering.quantisation.blocks import Table
-from ...lowering.quantisation.layers import Grid
-from ...lowering.quantisation.statistics import WIDEST_IN_FULL, kernel_windows
+from ...lowering.quantise.blocks import Table
+from ...lowering.quantise.layers import Grid
+from ...lowering.quantise.statistics import WIDEST_IN_FULL, kernel_windows
 
 _WINDOWS = 20_000
 # The shares of the largest magnitude that are tried as the largest code.

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...lowering.mapping.resources import carries_sums
-from ...lowering.slice_weights import SliceWeights
+from ...lowering.quantise.slice_weights import SliceWeights
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config
 from .conversion import ConvertNeuronToAsic, largest_chip

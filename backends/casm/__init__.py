@@ -33,11 +33,11 @@ class CasmBackend(Backend):
     )
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
-        from ...lowering.fold_projections import FoldProjections
-        from ...lowering.input_range import SetInputRange
-        from ...lowering.quantise import Quantise
-        from ...lowering.tensors.quantise import QuantiseTensors
-        from ...lowering.tuned import TuneLoops
+        from ...lowering.loops.tuned import TuneLoops
+        from ...lowering.neuron.fold_projections import FoldProjections
+        from ...lowering.quantise.input_range import SetInputRange
+        from ...lowering.quantise.passes import Quantise
+        from ...lowering.tensor.quantise import QuantiseTensors
         from .conversion import ConvertToCasm
         from .jumps import ThreadJumps
         from .models import ConvertToWriteOnce, Legalise, RoundNeurons

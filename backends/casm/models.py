@@ -24,8 +24,8 @@ from ...dialects.neuron import (
 )
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.rewriting import NetworkPass, Pass
-from ...lowering.tensors.decompose import decompose
-from ...lowering.tensors.fusion import unfuse
+from ...lowering.tensor.decompose import decompose
+from ...lowering.tensor.fusion import unfuse
 from ...support.diagnostics import NmcError, UsageError
 from .write_once.networks import write_network
 from .write_once.tensors import models_of_tensors, write_tensors

@@ -18,8 +18,8 @@ from ...dialects.registry import new_context
 from ...dialects.storage import write_module
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
-from ...lowering.loops import ConvertNeuronToLoops
-from ...lowering.tuned import LARGEST, TuneLoops
+from ...lowering.loops.conversion import ConvertNeuronToLoops
+from ...lowering.loops.tuned import LARGEST, TuneLoops
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
 from ..search_space import Metrics, SearchSpace
 from ..store import read_text

@@ -11,8 +11,8 @@ from ...dialects.core import TileOp, to_spans
 from ...dialects.neuron import NetworkOp, Population, Signal
 from ...dialects.neuron.signal import BINARY
 from ...dialects.neuron.weights import sparse_module
-from ...lowering import algebra
 from ...lowering.analogue.feeds import steady_sources
+from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass
 from ...targets import target_of
 from ...targets.dynaps import Dynaps

@@ -12,7 +12,7 @@ from ...dialects.neuron import NetworkOp, Population, ProjectionOp
 from ...dialects.neuron.weights import Matrix
 from ...lowering.analogue.feeds import Feed, firing_rates, rows_of
 from ...lowering.mapping.fan_in import SplitFanIn
-from ...lowering.networks import is_balanced
+from ...lowering.neuron.networks import is_balanced
 from ...lowering.rewriting import add_to
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of

@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects.models import networks_in
-from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.relays import RelayDelays
+from ...lowering.neuron.balance_delays import BalanceDelays
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option, integer_in, truth
 from .conversion import ConvertNeuronToLoihi

@@ -16,7 +16,7 @@ from ...dialects.neuron.learning import UNSUPPORTED
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
 from ...dialects.neuron.signal import BINARY, Range
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError
 
 # Larger impulses round less, and smaller ones leave a trace room for more spikes.

@@ -10,7 +10,7 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.loihi import STATE_SHIFT, CompartmentsOp, Cuba, SynapsesOp, set_bits
 from ...dialects.neuron import Conv, InputOp, NetworkOp, OutputOp, Projection, Source
 from ...dialects.window import Window
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from .processes import fits_conv, needs_arrays
 
 LARGEST_WEIGHT = 254

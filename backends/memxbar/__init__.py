@@ -12,9 +12,9 @@ from xdsl.passes import ModulePass
 from ...dialects.functions import is_tensor_model
 from ...dialects.models import networks_in, only_model
 from ...dialects.ports.scalars import refuse_scalar_programs
-from ...lowering.fold_projections import FoldProjections
-from ...lowering.plasticity import CheckPlasticity
-from ...lowering.tensors.steps import FixSteps
+from ...lowering.neuron.fold_projections import FoldProjections
+from ...lowering.neuron.plasticity import CheckPlasticity
+from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ...targets import Target
 from ...targets.memxbar import Crossbar

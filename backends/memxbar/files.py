@@ -16,7 +16,7 @@ from ...dialects.neuron import Conv, NetworkOp, Weights
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.registry import new_context
 from ...dialects.verifier import verify
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, file_location
 from ..store import (
     ArrayStore,

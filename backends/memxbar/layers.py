@@ -12,8 +12,8 @@ from ...dialects.meta import calibration_of
 from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Projection, ProjectionOp, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
-from ...lowering import algebra
-from ...lowering.networks import is_clock
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import is_clock
 from ...targets import target_of
 from ...targets.memxbar import Crossbar
 

@@ -27,7 +27,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.reasons import REASON, reasons_for
 from ...support.diagnostics import NmcError

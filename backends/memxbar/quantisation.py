@@ -26,10 +26,10 @@ from ...dialects.neuron import (
 )
 from ...dialects.neuron.run import run_around
 from ...dialects.neuron.weights import sparse_module
-from ...lowering import algebra
-from ...lowering.quantisation.drive import enforce, judge_matrix
+from ...lowering.neuron import algebra
+from ...lowering.quantise.drive import enforce, judge_matrix
 from ...lowering.rewriting import Pass
-from ...lowering.tensors.int8 import activation_scale
+from ...lowering.tensor.int8 import activation_scale
 from ...support.diagnostics import NmcError
 from .layers import UNITS, chip_of, drives, matrix_of, needs_arrays, network_of
 

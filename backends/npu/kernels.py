@@ -13,9 +13,9 @@ from ...dialects import nn, npu, ssm
 from ...dialects.arrays import format_number
 from ...dialects.nn import shape_of
 from ...dialects.window import Window
-from ...lowering.tensors import epilogues
-from ...lowering.tensors.int8 import has_int8_operands, is_int8
-from ...lowering.views import View
+from ...lowering.loops.views import View
+from ...lowering.tensor import epilogues
+from ...lowering.tensor.int8 import has_int8_operands, is_int8
 from ...support.diagnostics import NmcError
 from . import scans, vectors
 from .launch import Launch

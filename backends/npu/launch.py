@@ -14,7 +14,7 @@ from ...dialects import npu
 from ...dialects.arrays import Array, Shape
 from ...dialects.syntax import integer
 from ...lowering.loops.code import Code
-from ...lowering.views import Buffer, View, plan_buffers
+from ...lowering.loops.views import Buffer, View, plan_buffers
 from ...support.diagnostics import NmcError
 from ...targets import Npu
 from .commands import Commands, Part, slot_bytes

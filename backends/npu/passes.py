@@ -16,9 +16,9 @@ from xdsl.utils.hints import isa
 from ...dialects import nn, npu, ssm
 from ...dialects.meta import to_attribute
 from ...lowering.rewriting import Pass
-from ...lowering.tensors.epilogues import Product, is_depthwise
-from ...lowering.tensors.int8 import is_int8
-from ...lowering.tensors.writing import apply_rules
+from ...lowering.tensor.epilogues import Product, is_depthwise
+from ...lowering.tensor.int8 import is_int8
+from ...lowering.tensor.writing import apply_rules
 from ...support.diagnostics import NmcError, UsageError, suggest
 from . import products, vectors
 from .kernels import Kernels

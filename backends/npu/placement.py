@@ -13,9 +13,9 @@ from ...dialects.functions import is_tensor_model
 from ...dialects.ports.tensors import remember_batch
 from ...lowering.rewriting import Pass
 from ...lowering.spiking.reasons import REASON
-from ...lowering.tensors.constants import FoldConstants
-from ...lowering.tensors.decompose import decompose
-from ...lowering.tensors.fusion import PLACE, FuseElementwise
+from ...lowering.tensor.constants import FoldConstants
+from ...lowering.tensor.decompose import decompose
+from ...lowering.tensor.fusion import PLACE, FuseElementwise
 from ...support.diagnostics import NmcError, log
 from ...targets import Npu, target_of
 from .kernels import steps_of

@@ -7,7 +7,7 @@ from functools import cached_property
 from ...dialects import npu
 from ...dialects.arrays import Shape
 from ...dialects.window import Window
-from ...lowering.views import View
+from ...lowering.loops.views import View
 from . import timing as timing
 from .launch import Launch
 from .schedule import Schedule

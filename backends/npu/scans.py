@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...dialects import ssm
 from ...dialects.arrays import Shape
-from ...lowering.views import View
+from ...lowering.loops.views import View
 from .commands import Commands, Part
 from .launch import Launch
 from .schedule import Schedule

@@ -8,7 +8,7 @@ from functools import cache
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import nn, ssm
-from ...lowering.tensors.epilogues import product_under
+from ...lowering.tensor.epilogues import product_under
 from ..search_space import Knob, Options, SearchSpace
 from .passes import scheduled_ops
 from .products import Product

@@ -16,7 +16,7 @@ from xdsl.ir import SSAValue
 from ...dialects import npu
 from ...dialects.arrays import Shape
 from ...lowering.loops.code import Index
-from ...lowering.views import Buffer, View
+from ...lowering.loops.views import Buffer, View
 from ...targets import Npu
 from .commands import Commands, Part, dense_strides, least, most, plus, slot_bytes, times
 from .timing import transfer_cycles

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...dialects.arrays import Shape
 from ...dialects.window import Window
-from ...lowering.views import View, merged
+from ...lowering.loops.views import View, merged
 from .commands import Part
 from .launch import Launch
 from .schedule import Schedule

@@ -12,10 +12,10 @@ from ...dialects.spinnaker import DELAY_SLOTS
 from ...dialects.spinnaker.models import WEIGHT_BITS
 from ...dialects.spinnaker.routing import CORE_NEURONS
 from ...dialects.spinnaker.rules import FIXED_RULES
-from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.activity import MeasureActivity
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.schedule import Schedule
+from ...lowering.neuron.balance_delays import BalanceDelays
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option

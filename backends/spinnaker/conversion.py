@@ -35,9 +35,9 @@ from ...dialects.spinnaker.models import (
 )
 from ...dialects.spinnaker.rules import TRACE_BITS
 from ...dialects.syntax import dictionary
-from ...lowering import algebra
 from ...lowering.mapping.relays import RelayDelays
-from ...lowering.networks import ROLE
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import ROLE
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ..chip_conversion import ChipConversion

@@ -14,7 +14,7 @@ from ...dialects.spinnaker import fullest_buffers
 from ...dialects.spinnaker.models import DECAY_BITS, FRACTION_BITS, MOST_WEIGHT, WEIGHT_BITS
 from ...dialects.spinnaker.rules import FIXED_RULES, TRACE_BITS, FixedRule
 from ...dialects.syntax import integer
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 
 
 def plastic_weights(matrix: Matrix) -> Weights:

@@ -19,7 +19,7 @@ from ...dialects.spinnaker import NeuronsOp, RowsOp
 from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Fixed, Float, Saturating
 from ...dialects.spinnaker.routing import CORE_NEURONS, Chip, RouterOp, Row
 from ...dialects.spinnaker.rules import FIXED_RULES
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ..chip_files import Document, StoredPopulation, load_chip
 from ..store import digest, read_file, reading, require_unchanged
 from .files import DELAY_BIT, MACHINE, MEMORY, RECEPTOR_BIT

@@ -15,12 +15,12 @@ from ...dialects.neuron.weights import Matrix
 from ...dialects.spinnaker import extremes, fullest_buffers
 from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Cell, Fixed, Float
 from ...dialects.syntax import integer
-from ...lowering import algebra
 from ...lowering.mapping.layout import wiring_of
 from ...lowering.mapping.wiring import Wiring
-from ...lowering.networks import has_chip_ops, is_clock
-from ...lowering.quantisation.drive import Neurons, enforce, judge, padded, sample_of
-from ...lowering.quantisation.rounding import level_for_bias, rounded_rows
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import has_chip_ops, is_clock
+from ...lowering.quantise.drive import Neurons, enforce, judge, padded, sample_of
+from ...lowering.quantise.rounding import level_for_bias, rounded_rows
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of

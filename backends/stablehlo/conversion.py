@@ -18,7 +18,7 @@ from ...dialects.syntax import integer, integers
 from ...dialects.window import Window
 from ...lowering.export.conversion import Export
 from ...lowering.export.writer import Writer, known_places, place_of
-from ...lowering.tensors.fusion import unfuse
+from ...lowering.tensor.fusion import unfuse
 from .elements import mapped, signed_like, spread
 
 # By default, a TPU or a GPU would round the operands of a product to fewer bits.

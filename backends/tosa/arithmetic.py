@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, tosa
-from ...lowering.tensors.constants import constant_of
+from ...lowering.tensor.constants import constant_of
 from .chains import is_root_divisor, number_of
 from .graph import Graph
 from .writer import ROOM, Counts, Format

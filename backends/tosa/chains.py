@@ -11,7 +11,7 @@ from xdsl.rewriter import Rewriter
 from ...dialects import nn
 from ...dialects.arrays import Array, Tensor
 from ...interpreter.evaluation import evaluate
-from ...lowering.tensors.constants import constant_of
+from ...lowering.tensor.constants import constant_of
 
 CLIPS = nn.ReluOp | nn.MaximumOp | nn.MinimumOp
 _POLYNOMIAL = nn.AddOp | nn.SubOp | nn.MulOp

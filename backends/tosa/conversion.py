@@ -22,7 +22,7 @@ from ...dialects.tosa.ports import Coding, set_codings
 from ...interpreter.execution.engines import tensor_function
 from ...interpreter.execution.signals import calibration_samples
 from ...lowering.rewriting import Pass, apply_patterns
-from ...lowering.tensors.constants import constant_of
+from ...lowering.tensor.constants import constant_of
 from ...support.diagnostics import NmcError, log
 from . import arithmetic, moves, products, tables
 from .chains import is_root_divisor

@@ -12,8 +12,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.turns import giving
 from ...interpreter.execution.offloading import in_chunks
 from ...interpreter.execution.signals import calibration_samples
-from ...lowering.tensors.constants import constant_of
-from ...lowering.tensors.int8 import KEEPS_VALUES, affine_scale
+from ...lowering.tensor.constants import constant_of
+from ...lowering.tensor.int8 import KEEPS_VALUES, affine_scale
 from ...support.diagnostics import NmcError
 from .writer import Format
 

@@ -6,7 +6,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects import tosa
-from ...lowering.tensors.constants import constant_of
+from ...lowering.tensor.constants import constant_of
 from .formats import Formats, constant_format, feeds_product
 from .writer import Counts, Format, Writer
 

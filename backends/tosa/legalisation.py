@@ -20,11 +20,11 @@ from ...dialects.tosa.ports import CODINGS
 from ...dialects.window import Window
 from ...interpreter.evaluation import known_value
 from ...lowering.rewriting import Pass
-from ...lowering.tensors.affine import fold_affine
-from ...lowering.tensors.constants import FoldConstants, constant_of
-from ...lowering.tensors.decompose import decompose
-from ...lowering.tensors.fusion import unfuse
-from ...lowering.tensors.writing import apply_rules
+from ...lowering.tensor.affine import fold_affine
+from ...lowering.tensor.constants import FoldConstants, constant_of
+from ...lowering.tensor.decompose import decompose
+from ...lowering.tensor.fusion import unfuse
+from ...lowering.tensor.writing import apply_rules
 from ...support.diagnostics import NmcError
 from .chains import CLIPS, fuse_chains, is_root_divisor, number_of, variables
 

@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ...dialects import nn, tosa
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.window import Window
-from ...lowering.tensors.constants import constant_of
-from ...lowering.tensors.int8 import rounded_weights
+from ...lowering.tensor.constants import constant_of
+from ...lowering.tensor.int8 import rounded_weights
 from ...support.diagnostics import NmcError
 from .chains import limits_of
 from .formats import feeds_product, is_result

@@ -19,8 +19,8 @@ from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.scans import Scans
 from ...lowering.rewriting import Pass
-from ...lowering.tensors.constants import constant_of
-from ...lowering.tensors.writing import apply_rules
+from ...lowering.tensor.constants import constant_of
+from ...lowering.tensor.writing import apply_rules
 from ...support.diagnostics import NmcError
 from .legalisation import tensor_models
 

@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects.truenorth import AXON_TYPES, CORE_SIZE, LONGEST_DELAY
-from ...lowering.balance_delays import BalanceDelays
 from ...lowering.mapping.fan_in import SplitFanIn
 from ...lowering.mapping.relays import RelayDelays
-from ...lowering.quantise import Quantise
+from ...lowering.neuron.balance_delays import BalanceDelays
+from ...lowering.quantise.passes import Quantise
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
 from ..interface import BackendInfo, Config, Option, integer_in

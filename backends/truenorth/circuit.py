@@ -13,7 +13,7 @@ from ...dialects.neuron import NetworkOp, Source, Sparse
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import WEIGHTS, CrossbarOp, Neuron, NeuronsOp
 from ...lowering.mapping.resources import STANDARD
-from ...lowering.networks import ROLE
+from ...lowering.neuron.networks import ROLE
 from ..indices import first_indices, ranks
 from .fan_out import Demand
 from .layers import Layer

@@ -9,8 +9,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects.arrays import Tensor
 from ...dialects.meta import change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, Projection
-from ...lowering import algebra
-from ...lowering.networks import drive
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import drive
 from ...lowering.rewriting import ChipPass
 from .leaks import charge_gain, gains_and_leaks
 

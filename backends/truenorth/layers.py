@@ -9,9 +9,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import AXON_TYPES, LONGEST_DELAY, NO_FLOOR, POTENTIAL, THRESHOLD, WEIGHTS
-from ...lowering import algebra
-from ...lowering.networks import is_clock
-from ...lowering.quantisation.drive import Neurons, Verdict, judge, padded, sample_of
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import is_clock
+from ...lowering.quantise.drive import Neurons, Verdict, judge, padded, sample_of
 from ...support.diagnostics import NmcError
 from . import weights
 

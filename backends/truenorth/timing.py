@@ -7,8 +7,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
-from ...lowering.components import components
-from ...lowering.networks import has_chip_ops, is_balanced
+from ...lowering.analysis.components import components
+from ...lowering.neuron.networks import has_chip_ops, is_balanced
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ...dialects.models import only_model
 from ...dialects.ports.interface import Interface
 from ...lowering.kernels import ConvertNnToLoops
-from ...lowering.loops import ConvertNeuronToLoops
+from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...support.diagnostics import file_location
 from ..interface import Backend, BackendInfo, Config
 from ..store import (

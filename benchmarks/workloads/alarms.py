@@ -7,7 +7,7 @@ import harness
 
 import nmc
 from nmc.dialects.loihi import Cuba
-from nmc.driver.terminal import quietly
+from nmc.support.diagnostics import quietly
 
 from . import cnn, recurrent
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...dialects.neuron import InputOp, ProjectionOp, Source, Weights
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from ...support.limits import MAX_UNIFORM_SYNAPSES
 from .. import dynamics
 from .entries import Entry, spellings

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import StringAttr
 from ...dialects.neuron import InputOp, NetworkOp, Projection, ProjectionOp, Reward, Signal, Sparse
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import FLOAT_RULES
-from ...lowering import algebra
+from ...lowering.neuron import algebra
 from .. import rules
 from .entries import Entry, plain, spellings
 from .units import IMPLIED, Time

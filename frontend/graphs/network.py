@@ -19,8 +19,8 @@ from ...dialects.neuron import (
 )
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.syntax import integer
-from ...lowering import algebra
-from ...lowering.networks import reachable
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import reachable
 from ...support.diagnostics import suggest
 from ...support.reading import check_op_count
 from ..dynamics import DEFAULT_DT

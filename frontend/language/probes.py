@@ -12,8 +12,8 @@ from ...dialects.functions import port_names
 from ...dialects.models import networks_in
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
-from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
-from ...lowering.tensors.constants import FoldConstants
+from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+from ...lowering.tensor.constants import FoldConstants
 from ...support.diagnostics import NmcError, suggest
 from .builder import ModelBuilder
 from .expressions import Scope, name_of

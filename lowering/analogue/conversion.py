@@ -16,8 +16,8 @@ from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, 
 from ...dialects.neuron.signal import BINARY
 from ...support.diagnostics import NmcError
 from ..mapping.layout import read_layout
-from ..networks import is_clock
-from ..quantisation.drive import enforce, judge_matrix
+from ..neuron.networks import is_clock
+from ..quantise.drive import enforce, judge_matrix
 from ..rewriting import add_to
 from .feeds import Feed, firing_rates
 from .sharing import DECAYS, MARGIN, THRESHOLD

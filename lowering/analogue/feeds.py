@@ -11,9 +11,9 @@ from ...dialects.models import stage_of
 from ...dialects.neuron import NetworkOp, Projection, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...interpreter.execution.signals import Watch
-from .. import algebra
 from ..mapping.activity import spike_rates
-from ..networks import is_clock
+from ..neuron import algebra
+from ..neuron.networks import is_clock
 
 _ASSUMED_RATE = 0.1
 # Other data will differ from the sample, so no source counts as quite silent.

@@ -14,10 +14,10 @@ from ...dialects.neuron import Lif, NetworkOp, Population, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
-from .. import algebra
 from ..mapping.layout import read_tiles, wiring_of
 from ..mapping.resources import STANDARD
-from ..networks import is_clock
+from ..neuron import algebra
+from ..neuron.networks import is_clock
 from ..rewriting import ChipPass
 from .clusters import TOLERANCE, Cluster, features, refine
 from .feeds import Feed, alike_columns, rows_of

@@ -11,8 +11,8 @@ import numpy as np
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.neuron import Conv, Dense, Sparse, Weights
 from ...dialects.window import Window
-from ..algebra import as_diagonal, joint_window
 from ..mapping.clustering import STRUCTURED_BELOW
+from ..neuron.algebra import as_diagonal, joint_window
 from .patterns import Pattern
 
 _SAMPLED_ROWS = 16

@@ -15,8 +15,8 @@ from ...dialects.neuron.models import NeuronModel
 from ...dialects.neuron.signal import BINARY
 from ...dialects.neuron.stages import runs_on_host
 from ...support.diagnostics import NmcError
-from ..linear_ops import linear_map
-from ..networks import is_committed
+from ..neuron.linear_ops import linear_map
+from ..neuron.networks import is_committed
 from .links import Kernel, Link, Uncertain, identity, kernel_link, link_of, matrix_link
 
 _SUM = Sum()

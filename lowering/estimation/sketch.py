@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ...dialects.neuron import Integrator, Lif, Sum
-from ..networks import reachable
+from ..neuron.networks import reachable
 from .links import Link, Uncertain, composed
 from .pruning import without_dead_neurons
 from .reading import Graph, Node

@@ -26,9 +26,9 @@ from ...dialects.ports.tensors import record_ports, record_step_ports, remember_
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass, apply_patterns, require_lowered
-from ..tensors.decompose import decompose
-from ..tensors.recurrence import Scan, step_of, unroll
-from ..tensors.writing import apply_rules
+from ..tensor.decompose import decompose
+from ..tensor.recurrence import Scan, step_of, unroll
+from ..tensor.writing import apply_rules
 from .batching import Batching
 from .writer import Writer
 

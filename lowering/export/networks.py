@@ -14,11 +14,11 @@ from ...dialects.arrays import Shape
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError
-from ..plasticity import refuse_learning
+from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
-from ..tensors.networks import NetworkStep
-from ..tensors.neurons import FOR_A_CHIP, neuron_update
-from ..tensors.writing import apply_rules
+from ..tensor.networks import NetworkStep
+from ..tensor.neurons import FOR_A_CHIP, neuron_update
+from ..tensor.writing import apply_rules
 
 
 def _neurons(new: Tensors, op: Operation) -> Sequence[SSAValue] | None:

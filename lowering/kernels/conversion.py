@@ -16,14 +16,14 @@ from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import record_ports, remember_batch
 from ...dialects.scalar import Scalar
 from ...support.diagnostics import NmcError
+from ..loops.tuned import loop_choices
+from ..loops.views import Buffer, View
 from ..rewriting import Pass, apply_patterns
-from ..tensors.constants import FoldConstants
-from ..tensors.decompose import decompose
-from ..tensors.discretise import DiscretiseSsm
-from ..tensors.epilogues import is_depthwise, product_under
-from ..tensors.fusion import FuseElementwise
-from ..tuned import loop_choices
-from ..views import Buffer, View
+from ..tensor.constants import FoldConstants
+from ..tensor.decompose import decompose
+from ..tensor.discretise import DiscretiseSsm
+from ..tensor.epilogues import is_depthwise, product_under
+from ..tensor.fusion import FuseElementwise
 from . import maps, products, reductions
 from .maps import Formula
 from .products import Epilogue

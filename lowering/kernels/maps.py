@@ -14,7 +14,7 @@ from ...dialects import nn
 from ...dialects.arrays import Shape
 from ...dialects.scalar import Scalar
 from ..loops.code import Code
-from ..views import View
+from ..loops.views import View
 from .program import Access, Program, nest
 
 

@@ -13,7 +13,7 @@ from ...dialects.arrays import Shape
 from ...dialects.scalar import Scalar
 from ...dialects.window import Window
 from ..loops.code import Code
-from ..views import View, merged
+from ..loops.views import View, merged
 from .maps import Formula, elementwise, padded, row_major
 from .program import Access, Program, nest
 

@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 from ...dialects.functions import KERNEL, function_from
 from ...dialects.scalar import Scalar
 from ..loops.code import Code, Index, Memory, round_up
-from ..views import Buffer, View, merged, plan_buffers
+from ..loops.views import Buffer, View, merged, plan_buffers
 from .polynomials import expand_math
 
 _CACHE_LINE = 64

@@ -12,7 +12,7 @@ from ...dialects.nn.elementwise import call
 from ...dialects.scalar import Scalar
 from ...dialects.window import Window
 from ..loops.code import Code
-from ..views import View
+from ..loops.views import View
 from .maps import COPY, Formula, elementwise, map_into, mapped, padded, row_major
 from .polynomials import multiply_add
 from .program import Access, Program, nest

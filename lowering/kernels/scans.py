@@ -7,7 +7,7 @@ import numpy as np
 from ...dialects import ssm
 from ...dialects.scalar import Scalar
 from ..loops.code import Code
-from ..views import View
+from ..loops.views import View
 from .maps import COPY, Formula, elementwise, map_into, mapped, reshaped, row_major
 from .polynomials import multiply_add
 from .products import multiplied

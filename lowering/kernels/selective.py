@@ -13,7 +13,7 @@ from ...dialects import ssm
 from ...dialects.nn.elementwise import call
 from ...dialects.scalar import Scalar
 from ..loops.code import Code
-from ..views import View
+from ..loops.views import View
 from .maps import COPY, Formula, map_into
 from .polynomials import exp2, multiply_add
 from .program import Access, Program, nest

@@ -1,7 +1,7 @@
 """Running each layer for a block of ticks before the next, while its data is in the cache."""
 
 from ...dialects.neuron import NetworkOp, Projection, Source, Transform
-from ..components import components
+from ..analysis.components import components
 
 _MOST_TICKS = 128
 _BLOCK_BYTES, _FIRST_CACHE_BYTES = 2**21, 2**15

@@ -12,9 +12,9 @@ from ...dialects.ports.networks import Port, network_ports, weight_ports
 from ...interpreter.execution.alarms import watched_in
 from ...support.diagnostics import NmcError
 from ..rewriting import NetworkPass
-from ..tuned import loop_choices
 from .code import Code
 from .ticks import TickWriter
+from .tuned import loop_choices
 from .watch import ALARMS
 
 

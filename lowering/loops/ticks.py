@@ -19,7 +19,7 @@ from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.scalar import Scalar
 from ...interpreter.execution.alarms import watched_in
-from ..ranges import input_range
+from ..analysis.ranges import input_range
 from .bands import Bands
 from .blocks import groups_of
 from .code import Code, Index, Memory

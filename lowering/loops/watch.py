@@ -8,7 +8,7 @@ from ...dialects.neuron import InputOp, NetworkOp, Population, Signal
 from ...dialects.neuron.models import HARMS, OUTPUT, SINKS
 from ...dialects.scalar import Scalar
 from ...interpreter.execution.alarms import LAST_TICK, watched_in
-from ..ranges import Interval, input_range, settled_truths
+from ..analysis.ranges import Interval, input_range, settled_truths
 from .code import Code, Memory
 
 _SMALL_COUNTS = 15, 3, 1

@@ -20,10 +20,10 @@ from ...dialects.neuron import (
 )
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from .. import algebra
-from ..balance_delays import earliest_tiers
-from ..networks import is_balanced, is_clock, reachable
-from ..plasticity import keep_whole
+from ..neuron import algebra
+from ..neuron.balance_delays import earliest_tiers
+from ..neuron.networks import is_balanced, is_clock, reachable
+from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass, add_to
 from .relays import copying
 from .resources import carries_sums, synapse_limits

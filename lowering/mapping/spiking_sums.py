@@ -12,7 +12,7 @@ from ...dialects.models import stage_of
 from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection
 from ...interpreter.execution.signals import Watch
 from ...targets import target_of
-from .. import algebra
+from ..neuron import algebra
 from ..rewriting import add_to
 from .activity import spike_rates
 from .relays import copying

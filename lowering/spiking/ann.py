@@ -19,8 +19,8 @@ from ...support.diagnostics import NmcError, UsageError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits
+from ..neuron.ssm_to_neuron import why_no_network
 from ..rewriting import Pass
-from ..ssm_to_neuron import why_no_network
 from .layers import Plan
 from .neurons import Numbers
 from .ranges import is_telling

@@ -11,7 +11,7 @@ from ...dialects import nn
 from ...dialects.arrays import Tensor
 from ...dialects.ports.rows import keeps_rows
 from ...interpreter.evaluation import can_evaluate, evaluate
-from ..tensors.fusion import unfuse
+from ..tensor.fusion import unfuse
 from .linear import WEIGHTED, Affine, Forms, is_linear
 from .reasons import REASON
 

@@ -14,8 +14,8 @@ from ...dialects.neuron.weights import sparse_module
 from ...dialects.window import Window
 from ...interpreter import kernels
 from ...interpreter.evaluation import keywords_of
-from .. import algebra
-from ..linear_ops import as_image, convolution, pooling
+from ..neuron import algebra
+from ..neuron.linear_ops import as_image, convolution, pooling
 
 WEIGHTED = nn.LinearOp, nn.MatmulOp, nn.Conv2dOp
 _MOVES = nn.TransposeOp, nn.SliceOp, nn.BroadcastOp, nn.GatherOp, nn.ConcatOp

@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.neuron import Lif, PopulationOp, ProjectionOp, Weights
-from .. import algebra
+from ..neuron import algebra
 from .ranges import Code
 
 CLOCK = "clock"

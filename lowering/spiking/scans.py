@@ -32,7 +32,7 @@ from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..rewriting import Pass
-from ..tensors.writing import apply_rules
+from ..tensor.writing import apply_rules
 from .modes import FixedModes, Modes
 from .ranges import observe
 from .reasons import REASON

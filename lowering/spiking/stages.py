@@ -26,9 +26,9 @@ from ...dialects.neuron import (
 from ...dialects.tensors import Tensors
 from ...dialects.turns import needed_for
 from ...support.diagnostics import log
-from .. import algebra
-from ..quantisation.drive import GROSS
-from ..tensors.constants import compact
+from ..neuron import algebra
+from ..quantise.drive import GROSS
+from ..tensor.constants import compact
 from . import neurons, ranges
 from .layers import Layer, Plan
 from .linear import Affine

@@ -6,7 +6,7 @@ from ...dialects import nn, ssm
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.tensors import Tensors
 from ..spiking.reasons import REASON
-from ..tensors.neurons import neuron_update
+from ..tensor.neurons import neuron_update
 
 
 def _neurons(new: Tensors, op: ssm.NeuronsOp) -> list[SSAValue]:

@@ -14,7 +14,7 @@ from ...dialects.turns import takes_turns
 from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ..rewriting import Pass
 from ..spiking.reasons import REASON
-from ..tensors.fusion import unfuse
+from ..tensor.fusion import unfuse
 
 _NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.DelayOp
 

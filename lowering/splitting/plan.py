@@ -9,8 +9,8 @@ from ...dialects import nn, ssm
 from ...dialects.neuron import PopulationOp
 from ...dialects.neuron.signal import Range
 from ...targets import Target
-from ..linear_ops import why_not_linear
-from ..networks import reachable
+from ..neuron.linear_ops import why_not_linear
+from ..neuron.networks import reachable
 from ..spiking.reasons import REASON
 from ..staging.host import unsupported
 

@@ -11,9 +11,9 @@ from ...dialects import neuron, ssm
 from ...dialects.arrays import Array
 from ...dialects.models import networks_in
 from ...dialects.neuron.models import OUTPUT
-from ..networks import is_clock, is_committed
+from ..neuron.networks import is_clock, is_committed
 from ..rewriting import NetworkPass
-from ..tensors.networks import NetworkStep
+from ..tensor.networks import NetworkStep
 
 
 class _Step(NetworkStep):

@@ -20,12 +20,12 @@ from ...interpreter.execution.step_signals import recur_values
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ...targets.split import is_split
+from ..neuron.ssm_to_neuron import network_of, why_no_network
 from ..rewriting import Pass
 from ..spiking.reasons import REASON, grouped, reasons_for
-from ..ssm_to_neuron import network_of, why_no_network
-from ..tensors.decompose import decompose
-from ..tensors.fusion import unfuse
-from ..tensors.writing import apply_rules
+from ..tensor.decompose import decompose
+from ..tensor.fusion import unfuse
+from ..tensor.writing import apply_rules
 from .dynamics import as_tensor_ops
 from .plan import StepPlan
 from .writing import Coding, StepWriter

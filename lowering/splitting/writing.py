@@ -14,7 +14,7 @@ from ...dialects.neuron import InputOp, NetworkOp, ProbeOp, RunOp, Signal
 from ...dialects.stepping import mark_step
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError
-from ..ssm_to_neuron import network_of
+from ..neuron.ssm_to_neuron import network_of
 from .plan import StepPlan
 
 

@@ -21,7 +21,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.neuron.stages import buffer_port
 from ...support.diagnostics import NmcError
-from ..components import feeders
+from ..analysis.components import feeders
 
 
 def cut(

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from ...dialects.neuron import InputOp, NetworkOp
-from ..components import components
-from ..networks import is_clock
+from ..analysis.components import components
+from ..neuron.networks import is_clock
 
 
 def units(network: NetworkOp, tied: Iterable[tuple[str, str]] = ()) -> list[list[str]]:

@@ -20,8 +20,8 @@ from ...dialects.neuron.transforms import before_pooling
 from ...support.diagnostics import NmcError, log
 from ...targets import Target, target_of
 from ...targets.schema import NEURON_MODELS
-from ..components import feeders
-from ..networks import is_clock, is_committed
+from ..analysis.components import feeders
+from ..neuron.networks import is_clock, is_committed
 from ..rewriting import ChipPass
 from .cut import cut
 from .graph import units

@@ -15,13 +15,13 @@ from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.stages import give_reason, move_to_host
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
-from ..balance_delays import BalanceDelays
 from ..mapping.activity import MeasureActivity
 from ..mapping.layout import read_census
 from ..mapping.passes import Pack, Partition
 from ..mapping.relays import RelayDelays
 from ..mapping.resources import chips_needed
-from ..networks import is_balanced
+from ..neuron.balance_delays import BalanceDelays
+from ..neuron.networks import is_balanced
 from ..rewriting import ChipPass
 from .cut import cut
 from .graph import units

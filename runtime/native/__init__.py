@@ -6,7 +6,7 @@ from ...dialects.neuron import NetworkOp
 from ...dialects.ports.loops import is_loop_level
 from ...interpreter.execution.executable import Executable
 from ...interpreter.execution.functions import Function
-from ...lowering.ssm_to_neuron import why_no_network
+from ...lowering.neuron.ssm_to_neuron import why_no_network
 from .executable import NativeExecutable
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Array, Tensor
-from ...lowering.bounds import check_bounds
+from ...lowering.loops.bounds import check_bounds
 from ...support.diagnostics import NmcError
 from .calls import Compiled
 

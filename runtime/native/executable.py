@@ -18,12 +18,12 @@ from ...dialects.ports.loops import Signature, is_loop_level, leading_arguments,
 from ...dialects.ports.networks import network_ports, weight_ports
 from ...interpreter.execution.alarms import report, watched_in
 from ...interpreter.execution.executable import Executable, State
-from ...lowering.fold_projections import FoldProjections
-from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.loops.blocks import best_block
+from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.loops.watch import narrowed
-from ...lowering.ssm_to_neuron import ConvertSsmToNeuron
-from ...lowering.tensors.constants import FoldConstants
+from ...lowering.neuron.fold_projections import FoldProjections
+from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+from ...lowering.tensor.constants import FoldConstants
 from .calls import Compiled
 from .checked import Checked
 from .jit import host_lanes

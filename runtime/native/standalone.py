@@ -26,11 +26,11 @@ from ...dialects.ports.scalars import check_program
 from ...dialects.ports.tensors import arena_size
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.kernels.polynomials import expand_math
-from ...lowering.loops import ConvertNeuronToLoops
 from ...lowering.loops.code import round_up
+from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.scalars.control import FlattenControlFlow
 from ...lowering.scalars.faults import guard
-from ...lowering.tensors.steps import one_step
+from ...lowering.tensor.steps import one_step
 from ...support.diagnostics import NmcError
 from .llvm_text import Translation, llvm_type
 from .memory import CACHE_LINE

@@ -9,7 +9,7 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
 from ...dialects.ports.tensors import step_ports
 from ...interpreter.execution.executable import Executable, State
-from ...lowering.tensors.steps import one_step, widened
+from ...lowering.tensor.steps import one_step, widened
 from .tensors import NativeFunction
 
 # Each length is compiled when first needed. Longer chunks read the weights less often.

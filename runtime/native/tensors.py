@@ -13,8 +13,8 @@ from ...dialects.arrays import Array, Tensor
 from ...dialects.functions import callees, is_tensor_model
 from ...dialects.ports.tensors import arena_size, tensor_ports
 from ...lowering.kernels import ConvertNnToLoops
-from ...lowering.tensors.affine import FoldBatchNorm
-from ...lowering.tensors.constants import FoldConstants
+from ...lowering.tensor.affine import FoldBatchNorm
+from ...lowering.tensor.constants import FoldConstants
 from .calls import Compiled
 from .checked import Checked
 from .jit import host_lanes

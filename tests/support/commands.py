@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-_MODULES = {"nmc": "nmc.driver.cli", "nmc-opt": "nmc.driver.opt"}
+_MODULES = {"nmc": "nmc.cli.main", "nmc-opt": "nmc.cli.opt"}
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import os
 import time
 
-from nmc.driver.tune.evaluation import Evaluator
+from nmc.tools.tune.evaluation import Evaluator
 
 
 class Faulty(Evaluator):

@@ -55,6 +55,6 @@ def invoke(*words):
     """Run `nmc` in this process, which is quicker than starting it."""
     from typer.testing import CliRunner
 
-    from nmc.driver.cli import app
+    from nmc.cli.main import app
 
     return CliRunner().invoke(app, list(map(str, words)))

@@ -12,7 +12,7 @@ from ....dialects.neuron import InputOp, NetworkOp, Population, Projection, Resu
 from ....dialects.neuron.models import OUTPUT
 from ....dialects.ports.networks import Port, network_ports
 from ....dialects.scalar import Scalar
-from ....lowering.tuned import loop_choices
+from ....lowering.loops.tuned import loop_choices
 from ....support.diagnostics import NmcError
 from .fixed_point import WORD
 from .program import coding, located, replace_model

@@ -20,8 +20,8 @@ from ....dialects.ports.interface import Interface
 from ....dialects.scalar import Scalar
 from ....dialects.tensors import Tensors
 from ....interpreter.evaluation import known_value
-from ....lowering.tensors.recurrence import Scan, step_of
-from ....lowering.tuned import loop_choices
+from ....lowering.loops.tuned import loop_choices
+from ....lowering.tensor.recurrence import Scan, step_of
 from ....support.diagnostics import NmcError
 from .fixed_point import WORD, Arithmetic, Fixed, whole_numbers
 from .program import coding, located, replace_model

@@ -22,10 +22,10 @@ from ....dialects.neuron import (
 )
 from ....dialects.neuron.models import OUTPUT
 from ....dialects.neuron.run import run_around
-from ....lowering.networks import is_balanced
-from ....lowering.plasticity import refuse_learning
-from ....lowering.ssm_to_neuron import ConvertSsmToNeuron
-from ....lowering.tensors.constants import FoldConstants
+from ....lowering.neuron.networks import is_balanced
+from ....lowering.neuron.plasticity import refuse_learning
+from ....lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+from ....lowering.tensor.constants import FoldConstants
 from ....support.diagnostics import NmcError, log
 from .. import metadata
 from .graph import GraphBuilder

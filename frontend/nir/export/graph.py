@@ -20,8 +20,8 @@ from ....dialects.neuron import (
     Result,
 )
 from ....dialects.neuron.models import OUTPUT
-from ....lowering import algebra
-from ....lowering.networks import reachable
+from ....lowering.neuron import algebra
+from ....lowering.neuron.networks import reachable
 from ....support.diagnostics import NmcError
 from .. import metadata
 from ..graph import Edge, Graph, Node

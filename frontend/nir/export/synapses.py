@@ -8,7 +8,7 @@ import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
 from ....dialects.neuron import Conv, Dense, Weights
-from ....lowering import algebra
+from ....lowering.neuron import algebra
 from ....support.diagnostics import NmcError
 from .writing import Fields
 

@@ -1,0 +1,1 @@
+"""The commands `nmc` and `nmc-opt`: their arguments, and what they print."""

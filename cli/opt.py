@@ -1,0 +1,194 @@
+"""The `nmc-opt` command. It avoids typer, whose import would add a quarter to its start-up."""
+
+import argparse
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import ArgSpec
+
+from ..dialects.arrays import SideFile
+from ..dialects.storage import side_file_for, write_text
+from ..dialects.text import to_text
+from ..driver.pass_flags import build_pass, describe_passes
+from ..driver.pipelines import Observer, run_passes
+from ..driver.telemetry import profiling
+from ..frontend.files import (
+    binary_format,
+    decode,
+    import_file,
+    import_text,
+    is_checkpoint,
+    read_bytes,
+)
+from ..frontend.options import ImportOptions, example_of, resets_of
+from ..support.diagnostics import NmcError, UsageError
+from ..support.limits import MAX_MODEL_BYTES
+from ..support.reading import read_stream, reading
+from .expectations import check_expectations, has_expectations
+from .opt_arguments import SPLIT, build_parser, parse_arguments
+from .terminal import reporting, subject
+
+
+class _Job:
+    def __init__(self, args: argparse.Namespace, specs: Sequence[ArgSpec]) -> None:
+        self.args = args
+        defaults = {key: getattr(args, key) for key in ("opt_level", "approximate")}
+        given = {key: value for key, value in defaults.items() if value is not None}
+        self.passes = [build_pass(spec, given) for spec in specs]
+        plain = {key: getattr(args, key) for key in ("exporter", "dt", "max_spikes", "v_floor")}
+        self.options = ImportOptions.of(
+            resets_of(args.reset), args.voltage, example=example_of(args.shape), **plain
+        )
+        self.name = "<stdin>" if args.file == "-" else args.file
+        subject.set(self.name)
+        self.output = None if args.output == "-" else Path(args.output)
+        self.timings: list[tuple[str, float]] = []
+        self.strict = False
+        self.show: Callable[..., str] = partial(
+            to_text,
+            elide=args.elide_weights,
+            generic=args.print_op_generic,
+            locations=args.print_debuginfo,
+        )
+
+    def parts(self) -> Iterator[tuple[Callable[[], ModuleOp], str, int]]:
+        """How to read each part of the input, with its text and first line."""
+        piped = self.args.file == "-"
+        if not piped and is_checkpoint(Path(self.name)):
+            yield partial(import_file, Path(self.name), self.options), "", 1
+            return
+        with reading(self.name):
+            data = read_stream(sys.stdin.buffer, MAX_MODEL_BYTES) if piped else _start(self.name)
+        if kind := binary_format(data, self.name):
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, f"model.{kind}") if piped else Path(self.name)
+                if piped:
+                    path.write_bytes(data)
+                del data
+                yield partial(import_file, path, self.options), "", 1
+            return
+        text, line = decode(data, self.name), 1
+        self.strict = has_expectations(text)
+        for chunk in (
+            re.split(rf"(?m)^{SPLIT}-*[ \t]*$", text) if self.args.split_input_file else [text]
+        ):
+            yield partial(import_text, chunk, self.name, self.options, line), chunk, line
+            line += chunk.count("\n")
+
+    def observe(self, step: ModulePass, module: ModuleOp, seconds: float) -> None:
+        self.timings.append((step.name, seconds))
+        if self.args.print_ir_after_all:
+            print(
+                f"// -----// IR Dump After {step.name} //----- //\n{self.show(module)}",
+                file=sys.stderr,
+            )
+
+    def transform(self, module: ModuleOp) -> None:
+        if self.args.target is not None:
+            from ..lowering.set_target import SetTarget
+
+            run_passes(module, [SetTarget(self.args.target)])
+        if self.args.calibrate is not None:
+            from ..driver.calibration import attach_calibration
+            from ..driver.data_files import read_inputs
+
+            samples = read_inputs(self.args.calibrate, module, self.args.bin_width, self.args.steps)
+            attach_calibration(module, samples)
+        observers: list[Observer] = [self.observe]
+        run_passes(module, self.passes, observers)
+
+    def emit(self, module: ModuleOp, side_file: SideFile | None) -> str:
+        if self.args.emit == "mlir":
+            return self.show(module, side_file=side_file)
+        from ..tools.report import to_dot
+
+        return to_dot(module)
+
+    def export(self) -> None:
+        from ..driver.export import write_whole
+        from ..frontend.nir.export import export_nir
+
+        if self.args.split_input_file or self.args.verify_diagnostics:
+            raise UsageError("--emit nir writes one file, so it cannot split or verify its input")
+        if self.output is None and sys.stdout.isatty():
+            raise UsageError("a NIR file is binary", hint="give -o FILE, or pipe it")
+        for read, _, _ in self.parts():
+            self.transform(module := read())
+            if self.output is None:
+                sys.stdout.buffer.write(export_nir(module))
+            else:
+                write_whole(self.output, export_nir(module))
+        self.report_timing()
+
+    def run(self) -> None:
+        regular = self.output is not None and (self.output.is_file() or not self.output.exists())
+        side_file = (
+            side_file_for(self.output)
+            if self.output and regular and self.args.emit == "mlir"
+            else None
+        )
+        results: list[str] = []
+        failures: list[NmcError] = []
+        for read, chunk, line in self.parts():
+            error, result = None, ""
+            try:
+                self.transform(module := read())
+                result = self.emit(module, side_file)
+            except UsageError:
+                raise
+            except NmcError as caught:
+                error = caught
+            try:
+                if self.args.verify_diagnostics and self.strict:
+                    check_expectations(chunk, self.name, line, error)
+                elif error and self.args.verify_diagnostics:
+                    result = f"{error}\n"
+                elif error:
+                    raise error
+            except NmcError as failure:
+                failures.append(failure)
+            results.append(result)
+        self.finish(f"{SPLIT}\n".join(results), side_file, failures)
+
+    def finish(self, text: str, side_file: SideFile | None, failures: list[NmcError]) -> None:
+        if self.output is None:
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.flush()
+        elif not failures:
+            write_text(self.output, text, side_file)
+        self.report_timing()
+        for failure in failures[:-1]:
+            print(failure, file=sys.stderr)
+        if failures:
+            raise failures[-1]
+
+    def report_timing(self) -> None:
+        if self.args.timing:
+            total = sum(seconds for _, seconds in self.timings)
+            print("Pass execution timing report", file=sys.stderr)
+            for name, seconds in (*self.timings, ("Total", total)):
+                print(f"{seconds:10.4f} s {seconds / (total or 1):7.1%}  {name}", file=sys.stderr)
+
+
+def _start(name: str) -> bytes:
+    """All of a text file, and enough of any other to tell its format."""
+    head = read_bytes(path, 512) if (path := Path(name)).is_file() else b""
+    return head if binary_format(head, name) else read_bytes(path)
+
+
+def main() -> None:
+    with reporting():
+        args, specs = parse_arguments(sys.argv[1:])
+        if args.help:
+            print(build_parser().format_help(), describe_passes(), sep="\n")
+        else:
+            job = _Job(args, specs)
+            beside = job.output and job.output.parent / side_file_for(job.output).name
+            with profiling(args.profile_jsonl, [job.output, beside]):
+                job.export() if args.emit == "nir" else job.run()

@@ -1,0 +1,131 @@
+"""The arguments that several `nmc` subcommands take."""
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..support.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from ..driver.api import Model
+
+
+class EngineName(StrEnum):
+    native = "native"
+    reference = "reference"
+
+
+_EXPORTERS = "snntorch, spikingjelly, sinabs, norse, rockpool, spyx or nir"
+_RESETS = "zero, subtract, none, zero-nodelay or subtract-nodelay"
+_IMPORT: dict[str, Any] = {"rich_help_panel": "Import"}
+_EVENTS: dict[str, Any] = {"rich_help_panel": "Event lists"}
+_LOWER: dict[str, Any] = {"rich_help_panel": "Lowering"}
+
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="NIR, ONNX, .pt2, .nmc, JSON, YAML, MLIR or a checkpoint.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the runs.")
+]
+TargetName = Annotated[
+    str,
+    Option(
+        "--target", "-t", metavar="T", help="A built-in target, a manifest's path, or CHIP+npu."
+    ),
+]
+OptLevel = Annotated[
+    int, Option("-O", "--opt-level", min=0, max=3, help="The optimisation level.", **_LOWER)
+]
+Calibrate = Annotated[Path | None, Option(metavar="X", help="Sample inputs.", **_LOWER)]
+Approximate = Annotated[bool, Option("--approximate", help="Allow changes to the model.", **_LOWER)]
+Settings = Annotated[
+    list[str] | None,
+    Option("--option", metavar="K=V", help="A backend's option; see `nmc targets`.", **_LOWER),
+]
+Features = Annotated[
+    list[str] | None,
+    Option("--feature", metavar="-NAME", help="Do without a feature of the target.", **_LOWER),
+]
+Function = Annotated[
+    str | None, Option(metavar="NAME", help="The function of the module to take.", **_LOWER)
+]
+Probes = Annotated[
+    list[str] | None,
+    Option("--probe", metavar="LAYER:VARIABLE", help="Record spikes, current or voltage."),
+]
+InputPath = Annotated[
+    Path, Option("--input", "-i", metavar="X", help="A .npy, .npz or CSV file: steps or events.")
+]
+BinWidth = Annotated[
+    float | None, Option(metavar="W", help="The length of a step, in the units of t.", **_EVENTS)
+]
+Steps = Annotated[
+    int | None, Option(metavar="N", min=1, help="Cut or pad events to N steps.", **_EVENTS)
+]
+ProfileJsonl = Annotated[
+    Path | None, Option(metavar="FILE", help="Append timers and counters, as JSON lines.")
+]
+Threads = Annotated[int, Option(min=1, help="Threads that share the batch.")]
+AllowEdits = Annotated[
+    bool, Option("--allow-edits", help="Only warn of an artifact's files that have changed.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@dataclass(frozen=True)
+class Imports:
+    """How to read a model. A command with a parameter of this type gets each field as a flag."""
+
+    exporter: Annotated[
+        str | None,
+        Option("--from", metavar="NAME", help=f"Whose NIR file: {_EXPORTERS}.", **_IMPORT),
+    ] = None
+    dt: Annotated[
+        float | None, Option(metavar="SECONDS", help="The length of a step.", **_IMPORT)
+    ] = None
+    reset: Annotated[
+        list[str] | None,
+        Option(metavar="[LAYER=]MODE", help=f"What a spike does: {_RESETS}.", **_IMPORT),
+    ] = None
+    voltage: Annotated[
+        list[str] | None,
+        Option(metavar="LAYER", help="Its voltage is the output, not its spikes.", **_IMPORT),
+    ] = None
+    max_spikes: Annotated[
+        int | None, Option(metavar="N", help="Spikes that a neuron may fire in a step.", **_IMPORT)
+    ] = None
+    v_floor: Annotated[float | None, Option(metavar="V", help="The least voltage.", **_IMPORT)] = (
+        None
+    )
+    shape: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]1x3x8x8", help="An input that the file leaves open.", **_IMPORT),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, as `nmc.load` takes them."""
+        from ..frontend.options import example_of, resets_of
+
+        found = asdict(self) | {"reset": resets_of(self.reset), "example": example_of(self.shape)}
+        del found["shape"]
+        return {key: value for key, value in found.items() if value is not None}
+
+    def load(self, path: Path, sample: Path | None = None, allow_edits: bool = False) -> "Model":
+        """Without `shape`, shapes that the model leaves open come from the file `sample`."""
+        from ..driver.api import load
+        from ..driver.data_files import example_in
+        from .terminal import subject
+
+        subject.set(str(path))
+        example = {} if self.shape else {"example": example_in(sample, path)}
+        return load(path, **self.arguments(), **example, allow_edits=allow_edits)
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    for setting in settings or ():
+        if "=" not in setting:
+            raise UsageError(f"expected --option key=value, found '{setting}'")
+    return dict(setting.split("=", 1) for setting in settings or ())

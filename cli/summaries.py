@@ -1,0 +1,70 @@
+"""What `nmc compile` and `nmc estimate` print."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..support.formatting import counted, in_units, table
+from ..tools.estimate import npu_costs
+
+
+def compiled(manifest: Mapping[str, Any]) -> str:
+    used = manifest["resources"]
+    line = f"{manifest['graph']} for {manifest['target']}: "
+    cost, stages = npu_costs.cost_in(manifest), manifest.get("stages", ())
+    if used["neurons"] or used["synapses"]:
+        line += f"{counted(used['neurons'], 'neuron')}, {counted(used['synapses'], 'synapse')}"
+    elif cost:
+        line += npu_costs.summary(cost)
+    else:
+        line += counted(used.get("ops", 0), "op")
+        line += f", {counted(used['constants'], 'constant value')}" if used.get("constants") else ""
+    if used["cores"]:
+        line += f" on {counted(used['cores'], 'core')} of {counted(used['chips'], 'chip')}"
+    if used.get("arrays"):
+        line += f" in {counted(used['arrays'], 'array')}"
+    if manifest["latency_steps"]:
+        line += f", latency {counted(manifest['latency_steps'], 'step')}"
+    changes = (
+        f"  {entry['kind']}: {entry['subject']}: {entry['text']}"
+        for entry in manifest["approximations"]
+    )
+    lines = [line]
+    if cost and len(stages) > 1:
+        lines.append(f"  stages: {', '.join(stage['place'] for stage in stages)}")
+    if cost and used["neurons"]:
+        lines.append(f"  npu: {npu_costs.summary(cost)}")
+    return "\n".join([*lines, *changes])
+
+
+def estimated(result: Mapping[str, Any]) -> str:
+    if not result["fits"]:
+        return f"does not fit {result['target']} (by {result['method']}): {result['reason']}"
+    line = f"fits {result['target']} (by {result['method']})"
+    if result["cores"]:
+        line += f": {counted(result['cores'], 'core')} on {counted(result['chips'], 'chip')}"
+    lines = [f"{line}; {result['reason']}"]
+    rows = [
+        (f"  {row['name']}", f"{row['neurons']:,}", f"{row['cores']:.2f}", row["binds"] or "(host)")
+        for row in result["layers"]
+    ]
+    if result["cores"]:
+        lines.append(table([("  layer", "neurons", "cores", "binds"), *rows]))
+    if cost := result.get("npu"):
+        rows = [
+            (f"  {name}", *rest) for name, *rest in (npu_costs.HEAD, *npu_costs.kernel_rows(cost))
+        ]
+        lines += [f"the NPU takes {npu_costs.summary(cost)}", table(rows)]
+    return "\n".join([*lines, *(_inference(result["cost"]) if result["cost"] else ())])
+
+
+def _inference(cost: Mapping[str, Any]) -> list[str]:
+    rows = [
+        (f"  {event}", f"{count:,.0f}", in_units(cost["energy_by_event_j"][event], "J"))
+        for event, count in cost["events"].items()
+    ]
+    return [
+        f"an inference takes {in_units(cost['energy_j'], 'J')} and "
+        f"{in_units(cost['latency_s'], 's')} on the chips, in {counted(cost['ticks'], 'tick')} "
+        f"(mean of {counted(cost['samples'], 'sample')})",
+        table([("  event", "count", "energy"), *rows]),
+    ]

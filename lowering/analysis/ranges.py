@@ -1,0 +1,156 @@
+"""The range of each value in the step of a population that computes in whole numbers."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, i1
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ...dialects.arrays import Tensor
+from ...dialects.neuron import Population, Projection, Source
+from ...dialects.neuron.models import Step
+from ..neuron import algebra
+
+_ROUNDS = 40
+_MOST_APART = 1024
+"""The neurons of a larger population share one range, which is quicker."""
+
+
+class Interval(NamedTuple):
+    """The least and the greatest value, for each neuron. A truth value is 0 or 1."""
+
+    low: Tensor
+    high: Tensor
+
+    @staticmethod
+    def of(*values: Tensor | float) -> "Interval":
+        arrays = np.array(np.broadcast_arrays(*values), np.float64)
+        return Interval(arrays.min(axis=0), arrays.max(axis=0))
+
+    @staticmethod
+    def of_type(value: SSAValue) -> "Interval":
+        if value.type == i1:
+            return Interval.of(0, 1)
+        half = 2.0 ** (value.type.bitwidth - 1) if isa(value.type, IntegerType) else np.inf
+        return Interval.of(-half, half - 1)
+
+    def within(self, other: "Interval") -> Tensor:
+        return (other.low <= self.low) & (self.high <= other.high)
+
+
+def input_range(incoming: Sequence[Projection], sources: Mapping[str, Source]) -> Interval:
+    """The most that the synapses can bring in one step."""
+    low = high = np.zeros(())
+    for op in incoming:
+        if op.is_plastic or (sent := sources[op.pre].signal.range) is None:
+            return Interval.of(-np.inf, np.inf)
+        least, most, scale = min(sent[0], 0), max(sent[1], 0), 2.0**op.exponent
+        positive = scale * algebra.reduce_rows(op.weights, np.add, lambda w: np.maximum(w, 0))
+        negative = scale * algebra.reduce_rows(op.weights, np.add, lambda w: np.minimum(w, 0))
+        low = low + np.floor(positive * least + negative * most)
+        high = high + np.ceil(positive * most + negative * least)
+    return Interval(low, high)
+
+
+def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bool]:
+    """The truth values of `step` that are the same for every neuron, at every step of any run."""
+    if op.model.ACCUMULATOR:
+        return {}
+    params = [Interval.of(op.params[key].values) for key in step.params]
+    if op.size > _MOST_APART:
+        x, *params = (Interval.of(low.min(), high.max()) for low, high in (x, *params))
+    states = [Interval.of(0)] * len(step.states)
+    for _ in range(_ROUNDS):
+        ranges = _evaluate(step, [x, *states, *params])
+        after = [ranges[step.results[key]] for key in step.states]
+        if all(new.within(old).all() for new, old in zip(after, states, strict=True)):
+            truths = ((value, found) for value, found in ranges.items() if value.type == i1)
+            return {v: bool(r.low.all()) for v, r in truths if r.low.min() == r.high.max()}
+        states = [*map(_widened, states, after)]
+    return {}
+
+
+def _widened(old: Interval, new: Interval) -> Interval:
+    """To the next power of two, since a decaying sum nears its limit only slowly."""
+
+    def grown(bound: Tensor, needed: Tensor) -> Tensor:
+        return np.where(needed > bound, 2 ** np.ceil(np.log2(np.maximum(needed, 1))), bound)
+
+    return Interval(-grown(-old.low, -new.low), grown(old.high, new.high))
+
+
+def _evaluate(step: Step, arguments: Sequence[Interval]) -> dict[SSAValue, Interval]:
+    ranges: dict[SSAValue, Interval] = {}
+
+    def record(value: SSAValue, found: Interval | None) -> None:
+        whole = Interval.of_type(value)
+        fits = False if found is None or not isa(value.type, IntegerType) else found.within(whole)
+        ranges[value] = Interval(*map(np.where, [fits] * 2, found or whole, whole))
+
+    for value, given in zip(step.block.args, arguments, strict=True):
+        record(value, given)
+    for op in step.block.ops:
+        record(op.results[0], _result(op, ranges))
+    return ranges
+
+
+def _result(op: Operation, ranges: Mapping[SSAValue, Interval]) -> Interval | None:
+    if isinstance(op, arith.ConstantOp):
+        return Interval.of(op.value.value.data) if isa(op.value, IntegerAttr) else None
+    if isinstance(op, arith.SelectOp):
+        can_be = ranges[op.cond].high > 0, ranges[op.cond].low < 1
+        yes, no = _given(op.cond, True, op.lhs, ranges), _given(op.cond, False, op.rhs, ranges)
+        first, second = (
+            [*map(np.where, [can] * 2, a, b)]
+            for can, a, b in zip(can_be, (yes, no), (no, yes), strict=True)
+        )
+        return Interval.of(*first, *second)
+    if len(op.operands) != 2:
+        return None
+    a, b = (ranges[value] for value in op.operands)
+    match op:
+        case arith.AddiOp():
+            return Interval(a.low + b.low, a.high + b.high)
+        case arith.SubiOp():
+            return Interval(a.low - b.high, a.high - b.low)
+        case arith.MuliOp():
+            return Interval.of(*(x * y for x in a for y in b))
+        case arith.ShLIOp() | arith.ShRSIOp() if b.within(Interval.of(0, 63)).all():
+            sign = 1 if isinstance(op, arith.ShLIOp) else -1
+            return Interval.of(*(np.floor(x * 2.0 ** (sign * y)) for x in a for y in b))
+        case arith.AndIOp() | arith.OrIOp() if op.result.type == i1:
+            pick = np.minimum if isinstance(op, arith.AndIOp) else np.maximum
+            return Interval(pick(a.low, b.low), pick(a.high, b.high))
+        case arith.AndIOp() if b.low.min() >= 0:
+            return Interval.of(0, b.high)
+        case arith.CmpiOp() if order := _order(op):
+            less, more, gap = ranges[order[0]], ranges[order[1]], order[2]
+            return Interval(
+                1.0 * (less.high + gap <= more.low), 1.0 * (less.low + gap <= more.high)
+            )
+        case _:
+            return None
+
+
+def _order(op: object) -> tuple[SSAValue, SSAValue, int] | None:
+    """For a signed comparison, the `a`, `b` and `gap` such that it says `a + gap <= b`."""
+    if not isinstance(op, arith.CmpiOp):
+        return None
+    a, b = op.lhs, op.rhs
+    forms = {"slt": (a, b, 1), "sle": (a, b, 0), "sgt": (b, a, 1), "sge": (b, a, 0)}
+    return forms.get(arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data])
+
+
+def _given(
+    condition: SSAValue, holds: bool, value: SSAValue, ranges: Mapping[SSAValue, Interval]
+) -> Interval:
+    """The range of `value` on one side of a condition, which may compare it."""
+    low, high = ranges[value]
+    if order := _order(condition.owner):
+        less, more, gap = order if holds else (order[1], order[0], 1 - order[2])
+        high = np.minimum(high, ranges[more].high - gap) if value is less else high
+        low = np.maximum(low, ranges[less].low + gap) if value is more else low
+    return Interval(low, high)

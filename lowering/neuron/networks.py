@@ -1,0 +1,74 @@
+"""Questions and small edits that several passes have for a network."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter
+
+from ...dialects.arrays import Tensor
+from ...dialects.neuron import (
+    AlwaysOn,
+    NetworkOp,
+    Population,
+    PopulationOp,
+    Projection,
+    ProjectionOp,
+    Source,
+)
+from ..rewriting import add_to
+from . import algebra
+
+ROLE = "nmc.role"
+"""On a population that a backend added. The manifest counts the neurons of each role."""
+
+
+def is_balanced(network: NetworkOp) -> bool:
+    return any(op.tier is not None for op in network.all(Population))
+
+
+def is_committed(network: NetworkOp) -> bool:
+    """Whether a chip's numbers or timing are already built in, so that float rewrites must stop."""
+    return (
+        is_balanced(network)
+        or any(op.bits is not None for op in network.all(Projection))
+        or any(op.dialect_name() != "neuron" for op in network.body.ops)
+    )
+
+
+def has_chip_ops(network: NetworkOp) -> bool:
+    """Whether some backend has already turned it into its own dialect."""
+    return any(op.dialect_name() not in ("neuron", "core") for op in network.body.ops)
+
+
+def is_clock(source: Source) -> bool:
+    return isinstance(source, Population) and isinstance(source.model, AlwaysOn)
+
+
+def drive(
+    network: NetworkOp, rewriter: PatternRewriter, target: Population, values: Tensor, start: int
+) -> None:
+    """Add `values` to a population's input at every step from `start` on."""
+    if not values.any():
+        return
+    clock = next(filter(is_clock, network.all(Source)), None)
+    if clock is None:
+        clock = PopulationOp(network.fresh_name("clock"), (1,), AlwaysOn())
+        add_to(network, rewriter, [clock], network)
+    column = np.zeros((target.size, clock.size), np.float32)
+    column[:, 0] = values
+    add_to(
+        network,
+        rewriter,
+        [ProjectionOp(clock.symbol, target.symbol, algebra.dense(column), start)],
+        target,
+    )
+
+
+def reachable(starts: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
+    seen = set(starts)
+    frontier = list(seen)
+    while frontier:
+        fresh = set(edges.get(frontier.pop(), ())) - seen
+        seen |= fresh
+        frontier += fresh
+    return seen

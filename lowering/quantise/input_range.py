@@ -1,0 +1,142 @@
+"""Deciding what a chip's inputs may carry."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.utils.hints import isa
+
+from ...dialects.arrays import Array
+from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
+from ...dialects.neuron.run import run_around
+from ...dialects.neuron.signal import BINARY, Range
+from ...dialects.stepping import is_step
+from ...dialects.syntax import Ints, integers
+from ...interpreter.execution.offloading import arrivals
+from ...interpreter.execution.signals import calibration_samples
+from ...interpreter.execution.step_signals import step_values
+from ...support.diagnostics import NmcError, UsageError
+from ..neuron import algebra
+from ..neuron.plasticity import keep_whole
+from ..rewriting import ChipPass
+
+_DEFAULT_GRADED: Range = (0, 255)
+EXPECTED = "nmc.expected"
+"""On an input that admits more than was declared or calibrated: the range that was."""
+
+
+def expected_range(op: Source) -> Range:
+    """The values that a chip's sums must have room for."""
+    if isa(given := op.attributes.get(EXPECTED), Ints):
+        low, high = given.get_values()
+        return low, high
+    return op.signal.range or BINARY
+
+
+def _sample(op: InputOp) -> Array | None:
+    """Values that reach an input in the calibration data, with the least and the greatest."""
+    data, run = calibration_of(module_of(op)), run_around(op)
+    if not data or run is None:
+        return data.get(op.symbol)
+    if is_step(function := run.parent_op()):
+        fed = dict(zip((port.symbol for port in run.input_ports), run.inputs, strict=True))
+        chunks = step_values(function, [fed[op.symbol]]) if op.symbol in fed else ()
+        found = [np.unique(chunk[0]) for chunk in chunks]
+        return Array.of(np.concatenate(found)) if found else None
+    assert isinstance(function, FuncOp)
+    chunks = arrivals(run, calibration_samples(function), "reference")
+    found = [np.unique(chunk[op.symbol]) for chunk in chunks if op.symbol in chunk]
+    return Array.of(np.concatenate(found)) if found else None
+
+
+def _as_spikes(op: InputOp, plastic: Projection) -> None:
+    """A chip's traces count a spike as one, whatever it carries."""
+    sample = None if op.signal.range else _sample(op)
+    if op.signal.range not in (None, BINARY) or (
+        sample and not np.isin(sample.values, BINARY).all()
+    ):
+        keep_whole(plastic, "take anything but 0 and 1 on a chip", "encode the input as spikes")
+    op.signal = Signal.of(op.signal.shape, BINARY)
+
+
+@dataclass(frozen=True)
+class SetInputRange(ChipPass):
+    """Give each input a range of whole numbers, which runs then enforce.
+
+    It is `low`..`high`, or what the calibration data holds, or 0..1. Unless it was declared, a chip
+    whose spikes carry `graded_bits` admits up to 255. A chip without graded spikes takes counts on
+    copies of its axons; with `approximate` it clips them. Weights that learn take 0..1.
+    """
+
+    name = "set-input-range"
+    low: int | None = None
+    high: int | None = None
+    graded_bits: int = 0
+    approximate: bool = False
+
+    def is_exact(self) -> bool:
+        return bool(self.graded_bits) or not self.approximate
+
+    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        if (self.low or 0) > 0 or (self.high is not None and self.high < 1):
+            raise UsageError(f"expected low <= 0 < high, found {self.low} and {self.high}")
+        outgoing = network.outgoing()
+        for op in network.all(InputOp):
+            if op.copies is not None or op.clipped is not None:
+                continue
+            if learning := [edge for edge in outgoing[op.symbol] if edge.rule_name]:
+                _as_spikes(op, learning[0])
+                continue
+            shape, known = op.signal.shape, op.signal.range or self._declared(op)
+            low, high = expected = known or BINARY
+            limit = 2 ** (self.graded_bits - 1) if self.graded_bits else 0
+            if limit and not op.signal.range and self.low is None and self.high is None:
+                # Other data may exceed the sample. A run says so if it then overfills a sum.
+                wide = min(_DEFAULT_GRADED[1], limit - 1)
+                low, high = min(low, -wide) if low else 0, max(high, wide)
+            if expected != (low, high):
+                op.attributes[EXPECTED] = integers(expected)
+            if low < -limit or (self.graded_bits and high >= max(2, limit)):
+                carried = f"{-limit}..{limit - 1}" if limit else "no negative counts"
+                raise NmcError(
+                    f"input '{op.symbol}' takes {low}..{high}, but the chip's spikes carry "
+                    f"{carried}",
+                    op,
+                    code="INPUT_RANGE_EXCEEDED",
+                    hint="scale the input down, and its weights up"
+                    if limit
+                    else "give the negative part an input of its own, with negated weights, or "
+                    "use a chip with graded spikes, such as loihi2",
+                )
+            if self.graded_bits or (known == BINARY) or (known is None and not self.approximate):
+                op.signal = Signal.of(shape, (low, high))
+            elif self.approximate:
+                add_note(
+                    op,
+                    "model",
+                    op.symbol,
+                    "the chip's spikes are binary; counts above 1 are clipped",
+                )
+                rewriter.replace(op, InputOp(op.symbol, Signal.of(shape, BINARY), clipped=True))
+            else:
+                for edge in outgoing[op.symbol]:
+                    edge.weights = algebra.repeat_sources(edge.weights, high)
+                rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
+
+    def _declared(self, op: InputOp) -> Range | None:
+        if self.low is not None or self.high is not None:
+            return self.low or 0, _DEFAULT_GRADED[1] if self.high is None else self.high
+        if (sample := _sample(op)) is None:
+            return None
+        if sample.values.dtype.kind == "f" and np.any(sample.values % 1):
+            raise NmcError(
+                f"the calibration data for '{op.symbol}' has fractions, but spikes carry "
+                "whole numbers",
+                op,
+                code="INPUT_RANGE_EXCEEDED",
+                hint="encode the input as spikes or counts, or let an NPU take the first weights, "
+                "as with --target loihi2+npu",
+            )
+        return min(0, int(sample.bounds[0])), max(1, int(sample.bounds[1]))

@@ -1,0 +1,1 @@
+"""What is built on compiling: verify, estimate, report, tune and the conformance suite."""

@@ -1,0 +1,1 @@
+"""Whether a model fits a target, and what an inference costs there."""

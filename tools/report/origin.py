@@ -1,0 +1,185 @@
+"""Finding the float model behind an artifact, and checking that it still compiles to it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from ...dialects import npu
+from ...dialects.models import models_in, only_model
+from ...dialects.neuron import ProbeOp
+from ...dialects.ports.tensors import tensor_ports
+from ...driver import api
+from ...driver.data_files import read_inputs
+from ...driver.readme import Provenance, provenance
+from ...frontend.files import is_nir
+from ...frontend.nir import read_graph
+from ...frontend.nir.exporters import AmbiguousFile, every_reading
+from ...frontend.notes import Notes
+from ...frontend.options import resets_of
+from ...interpreter.execution.engines import runnable, takes_tensors
+from ...support.diagnostics import NmcError, quietly
+from ...targets import Target, built_in_targets, npu_of, recorded_target
+from .subject import Subject
+
+_IMPORT_FLAGS = {"dt": float, "from": str, "max_spikes": int, "v_floor": float}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said, which goes before what README.txt says."""
+
+    model: Path | None
+    calibrate: Path | None
+    bin_width: float | None
+    imports: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`recipe` holds the arguments of `compile` that give the artifact, or `doubt` says why."""
+
+    model: ModuleOp | None
+    recipe: dict[str, Any] | None = None
+    doubt: str | None = None
+
+
+def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
+    made = provenance(subject.folder)
+    if (path := hints.model or _locate(made.model, made, subject)) is None:
+        return Origin(None, doubt="The float model was not found: give it with --model.")
+    with quietly():
+        readings = _readings(path, subject, made.words, hints)
+        if (first := next(readings, None)) is None:
+            return Origin(None, doubt=f"{path.name} cannot be read with these import options.")
+        recipe = _recipe(subject, scratch)
+        data = hints.calibrate or _locate(_flag(made.words, "calibrate"), made, subject)
+        if data is not None:
+            width = _flag(made.words, "bin_width")
+            steps = _flag(made.words, "steps")
+            recipe["calibrate"] = read_inputs(
+                data, first, float(width) if width else hints.bin_width, int(steps or 0) or None
+            )
+        elif subject.manifest.get("lowering", {}).get("calibrated"):
+            doubt = (
+                "This artifact was calibrated, so the rows for each pass need that data: give it "
+                f"with --calibrate. It is compared with {path.name} directly, with no check that "
+                "it was made from that model."
+            )
+            if is_nir(path) and not (made.words or hints.imports):
+                doubt += " The file is read in the likeliest way; --from and --reset change that."
+            return Origin(first, doubt=doubt)
+        for model in chain([first], readings):
+            if _reproduces(model, recipe, subject, scratch / "again"):
+                return Origin(model, recipe)
+    doubt = f"{path.name} does not compile to this artifact"
+    if hints.model is None:
+        return Origin(None, doubt=f"{doubt}. Give the float model with --model.")
+    return Origin(first, doubt=f"{doubt}, so they are compared directly, not pass by pass.")
+
+
+def _flags(words: list[str], key: str) -> list[str]:
+    flag, found = f"--{key.replace('_', '-')}", list[str]()
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word == flag or word.startswith(f"{flag}="):
+            found.append(word.partition("=")[2] or following)
+    return found
+
+
+def _flag(words: list[str], key: str) -> str | None:
+    return next(reversed(_flags(words, key)), None)
+
+
+def _locate(name: str | None, made: Provenance, subject: Subject) -> Path | None:
+    """Where the file was, or else by its name in or beside the artifact, or here."""
+    if name is None:
+        return None
+    near = subject.folder, subject.folder.resolve().parent, Path()
+    places = [Path(made.folder or "", name), Path(name), *(p / Path(name).name for p in near)]
+    return next((place for place in places if place.is_file()), None)
+
+
+def _readings(path: Path, subject: Subject, words: list[str], hints: Hints) -> Iterator[ModuleOp]:
+    """The model as it was imported; in each usual way, if nothing says which it was."""
+    manifest = subject.manifest
+    imports: dict[str, Any] = {
+        key: parse(text) for key, parse in _IMPORT_FLAGS.items() if (text := _flag(words, key))
+    }
+    if exporter := imports.pop("from", None):
+        imports["exporter"] = exporter
+    lists = {"reset": resets_of(_flags(words, "reset")), "voltage": _flags(words, "voltage")}
+    imports |= {key: value for key, value in lists.items() if value}
+    if takes_tensors(stored := runnable(subject.module)) and path.suffix.lower() == ".onnx":
+        # The artifact has the shapes that the file may leave open.
+        imports["example"] = {
+            p.name: np.zeros(p.shape, np.float32) for p in tensor_ports(stored)[0]
+        }
+    imports |= hints.imports
+    assumed = {entry["subject"] for entry in manifest["assumptions"]}
+    if "dt" not in assumed and not takes_tensors(stored):
+        imports.setdefault("dt", manifest["dt"])
+    choices: list[Mapping[str, Any]] = [imports]
+    if is_nir(path) and "exporter" not in imports:
+        # Without the command, or with one of a release that knew no exporters, each is tried.
+        others = [each.options for each in every_reading(read_graph(path, Notes()))]
+        choices += [{"exporter": "nir", **imports}, *({**each, **imports} for each in others)]
+    for index, choice in enumerate(choices):
+        try:
+            module = api.load(path, **choice).module
+        except NmcError as error:
+            if index or isinstance(error, AmbiguousFile):
+                continue
+            raise
+        function = manifest["graph"] if len(models_in(module)) > 1 else None
+        module = api.working_copy(module, function, None)
+        # A model is named after its file, which may have been renamed.
+        only_model(module)[1].properties["sym_name"] = StringAttr(manifest["graph"])
+        yield module
+
+
+def _recipe(subject: Subject, scratch: Path) -> dict[str, Any]:
+    manifest, lowering = subject.manifest, subject.manifest.get("lowering", {})
+    target: str | Path = manifest["target"] if manifest["target"] in built_in_targets() else "cpu"
+    # The recorded manifest lacks the features that were switched off, and needs no file at hand.
+    recorded = recorded_target(subject.module)
+    for op in subject.module.walk():
+        if recorded is None and isinstance(op, npu.Program):
+            recorded = Target(name=manifest["target"], family="npu", npu=npu_of(op.machine))
+    if recorded is not None:
+        entries = recorded.model_dump(exclude_none=True).items()
+        target = scratch / "target.toml"
+        target.write_text("\n".join(map(_toml_pair, entries)), encoding="utf-8")
+    return {
+        "target": target,
+        "opt_level": manifest["opt_level"],
+        "approximate": lowering.get("approximate", False),
+        "options": lowering.get("options", {}),
+    }
+
+
+def _toml_pair(pair: tuple[str, Any]) -> str:
+    return f"{_toml(pair[0])} = {_toml(pair[1])}"
+
+
+def _toml(value: Any) -> str:
+    if hasattr(value, "items"):
+        return f"{{{', '.join(map(_toml_pair, value.items()))}}}"
+    if hasattr(value, "append"):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _reproduces(model: ModuleOp, recipe: dict[str, Any], subject: Subject, folder: Path) -> bool:
+    probes = [op.port for op in subject.module.walk() if isinstance(op, ProbeOp)]
+    with suppress(NmcError):
+        api.compile(model, probes=probes, **recipe).save(folder)
+        # xDSL compares the parents too, which clones lack.
+        again = only_model(Subject.read(folder).module)[1].clone()
+        return again.is_structurally_equivalent(only_model(subject.module)[1].clone())
+    return False

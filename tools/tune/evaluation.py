@@ -1,0 +1,137 @@
+"""Compiling a candidate, checking its results, and asking the backend what it costs."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ...backends.interface import Backend, Config
+from ...backends.registry import get_backend
+from ...dialects import text
+from ...dialects.arrays import Tensor
+from ...dialects.registry import new_context
+from ...driver import api
+from ...driver.by_name import named_results
+from ...driver.outline import Outline
+from ...interpreter.execution.runner import Runner, runner_of
+from ...support.diagnostics import NmcError, log
+from ...targets import Target
+from .trials import Candidate, Outcome
+
+Arrays = Mapping[str, Tensor]
+_ROUNDING = 1e-4
+"""Results may differ by this share of the largest, which leaves no room for a spike."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that an evaluation needs, in a form that can go to another machine."""
+
+    model: str
+    """Its IR, after the shared passes."""
+    target: Target
+    approximate: bool
+    options: Mapping[str, Any]
+    x: Arrays
+    fresh: Arrays
+    labels: Tensor | None
+    calibrate: Arrays | None
+    precision: Sequence[str]
+    """The options that are allowed to change results."""
+
+    @property
+    def backend(self) -> Backend:
+        return get_backend(self.target.family)
+
+    def config(self, options: Mapping[str, Any]) -> Config:
+        merged = {**self.options, **options}
+        return self.backend.configure(self.target, approximate=self.approximate, options=merged)
+
+
+class Evaluator:
+    """A candidate is correct if it gives what the default compilation does, at its precision."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._references: dict[str, list[Arrays]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_a_worker, (type(self), self.problem)
+
+    @cached_property
+    def source(self) -> ModuleOp:
+        return text.parse(new_context(), self.problem.model, "model")
+
+    def lowered(self, candidate: Candidate) -> ModuleOp:
+        module = self.source if candidate.ir is None else Outline(self.source).filled(candidate.ir)
+        module = api.working_copy(module, None, self.problem.calibrate)
+        api.lower(module, self.problem.config(candidate.options))
+        return module
+
+    def results(self, module: ModuleOp) -> list[Arrays]:
+        runner = runner_of(module)
+        return [named_results(runner, runner.run(x)) for x in (self.problem.x, self.problem.fresh)]
+
+    def reference(self, candidate: Candidate) -> list[Arrays]:
+        kept = Candidate(
+            {k: v for k, v in candidate.options.items() if k in self.problem.precision}
+        )
+        if kept.key not in self._references:
+            self._references[kept.key] = self.results(self.lowered(kept))
+        return self._references[kept.key]
+
+    def __call__(self, candidate: Candidate) -> Outcome:
+        try:
+            results = self.results(module := self.lowered(candidate))
+            metrics = self.problem.backend.measure(module, self.problem.x)
+            names = "your inputs", "random inputs"
+            for name, found, wanted in zip(names, results, self.reference(candidate), strict=True):
+                if difference := _difference(found, wanted):
+                    return Outcome(False, metrics, f"it is wrong on {name}: {difference}")
+            return Outcome(True, metrics | self._accuracy(results[0]))
+        except NmcError as error:
+            return Outcome(error=str(error).replace("error: ", "", 1))
+        # An edited model may be one that a pass has never met.
+        except Exception as error:
+            return Outcome(error=f"internal error: {type(error).__name__}: {error}")
+
+    @cached_property
+    def _float(self) -> tuple[bool, Arrays]:
+        return isinstance(runner_of(self.source, "reference"), Runner), self.results(self.source)[0]
+
+    def _accuracy(self, results: Arrays) -> dict[str, float]:
+        """Without labels, the share of samples that keep the float model's class."""
+        over_time, exact = self._float
+
+        def classes(outputs: Arrays) -> Tensor:
+            y = outputs[next(iter(exact))]
+            y = y.sum(axis=1).reshape(len(y), -1) if over_time else y.reshape(-1, y.shape[-1])
+            return y.argmax(axis=1)
+
+        found, labels = classes(results), self.problem.labels
+        wanted = classes(exact) if labels is None else labels
+        right: Tensor = found[: len(wanted)] == wanted
+        return {"accuracy": float(right.mean())}
+
+
+def _in_a_worker(kind: type[Evaluator], problem: Problem) -> Evaluator:
+    """The run has already given the warnings. The reference is outside any candidate's time."""
+    log.setLevel(logging.ERROR)
+    (evaluator := kind(problem)).reference(Candidate())
+    return evaluator
+
+
+def _difference(found: Arrays, wanted: Arrays) -> str | None:
+    shapes = [{name: y.shape for name, y in side.items()} for side in (found, wanted)]
+    if shapes[0] != shapes[1]:
+        return f"expected the results {shapes[1]}, found {shapes[0]}"
+    for name, y in wanted.items():
+        sizes: Tensor = np.abs(y[np.isfinite(y)])
+        allowed = _ROUNDING * float(sizes.max(initial=0))
+        if wrong := np.count_nonzero(~np.isclose(found[name], y, 0, allowed, equal_nan=True)):
+            return f"{wrong:,} of {y.size:,} values of '{name}' differ"
+    return None

@@ -1,0 +1,58 @@
+"""The files that keep a run, beside its best artifact."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...backends.search_space import SearchSpace
+from ...backends.store import require_version
+from ...dialects.text import to_text
+from ...support.diagnostics import NmcError, log
+from .evaluation import Evaluator, Problem
+from .search import Goal
+from .trials import Trial, read_log
+
+RUN, LOG, SCHEDULE = "tuning.json", "tuning.jsonl", "schedule.json"
+FORMAT_VERSION = 1
+
+
+def identity(problem: Problem, space: SearchSpace, goal: Goal, seed: int) -> dict[str, Any]:
+    """What must be the same for a run to go on."""
+    # Without its locations, so that the model's file may move.
+    model = to_text(Evaluator(problem).source)
+    settings = model, problem.target.model_dump(), problem.approximate, problem.options
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+    for array in (*problem.x.values(), problem.labels, *(problem.calibrate or {}).values()):
+        digest.update(b"" if array is None else array.tobytes())
+    return {
+        "format_version": FORMAT_VERSION,
+        "problem": digest.hexdigest()[:16],
+        "objective": goal.objective,
+        "min_accuracy": goal.min_accuracy,
+        "seed": seed,
+        "unit": space.unit,
+    }
+
+
+def earlier_trials(folder: Path, run: Mapping[str, Any]) -> list[Trial]:
+    if trials := read_log(folder / LOG):
+        earlier = read_run(folder)
+        if changed := [key for key, value in run.items() if earlier.get(key) != value]:
+            raise NmcError(
+                f"it holds a run with another {changed[0]}",
+                str(folder),
+                hint="choose another folder; --schedule starts from this run's best",
+            )
+        log.warning("going on from %d candidates", len(trials) - 1)
+    return trials
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    try:
+        run = dict[str, Any](json.loads((folder / RUN).read_text("utf-8-sig")))
+    except (OSError, ValueError, TypeError) as error:
+        raise NmcError(f"cannot read the run's settings: {error}", str(folder / RUN)) from None
+    require_version(folder / RUN, run.get("format_version"), FORMAT_VERSION)
+    return run

@@ -1,0 +1,119 @@
+"""The agents that need no language model."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...backends.search_space import Knob, Options
+from .cost_model import CostModel
+from .search import ROUND, Agent, Situation
+from .trials import Candidate, Proposal, Trial
+
+_MUTATIONS, _STRANGERS = 300, 100
+_MOST_DRAWS = 20_000
+_FAILURE = math.log(1.5)
+"""A failure counts as this much worse than the worst success."""
+
+
+def _set(options: dict[str, Any], knob: Knob, index: int) -> None:
+    options.pop(knob.option, None)
+    if knob.choices[index] is not None:
+        options[knob.option] = knob.choices[index]
+
+
+def _at_random(situation: Situation, rng: np.random.Generator) -> Proposal:
+    options: dict[str, Any] = {}
+    for knob in situation.space.knobs:
+        _set(options, knob, int(rng.integers(len(knob.choices))))
+    return Proposal(Candidate(options))
+
+
+def _mutated(situation: Situation, beam: Sequence[Trial], rng: np.random.Generator) -> Proposal:
+    parent, knobs = beam[int(rng.integers(len(beam)))], situation.space.knobs
+    candidate = situation.candidate_of(parent)
+    options, scope = (
+        dict(candidate.options),
+        knobs[int(rng.integers(len(knobs)))].option.rpartition("."),
+    )
+    # The knobs of one op depend on each other, so they change together.
+    own = [knob for knob in knobs if knob.option.rpartition(".")[0] == scope[0]]
+    for chosen in rng.permutation(len(own))[: rng.geometric(0.4)]:
+        knob = own[int(chosen)]
+        value, index = options.get(knob.option), int(rng.integers(len(knob.choices)))
+        if value in knob.choices and rng.random() < 0.6:
+            index = (knob.choices.index(value) + int(rng.choice((-1, 1)))) % len(knob.choices)
+        _set(options, knob, index)
+    return Proposal(Candidate(options, candidate.ir), parent.number)
+
+
+def _untried(
+    situation: Situation, proposals: Iterator[Proposal]
+) -> Iterator[tuple[Proposal, float]]:
+    """Those that are new and not ruled out, each with the backend's estimate."""
+    seen = {situation.candidate_of(trial).key for trial in situation.trials}
+    for proposal in proposals:
+        assert proposal.candidate
+        if (key := proposal.candidate.key) not in seen:
+            seen.add(key)
+            if estimate := situation.space.estimate(proposal.candidate.options):
+                yield proposal, estimate
+
+
+class RandomAgent(Agent):
+    """The yardstick of the benchmark."""
+
+    name = "random"
+
+    def propose(self, situation: Situation, slots: Sequence[int]) -> Sequence[Proposal]:
+        rng = situation.generator()
+        found = _untried(situation, (_at_random(situation, rng) for _ in range(_MOST_DRAWS)))
+        return [x for slot, (x, _) in zip(range(ROUND), found, strict=False) if slot in slots]
+
+
+@dataclass
+class MutationAgent(Agent):
+    """Mutates the beam many times, and proposes what the cost model thinks may be best.
+
+    `seeds` go first.
+    """
+
+    seeds: Sequence[Options] = ()
+    name = "mutation"
+
+    def propose(self, situation: Situation, slots: Sequence[int]) -> Sequence[Proposal]:
+        rng, beam = situation.generator(), situation.beam
+        given = (Proposal(Candidate(options), plan="a seed") for options in self.seeds)
+        chosen = [proposal for proposal, _ in _untried(situation, given)]
+        drawn = [_mutated(situation, beam, rng) for _ in range(_MUTATIONS)]
+        drawn += [_at_random(situation, rng) for _ in range(_STRANGERS)]
+        if pool := list(_untried(situation, iter([*chosen, *drawn])))[len(chosen) :]:
+            expected, doubt = self._model(situation).predict([_options(x) for x, _ in pool])
+            expected = expected + np.log([estimate for _, estimate in pool])
+            # Each place in the round hopes for more from what is uncertain than the one before.
+            for hope in np.linspace(0, 2, ROUND)[: len(pool)]:
+                expected[best := int(np.argmin(expected - hope * doubt))] = np.inf
+                chosen.append(pool[best][0])
+        return [proposal for slot, proposal in enumerate(chosen) if slot in slots]
+
+    def _model(self, situation: Situation) -> CostModel:
+        trials = [trial for trial in situation.trials if trial.proposal.candidate]
+        tried = [situation.candidate_of(trial).options for trial in trials]
+        estimates = [situation.space.estimate(options) for options in tried]
+        errors = np.array(
+            [
+                math.log(trial.score / estimate) if trial.score and estimate else np.nan
+                for trial, estimate in zip(trials, estimates, strict=True)
+            ]
+        )
+        # The default may lie outside the space, where there is no estimate.
+        kept = [k for k, trial in enumerate(trials) if estimates[k] or trial.score is None] or [0]
+        worst = np.nanmax(errors) if np.isfinite(errors).any() else 0.0
+        errors = np.where(np.isnan(errors), worst + _FAILURE, errors)
+        return CostModel(situation.space.knobs, [tried[k] for k in kept], errors[kept])
+
+
+def _options(proposal: Proposal) -> Options:
+    return proposal.candidate.options if proposal.candidate else {}

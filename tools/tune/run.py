@@ -1,0 +1,157 @@
+"""`nmc.tune`: a search, and the folder in which it is kept."""
+
+import inspect
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.storage import write_text
+from ...driver import api, artifact
+from ...driver.manifest import manifest_of
+from ...driver.outline import Outline
+from ...driver.schedule_file import ScheduleFile
+from ...support.diagnostics import NmcError, UsageError, quietly, suggest
+from .chat import Endpoint
+from .cluster import ClusterPool
+from .evaluation import Evaluator, Problem
+from .folder import LOG, RUN, SCHEDULE, earlier_trials, identity
+from .language import Briefing, LanguageAgent
+from .mutation import MutationAgent
+from .posing import pose, space_of
+from .search import ROUND, Agent, Goal, Situation, best_first, search
+from .trials import OBJECTIVES, Candidate, Outcome, Proposal, Trial, append_to_log
+from .workers import LocalPool
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The result of `nmc.tune`. The first three each have a `latency`, in `unit`."""
+
+    baseline: dict[str, Any]
+    best: dict[str, Any]
+    bound: dict[str, Any]
+    objective: str
+    unit: str
+    trials: int
+    failed: int
+    schedule: str
+
+
+def tune(
+    model: api.Model | ModuleOp | api.PathLike,
+    target: api.PathLike,
+    x: api.Inputs,
+    folder: api.PathLike,
+    *,
+    budget: int = 48,
+    objective: str = "latency",
+    min_accuracy: float | None = None,
+    labels: Any = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    timeout: float = 120,
+    scheduler: str | None = None,
+    schedule: api.PathLike | None = None,
+    llm: Endpoint | None = None,
+    calibrate: api.Inputs | None = None,
+    approximate: bool = False,
+    options: Mapping[str, Any] | None = None,
+    function: str | None = None,
+    progress: Callable[[Sequence[Trial]], None] | None = None,
+) -> Tuning:
+    """Try `budget` candidates, and leave the best artifact and its schedule in `folder`.
+
+    A run that is already there goes on. `schedule` is an earlier one to start from.
+    """
+    if objective not in OBJECTIVES:
+        raise UsageError(
+            f"there is no objective '{objective}'", hint=suggest(objective, OBJECTIVES)
+        )
+    if min(budget, seed) < 0 or timeout <= 0 or (jobs is not None and jobs < 1):
+        raise UsageError("expected budget and seed of at least 0, and timeout and jobs above 0")
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise UsageError(f"expected min_accuracy from 0 to 1, found {min_accuracy:g}")
+    artifact.check_replaceable(folder := Path(folder))
+    module, goal = api.working_copy(model, function, None), Goal(objective, min_accuracy)
+    problem = pose(module, target, x, labels, seed, calibrate, approximate, options or {})
+    space = space_of(problem, with_precision=min_accuracy is not None)
+    problem = replace(problem, precision=[k.option for k in space.knobs if k.changes_results])
+    evaluator, name = Evaluator(problem), problem.backend.info.name
+    seeds = [ScheduleFile.read(Path(schedule), name).seed_for(space)] if schedule else []
+    agents = _agents(evaluator, llm, MutationAgent(seeds))
+
+    def save(candidate: Candidate) -> None:
+        config, lowered = problem.config(candidate.options), evaluator.lowered(candidate)
+        api.Program(lowered, manifest_of(lowered, config), config).save(folder)
+
+    jobs = 1 if space.is_timed else jobs or min(ROUND, os.cpu_count() or 1)
+    trials = earlier_trials(folder, run := identity(problem, space, goal, seed))
+    pool = (
+        ClusterPool(evaluator, timeout, scheduler, space.is_timed)
+        if scheduler
+        else LocalPool(evaluator, timeout, jobs)
+    )
+    with closing(pool), quietly():
+        if not trials:
+            trials = [_baseline(next(pool.map([Candidate()])), goal, problem)]
+            save(Candidate())
+            write_text(folder / RUN, json.dumps(run, indent=2) + "\n", None)
+            append_to_log(folder / LOG, trials[0])
+        situation = Situation(space, objective, list(trials), seed)
+        for trial in search(situation, goal, agents, pool.map, budget):
+            append_to_log(folder / LOG, trial)
+            trials.append(trial)
+            if progress:
+                progress(trials)
+        if not (ranked := best_first(trials)):
+            raise NmcError(f"no candidate passed, the default included: {trials[0].outcome.error}")
+        save(best := ranked[0].proposal.candidate or Candidate())
+    digest = Outline(evaluator.source).digest if best.ir else None
+    stored = ScheduleFile(name, {**problem.options, **best.options}, space.shapes, best.ir, digest)
+    stored.write(folder / SCHEDULE)
+    return Tuning(
+        _figures(trials[0]),
+        _figures(ranked[0]) | {"options": dict(best.options), "edited": best.ir is not None},
+        {"latency": trials[0].outcome.metrics["bound"]},
+        objective,
+        space.unit,
+        len(trials) - 1,
+        sum(trial.score is None for trial in trials[1:]),
+        str(folder / SCHEDULE),
+    )
+
+
+def _agents(evaluator: Evaluator, llm: Endpoint | None, usual: MutationAgent) -> list[Agent]:
+    if llm is None:
+        return [usual]
+    problem, kinds = evaluator.problem, {op.name: type(op) for op in evaluator.source.walk()}
+    own = sorted(name for name in kinds if name.startswith(("nn.", "ssm.", "neuron.")))
+    summaries = (" ".join((inspect.getdoc(kinds[n]) or "").split("\n\n")[0].split()) for n in own)
+    manifest = problem.target.model_dump(exclude={"sources"}, exclude_unset=True)
+    briefing = Briefing(
+        problem.backend.prompt,
+        json.dumps(manifest),
+        "\n".join(f"- {name}: {text}" for name, text in zip(own, summaries, strict=True)),
+        Outline(evaluator.source).text,
+    )
+    agents = [LanguageAgent(llm, model, briefing) for model in llm.models]
+    return [usual, *agents] if usual.seeds else [*agents]
+
+
+def _baseline(outcome: Outcome, goal: Goal, problem: Problem) -> Trial:
+    if not outcome.correct:
+        raise NmcError(f"the default compilation failed: {outcome.error}")
+    if missing := set(OBJECTIVES[goal.objective]) - set(outcome.metrics):
+        raise UsageError(f"{problem.target.name} gives no {min(missing)} to tune for")
+    return Trial(0, "default", Proposal(Candidate()), *goal.judge(outcome))
+
+
+def _figures(trial: Trial) -> dict[str, Any]:
+    metrics = {key: value for key, value in trial.outcome.metrics.items() if key != "bound"}
+    return metrics | {"score": trial.score, "trial": trial.number}

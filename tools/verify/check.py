@@ -1,0 +1,187 @@
+"""`nmc.verify`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.arrays import Tensor
+from ...dialects.models import only_model
+from ...dialects.ports.scalars import is_scalar_program
+from ...driver.api import Inputs, Model, Passes, PathLike, configure, load, working_copy
+from ...driver.by_name import named_inputs
+from ...interpreter.execution.engines import takes_tensors
+from ...support.diagnostics import NmcError, UsageError
+from ..tune.cluster import Cluster
+from . import findings, rates, tensors
+from .blame import Request, find_culprit
+from .draws import Judge, measure_draws, seeds_of
+from .labels import checked_labels
+from .measuring import Run, class_count, loss_of, measure, prepare_runs, score
+from .recounts import excuse_recounts
+from .reference import check_import
+from .results import Verification
+from .stages import Pipeline, Stage, record_stages
+from .watching import Batch, Watcher
+
+# Without labels every change counts, even one that mends a wrong answer, so more is allowed.
+_ACCURACY_TOLERANCE, _CHANGE_TOLERANCE = 0.05, 0.15
+
+
+def verify(
+    model: Model | ModuleOp | PathLike,
+    target: PathLike,
+    x: Inputs,
+    *,
+    labels: ArrayLike | PathLike | None = None,
+    reference: Inputs | PathLike | None = None,
+    tolerance: float | None = None,
+    draws: int | None = None,
+    opt_level: int = 2,
+    calibrate: Inputs | None = None,
+    approximate: bool = False,
+    options: Mapping[str, Any] | None = None,
+    features: Sequence[str] = (),
+    function: str | None = None,
+    shared_passes: Passes | None = None,
+    backend_passes: Passes | None = None,
+    add_passes: Passes | None = None,
+    after: str | None = None,
+    threads: int = 1,
+    scheduler: str | None = None,
+) -> Verification:
+    """Run `x` through the model, through what each pass makes of it, and through the artifact.
+
+    `reference` is the framework's own output for `x`, which the imported model must give.
+    `tolerance` is the loss allowed, as a fraction. `add_passes` go before the backend's passes, or
+    behind the first one called `after`. `draws` is the number of analogue chips to try. The other
+    options are those of `compile`.
+    """
+    if tolerance is None:
+        tolerance = _CHANGE_TOLERANCE if labels is None else _ACCURACY_TOLERANCE
+    if not 0 <= tolerance <= 1:
+        raise UsageError(
+            f"expected a tolerance from 0 to 1, found {tolerance:g}",
+            hint="it is a fraction: 0.02 allows two points",
+        )
+    config = replace(configure(target, opt_level, approximate, features, options), measuring=True)
+    seeds = seeds_of(config, draws)
+    pipeline_of = partial(
+        Pipeline.of, shared=shared_passes, backend=backend_passes, added=add_passes, after=after
+    )
+    pipeline = pipeline_of(config)
+    model = model if isinstance(model, Model | ModuleOp) else load(model)
+    module = working_copy(model, function, calibrate)
+    name, source = only_model(module)
+    if is_scalar_program(source):
+        raise NmcError(
+            "verify takes a network or a tensor model, but this is a scalar program",
+            source,
+            hint="compare `nmc run` of the artifact with `nmc run --engine reference` of the file",
+        )
+    record = partial(record_stages, module.clone(), config, pipeline)
+    blank = Verification(name, config.target.name, 0, 0, 0, "", tolerance, [], [], None, [], [])
+    if reference is not None:
+        nir = model.nir_source if isinstance(model, Model) else None
+        imported = check_import(module.clone(), x, reference, nir)
+        if imported.first:
+            # What a chip loses of the wrong model is of no use.
+            return replace(blank, reference=imported, failures=findings.import_failures(imported))
+        blank = replace(blank, reference=imported)
+    with closing(Cluster(scheduler)) if scheduler else nullcontext() as cluster:
+        if takes_tensors(source):
+            check = tensors.TensorCheck(module.clone(), x, labels, threads, cluster)
+            result, judge = _verify_tensors(blank, check, record())
+        else:
+            watcher = Watcher(module.clone(), None, threads, cluster=cluster)
+            batch = _checked_inputs(watcher, x)
+            samples, steps = next(iter(batch.values())).shape[:2]
+            truth = (
+                None if labels is None else checked_labels(labels, samples, class_count(watcher))
+            )
+            largest = max(float(array.max()) for array in batch.values())
+            request = Request(config, calibrate is not None, largest)
+            blank = replace(blank, samples=samples, steps=steps)
+            result, judge = _verify_spikes(blank, watcher, batch, truth, record(), request, threads)
+        if len(seeds) > 1 and pipeline.whole and result.stages[-1].loss is not None:
+            found = measure_draws(module, config, seeds, pipeline_of, result.stages[-1], judge)
+            result = replace(result, draws=found, loss=found.mean)
+    return replace(result, failures=_failures(result))
+
+
+def _verify_spikes(
+    blank: Verification,
+    source: Watcher,
+    batch: Batch,
+    truth: Tensor | None,
+    stages: list[Stage],
+    request: Request,
+    threads: int,
+) -> tuple[Verification, Judge]:
+    def compare(stages: list[Stage]) -> list[Run]:
+        runs = prepare_runs(stages, source, threads)
+        measure(runs, batch)
+        score(stages, runs, truth)
+        return runs
+
+    runs = compare(stages)
+    excuse_recounts(stages)
+    results = [stage.result for stage in stages]
+    loss, loss_measure = loss_of(runs[-1], runs[0])
+    result = replace(
+        blank,
+        loss=loss,
+        loss_measure=loss_measure,
+        stages=results,
+        layers=findings.layers(runs),
+        culprit=find_culprit(runs, request),
+        warnings=findings.warnings(results, runs),
+    )
+    return result, lambda stage: compare([stages[0], stage])
+
+
+def _verify_tensors(
+    blank: Verification, check: tensors.TensorCheck, stages: list[Stage]
+) -> tuple[Verification, Judge]:
+    check.measure(stages)
+    excuse_recounts(stages)
+    results, layers = [s.result for s in stages], rates.measure_neurons(stages, check.inputs)
+    loss, loss_measure = tensors.loss_of(results)
+    warnings = [f"'{layer.name}' goes silent on the chip" for layer in layers if layer.silenced]
+    if check.is_silent:
+        warnings.append("the float model gives only zeros on these inputs, so they test nothing")
+    result = replace(
+        blank,
+        samples=check.samples,
+        steps=rates.steps_of(next(stage.module for stage in stages[-2::-1] if stage.module)),
+        loss=loss,
+        loss_measure=loss_measure,
+        stages=results,
+        layers=layers,
+        culprit=tensors.costliest(results),
+        warnings=warnings + findings.about_passes(results),
+    )
+    return result, lambda stage: check.measure([stages[0], stage])
+
+
+def _failures(result: Verification) -> list[str]:
+    excess = (
+        f"the loss of {result.loss:.1%} ({result.loss_measure}) exceeds the tolerance of "
+        f"{result.tolerance:.1%}"
+    )
+    return findings.failures(result.stages) + [excess] * (result.loss > result.tolerance)
+
+
+def _checked_inputs(source: Watcher, x: Inputs) -> Batch:
+    if not source.outputs:
+        raise NmcError("expected a model with an output, found none", source.module)
+    batch = named_inputs(source.runner, x)
+    if len(shapes := {array.shape[:2] for array in batch.values()}) > 1:
+        raise NmcError(f"expected the same batch and time in all inputs, found {sorted(shapes)}")
+    if not next(iter(batch.values())).size:
+        raise NmcError("expected at least one sample of at least one step, found none")
+    return batch

@@ -1,0 +1,148 @@
+"""Compiling once, and keeping the module as each pass left it."""
+
+from copy import copy
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ...backends.interface import Config
+from ...backends.registry import get_backend
+from ...dialects.meta import notes
+from ...dialects.verifier import verify
+from ...driver import artifact, pipelines, telemetry
+from ...driver.api import Passes, built_passes
+from ...driver.calibration import drop_calibration
+from ...driver.manifest import manifest_of
+from ...support.diagnostics import NmcError, UsageError, suggest
+from .results import Declared, Note, StageResult
+
+IMPORTED, ARTIFACT = "imported", "artifact"
+_NEVER_RUN = ("nmc", "core")
+
+
+@dataclass
+class Stage:
+    result: StageResult
+    module: ModuleOp | None
+    """None where there is nothing new to run."""
+    step: ModulePass | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    shared: list[ModulePass]
+    backend: list[ModulePass]
+    whole: bool
+    """Whether the backend's own passes are all there, so that it must be able to emit."""
+
+    @staticmethod
+    def of(
+        config: Config,
+        shared: Passes | None,
+        backend: Passes | None,
+        added: Passes | None,
+        after: str | None,
+    ) -> "Pipeline":
+        first = built_passes(
+            pipelines.shared_passes(target=config.target) if shared is None else shared
+        )
+        second = built_passes(
+            get_backend(config.target.family).passes(config) if backend is None else backend
+        )
+        names = [step.name for step in (*first, *second)]
+        if after is not None and not added:
+            raise UsageError(f"there is no pass to add after {after}", hint="give --add-pass")
+        if after is not None and after not in names:
+            raise UsageError(f"the pipeline has no pass '{after}'", hint=suggest(after, set(names)))
+        at = len(first) if after is None else names.index(after) + 1
+        half, at = (first, at) if at < len(first) else (second, at - len(first))
+        half[at:at] = built_passes(added or ())
+        return Pipeline(first, second, backend is None)
+
+
+def record_stages(module: ModuleOp, config: Config, pipeline: Pipeline) -> list[Stage]:
+    """Lower `module`, write its artifact and read that back."""
+    recorder = _Recorder(_content(module), _notes(module))
+    recorder.stages.append(
+        Stage(StageResult(IMPORTED, "reference", False, "reference"), module.clone())
+    )
+    with telemetry.compiling(module, config):
+        pipelines.run_passes(module, pipeline.shared, [recorder])
+        pipelines.prepare(module, config)
+        pipelines.run_passes(module, pipeline.backend, [recorder])
+    drop_calibration(module)
+    return [*recorder.stages, read_back(module, config, pipeline.whole)]
+
+
+@dataclass
+class _Recorder:
+    content: list[object]
+    notes: list[Note]
+    stages: list[Stage] = field(default_factory=list[Stage])
+
+    def __call__(self, step: ModulePass, module: ModuleOp, seconds: float) -> None:
+        new = [note for note in _notes(module) if note not in self.notes]
+        declared, content = _declared(step), _content(module)
+        held = declared != "inexact" or (not new and _exact_unless_approximate(step))
+        result = StageResult(step.name, declared, held, notes=new)
+        if same := content == self.content:
+            result.status = "unchanged"
+        self.stages.append(Stage(result, None if same else module.clone(), step))
+        self.content, self.notes = content, self.notes + new
+
+
+def read_back(module: ModuleOp, config: Config, required: bool) -> Stage:
+    result = StageResult(ARTIFACT, "exact", True)
+    with TemporaryDirectory(prefix="nmc-verify-") as temporary:
+        folder = Path(temporary) / ARTIFACT
+        try:
+            artifact.write(folder, module, config, manifest_of(module, config))
+        except NmcError as error:
+            if required:
+                raise
+            result.reason = f"the backend does not write what these passes leave: {error.message}"
+            return Stage(result, None)
+        try:
+            verify(loaded := artifact.read(folder)[0])
+        except NmcError as error:
+            result.ok, result.reason = False, f"it does not load: {error.message}"
+            return Stage(result, None)
+    return Stage(result, loaded)
+
+
+def _declared(step: Any) -> Declared:
+    exact = step.is_exact() if hasattr(step, "is_exact") else getattr(step, "exact", None)
+    if exact is None:
+        return "exact" if step.__module__.startswith("xdsl.") else "undeclared"
+    return "exact" if exact else "inexact"
+
+
+def _exact_unless_approximate(step: ModulePass) -> bool:
+    if not getattr(step, "approximate", False):
+        return False
+    object.__setattr__(strict := copy(step), "approximate", False)
+    return _declared(strict) == "exact"
+
+
+def _notes(module: ModuleOp) -> list[Note]:
+    return [Note(op.kind.data, op.subject.data, op.text.data) for op in notes(module)]
+
+
+def _content(module: ModuleOp) -> list[object]:
+    """All that an engine reads of a module, in a form that later passes cannot change."""
+    numbers: dict[SSAValue, int] = {}
+    content: list[object] = []
+    for op in module.walk():
+        if op.dialect_name() in _NEVER_RUN:
+            continue
+        blocks = [block for region in op.regions for block in region.blocks]
+        values = [*op.operands, *op.results, *(arg for block in blocks for arg in block.args)]
+        wiring = [(numbers.setdefault(value, len(numbers)), value.type) for value in values]
+        sizes = [sum(o.dialect_name() not in _NEVER_RUN for o in block.ops) for block in blocks]
+        content.append((op.name, dict(op.properties), dict(op.attributes), wiring, sizes))
+    return content

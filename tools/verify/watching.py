@@ -1,0 +1,184 @@
+"""Running one stage with its layers in view."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.arrays import Tensor
+from ...dialects.neuron import ProbeOp
+from ...dialects.neuron.models import OUTPUT, POTENTIAL
+from ...driver.by_name import named_results
+from ...interpreter.arithmetic import Update
+from ...interpreter.execution.runner import Runner
+from ...support.diagnostics import NmcError
+from ...targets import recorded_target
+from ..tune.cluster import Cluster
+from .layers import INPUT, Layer, Variable, exposing, is_over_time, layers_of, port_of
+from .remote import Samples, on_cluster
+from .results import Fault, Place
+
+Batch: TypeAlias = Mapping[str, Tensor]
+# Native code gains nothing from a batch, and small results stay in the cache.
+_NATIVE_VALUES = 1 << 20
+
+
+def output_key(port: str) -> str:
+    """The name under which an output stands among the layers."""
+    return f"result {port}"
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A layer or output as [samples, steps, neurons]."""
+
+    values: Tensor
+    indices: Tensor
+    spiking: bool
+    whole: bool
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """[samples, neurons], summed over time."""
+        if self.values.dtype != np.uint8:
+            return self.values.sum(axis=1, dtype=np.float64)
+        # Narrow sums are several times faster.
+        narrow = self.values.shape[1] * int(self.values.max()) < 2**16
+        return self.values.sum(axis=1, dtype=np.uint16 if narrow else np.int64).astype(np.float64)
+
+    def only(self, indices: Tensor) -> "Trace":
+        if np.array_equal(indices, self.indices):
+            return self
+        order = np.argsort(self.indices)
+        columns = order[np.searchsorted(self.indices, indices, sorter=order)]
+        return replace(self, values=self.values.take(columns, axis=2), indices=indices)
+
+
+class Watcher:
+    """Gives the outputs of a module, and those of its layers that `source` has too."""
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        source: "Watcher | None",
+        threads: int,
+        *,
+        faults: bool = True,
+        cluster: Cluster | None = None,
+    ) -> None:
+        self.module, self._threads = module, threads
+        self._cluster: Cluster | None = source._cluster if source else cluster
+        self._remote: dict[Runner, Samples] = {}
+        self._all = layers_of(module)
+        known = source.layers if source else self._all
+        self.layers: dict[str, Layer] = {
+            name: layer
+            for name, layer in self._all.items()
+            if name in known and known[name].source_size == layer.source_size
+        }
+        # The native engine would first lower `ssm` with the very passes that are under test.
+        self._engine = "reference" if is_over_time(module) else "native"
+        self._faulty = [
+            (name, kind)
+            for name, layer in self._all.items()
+            for kind in layer.model.FAULTS
+            if faults and self._engine == "native"
+        ]
+        variables = [*((name, OUTPUT) for name in self.layers), *self._faulty]
+        self.runner = self._runner(variables)
+        self._probes: set[str] = {op.port for op in module.walk() if isinstance(op, ProbeOp)}
+        # An export has no layers, so the source's probes are plain outputs there.
+        hidden = {*self._probes, *(source._probes if source else ()), *map(port_of, variables)}
+        hidden -= set(source.outputs if source else ())
+        self.outputs = {port.name: port for port in self.runner.outputs if port.name not in hidden}
+        # Only a network says which outputs are spikes, so the other stages take its word.
+        self._counted: set[str] = source._counted if source else set()
+        if recorded_target(module) is None:
+            self._counted.update(name for name, port in self.outputs.items() if port.range)
+        self._voltages: dict[str, Runner] = {}
+        self._faults: dict[Variable, Fault] = {}
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [self._faults[key] for key in self._faulty if key in self._faults]
+
+    def run(self, x: Batch, offset: int) -> dict[str, Trace]:
+        """Trace a batch whose first sample has the number `offset`."""
+        batch, steps = next(iter(x.values())).shape[:2]
+        traces: dict[str, tuple[str, Trace]] = {}
+        for name, layer in self.layers.items():
+            limits = layer.model.output_range
+            small = limits and limits[0] >= 0 and limits[1] < 256 and not layer.units
+            room = np.empty((batch, steps, layer.indices.size), np.uint8 if small else np.float32)
+            traces[name] = (
+                port_of((name, OUTPUT)),
+                Trace(room, layer.indices, layer.spiking, layer.whole),
+            )
+        for name, port in self.outputs.items():
+            room = np.empty((batch, steps, port.size), np.float32)
+            counted = port.range is not None or name in self._counted
+            traces[output_key(name)] = name, Trace(room, np.arange(port.size), counted, counted)
+        width = steps * sum(port.size for port in self.runner.outputs)
+        stride = max(self._threads, _NATIVE_VALUES // width) if self._engine == "native" else batch
+        stride = batch if self._cluster else stride
+        for first in range(0, batch, stride):
+            part = slice(first, first + stride)
+            results = self._results(self.runner, {name: array[part] for name, array in x.items()})
+            for port, trace in traces.values():
+                trace.values[part] = results[port]
+            for variable in self._faulty:
+                self._count(variable, results[port_of(variable)], offset + first)
+        for name, layer in self.layers.items():
+            if layer.units:
+                values = traces[name][1].values
+                values[:] = values * layer.units[0] + layer.units[1]
+        return {key: trace for key, (_, trace) in traces.items()}
+
+    def before_reset(self, name: str, x: Batch) -> Tensor:
+        """The voltage that meets the threshold, for a float layer and one sample."""
+        layer, over_time = self.layers[name], is_over_time(self.module)
+        states = layer.model.states(layer.params)
+        wanted = [(name, key) for key in ((INPUT, *states) if over_time else (POTENTIAL,))]
+        if name not in self._voltages:
+            self._voltages[name] = self._runner(wanted)
+        results = self._results(self._voltages[name], x)
+        first, *after = (results[port_of(variable)][0] for variable in wanted)
+        if not over_time:
+            return first
+        # `ssm.neurons` gives only its states, so all steps are done again from those.
+        before = [np.pad(state[:-1], ((1, 0), (0, 0))) for state in after]
+        return Update(layer.model, layer.params)(first, before)[POTENTIAL]
+
+    def _runner(self, variables: Iterable[Variable]) -> Runner:
+        watched = exposing(self.module, variables)
+        try:
+            runner = Runner(watched, engine := self._engine)
+        except NmcError:
+            runner = Runner(watched, engine := "reference")
+        if self._cluster:
+            self._remote[runner] = on_cluster(self._cluster, watched, engine)
+        return runner
+
+    def _results(self, runner: Runner, x: Batch) -> dict[str, Tensor]:
+        if remote := self._remote.get(runner):
+            names = [port.name for port in runner.outputs]
+            named = dict(zip(names, remote([x[p.name] for p in runner.inputs]), strict=True))
+        else:
+            named = named_results(runner, runner.run(x, threads=self._threads))
+        return {name: y.reshape(*y.shape[:2], -1) for name, y in named.items()}
+
+    def _count(self, variable: Variable, flags: Tensor, offset: int) -> None:
+        if not flags.max():
+            return
+        (name, kind), raised = variable, flags != 0
+        step, sample = np.argwhere(raised.any(axis=2).T)[0].tolist()
+        neuron = int(self._all[name].indices[raised[sample, step].argmax()])
+        count, first = int(np.count_nonzero(raised)), Place(step, offset + sample, neuron)
+        if earlier := self._faults.get(variable):
+            count, first = count + earlier.count, min(first, earlier.first)
+        # Relays and partial sums are named after the layer that they serve.
+        served = (layer for layer in self.layers if f"{name}.".startswith(f"{layer}."))
+        self._faults[variable] = Fault(max(served, key=len, default=name), name, kind, count, first)

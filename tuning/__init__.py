@@ -1,1 +1,0 @@
-"""Searching for a better compilation: candidates, agents, and where they are evaluated."""
