@@ -54,11 +54,13 @@ class _Located(RewritePattern):
             rewriter.operation_insertion_handler.remove(stamp)
 
 
-def apply_patterns(module: ModuleOp, *patterns: RewritePattern, repeat: bool = False) -> None:
-    """Walk the module once, or with `repeat` until no pattern applies."""
+def apply_patterns(root: Operation, *patterns: RewritePattern, repeat: bool = False) -> None:
+    """Walk the ops within `root` once, or with `repeat` until no pattern applies."""
     applier = GreedyRewritePatternApplier(list(patterns), dce_enabled=False)
+    walker = PatternRewriteWalker(_Located(applier), apply_recursively=repeat)
     try:
-        PatternRewriteWalker(_Located(applier), apply_recursively=repeat).rewrite_module(module)
+        for region in root.regions:
+            walker.rewrite_region(region)
     except NmcError as error:
         # xDSL attaches the printed module, which would bury the message in a traceback.
         vars(error).pop("__notes__", None)
@@ -104,6 +106,36 @@ class Pass(ModulePass, ABC):
                 raise UsageError(f"expected {key} in {low}..{high}, found {value}")
 
 
+@dataclass(frozen=True)
+class PatternPass(Pass, ABC):
+    """A pass that applies rewrite patterns to every op of the module."""
+
+    repeat: ClassVar[bool] = False
+    """Apply them until none matches, and not just once to each op."""
+
+    @abstractmethod
+    def patterns(self, module: ModuleOp) -> Sequence[RewritePattern]:
+        """The patterns, given whatever they need to know of the whole module."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_patterns(op, *self.patterns(op), repeat=self.repeat)
+
+
+@dataclass(frozen=True)
+class Pipeline(Pass, ABC):
+    """A name for several passes in a row."""
+
+    @abstractmethod
+    def passes(self) -> Sequence[Pass]: ...
+
+    def is_exact(self) -> bool:
+        return all(step.is_exact() for step in self.passes())
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for step in self.passes():
+            step.apply(ctx, op)
+
+
 def _could_be_network(op: Operation) -> bool:
     from .neuron.ssm_to_neuron import why_no_network
 
@@ -112,10 +144,17 @@ def _could_be_network(op: Operation) -> bool:
 
 @dataclass(frozen=True)
 class NetworkPass(Pass, ABC):
-    """A pass whose one pattern matches a whole network, since it must see the graph."""
+    """A pass on each network. It gives `patterns`, or overrides `rewrite` to see the graph."""
 
-    @abstractmethod
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None: ...
+    repeat: ClassVar[bool] = False
+    """Apply the patterns until none matches, and not just once to each op."""
+
+    def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
+        """The patterns, given whatever they need to know of the whole network."""
+        raise NotImplementedError
+
+    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        apply_patterns(network, *self.patterns(network), repeat=self.repeat)
 
     def accepts(self, network: NetworkOp) -> bool:
         return True
