@@ -356,10 +356,10 @@ def test_a_backend_is_found_through_its_entry_point(shell):
 
 
 def test_help_survives_a_pass_that_does_not_load(shell, monkeypatch):
-    from nmc.dialects.registry import lazy
     from nmc.support.plugins import installed
+    from nmc.support.registry import load
 
-    monkeypatch.setitem(installed().all_passes, "lost", lazy("absent", "Lost"))
+    monkeypatch.setitem(installed().all_passes, "lost", lambda: load("nmc", ".absent:Lost"))
     assert re.search(r"--lost\n +broken: .*absent", shell("nmc-opt --help").out)
     refused(shell, "nmc-opt tiny.mlir --lost", "the pass 'lost' does not load")
 
