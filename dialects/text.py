@@ -21,6 +21,7 @@ from ..support.limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX
 from ..support.reading import TOO_DEEP, too_many_ops
 from .arrays import ArrayPrinter, SideFile
 from .dense import dense_text
+from .migrations import migrations_for
 from .verifier import check_as_written, verify
 
 # xDSL's lexer takes exponential time over a string that is never closed.
@@ -59,6 +60,8 @@ class _LocatingParser(Parser):
             if elements > MAX_SPLAT_ELEMENTS:
                 message = f"expected dense<number> to fill at most {MAX_SPLAT_ELEMENTS} elements"
                 raise NmcError(message, self.place(match.start()))
+        self.migrations = migrations_for(text)
+        self._old_ops = {op.name: op for old in self.migrations for op in old.OPS}
         try:
             super().__init__(context, text, name)
         except ParseError as error:
@@ -68,6 +71,9 @@ class _LocatingParser(Parser):
         line = bisect.bisect_right(self._line_starts, position) - 1
         column = position - self._line_starts[line] + 1
         return file_location(self._name, line + self._first_line, column)
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        return self._old_ops.get(name) or super()._get_op_by_name(name)
 
     def parse_optional_str_literal(self) -> str | None:
         # xDSL takes a string with both an escape and another alphabet for bytes.
@@ -148,6 +154,8 @@ def parse(context: Context, text: str, name: str, first_line: int = 1) -> Module
         raise NmcError(TOO_DEEP, parser.place(parser.pos)) from None
     if isinstance(module.location, UnknownLoc):
         module.location = file_location(name)
+    for migration in parser.migrations:
+        migration.upgrade(module)
     check_as_written(module)
     verify(module)
     return module

@@ -126,10 +126,10 @@ class Pipeline(Pass, ABC):
     """A name for several passes in a row."""
 
     @abstractmethod
-    def passes(self) -> Sequence[Pass]: ...
+    def passes(self) -> Sequence[ModulePass]: ...
 
     def is_exact(self) -> bool:
-        return all(step.is_exact() for step in self.passes())
+        return all(step.is_exact() for step in self.passes() if isinstance(step, Pass))
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for step in self.passes():

@@ -203,8 +203,8 @@ def test_debug_info_names_the_source(tmp_path):
     assert any("arith.rem" in source.read_text().splitlines()[row - 1] for row in rows)
 
 
-def test_block_arguments_are_refused(tmp_path):
-    with pytest.raises(NmcError, match="still has block arguments"):
+def test_ssa_form_is_not_saved(tmp_path):
+    with pytest.raises(NmcError, match="still in SSA form"):
         lowered_until("convert-to-casm", ROOT / "examples/scalar/gcd.mlir").save(tmp_path / "out")
 
 

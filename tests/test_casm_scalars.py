@@ -8,8 +8,11 @@ import pytest
 
 import nmc
 from nmc.backends.casm.simulator import vm
-from nmc.backends.casm.ssa import in_sequence
+from nmc.dialects.text import to_text
+from nmc.driver.pipelines import run_passes
+from nmc.plugin import find_pass
 from nmc.support.diagnostics import NmcError
+from support.artifacts import FIXTURES
 from support.casm import lowered_until, on_ours, on_starkware
 from support.scalar_programs import NAMES, example, random_program
 
@@ -83,12 +86,38 @@ def test_every_op_at_the_ends_of_its_type(bits):
     np.testing.assert_equal(found, model.run(pairs, engine="reference"))
 
 
-def test_parallel_copies():
-    for sources in itertools.product("abcd", repeat=4):
-        values = {name: name for name in "abcd"}
-        for source, to in in_sequence(dict(zip("abcd", sources, strict=True)), iter("xyz")):
-            values[to] = values[source]
-        assert tuple(values[name] for name in "abcd") == sources
+@pytest.mark.parametrize("level", [0, 2])
+def test_block_arguments_that_change_places(level):
+    orders = [*itertools.product("abc", repeat=3)]
+    loops = "\n".join(
+        f"""%r{k}:3 = scf.for %i{k} = %zero to %two step %one
+            iter_args(%a{k} = %x, %b{k} = %y, %c{k} = %z) -> (i32, i32, i32) {{
+          scf.yield {", ".join(f"%{name}{k}" for name in order)} : i32, i32, i32
+        }}"""
+        for k, order in enumerate(orders)
+    )
+    results = [f"%r{k}#{j}" for k in range(len(orders)) for j in range(3)]
+    types = ", ".join(["i32"] * len(results))
+    model = nmc.load(f"""
+    func.func @f(%x: i32, %y: i32, %z: i32) -> ({types}) {{
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %two = arith.constant 2 : index
+      {loops}
+      func.return {", ".join(results)} : {types}
+    }}""")
+    twice = ["abc".index(order["abc".index(name)]) for order in orders for name in order]
+    assert table(nmc.compile(model, "casm", opt_level=level).run([[0, 1, 2]])) == [twice]
+
+
+@pytest.mark.parametrize("stage", ["ssa", "copies", "cells-generic"])
+def test_each_stage_of_format_1_opens_and_lowers(stage):
+    _, arguments, expected = example("collatz")
+    old = nmc.load(FIXTURES / "stages" / "casm-1" / f"{stage}.mlir")
+    assert old.run(arguments).tolist() == expected.tolist()
+    run_passes(old.module, [find_pass("casm-allocate-slots")])
+    assert "casm.asm" in (text := to_text(old.module))
+    assert nmc.load(text).run(arguments).tolist() == expected.tolist()
 
 
 def test_faults_are_errors():

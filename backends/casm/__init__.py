@@ -39,11 +39,11 @@ class CasmBackend(Backend):
         from ...lowering.quantise.passes import Quantise
         from ...lowering.tensor.quantise import QuantiseTensors
         from .conversion import ConvertToCasm
+        from .copies import DestructSsa
         from .jumps import ThreadJumps
         from .models import ConvertToWriteOnce, Legalise, RoundNeurons
         from .optimisation import FuseBranches, Peepholes, RemoveDeadCode
         from .slots import AllocateSlots
-        from .ssa import DestructSsa
 
         options, level, bits = config.options, config.opt_level, config.options["weight_bits"]
         return [

@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import IntegerAttr, IntegerType
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from ...dialects.casm.functions import FunctionOp
+from ...dialects.casm.ops import FunctionOp
 from ...dialects.neuron.signal import Range
-from .numbers import Number, Writer
+from .numbers import Number, Writer, new_block
 
 DIVIDE, POWERS = "nmc.divide", "nmc.powers"
 _DIVISION_FAULT = 1
@@ -57,8 +57,7 @@ def _shift(name: str, operands: Sequence[Number], bits: int) -> Number:
     by = by.wrapped(max(1, (bits - 1).bit_length()), signed=False)
     if isinstance(by.operand, int):
         return x * 2**by.operand if name == "shli" else x.shifted_right(by.operand)
-    writer.emit("address", (), [table := writer.variable((0, 2**64))], POWERS)
-    power = writer.compute("load", [table + by, 0], (-(2**63), 2**62)).wrapped(64, signed=False)
+    power = writer.load(writer.address(POWERS) + by, (-(2**63), 2**62)).wrapped(64, signed=False)
     power = power.within(2**by.low, 2**by.high)
     if name == "shli":
         return x * power
@@ -71,8 +70,7 @@ def _unsigned_division(x: Number, y: Number) -> tuple[Number, Number]:
     writer = x.writer
     limits = (0, x.high // max(y.low, 1)), (0, max(0, min(x.high, y.high - 1)))
     if not isinstance(y.operand, int) or not y.operand:
-        quotient, rest = map(writer.variable, limits)
-        writer.emit("call", [x, y], [quotient, rest], DIVIDE)
+        quotient, rest = writer.call(DIVIDE, [x, y], limits)
         return quotient, rest
     # The reciprocal, rounded up, errs by less than one part in x * y.
     shift = x.high.bit_length() + y.operand.bit_length()
@@ -155,12 +153,12 @@ def lowered(writer: Writer, op: Operation, operands: Sequence[Number]) -> Number
 def division_routine() -> FunctionOp:
     """Long division, a bit for each call: it doubles the divisor until that exceeds the rest."""
     writer, limits = Writer(), (0, 2**66)
-    x, y, quotient, rest = (writer.variable(limits) for _ in range(4))
-    writer.branch(x.at_least(y), "more", "none")
-    writer.start("none")
-    writer.emit("return", [0, x])
-    writer.start("more")
-    writer.emit("call", [x, y * 2], [quotient, rest], DIVIDE)
+    x, y = writer.argument(limits), writer.argument(limits)
+    writer.branch(x.at_least(y), more := new_block("more"), none := new_block("none"))
+    writer.start(none)
+    writer.give(0, x)
+    writer.start(more)
+    quotient, rest = writer.call(DIVIDE, [x, y * 2], [limits, limits])
     fits = rest.at_least(y)
-    writer.emit("return", [quotient * 2 + fits, rest - fits * y])
-    return FunctionOp(DIVIDE, [x.operand, y.operand], writer.code)
+    writer.give(quotient * 2 + fits, rest - fits * y)
+    return writer.function(DIVIDE)

@@ -9,18 +9,18 @@ from xdsl.dialects import arith, cf, func, memref, scf
 from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.ir.post_order import PostOrderIterator
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.utils.hints import isa
 
 from ...dialects import loops
 from ...dialects.arrays import Array
-from ...dialects.casm.functions import MAIN, FunctionOp, TableOp
+from ...dialects.casm import ops as casm
 from ...dialects.neuron.signal import Range
-from ...lowering.rewriting import Pass
+from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
 from . import arithmetic
 from .arithmetic import bits_of, range_of
-from .numbers import Number, Writer
+from .numbers import POINTER, Number, Writer, new_block
 from .write_once.program import is_generated, wrap_scalar_program
 from .write_once.step import known_range
 
@@ -28,32 +28,34 @@ _RING = arith.AddiOp | arith.SubiOp | arith.MuliOp | arith.TruncIOp
 _CONTROL = scf.ForOp | scf.IfOp | scf.WhileOp | scf.IndexSwitchOp | scf.YieldOp | scf.ConditionOp
 _BRANCHES = cf.BranchOp | cf.ConditionalBranchOp | cf.SwitchOp | cf.AssertOp
 _OTHERS = func.FuncOp | func.CallOp | func.ReturnOp | memref.LoadOp | memref.StoreOp | loops.TableOp
-_POINTER: Range = (0, 2**64)
 _ASSERTION_FAULT = 3
 
 
 class _Function:
+    """Translates ops in the order in which they run, since each needs its operands' intervals."""
+
     def __init__(self, function: func.FuncOp, tables: dict[Array, str]) -> None:
         self.out, self.tables, self.generated = Writer(), tables, is_generated(function)
         self.values: dict[SSAValue, Number] = {}
-        self.is_entry, first = function.sym_name.data == MAIN, function.body.blocks[0]
+        self.is_entry, first = function.sym_name.data == casm.MAIN, function.body.blocks[0]
         self.arguments = first.args
         blocks = [*PostOrderIterator(first)][::-1]
-        self.labels = {block: self.out.label("block") for block in blocks[1:]}
-        arguments = [x.operand for x in self._fresh(first.args)]
+        self.labels = {block: new_block("block") for block in blocks[1:]}
         for block in blocks:
             if block is not first:
-                self.out.start(self.labels[block], self._fresh(block.args))
+                self.out.start(self.labels[block])
+            self._arguments(block.args)
             self._block(block)
-        self.result = FunctionOp(function.sym_name.data, arguments, self.out.code)
+        self.result = self.out.function(function.sym_name.data)
 
     def _range(self, value: SSAValue) -> Range:
         if isa(value.type, MemRefType):
-            return _POINTER
+            return POINTER
         return known_range(value) or range_of(value.type)
 
-    def _fresh(self, values: Sequence[SSAValue]) -> list[Number]:
-        self.values |= {value: self.out.variable(self._range(value)) for value in values}
+    def _arguments(self, values: Sequence[SSAValue]) -> list[Number]:
+        """Arguments of the current block, which stand for `values`."""
+        self.values |= {value: self.out.argument(self._range(value)) for value in values}
         return self._get(values)
 
     def _get(self, values: Sequence[SSAValue]) -> list[Number]:
@@ -84,21 +86,22 @@ class _Function:
         match op:
             case func.ReturnOp() if self.is_entry:
                 # Cairo's convention: give back the output builtin's pointer, advanced.
-                out.emit("return", [self.values[self.arguments[-1]] + given[0]])
+                out.give(self.values[self.arguments[-1]] + given[0])
             case func.ReturnOp():
-                out.emit("return", given)
+                out.give(*given)
             case func.CallOp():
-                out.emit("call", given, self._fresh(op.results), op.callee.string_value())
+                results = out.call(op.callee.string_value(), given, [*map(self._range, op.results)])
+                self.values.update(zip(op.results, results, strict=True))
             case loops.TableOp():
                 name = self.tables.setdefault(op.value, f"nmc.table{len(self.tables)}")
-                out.emit("address", (), self._fresh(op.results), name)
+                self.values[op.results[0]] = out.address(name)
             case memref.LoadOp():
                 table, limits = op.memref.owner, self._range(op.res)
                 if isinstance(table, loops.TableOp):
                     limits = int(table.value.bounds[0]), int(table.value.bounds[1])
-                self.values[op.res] = out.compute("load", [given[0] + given[1], 0], limits)
+                self.values[op.res] = out.load(given[0] + given[1], limits)
             case memref.StoreOp():
-                out.emit("store", [given[1] + given[2], 0, given[0]])
+                out.insert(casm.StoreOp(out.value(given[0]), out.value(given[1] + given[2])))
             case scf.YieldOp() | scf.ConditionOp():
                 pass
             case scf.ForOp():
@@ -128,7 +131,7 @@ class _Function:
     def _choose(self, tests: Sequence[Number], write: Callable[[int], None]) -> None:
         """Write the way of the first test that holds, and a last way for when none does."""
         for way, test in enumerate(tests):
-            self.out.branch(test, then := self.out.label("then"), other := self.out.label("else"))
+            self.out.branch(test, then := new_block("then"), other := new_block("else"))
             self.out.start(then)
             write(way)
             self.out.start(other)
@@ -140,18 +143,19 @@ class _Function:
         self._choose(tests, lambda k: self.out.jump(self.labels[ways[k][0]], self._get(ways[k][1])))
 
     def _regions(self, op: Operation, tests: Sequence[Number], regions: Sequence[Region]) -> None:
-        join = self.out.label("join")
+        join = new_block("join")
 
         def write(way: int) -> None:
             self.out.jump(join, self._block(regions[way].block) if regions[way].blocks else ())
 
         self._choose(tests, write)
-        self.out.start(join, self._fresh(op.results))
+        self.out.start(join)
+        self._arguments(op.results)
 
     def _for(self, op: scf.ForOp, given: list[Number]) -> None:
         out, (start, stop, step, *first), body = self.out, given, op.body.block
-        head, again, done = map(out.label, ("loop", "body", "done"))
-        counter = out.variable((start.low, max(start.high, stop.high + max(step.high, 1) - 1)))
+        head, again, done = map(new_block, ("loop", "body", "done"))
+        limits = start.low, max(start.high, stop.high + max(step.high, 1) - 1)
         if step.low < 1:
             out.require(step.at_least(1), _ASSERTION_FAULT)
         # A counter that is sure to meet its bound needs no comparison, only a difference.
@@ -159,7 +163,8 @@ class _Function:
         if meets and not self.generated:
             stop = stop.at_least(start).select(stop, start)
         out.jump(head, [start, *first])
-        out.start(head, [counter, *(carried := self._fresh(op.results))])
+        out.start(head)
+        counter, carried = out.argument(limits), self._arguments(op.results)
         out.branch(stop - counter if meets else 1 - counter.at_least(stop), again, done)
         out.start(again)
         inside = counter.within(start.low, max(start.low, stop.high - 1))
@@ -170,9 +175,10 @@ class _Function:
 
     def _while(self, op: scf.WhileOp, given: list[Number]) -> None:
         out, before, after = self.out, op.before_region.block, op.after_region.block
-        head, again, done = map(out.label, ("loop", "body", "done"))
+        head, again, done = map(new_block, ("loop", "body", "done"))
         out.jump(head, given)
-        out.start(head, self._fresh(before.args))
+        out.start(head)
+        self._arguments(before.args)
         condition, *passed = self._block(before)
         for values in (after.args, op.results):
             self.values.update(zip(values, passed, strict=True))
@@ -183,13 +189,13 @@ class _Function:
 
 
 def _refuse_others(functions: Sequence[func.FuncOp]) -> None:
-    def is_whole(value: SSAValue) -> bool:
+    def is_integer(value: SSAValue) -> bool:
         return isa(loops.element_of(value.type), IntegerType | IndexType)
 
     refused: dict[str, Operation] = {}
     for op in (op for function in functions for op in function.walk()):
         arguments = (x for region in op.regions for block in region.blocks for x in block.args)
-        if not all(map(is_whole, (*op.operands, *op.results, *arguments))):
+        if not all(map(is_integer, (*op.operands, *op.results, *arguments))):
             refused.setdefault(f"floats in {op.name}", op)
         elif not isinstance(op, _CONTROL | _BRANCHES | _OTHERS) and not arithmetic.has_rule(op):
             refused.setdefault(op.name, op)
@@ -200,6 +206,19 @@ def _refuse_others(functions: Sequence[func.FuncOp]) -> None:
             code="UNSUPPORTED_OP",
             hint="write the program in integers",
         )
+
+
+@dataclass
+class LowerFunction(RewritePattern):
+    """Turns a `func.func` into a `casm.func`."""
+
+    tables: dict[Array, str]
+    """The name of each table that has been met."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: func.FuncOp, rewriter: PatternRewriter, /) -> None:
+        if op.body.blocks:
+            rewriter.replace(op, _Function(op, self.tables).result)
 
 
 @dataclass(frozen=True)
@@ -214,15 +233,11 @@ class ConvertToCasm(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         _refuse_others([f for f in op.ops if isinstance(f, func.FuncOp) and f.body.blocks])
         wrap_scalar_program(op)
-        tables: dict[Array, str] = {}
-        used: set[str] = set()
-        for function in [f for f in op.ops if isinstance(f, func.FuncOp) and f.body.blocks]:
-            new = _Function(function, tables).result
-            new.location = function.location
-            used.update(target for each in new.code for target in each.targets)
-            Rewriter.replace_op(function, new)
+        apply_patterns(op, LowerFunction(tables := {}))
+        users = (x for x in op.walk() if isinstance(x, casm.CallOp | casm.AddressOp))
+        used = {(x.callee if isinstance(x, casm.CallOp) else x.table).string_value() for x in users}
         if arithmetic.DIVIDE in used:
             op.body.block.add_op(arithmetic.division_routine())
-        op.body.block.add_ops([TableOp(name, values) for values, name in tables.items()])
+        op.body.block.add_ops([casm.TableOp(name, values) for values, name in tables.items()])
         if arithmetic.POWERS in used:
-            op.body.block.add_op(TableOp(arithmetic.POWERS, Array.of(1 << np.arange(64))))
+            op.body.block.add_op(casm.TableOp(arithmetic.POWERS, Array.of(1 << np.arange(64))))

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, UnknownLoc
 
 from ...dialects.casm.encoding import Line, assemble
-from ...dialects.casm.operands import PRIME
+from ...dialects.casm.instructions import PRIME
 from ...dialects.models import only_model
 from ...dialects.ports.interface import Interface
 from ...support.diagnostics import file_location

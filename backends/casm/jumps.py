@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.casm.functions import FunctionOp, Instruction
-from ...lowering.rewriting import Pass
-from .flow import Code
+from ...dialects.casm.instructions import Instruction
+from ...dialects.casm.ops import FunctionOp
+from ...lowering.rewriting import PatternPass
+
+Code = list[Instruction]
 
 
 def _tail(code: Code, start: int, longest: int) -> Code | None:
@@ -48,17 +49,26 @@ def _reachable(code: Code) -> Code:
     return kept if len(kept) == len(code) else _reachable(kept)
 
 
+@dataclass
+class CopyJumpTargets(RewritePattern):
+    """Replaces a function's jumps by the short code that they lead to, and drops what is left."""
+
+    longest: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FunctionOp, rewriter: PatternRewriter, /) -> None:
+        if op.is_allocated:
+            code = _reachable(_threaded(op.code, self.longest))
+            rewriter.replace(op, FunctionOp.of(op.symbol, code))
+
+
 @dataclass(frozen=True)
-class ThreadJumps(Pass):
+class ThreadJumps(PatternPass):
     """Replace a jump to a short block by a copy of it, so that a loop tests at its end."""
 
     name = "casm-thread-jumps"
+
     longest: int = 12
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in [f for f in op.ops if isinstance(f, FunctionOp) and f.is_allocated]:
-            new = FunctionOp(
-                function.symbol, (), _reachable(_threaded(function.code, self.longest))
-            )
-            new.location = function.location
-            Rewriter.replace_op(function, new)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [CopyJumpTargets(self.longest)]

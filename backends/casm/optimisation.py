@@ -1,204 +1,265 @@
 """The passes that make `casm` in SSA form take fewer steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from ...dialects.casm.functions import FunctionOp, Instruction
-from ...dialects.casm.operands import OFFSETS, Operand
-from .flow import ENTRY, PURE, Code, Flow, VariablePass, definitions, variables
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import OperationInfo
+from xdsl.transforms.dead_code_elimination import region_dce, would_be_trivially_dead
+
+from ...dialects.casm import ops as casm
+from ...dialects.casm.instructions import OFFSETS
+from ...dialects.casm.ops import constant_of, reverse_postorder
+from ...lowering.rewriting import Pass, PatternPass, Pipeline, apply_patterns
+from .blocks import in_loops, ways_in
+
+_Test = casm.BranchOp | casm.SelectOp
+
+
+def _functions(module: ModuleOp) -> list[casm.FunctionOp]:
+    return [op for op in module.ops if isinstance(op, casm.FunctionOp) and not op.is_allocated]
+
+
+def _test(op: _Test, value: SSAValue, rewriter: PatternRewriter, *, inverted: bool = False) -> None:
+    """Make `op` test `value` in place of its condition."""
+    ways = -1 if inverted else 1
+    op.operands, op.successors = [value, *op.operands[1:][::ways]], [*op.successors][::ways]
+    rewriter.notify_op_modified(op)
+
+
+def _choices(op: casm.SelectOp) -> tuple[int | None, int | None]:
+    return constant_of(op.if_nonzero), constant_of(op.if_zero)
+
+
+def _is_flag(value: SSAValue) -> bool:
+    """Whether it is known to be 0 or 1: a choice of those, or one masked bit moved down."""
+    match op := value.owner:
+        case casm.SelectOp():
+            return {*_choices(op)} <= {0, 1}
+        case casm.DivOp() if isinstance(masked := op.lhs.owner, casm.AndOp):
+            bit = constant_of(op.rhs) or 0
+            return bit > 0 and bit.bit_count() == 1 and bit in map(constant_of, masked.operands)
+        case _:
+            return False
+
+
+class TestDividend(RewritePattern):
+    """`x / c` is zero when `x` is."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: _Test, rewriter: PatternRewriter, /) -> None:
+        if isinstance(quotient := op.condition.owner, casm.DivOp) and constant_of(quotient.rhs):
+            _test(op, quotient.lhs, rewriter)
+
+
+class TestSelector(RewritePattern):
+    """`select(x, 1, 0)` is zero when `x` is, and `select(x, 0, 1)` when it is not."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: _Test, rewriter: PatternRewriter, /) -> None:
+        if isinstance(flag := op.condition.owner, casm.SelectOp) and {*_choices(flag)} == {0, 1}:
+            _test(op, flag.condition, rewriter, inverted=_choices(flag) == (0, 1))
+
+
+class TestNegatedFlag(RewritePattern):
+    """`1 - x` is zero when `x` is not, if `x` is 0 or 1."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: _Test, rewriter: PatternRewriter, /) -> None:
+        rest = op.condition.owner
+        if isinstance(rest, casm.SubOp) and constant_of(rest.lhs) == 1 and _is_flag(rest.rhs):
+            _test(op, rest.rhs, rewriter, inverted=True)
 
 
 @dataclass(frozen=True)
-class FuseBranches(VariablePass):
+class FuseBranches(PatternPass):
     """Branch and select on a difference or a masked bit itself, without making it 0 or 1 first."""
 
     name = "casm-fuse-branches"
+    repeat: ClassVar[bool] = True
 
-    def rewritten(self, function: FunctionOp) -> Code:
-        made = definitions(function) or {}
-
-        def maker(x: Operand) -> Instruction:
-            return made.get(x, Instruction("")) if isinstance(x, str) else Instruction("")
-
-        def is_flag(x: Operand) -> bool:
-            match maker(x):
-                case Instruction("div", (masked, int(bit))):
-                    is_bit = bit > 0 and bit.bit_count() == 1
-                    return is_bit and maker(masked).kind == "and" and bit in maker(masked).inputs
-                case Instruction("select", (_, 0 | 1, 0 | 1)):
-                    return True
-                case _:
-                    return False
-
-        def test(x: Operand, inverted: bool) -> tuple[Operand, bool]:
-            match maker(x):
-                case Instruction("div", (inner, int())) | Instruction("select", (inner, 1, 0)):
-                    return test(inner, inverted)
-                case Instruction("select", (inner, 0, 1)):
-                    return test(inner, not inverted)
-                case Instruction("sub", (1, inner)) if is_flag(inner):
-                    return test(inner, not inverted)
-                case _:
-                    return x, inverted
-
-        def fused(each: Instruction) -> Instruction:
-            if each.kind not in ("branch", "select"):
-                return each
-            x, inverted = test(each.inputs[0], False)
-            way = -1 if inverted else 1
-            return each._replace(inputs=(x, *each.inputs[1:][::way]), targets=each.targets[::way])
-
-        return [*map(fused, Flow(function.code).code)]
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [TestDividend(), TestSelector(), TestNegatedFlag()]
 
 
-class _Peepholes:
-    def __init__(self, function: FunctionOp, made: dict[str, Instruction]) -> None:
-        self.made, self.same = made, dict[Operand, Operand]()
-        self.names = {*made, *function.parameters}
-        self.flow = Flow(function.code)
-        entries, looping = self.flow.entries(), self.flow.in_loops()
-        self.outside = {*function.parameters}
-        self.hoisted: Code = []
-        self.maybe_negative: set[Operand] = set()
-        self.everywhere: dict[object, Operand] = {}
-        inherited: dict[str, dict[object, Operand]] = {}
-        for name in self.flow.order:
-            self.known, self.code = inherited.get(name, {}), list[Instruction]()
-            self.hoists = name in looping
-            for each in self.flow.blocks[name]:
-                self._add(each)
-            if name == ENTRY:
-                self.outside |= made.keys() & {x for each in self.code for x in each.outputs}
-            self.flow.blocks[name] = self.code
-            inherited |= {k: {**self.known} for k in self.flow.successors(name) if entries[k] == 1}
-        self.flow.blocks[ENTRY][-1:-1] = self.hoisted
+def _is_invariant(value: SSAValue) -> bool:
+    """Whether it comes from its function's first block."""
+    block = owner if isinstance(owner := value.owner, Block) else owner.parent
+    return block is not None and block.prev_block is None
 
-    def _value(self, like: Instruction, kind: str, *inputs: Operand) -> Operand:
-        name = next(f"p{k}" for k in range(len(self.names), 2**32) if f"p{k}" not in self.names)
-        self.names.add(name)
-        self._add(Instruction(kind, inputs, (name,), (), like.location))
-        return self.same.get(name, name)
 
-    def _terms(self, x: Operand, depth: int) -> tuple[list[str], int]:
-        """A sum as variables and a number."""
-        if isinstance(x, int):
-            return [], x
-        assert isinstance(x, str)
-        if depth and (each := self.made.get(x)) and each.kind == "add":
-            (left, a), (right, b) = (self._terms(y, depth - 1) for y in each.inputs)
-            if a or b or depth == 4 or not self.outside.isdisjoint(left + right):
-                return left + right, a + b
-        return [x], 0
+@dataclass
+class HoistInvariant(RewritePattern):
+    """Moves a number, or a loop's sum or product of invariants, to its function's first block."""
 
-    def _with_offset(self, each: Instruction) -> Instruction:
-        """Numbers in an address go into the instruction's offset, which costs nothing."""
-        (terms, number), offset = self._terms(each.inputs[0], 4), each.inputs[1]
-        if not terms or not isinstance(offset, int) or offset + number not in OFFSETS:
-            return each
-        # Without the number, the pointer could lie before its segment, which Cairo rejects.
-        if not self.maybe_negative.isdisjoint(terms):
-            return each
-        pointer, *others = sorted(terms, key=lambda term: term not in self.outside)
-        for term in others:
-            pointer = self._value(each, "add", pointer, term)
-        return each._replace(inputs=(pointer, offset + number, *each.inputs[2:]))
+    looping: set[Block]
 
-    def _simplified(self, each: Instruction) -> Instruction:
-        match each.kind, *each.inputs:
-            case "sub", x, int(c):
-                return self._simplified(each._replace(kind="add", inputs=(x, -c)))
-            case "add" | "mul", int(c), str(x):
-                return self._simplified(each._replace(inputs=(x, c)))
-            case ("add", x, 0) | ("mul" | "div", x, 1):
-                return each._replace(kind="mov", inputs=(x,))
-            case "add" | "mul", str(x), int(c) if x in self.made:
-                match self.made[x]:
-                    case Instruction(each.kind, (str(y), int(d))):
-                        number = c + d if each.kind == "add" else c * d
-                        return self._simplified(each._replace(inputs=(y, number)))
-                    case _:
-                        return each
-            case "branch", str(x) if x in self.made and self.made[x].kind == "sub":
-                # A number can only be the second operand, and the sign does not matter to a test.
-                first, second = self.made[x].inputs
-                if isinstance(first, int):
-                    return each._replace(inputs=(self._value(each, "sub", second, first),))
-                return each
-            case "select", int(c), x, y:
-                return each._replace(kind="mov", inputs=(x if c else y,))
-            case "branch", int(c):
-                return each._replace(kind="jump", inputs=(), targets=(each.targets[not c],))
-            case "load" | "store", *_:
-                return self._with_offset(each)
-            case _:
-                return each
-
-    def _add(self, each: Instruction) -> None:
-        inputs = tuple(self.same.get(x, x) for x in each.inputs)
-        each = self._simplified(each._replace(inputs=inputs))
-        if each.kind not in PURE:
-            self.code.append(each)
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self,
+        op: casm.ConstantOp | casm.AddOp | casm.SubOp | casm.MulOp | casm.AddressOp,
+        rewriter: PatternRewriter,
+        /,
+    ) -> None:
+        if not isinstance(function := op.parent_op(), casm.FunctionOp):
             return
-        (result,), key = each.outputs, (each.kind, each.inputs, each.targets)
-        assert isinstance(result, str)
-        earlier = self.known.get(key, self.everywhere.get(key))
-        if each.kind == "mov" or earlier is not None:
-            self.same[result] = each.inputs[0] if earlier is None else earlier
-            return
-        self.made[result], cannot_fail = each, each.kind in ("add", "sub", "mul", "address")
-        if each.kind in ("add", "mul") and any(
-            x < 0 if isinstance(x, int) else x in self.maybe_negative for x in each.inputs
-        ):
-            self.maybe_negative.add(result)
-        if self.hoists and cannot_fail and self.outside.issuperset(variables(each)):
-            self.hoisted.append(each)
-            self.outside.add(result)
-            self.everywhere[key] = result
-        else:
-            self.code.append(each)
-            self.known[key] = result
+        moves = op.parent in self.looping or isinstance(op, casm.ConstantOp)
+        entry = function.entry
+        if moves and op.parent is not entry and all(map(_is_invariant, op.operands)):
+            assert entry.last_op
+            op.detach()
+            rewriter.insert(op, InsertPoint.before(entry.last_op))
 
 
 @dataclass(frozen=True)
-class Peepholes(VariablePass):
+class HoistInvariants(PatternPass):
+    """Compute once what a loop would compute alike at each turn, if it cannot fail."""
+
+    name = "casm-hoist-invariants"
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [HoistInvariant({x for function in _functions(module) for x in in_loops(function)})]
+
+
+def _maybe_negative(module: ModuleOp) -> set[SSAValue]:
+    """Negative numbers, and the sums and products that they are part of."""
+    found: set[SSAValue] = set()
+    for function in _functions(module):
+        for op in (op for block in reverse_postorder(function.entry) for op in block.ops):
+            if isinstance(op, casm.AddOp | casm.MulOp) and any(
+                x in found or (constant_of(x) or 0) < 0 for x in op.operands
+            ):
+                found.add(op.result)
+    return found
+
+
+def _terms(value: SSAValue, depth: int = 4) -> tuple[list[SSAValue], int]:
+    """A sum as values and a number. An inner sum stays whole unless part of it costs nothing."""
+    if (number := constant_of(value)) is not None:
+        return [], number
+    if depth and isinstance(op := value.owner, casm.AddOp):
+        (left, a), (right, b) = _terms(op.lhs, depth - 1), _terms(op.rhs, depth - 1)
+        if a or b or depth == 4 or any(map(_is_invariant, left + right)):
+            return left + right, a + b
+    return [value], 0
+
+
+@dataclass
+class FoldOffset(RewritePattern):
+    """Moves the numbers in a pointer into the offset, and adds its invariant terms first."""
+
+    maybe_negative: set[SSAValue]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: casm.LoadOp | casm.StoreOp, rewriter: PatternRewriter, /
+    ) -> None:
+        terms, number = _terms(op.pointer)
+        offset = op.offset.value.data + number
+        # Without the number, the pointer could lie before its segment, which Cairo rejects.
+        if not terms or offset not in OFFSETS or not self.maybe_negative.isdisjoint(terms):
+            return
+        pointer, *others = sorted(terms, key=lambda term: not _is_invariant(term))
+        for term in others:
+            pointer = rewriter.insert(casm.AddOp(pointer, term)).result
+        op.operands[0], op.offset = pointer, IntegerAttr(offset, i32)
+        rewriter.notify_op_modified(op)
+
+
+@dataclass(frozen=True)
+class FoldOffsets(PatternPass):
+    """Put the numbers of an address into the offset of its load or store, which costs nothing."""
+
+    name = "casm-fold-offsets"
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [FoldOffset(_maybe_negative(module))]
+
+
+class ShareRepeats(RewritePattern):
+    """Replaces an op by an equal one in the first block, or on the only way to it.
+
+    xDSL's `cse` leaves regions of several blocks alone. A value is not shared past a join, as it
+    would cost a copy on each way there.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, function: casm.FunctionOp, rewriter: PatternRewriter, /) -> None:
+        ways, inherited = ways_in(function), dict[Block, dict[OperationInfo, Operation]]()
+        everywhere: dict[OperationInfo, Operation] = {}
+        for block in reverse_postorder(function.entry):
+            known = inherited.pop(block, {}) if block.prev_block else everywhere
+            for op in filter(would_be_trivially_dead, block.ops):
+                first = everywhere.get(key := OperationInfo(op)) or known.setdefault(key, op)
+                if first is not op:
+                    rewriter.replace(op, [], first.results)
+            if known is not everywhere:
+                inherited |= {x: {**known} for x in casm.successors(block) if ways[x] == 1}
+
+
+@dataclass(frozen=True)
+class Cse(PatternPass):
+    """Compute equal values once."""
+
+    name = "casm-cse"
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [ShareRepeats()]
+
+
+@dataclass(frozen=True)
+class Peepholes(Pipeline):
     """Fold numbers into offsets and each other, share repeats, and lift sums out of loops."""
 
     name = "casm-peepholes"
 
-    def rewritten(self, function: FunctionOp) -> Code:
-        made = definitions(function)
-        return function.code if made is None else _Peepholes(function, made).flow.code
+    def passes(self) -> Sequence[ModulePass]:
+        return [CanonicalizePass(), HoistInvariants(), FoldOffsets(), HoistInvariants(), Cse()]
+
+
+def _needed(function: casm.FunctionOp) -> set[SSAValue]:
+    """The values that an effect depends on. One that only goes round a loop is not among them."""
+    sources, pending = dict[SSAValue, list[SSAValue]](), list[SSAValue]()
+    for op in function.body.walk():
+        if isinstance(op, casm.JumpOp):
+            for argument, value in zip(op.target.args, op.arguments, strict=True):
+                sources.setdefault(argument, []).append(value)
+        elif would_be_trivially_dead(op):
+            sources[op.results[0]] = [*op.operands]
+        else:
+            pending += op.operands
+    for value in pending:
+        pending += sources.pop(value, ())
+    return set(pending)
+
+
+class RemoveDeadArguments(RewritePattern):
+    """Drops the block arguments that nothing needs. The ops that used them are dead too."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, function: casm.FunctionOp, rewriter: PatternRewriter, /) -> None:
+        needed, blocks = _needed(function), [*function.body.blocks]
+        for jump in (block.last_op for block in blocks):
+            if isinstance(jump, casm.JumpOp):
+                pairs = zip(jump.arguments, jump.target.args, strict=True)
+                jump.operands = [value for value, argument in pairs if argument in needed]
+        for argument in [x for block in blocks[1:] for x in block.args if x not in needed]:
+            rewriter.erase_block_argument(argument, safe_erase=False)
 
 
 @dataclass(frozen=True)
-class RemoveDeadCode(VariablePass):
-    """Drop blocks that cannot be reached, and values and block arguments that nothing needs."""
+class RemoveDeadCode(Pass):
+    """Drop the block arguments that nothing needs, and all that xDSL's `dce` drops."""
 
     name = "casm-remove-dead-code"
 
-    def rewritten(self, function: FunctionOp) -> Code:
-        code = Flow(function.code).code
-        arguments = {each.targets[0]: each.outputs for each in code if each.kind == "label"}
-        sources: dict[Operand, list[Operand]] = {}
-        pending: list[Operand] = []
-        for each in code:
-            if each.kind in PURE:
-                sources.setdefault(each.outputs[0], []).extend(each.inputs)
-            elif each.kind == "jump":
-                for argument, x in zip(arguments[each.targets[0]], each.inputs, strict=True):
-                    sources.setdefault(argument, []).append(x)
-            else:
-                pending += each.inputs
-        needed: set[Operand] = set()
-        while pending:
-            needed.add(x := pending.pop())
-            pending += sources.pop(x, ())
-
-        def trimmed(each: Instruction) -> Instruction:
-            if each.kind == "jump":
-                pairs = zip(arguments[each.targets[0]], each.inputs, strict=True)
-                return each._replace(inputs=tuple(x for to, x in pairs if to in needed))
-            if each.kind == "label":
-                return each._replace(outputs=tuple(x for x in each.outputs if x in needed))
-            return each
-
-        return [trimmed(x) for x in code if x.kind not in PURE or x.outputs[0] in needed]
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_patterns(op, RemoveDeadArguments())
+        region_dce(op.body)

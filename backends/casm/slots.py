@@ -5,155 +5,228 @@ takes a fresh cell at ap each time, and all ways into a block agree on how far b
 """
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.rewriter import Rewriter
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.casm.functions import MAIN, FunctionOp, Instruction, refuse_block_arguments
-from ...dialects.casm.operands import TOP, Cell, Operand
-from ...lowering.rewriting import Pass
+from ...dialects.casm import ops as casm
+from ...dialects.casm.instructions import TOP, Cell, Instruction
+from ...dialects.casm.ops import FunctionOp, reverse_postorder, successors
+from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
-from .flow import ENTRY, Code, Flow, variables
-from .window import BITWISE, Layout, Window, packed
+from .blocks import in_loops, ways_in
+from .copies import CopyArguments
+from .window import BITWISE, Layout, Operand, Window, packed
 
 _HERE = "nmc.here"
 _CELLS_OF_AN_AND = 5
 
 
+class _Variables:
+    """A function in conventional SSA form, where the copies for an argument share its variable."""
+
+    def __init__(self, function: FunctionOp) -> None:
+        self.order = reverse_postorder(function.entry)
+        reached = set(self.order)
+        self.blocks = [block for block in function.body.blocks if block in reached]
+        self.ops = {
+            block: [op for op in block.ops if not isinstance(op, casm.ConstantOp)]
+            for block in self.blocks
+        }
+        values = (x for block in self.blocks for x in (*block.args, *_results(self.ops[block])))
+        # The names sort in the order of definition, which is the order of the cells at a join.
+        self._names: dict[SSAValue, str] = {value: f"v{k:09}" for k, value in enumerate(values)}
+        for jump in (block.last_op for block in self.blocks):
+            if isinstance(jump, casm.JumpOp):
+                self._names.update(zip(jump.arguments, self.named(jump.target.args), strict=True))
+
+    def named(self, values: Iterable[SSAValue]) -> list[str]:
+        """The variables of those values that are no constants."""
+        return [self._names[value] for value in values if value in self._names]
+
+    def operands(self, op: Operation) -> list[Operand]:
+        return [self._names.get(value) or casm.constant_of(value) or 0 for value in op.operands]
+
+    def written(self, blocks: Iterable[Block]) -> list[str]:
+        return [x for block in blocks for x in self.named(_results(self.ops[block]))]
+
+    def live_before(self, ops: Sequence[Operation], live: Mapping[Block, set[str]]) -> set[str]:
+        """What is read before it is written, from the last `ops` of a block onward."""
+        needed = {x for target in ops[-1].successors for x in live[target]}
+        for op in reversed(ops):
+            if not isinstance(op, casm.JumpOp):
+                needed.difference_update(self.named(op.results))
+                needed.update(self.named(op.operands))
+        return needed
+
+    def live_in(self) -> dict[Block, set[str]]:
+        live, changed = {block: set[str]() for block in self.blocks}, True
+        while changed:
+            changed = False
+            for block in reversed(self.order):
+                needed = self.live_before(self.ops[block], live)
+                changed, live[block] = changed or needed != live[block], needed
+        return live
+
+    def rewritten(self) -> set[str]:
+        """The variables that some path writes twice."""
+        shared = {x for block in self.blocks for x in self.named(block.args)}
+        before, twice = {block: set[str]() for block in self.blocks}, set[str]()
+        for block in self.order:
+            for x in filter(shared.__contains__, self.written([block])):
+                (twice if x in before[block] else before[block]).add(x)
+            for target in successors(block):
+                before[target] |= before[block]
+        return twice
+
+
+def _results(ops: Iterable[Operation]) -> Iterator[SSAValue]:
+    return (result for op in ops for result in op.results)
+
+
+def _stored_numbers(ops: Iterable[Operation]) -> set[int]:
+    """The numbers that are written to memory or to the bitwise builtin, which takes a cell."""
+    stored = (x for op in ops if isinstance(op, casm.StoreOp | casm.AndOp) for x in op.operands)
+    return {number for x in stored if (number := casm.constant_of(x)) is not None}
+
+
 class _Allocator:
     def __init__(self, function: FunctionOp, masking: Collection[str], coalesce: bool) -> None:
-        self.flow, self.masking, self.coalesce = Flow(function.code), masking, coalesce
+        self.variables = variables = _Variables(function)
+        self.masking, self.coalesce = masking, coalesce
         self.hidden = [BITWISE] * (function.symbol in masking)
-        self.live, self.entries = self.flow.live_in(), self.flow.entries()
-        if unset := self.live[ENTRY] - {*function.parameters}:
-            raise NmcError(f"{min(unset)} may be read before it is written", function)
-        looping = [each for name in self.flow.in_loops() for each in self.flow.blocks[name]]
-        self.moving = {x for each in looping for x in each.outputs if isinstance(x, str)}
-        written = [x for each in self.flow.code for x in each.outputs if isinstance(x, str)]
-        self.moving |= {*function.parameters} & {*written} | _rewritten(self.flow)
-        stored = (each.inputs[2 * (each.kind == "store") :] for each in looping if _stores(each))
-        self.numbers = sorted({x for xs in stored for x in xs if isinstance(x, int) and coalesce})
+        self.live, self.ways = variables.live_in(), ways_in(function)
+        self.names = {x: f"{x.name_hint or 'block'}_{k}" for k, x in enumerate(variables.blocks)}
+        parameters, looping = variables.named(function.entry.args), in_loops(function)
+        if not self.live[function.entry] <= {*parameters}:
+            raise NmcError("some path uses a value that it does not define", function)
+        self.moving = {*variables.written(looping)} | variables.rewritten()
+        stored = _stored_numbers(op for block in looping for op in block.ops)
+        self.numbers = sorted(stored) if coalesce else []
+        written = variables.written(variables.blocks)
         lasting = dict.fromkeys([*(x for x in written if x not in self.moving), *self.numbers])
         self.slots: dict[Operand, Cell] = {x: Cell("fp", k) for k, x in enumerate(lasting)}
-        arguments = packed([*function.parameters, *self.hidden])
+        arguments = packed([*parameters, *self.hidden])
         self.frame: dict[str, Cell | int] = {x: Cell("fp", -2 - k) for x, k in arguments.items()}
         self.frame |= {x: slot for x, slot in self.slots.items() if isinstance(x, str)}
-        self.cheapest: dict[str, Layout] = {}
+        self.cheapest: dict[Block, Layout] = {}
 
     def _carried(self, live: Collection[str]) -> list[str]:
         return [*sorted(self.moving.intersection(live)), *self.hidden]
 
-    def allocate(self, layouts: Mapping[str, Layout]) -> Code:
+    def allocate(self, layouts: Mapping[Block, Layout]) -> list[Instruction]:
         self.layouts = {
-            name: layouts.get(name, packed(self._carried(self.live[name])))
-            for name, count in self.entries.items()
+            block: layouts.get(block, packed(self._carried(self.live[block])))
+            for block, count in self.ways.items()
             if count > 1
         }
         self.labels, self.aside = (f"${k}" for k in itertools.count()), list[Instruction]()
-        self.windows = {ENTRY: (first := Window({**self.frame}))}
+        blocks = self.variables.blocks
+        self.windows = {blocks[0]: (first := Window({**self.frame}))}
         first.emit("reserve", [len(self.slots)])
         for number in self.numbers:
             first.push(number, self.slots[number])
-        for name, layout in self.layouts.items():
-            self.windows[name] = Window(self.frame | {x: Cell("ap", -k) for x, k in layout.items()})
-        for name in self.flow.order:
-            for at, each in enumerate(self.flow.blocks[name]):
-                self.windows[name].location = each.location
-                if each.kind == "call":
-                    self._call(self.windows[name], each, self._live_after(name, at))
+        for block, layout in self.layouts.items():
+            self.windows[block] = Window(
+                self.frame | {x: Cell("ap", -k) for x, k in layout.items()}
+            )
+        for block in self.variables.order:
+            window, ops = self.windows[block], self.variables.ops[block]
+            if window is not first:
+                window.emit("label", (), None, self.names[block])
+            for at, op in enumerate(ops):
+                window.location = op.location
+                if isinstance(op, casm.CallOp):
+                    self._call(window, op, self.variables.live_before(ops[at + 1 :], self.live))
                 else:
-                    self._write(self.windows[name], each)
-        code = [each for name in self.flow.blocks for each in self.windows[name].code] + self.aside
+                    self._write(window, op)
+        code = [each for block in blocks for each in self.windows[block].code] + self.aside
         return [
             each
             for each, following in zip(code, [*code[1:], Instruction("")], strict=True)
             if (each.kind, following.kind, each.targets) != ("jump", "label", following.targets)
         ]
 
-    def _live_after(self, name: str, at: int) -> set[str]:
-        live = {x for target in self.flow.successors(name) for x in self.live[target]}
-        for each in reversed(self.flow.blocks[name][at + 1 :]):
-            live = live.difference(each.outputs).union(variables(each))
-        return live
-
-    def _go(self, window: Window, target: str) -> None:
+    def _go(self, window: Window, target: Block) -> None:
         if target in self.layouts:
             self.cheapest[target] = window.cheapest_layout(self._carried(self.live[target]))
             window.arrange(self.layouts[target])
         else:
             self.windows[target] = window.copy()
-        window.emit("jump", (), None, target)
+        window.emit("jump", (), None, self.names[target])
 
-    def _write(self, window: Window, each: Instruction) -> None:
-        kind, x, result = each.kind, each.inputs, each.outputs[0] if each.outputs else ""
+    def _write(self, window: Window, op: Operation) -> None:
+        kind, x = op.name.removeprefix("casm."), self.variables.operands(op)
+        result = next(iter(self.variables.named(op.results)), "")
         to, place = self.slots.get(result, TOP), None
 
         def cell(operand: Operand) -> Cell:
             return window.cell(self.slots.get(operand, operand))
 
-        match kind:
-            case "label":
-                window.emit(kind, (), None, *each.targets)
-            case "jump":
-                self._go(window, each.targets[0])
-            case "branch":
-                self._branch(window, cell(x[0]), *each.targets)
-            case "return":
+        match op:
+            case casm.JumpOp():
+                self._go(window, op.target)
+            case casm.BranchOp():
+                self._branch(window, cell(x[0]), op.if_nonzero, op.if_zero)
+            case casm.ReturnOp():
                 for value in (*x, *self.hidden):
                     window.push(value)
                 window.emit(kind)
-            case "fail":
+            case casm.FailOp():
                 window.emit(kind, x)
-            case "store":
-                window.emit(kind, [cell(x[0]), x[1], cell(x[2])])
-            case "mov":
+            case casm.LoadOp():
+                place = window.emit(kind, [cell(x[0]), op.offset.value.data], to)
+            case casm.StoreOp():
+                window.emit(kind, [cell(x[0]), op.offset.value.data, cell(x[1])])
+            case casm.MovOp():
                 free = self.coalesce and to == TOP
                 place = window.place(x[0]) if free else window.push(x[0], to)
-            case "and":
+            case casm.AndOp():
                 used = window.bitwise_used
                 for k, value in enumerate(x):
                     window.emit("store", [BITWISE, used + k, cell(value)])
                 place = window.emit("load", [BITWISE, used + 2], to)
                 window.bitwise_used += _CELLS_OF_AN_AND
-            case "select":
+            case casm.SelectOp():
                 then, join = next(self.labels), next(self.labels)
                 window.emit("branch", [cell(x[0])], None, then)
                 (other := window.copy()).push(x[2], to)
                 other.emit("jump", (), None, join)
-                window.code += [*other.code, Instruction("label", targets=(then,))]
+                window.code += [*other.code, Instruction("label", (then,))]
                 place = window.push(x[1], to)
                 window.emit("label", (), None, join)
-            case "address":
+            case casm.AddressOp():
                 window.emit("call", (), None, _HERE)
                 window.ap += 2
-                place = window.emit(kind, [Cell("ap", window.ap - 1)], to, *each.targets)
+                place = window.emit(kind, [Cell("ap", window.ap - 1)], to, op.table.string_value())
             case _:
                 if kind in ("add", "mul") and isinstance(window.place(x[0]), int):
                     x = x[::-1]
                 place = window.emit(kind, [cell(x[0]), x[1]], to)
-        if place is not None and isinstance(result, str):
+        if place is not None:
             window.places[result] = place
 
-    def _branch(self, window: Window, test: Cell, then: str, otherwise: str) -> None:
+    def _branch(self, window: Window, test: Cell, then: Block, otherwise: Block) -> None:
         if then in self.layouts:
-            (edge := window.copy()).emit("label", (), None, detour := next(self.labels))
+            (edge := window.copy()).emit("label", (), None, label := next(self.labels))
             self._go(edge, then)
-            self.aside, then = self.aside + edge.code, detour
+            self.aside += edge.code
         else:
-            self.windows[then] = window.copy()
-        window.emit("branch", [test], None, then)
+            self.windows[then], label = window.copy(), self.names[then]
+        window.emit("branch", [test], None, label)
         self._go(window, otherwise)
 
-    def _call(self, window: Window, each: Instruction, live: set[str]) -> None:
+    def _call(self, window: Window, op: casm.CallOp, live: set[str]) -> None:
         """A callee moves ap by an unknown amount, so cells at ap that must outlast it are copied.
 
         That takes a frame of its own around the call, whose fp still reaches them afterwards.
         """
-        hidden = [BITWISE] * (each.targets[0] in self.masking)
-        results = [*(x for x in each.outputs if isinstance(x, str)), *hidden]
+        hidden = [BITWISE] * ((callee := op.callee.string_value()) in self.masking)
+        results = [*self.variables.named(op.results), *hidden]
         kept = {
             x: place
             for x in self._carried(live)
@@ -161,20 +234,20 @@ class _Allocator:
             and isinstance(place := window.places[x], Cell)
             and place.register == "ap"
         }
-        given: Sequence[Cell] = [window.push(x) for x in (*each.inputs, *hidden)]
+        given = [window.push(x) for x in (*self.variables.operands(op), *hidden)]
         if kept:
-            around = Window({}, location=each.location)
+            around = Window({}, location=op.location)
             around.emit("label", (), None, label := next(self.labels))
             for cell in given:
                 around.push(Cell("fp", cell.offset - window.ap - 2))
-            around.emit("call", (), None, *each.targets)
+            around.emit("call", (), None, callee)
             for cell in kept.values():
                 around.push(Cell("fp", cell.offset - window.ap - 2))
             around.emit("return")
             self.aside += around.code
             window.emit("call", (), None, label)
         else:
-            window.emit("call", (), None, *each.targets)
+            window.emit("call", (), None, callee)
         window.ap, window.bitwise_used = 0, 0 if hidden else window.bitwise_used
         window.places |= {x: Cell("ap", -k) for x, k in packed([*results, *kept]).items()}
         for x in results:
@@ -182,36 +255,40 @@ class _Allocator:
                 window.places[x] = window.push(x, self.slots[x])
 
 
-def _stores(each: Instruction) -> bool:
-    return each.kind in ("store", "and")
-
-
-def _rewritten(flow: Flow) -> set[str]:
-    """The variables that some path writes twice."""
-    before, twice = {name: set[str]() for name in flow.blocks}, set[str]()
-    for name in flow.order:
-        for x in (x for each in flow.blocks[name] for x in each.outputs if isinstance(x, str)):
-            (twice if x in before[name] else before[name]).add(x)
-        for target in flow.successors(name):
-            before[target] |= before[name]
-    return twice
-
-
 def _masking(functions: Sequence[FunctionOp]) -> set[str]:
     """The functions that take the bitwise builtin's pointer last, and give it back."""
-    code, found = {f.symbol: f.code for f in functions}, {MAIN}
-    while more := {
-        name
-        for name in code.keys() - found
-        if any(x.kind == "and" or (x.kind == "call" and x.targets[0] in found) for x in code[name])
-    }:
-        found |= more
+    found = {casm.MAIN}
+
+    def masks(op: Operation) -> bool:
+        calls = isinstance(op, casm.CallOp) and op.callee.string_value() in found
+        return calls or isinstance(op, casm.AndOp)
+
+    while more := [f for f in functions if f.symbol not in found and any(map(masks, f.walk()))]:
+        found.update(function.symbol for function in more)
     return found
+
+
+@dataclass
+class AllocateFunction(RewritePattern):
+    """Replaces a function in SSA form by its instructions."""
+
+    masking: Collection[str]
+    coalesce: bool
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FunctionOp, rewriter: PatternRewriter, /) -> None:
+        if op.is_allocated:
+            return
+        apply_patterns(op, CopyArguments())
+        code = (allocator := _Allocator(op, self.masking, self.coalesce)).allocate({})
+        if self.coalesce:
+            code = allocator.allocate(allocator.cheapest)
+        rewriter.replace(op, FunctionOp.of(op.symbol, code[not allocator.slots :]))
 
 
 @dataclass(frozen=True)
 class AllocateSlots(Pass):
-    """Give each variable a cell: a slot of the frame, or in a loop a fresh cell at each turn.
+    """Give each value a cell: a slot of the frame, or in a loop a fresh cell at each turn.
 
     With `coalesce`, copies within loops cost nothing, a loop's values stay where they were
     computed, and the numbers that loops store get slots.
@@ -222,17 +299,7 @@ class AllocateSlots(Pass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [f for f in op.ops if isinstance(f, FunctionOp)]
-        if any(function.is_allocated for function in functions):
-            return
-        masking = _masking(functions)
-        if any(each.kind == "address" for function in functions for each in function.code):
-            here = FunctionOp(_HERE, (), [Instruction("return")])
+        if any(isinstance(x, casm.AddressOp) for x in op.walk()):
+            here = FunctionOp.of(_HERE, [Instruction("return")])
             op.body.block.insert_op_after(here, functions[-1])
-        for function in functions:
-            refuse_block_arguments(function)
-            code = (allocator := _Allocator(function, masking, self.coalesce)).allocate({})
-            if self.coalesce:
-                code = allocator.allocate(allocator.cheapest)
-            new = FunctionOp(function.symbol, (), code[not allocator.slots and len(code) > 2 :])
-            new.location = function.location
-            Rewriter.replace_op(function, new)
+        apply_patterns(op, AllocateFunction(_masking(functions), self.coalesce))

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from xdsl.dialects.builtin import LocationAttr
 
-from ...dialects.casm.functions import Instruction
-from ...dialects.casm.operands import TOP, Cell, Operand
-from .flow import Code
+from ...dialects.casm.instructions import TOP, Cell, Instruction
 
+Operand: TypeAlias = str | int | Cell
+"""A variable's name, a number or a cell."""
 BITWISE = "$bitwise"
 """The variable that points into the bitwise builtin's segment."""
 Layout: TypeAlias = dict[str, int]
@@ -24,7 +24,7 @@ class Window:
     """Where each variable is. Cells of ap count from where ap was last unknown, not from ap."""
 
     places: dict[str, Cell | int]
-    code: Code = field(default_factory=list[Instruction])
+    code: list[Instruction] = field(default_factory=list[Instruction])
     ap: int = 0
     bitwise_used: int = 0
     """Cells of the builtin that its pointer has yet to be advanced by."""
@@ -47,7 +47,7 @@ class Window:
             return x
 
         takes = tuple(now(self.place(x)) for x in inputs)
-        self.code.append(Instruction(kind, takes, (to,) if to else (), targets, self.location))
+        self.code.append(Instruction(kind, targets, takes, (to,) if to else (), self.location))
         if to != TOP:
             return to or TOP
         self.ap += 1

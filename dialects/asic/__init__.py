@@ -3,16 +3,18 @@
 from dataclasses import asdict, fields
 from typing import Any, Self, cast
 
-from xdsl.dialects.builtin import DictionaryAttr, IntAttr, StringAttr
+from xdsl.dialects.builtin import DictionaryAttr, IntAttr
 from xdsl.ir import Dialect
 from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
 from ...support.diagnostics import NmcError
 from ..core import CoreOp
+from ..meta import from_attribute, to_attribute
 from ..neuron import InputOp, NetworkOp, Population, Projection
 from ..neuron.models import require_within
 from .chip import SHIFTS, Chip
@@ -36,17 +38,16 @@ class ChipOp(IRDLOperation):
     traits = traits_def(HasParent(NetworkOp))
 
     def __init__(self, chip: Chip) -> None:
-        values = {
-            key: StringAttr(value) if isinstance(value, str) else IntAttr(value)
-            for key, value in asdict(chip).items()
-        }
-        super().__init__(properties={"settings": DictionaryAttr(values)})
+        super().__init__(properties={"settings": to_attribute(asdict(chip))})
 
     @property
     def chip(self) -> Chip:
-        given = self.settings.data
-        values = {f.name: getattr(given.get(f.name), "data", None) for f in fields(Chip)}
-        return Chip(**cast(dict[str, Any], values))
+        # Format 1 held numbers as `#builtin.int`, which MLIR does not know.
+        given = {
+            key: value.data if isa(value, IntAttr) else from_attribute(value)
+            for key, value in self.settings.data.items()
+        }
+        return Chip(**cast(dict[str, Any], {f.name: given.get(f.name) for f in fields(Chip)}))
 
     def verify_(self) -> None:
         self.chip.check()

@@ -1,9 +1,9 @@
-"""The `casm` dialect: frame-relative three-address code over Cairo's prime field."""
+"""The `casm` dialect: arithmetic in Cairo's prime field, in SSA form and then as instructions."""
 
 from xdsl.ir import Dialect
 
-from .functions import FunctionOp, TableOp
+from .instructions import AsmOp, InstructionAttr
 from .neurons import FixedNeuron
-from .ops import INSTRUCTIONS
+from .ops import OPS, Constants, FeltType
 
-DIALECT = Dialect("casm", [FunctionOp, TableOp, *INSTRUCTIONS.values()], [FixedNeuron])
+DIALECT = Dialect("casm", [*OPS, AsmOp], [FeltType, InstructionAttr, FixedNeuron], [Constants()])

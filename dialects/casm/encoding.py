@@ -7,8 +7,8 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
 
 from ...support.diagnostics import NmcError
-from .functions import MAIN, FunctionOp, Instruction, TableOp, refuse_block_arguments
-from .operands import PRIME, TOP, Cell, Operand
+from .instructions import PRIME, TOP, Cell, Instruction, Operand
+from .ops import MAIN, FunctionOp, TableOp
 
 _UNUSED = Cell("fp", -1)
 _DST_FP, _OP0_FP, _IMMEDIATE, _OP1_FP, _OP1_AP, _ADD, _MUL = (1 << k for k in range(7))
@@ -29,9 +29,9 @@ def _words(flags: int, dst: Cell, op0: Cell, op1: Operand, through: bool) -> tup
     if isinstance(op1, Cell):
         flags, offset, rest = flags | (_OP1_FP if op1.register == "fp" else _OP1_AP), op1.offset, ()
     elif through:
-        offset, rest = int(op1), ()
+        offset, rest = op1, ()
     else:
-        flags, offset, rest = flags | _IMMEDIATE, 1, (int(op1) % PRIME,)
+        flags, offset, rest = flags | _IMMEDIATE, 1, (op1 % PRIME,)
     offsets = (dst.offset, op0.offset, offset)
     return (flags << 48 | sum((x + 2**15) << 16 * k for k, x in enumerate(offsets)), *rest)
 
@@ -69,7 +69,7 @@ def _lines(each: Instruction, pc: int, target: int, name: str) -> Iterator[Line]
             yield line(f"ap += {count}", _AP_ADD, _UNUSED, _UNUSED, count)
         case ("jump",):
             yield line(f"jmp {name}", _JUMP_REL, _UNUSED, _UNUSED, target - pc)
-        case "branch", test if each.falls_through:
+        case "branch", test:
             yield line(f"jmp {name} if {test} != 0", _JNZ, test, _UNUSED, target - pc)
         case ("call",):
             yield line(f"call {name}", _CALL | _JUMP_REL, TOP, Cell("ap", 1), target - pc)
@@ -79,11 +79,7 @@ def _lines(each: Instruction, pc: int, target: int, name: str) -> Iterator[Line]
             yield line(f"[ap] = {status}, ap++", _ASSERT | _AP_NEXT, TOP, _UNUSED, status)
             yield line("[ap - 1] = 0", _ASSERT, Cell("ap", -1), _UNUSED, 0)
         case _:
-            raise NmcError(
-                f"this casm.{each.kind} is no instruction of Cairo's",
-                each.location,
-                hint="run --casm-allocate-slots first",
-            )
+            raise NmcError(f"this {each.kind} is no instruction of Cairo's", each.location)
 
 
 def _layout(
@@ -119,12 +115,11 @@ def _layout(
 def assemble(module: ModuleOp) -> list[Line]:
     """The whole program: its entry first, then the other functions, then the tables."""
     functions = [op for op in module.ops if isinstance(op, FunctionOp)]
-    for function in functions:
-        refuse_block_arguments(function)
     functions.sort(key=lambda function: function.symbol != MAIN)
     if not functions or functions[0].symbol != MAIN:
         raise NmcError(f"expected a casm.func @{MAIN}", module, hint="run --convert-to-casm first")
-    if not functions[0].is_allocated:
-        raise NmcError("its variables have no cells", module, hint="run --casm-allocate-slots")
+    for function in (function for function in functions if not function.is_allocated):
+        message = f"@{function.symbol} is still in SSA form"
+        raise NmcError(message, function, hint="run --casm-allocate-slots first")
     parts = [*functions, *(op for op in module.ops if isinstance(op, TableOp))]
     return _layout(parts, _layout(parts, {})[1])[0]

@@ -1,58 +1,60 @@
 // RUN: ROUNDTRIP
 
+// CHECK: casm.table @numbers array<2xi8: [3, -4]>
 casm.table @numbers array<2xi8: [3, -4]>
-casm.func @variables(n) {
-  casm.address @numbers -> table
-  casm.jump @loop(n, 0)
-  casm.label @loop -> i, total
-  casm.load(table, 1) -> x
-  casm.select(i, x, -1) -> y
-  casm.and(i, 7) -> low
-  casm.call @variables(low) -> z
-  casm.branch @done @fault(z)
-  casm.label @fault
-  casm.fail(3)
-  casm.label @done
-  casm.return(total)
+
+// CHECK-NEXT: casm.func @values(%n: !casm.felt) {
+// CHECK-NEXT:   %minus = casm.constant -1
+// CHECK-NEXT:   %table = casm.address @numbers
+// CHECK-NEXT:   casm.jump ^loop(%n, %minus)
+// CHECK-NEXT: ^loop(%i: !casm.felt, %total: !casm.felt):
+// CHECK-NEXT:   %x = casm.load %table[1]
+// CHECK-NEXT:   %y = casm.select %i, %x, %minus
+// CHECK-NEXT:   %low = casm.and %i, %y
+// CHECK-NEXT:   casm.store %low, %n[-2]
+// CHECK-NEXT:   %z = casm.call @values(%low) -> !casm.felt
+// CHECK-NEXT:   casm.branch %z, ^done, ^fault
+// CHECK-NEXT: ^fault:
+// CHECK-NEXT:   casm.fail %minus
+// CHECK-NEXT: ^done:
+// CHECK-NEXT:   casm.return %total
+casm.func @values(%n: !casm.felt) {
+  %minus = casm.constant -1
+  %table = casm.address @numbers
+  casm.jump ^loop(%n, %minus)
+^loop(%i: !casm.felt, %total: !casm.felt):
+  %x = casm.load %table[1]
+  %y = casm.select %i, %x, %minus
+  %low = casm.and %i, %y
+  casm.store %low, %n[-2]
+  %z = casm.call @values(%low) -> !casm.felt
+  casm.branch %z, ^done, ^fault
+^fault:
+  casm.fail %minus
+^done:
+  casm.return %total
 }
+
+// CHECK:      casm.func @cells() {
+// CHECK-NEXT:   casm.asm reserve(1)
+// CHECK-NEXT:   casm.asm label @again
+// CHECK-NEXT:   casm.asm add([fp - 3], [ap - 1]) -> [ap]
+// CHECK-NEXT:   casm.asm div([ap - 1], 5) -> [ap + 1]
+// CHECK-NEXT:   casm.asm store([fp - 4], -2, [fp])
+// CHECK-NEXT:   casm.asm branch @again([fp])
+// CHECK-NEXT:   casm.asm return
 casm.func @cells() {
-  casm.reserve(1)
-  casm.mov(5) -> [fp]
-  casm.add([fp - 3], [ap - 1]) -> [ap]
-  casm.sub([fp], 2) -> [ap]
-  casm.mul([fp], [fp]) -> [ap]
-  casm.div([ap - 1], 5) -> [ap + 1]
-  casm.store([fp - 4], -2, [fp])
-  casm.return
+  casm.asm reserve(1)
+  casm.asm label @again
+  casm.asm add([fp - 3], [ap - 1]) -> [ap]
+  casm.asm div([ap - 1], 5) -> [ap + 1]
+  casm.asm store([fp - 4], -2, [fp])
+  casm.asm branch @again([fp])
+  casm.asm return
 }
+
+// CHECK: #casm.neuron<"zero", #builtin.int<1>>
 neuron.network @net dt 1.0 {
   neuron.input @x : spikes<1>
   neuron.population @n : spikes<1> = #casm.neuron<"zero", #builtin.int<1>> with(threshold = 9)
 }
-
-// CHECK: casm.table @numbers array<2xi8: [3, -4]>
-// CHECK-NEXT: casm.func @variables(n) {
-// CHECK-NEXT: casm.address @numbers -> table
-// CHECK-NEXT: casm.jump @loop(n, 0)
-// CHECK-NEXT: casm.label @loop -> i, total
-// CHECK-NEXT: casm.load(table, 1) -> x
-// CHECK-NEXT: casm.select(i, x, -1) -> y
-// CHECK-NEXT: casm.and(i, 7) -> low
-// CHECK-NEXT: casm.call @variables(low) -> z
-// CHECK-NEXT: casm.branch @done @fault(z)
-// CHECK-NEXT: casm.label @fault
-// CHECK-NEXT: casm.fail(3)
-// CHECK-NEXT: casm.label @done
-// CHECK-NEXT: casm.return(total)
-// CHECK-NEXT: }
-// CHECK-NEXT: casm.func @cells() {
-// CHECK-NEXT: casm.reserve(1)
-// CHECK-NEXT: casm.mov(5) -> [fp]
-// CHECK-NEXT: casm.add([fp - 3], [ap - 1]) -> [ap]
-// CHECK-NEXT: casm.sub([fp], 2) -> [ap]
-// CHECK-NEXT: casm.mul([fp], [fp]) -> [ap]
-// CHECK-NEXT: casm.div([ap - 1], 5) -> [ap + 1]
-// CHECK-NEXT: casm.store([fp - 4], -2, [fp])
-// CHECK-NEXT: casm.return
-// CHECK-NEXT: }
-// CHECK: #casm.neuron<"zero", #builtin.int<1>>

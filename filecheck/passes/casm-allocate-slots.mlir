@@ -1,20 +1,26 @@
 // RUN: nmc-opt %s --casm-allocate-slots | filecheck %s
 
-casm.func @f(n) {
-  casm.mul(n, n) -> square
-  casm.mov(0) -> i
-  casm.label @loop
-  casm.add(i, square) -> i
-  casm.branch @loop(i)
-  casm.return(square)
+casm.func @f(%n: !casm.felt) {
+  %zero = casm.constant 0
+  %square = casm.mul %n, %n
+  casm.jump ^loop(%zero)
+^loop(%i: !casm.felt):
+  %next = casm.add %i, %square
+  casm.branch %next, ^again, ^done
+^done:
+  casm.return %square
+^again:
+  casm.jump ^loop(%next)
 }
 
 // What is written once has a slot. What a loop writes takes a new cell at each turn.
-// CHECK: casm.reserve(1)
-// CHECK-NEXT: casm.mul([fp - 3], [fp - 3]) -> [fp]
-// CHECK-NEXT: casm.mov(0) -> [ap]
-// CHECK-NEXT: casm.label @loop
-// CHECK-NEXT: casm.add([ap - 1], [fp]) -> [ap]
-// CHECK-NEXT: casm.branch @{{.*}}([ap - 1])
-// CHECK: casm.mov([fp]) -> [ap]
-// CHECK-NEXT: casm.return
+// CHECK: casm.asm reserve(1)
+// CHECK-NEXT: casm.asm mul([fp - 3], [fp - 3]) -> [fp]
+// CHECK-NEXT: casm.asm mov(0) -> [ap]
+// CHECK-NEXT: casm.asm label @loop_1
+// CHECK-NEXT: casm.asm add([ap - 1], [fp]) -> [ap]
+// CHECK-NEXT: casm.asm branch @again_3([ap - 1])
+// CHECK: casm.asm mov([fp]) -> [ap]
+// CHECK-NEXT: casm.asm return
+// CHECK-NEXT: casm.asm label @again_3
+// CHECK-NEXT: casm.asm jump @loop_1

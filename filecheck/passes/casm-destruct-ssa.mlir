@@ -1,17 +1,15 @@
-// RUN: nmc-opt %s --casm-destruct-ssa | filecheck %s
-// RUN: not nmc-opt %s --casm-allocate-slots 2>&1 | filecheck %s --check-prefix=REFUSED
+// RUN: nmc-opt %s --casm-destruct-ssa --casm-destruct-ssa | filecheck %s
 
-casm.func @f(x, y) {
-  casm.jump @loop(x, y, 0)
-  casm.label @loop -> a, b, c
-  casm.jump @loop(b, a, a)
+casm.func @f(%x: !casm.felt) {
+  casm.jump ^loop(%x, %x, %x)
+^loop(%a: !casm.felt, %b: !casm.felt, %c: !casm.felt):
+  casm.jump ^loop(%b, %a, %a)
 }
 
-// CHECK: casm.label @loop{{$}}
-// CHECK-NEXT: casm.mov(a) -> c
-// CHECK-NEXT: casm.mov(a) -> t0
-// CHECK-NEXT: casm.mov(b) -> a
-// CHECK-NEXT: casm.mov(t0) -> b
-// CHECK-NEXT: casm.jump @loop{{$}}
-
-// REFUSED: @loop in @f still has block arguments
+// The swap saves one value first. A second run adds nothing.
+// CHECK: ^loop(%a: !casm.felt, %b: !casm.felt, %c: !casm.felt):
+// CHECK-NEXT: %[[C:.*]] = casm.mov %a
+// CHECK-NEXT: %[[SAVED:.*]] = casm.mov %a
+// CHECK-NEXT: %[[A:.*]] = casm.mov %b
+// CHECK-NEXT: %[[B:.*]] = casm.mov %[[SAVED]]
+// CHECK-NEXT: casm.jump ^loop(%[[A]], %[[B]], %[[C]])

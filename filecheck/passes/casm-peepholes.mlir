@@ -1,26 +1,35 @@
 // RUN: nmc-opt %s --casm-peepholes | filecheck %s
 
-casm.func @f(p, n) {
-  casm.jump @loop(0)
-  casm.label @loop -> i
-  casm.mul(n, 3) -> same
-  casm.add(i, 2) -> a
-  casm.add(a, 5) -> b
-  casm.add(p, b) -> at
-  casm.store(at, 0, same)
-  casm.mul(i, 1) -> j
-  casm.sub(9, j) -> left
-  casm.branch @again @done(left)
-  casm.label @again
-  casm.jump @loop(a)
-  casm.label @done
-  casm.return
+// CHECK-LABEL: @constants
+// CHECK-NEXT: %[[C:.*]] = casm.constant -3
+// CHECK-NEXT: %b = casm.add %x, %[[C]]
+// CHECK-NEXT: casm.jump ^yes
+// CHECK-NEXT: ^yes:
+// CHECK-NEXT: casm.return %b
+// CHECK-NEXT: }
+casm.func @constants(%x: !casm.felt) {
+  %one = casm.constant 1
+  %two = casm.add %one, %one
+  %five = casm.constant 5
+  %a = casm.add %two, %x
+  %b = casm.sub %a, %five
+  %c = casm.mul %b, %one
+  %d = casm.select %two, %c, %x
+  casm.branch %five, ^yes, ^no
+^yes:
+  casm.return %d
+^no:
+  casm.return %x
 }
 
-// CHECK: casm.mul(n, 3) -> same
-// CHECK-NEXT: casm.jump @loop(0)
-// CHECK: casm.add(i, 7) -> b
-// CHECK: casm.add(p, i) -> [[AT:.*]]
-// CHECK-NEXT: casm.store([[AT]], 7, same)
-// CHECK: casm.add(i, -9) -> [[LEFT:.*]]
-// CHECK-NEXT: casm.branch @again @done([[LEFT]])
+// CHECK-LABEL: @difference
+// CHECK-NEXT: %[[C:.*]] = casm.constant -9
+// CHECK-NEXT: %[[LEFT:.*]] = casm.add %x, %[[C]]
+// CHECK-NEXT: casm.branch %[[LEFT]], ^done, ^done
+casm.func @difference(%x: !casm.felt) {
+  %nine = casm.constant 9
+  %left = casm.sub %nine, %x
+  casm.branch %left, ^done, ^done
+^done:
+  casm.return
+}

@@ -1,19 +1,20 @@
 // RUN: nmc-opt %s --casm-remove-dead-code | filecheck %s
 
-casm.func @f(p) {
-  casm.jump @loop(p, 0)
-  casm.label @loop -> at, unused
-  casm.add(unused, 1) -> more
-  casm.store(at, 0, 1)
-  casm.add(at, 1) -> next
-  casm.jump @loop(next, more)
-  casm.label @never
+casm.func @f(%p: !casm.felt) {
+  %one = casm.constant 1
+  casm.jump ^loop(%p, %one)
+^loop(%at: !casm.felt, %unused: !casm.felt):
+  %more = casm.add %unused, %one
+  casm.store %one, %at[0]
+  %next = casm.add %at, %one
+  casm.jump ^loop(%next, %more)
+^never:
   casm.return
 }
 
-// CHECK: casm.jump @loop(p)
-// CHECK-NEXT: casm.label @loop -> at{{$}}
-// CHECK-NEXT: casm.store(at, 0, 1)
-// CHECK-NEXT: casm.add(at, 1) -> next
-// CHECK-NEXT: casm.jump @loop(next)
+// CHECK: casm.jump ^loop(%p)
+// CHECK-NEXT: ^loop(%at: !casm.felt):
+// CHECK-NEXT: casm.store %one, %at[0]
+// CHECK-NEXT: %next = casm.add %at, %one
+// CHECK-NEXT: casm.jump ^loop(%next)
 // CHECK-NEXT: }

@@ -8,10 +8,13 @@ func.func @f(%x: i8, %y: i8) -> (i8, i16) {
 }
 
 // CHECK: casm.func @nmc.main(
-// CHECK: casm.func @f.body(v0, v1) {
-// CHECK-NEXT: casm.add(v0, v1) -> v2
-// CHECK-NEXT: casm.add(v2, 384) -> v3
-// CHECK-NEXT: casm.and(v3, 255) -> v4
-// CHECK-NEXT: casm.add(v4, -128) -> v5
-// CHECK-NEXT: casm.mul(v0, v0) -> v6
-// CHECK-NEXT: casm.return(v5, v6)
+// CHECK: casm.func @f.body(%[[X:.*]]: !casm.felt, %[[Y:.*]]: !casm.felt) {
+// CHECK-NEXT: %[[LIFT:.*]] = casm.constant 384
+// CHECK-NEXT: %[[MASK:.*]] = casm.constant 255
+// CHECK-NEXT: %[[LEAST:.*]] = casm.constant -128
+// CHECK-NEXT: %[[SUM:.*]] = casm.add %[[X]], %[[Y]]
+// CHECK-NEXT: %[[LIFTED:.*]] = casm.add %[[SUM]], %[[LIFT]]
+// CHECK-NEXT: %[[LOW:.*]] = casm.and %[[LIFTED]], %[[MASK]]
+// CHECK-NEXT: %[[WRAPS:.*]] = casm.add %[[LOW]], %[[LEAST]]
+// CHECK-NEXT: %[[FITS:.*]] = casm.mul %[[X]], %[[X]]
+// CHECK-NEXT: casm.return %[[WRAPS]], %[[FITS]]

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from ....dialects.arrays import Tensor
 from ....dialects.casm.encoding import assemble
-from ....dialects.casm.functions import MAIN, FunctionOp
+from ....dialects.casm.ops import MAIN, FunctionOp
 from ....dialects.meta import from_attribute, module_of, to_attribute
 from ....dialects.neuron import NeuronModel
 from ....dialects.ports.interface import Interface, code_of
@@ -19,7 +19,7 @@ from ....interpreter.execution.executable import Executable, State
 from ....interpreter.execution.functions import Function
 from ....support.diagnostics import NmcError
 from .host import Host, Machine, Stopped
-from .variables import OverVariables
+from .ssa import OverValues
 from .vm import Vm
 
 _CELLS, _CODE = "casm.cells", "nmc.code"
@@ -50,7 +50,7 @@ def _machine(op: Operation) -> Machine:
 
             return OverLoops(main, cells_of(op))
         if isinstance(main, FunctionOp) and main.symbol == MAIN and not main.is_allocated:
-            return OverVariables(module)
+            return OverValues(module)
     return Vm([word for line in assemble(module) for word in line.words])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ....dialects.casm.operands import PRIME
+from ....dialects.casm.instructions import PRIME
 from .host import Failed, Stopped
 
 # One flat memory, in which segments lie far apart. The program is at 0.

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, Region
 from xdsl.rewriter import Rewriter
 from xdsl.transforms.dead_code_elimination import region_dce
 
-from ....dialects.casm.functions import MAIN
+from ....dialects.casm.ops import MAIN
 from ....dialects.functions import KERNEL, callees, entry_points
 from ....dialects.meta import calibration_of, module_of, to_attribute
 from ....dialects.neuron import NetworkOp, Population, Projection
