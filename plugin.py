@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 
 from .backends.chip_conversion import ChipConversion
 from .backends.chip_files import StoredPopulation, load_chip, save_chip
-from .backends.chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from .backends.chips import CHIP_OPTIONS, ChipBackend
 from .backends.interface import Backend, BackendInfo, Config, Option, integer_in
 from .backends.search_space import Knob, SearchSpace
 from .dialects.meta import add_note, change_model
@@ -26,6 +26,7 @@ from .dialects.neuron import (
 from .dialects.neuron.models import require_within
 from .dialects.scalar import Scalar
 from .lowering.neuron.algebra import dense
+from .lowering.quantise.formats import NumberFormat
 from .lowering.rewriting import ChipPass, Pass
 from .support import diagnostics, plugins
 from .support.diagnostics import NmcError

@@ -13,10 +13,11 @@ from ..lowering.analogue.mismatch import DrawMismatch
 from ..lowering.analogue.sharing import ShareParameters
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.passes import Partition, Place
+from ..lowering.quantise.formats import NumberFormat
 from ..lowering.quantise.passes import Quantise
 from ..support.diagnostics import NmcError
 from . import analogue_files
-from .chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from .chips import CHIP_OPTIONS, ChipBackend
 from .interface import Config, Option, integer_in
 
 
@@ -62,7 +63,7 @@ class AnalogueBackend(ChipBackend, ABC):
 
     def number_passes(self, config: Config) -> list[ModulePass]:
         """Whole numbers, on a grid far finer than the strengths that follow."""
-        numbers = self.numbers
+        numbers = self.number_format(config)
         sizes = numbers.sum_bits, numbers.state_bits
         return [Quantise(numbers.widest_weight, 0, True, *sizes, False, strict=config.strict)]
 

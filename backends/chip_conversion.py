@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ..dialects.arrays import Tensor
-from ..dialects.meta import add_note
 from ..dialects.neuron import (
     InputOp,
     NetworkOp,
@@ -41,18 +38,6 @@ def unsupported_parameter(op: Population, *supported: str) -> str | None:
 
 def hint_to_remove(parameter: str) -> str:
     return LEGALISE_FIRST if parameter == "floor" else QUANTISE_FIRST
-
-
-def note_rounding(op: Population, key: str, bits: int, held: Tensor) -> None:
-    """Report the neuron whose parameter `key` is furthest from what the chip's `bits` hold."""
-    wanted = op.param(key)
-    errors = np.abs(held - wanted)
-    if errors[at := errors.argmax()]:
-        text = (
-            f"{key} rounded to {bits} bits, off by at most {errors[at]:.2g} "
-            f"({wanted[at]:.6g} became {held[at]:.6g})"
-        )
-        add_note(op, "rounding", op.symbol, text)
 
 
 def take_place(rewriter: PatternRewriter, op: Operation, new: Operation) -> None:

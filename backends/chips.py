@@ -2,7 +2,7 @@
 
 from abc import ABC
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -25,6 +25,7 @@ from ..lowering.neuron.forecast import ForecastApproximations
 from ..lowering.neuron.legalise_neurons import LegaliseNeurons
 from ..lowering.neuron.normalise_neurons import NormaliseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
+from ..lowering.quantise.formats import NumberFormat
 from ..lowering.quantise.input_range import SetInputRange
 from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.slice_weights import SliceWeights
@@ -57,38 +58,24 @@ CHIP_OPTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class NumberFormat:
-    """What a backend's arithmetic fixes, whatever the manifest says."""
-
-    widest_weight: int
-    full_scale_bits: int
-    """Narrower weights are shifted up to span this many bits."""
-    sum_bits: int
-    state_bits: int
-    longest_delay: int
-    fractions: bool = True
-    """A weight may have a negative exponent."""
-    decay_bits: int = 30
-    truncation: float = 0.0
-    """The step, in units of the sum, in which a decaying state is rounded toward zero."""
-    shared_threshold: bool = False
-    """A layer is better off with one threshold, even where the manifest allows more."""
-
-
 class ChipBackend(Backend, ABC):
     """A backend whose lowering comes in five parts, each of which a chip may replace.
 
     It may declare any of `CHIP_OPTIONS`; the others keep their defaults.
     """
 
-    numbers: ClassVar[NumberFormat]
+    numbers: ClassVar[NumberFormat | None] = None
+    """Its arithmetic, if that is not what the manifest of its default target states."""
     neuron_features: ClassVar[frozenset[str]] = frozenset()
     """Which of `subtract`, `several_spikes` and `floor` the chip's neurons have."""
 
     def numbers_for(self, config: Config) -> NumberFormat:
-        """Override this in place of `numbers` where the manifest sets them."""
-        return self.numbers
+        """Override this in place of `numbers` where they depend on the request."""
+        return self.numbers or NumberFormat.named(self.info.default_target)
+
+    def number_format(self, config: Config) -> NumberFormat:
+        """What the passes round to: its own numbers, as far as the target's manifest has them."""
+        return self.numbers_for(config).narrowed_to(config.target)
 
     def features_for(self, config: Config) -> frozenset[str]:
         """Likewise, in place of `neuron_features`."""
@@ -134,7 +121,7 @@ class ChipBackend(Backend, ABC):
     def model_passes(self, config: Config) -> list[ModulePass]:
         """From any model to float neurons that the chip has. The rest goes to the host."""
         options, approximate = _options(config), config.approximate
-        numbers, widest = self.numbers_for(config), self._precisions(config)[-1]
+        numbers, widest = self.number_format(config), self._precisions(config)[-1]
         features = dict.fromkeys(self.features_for(config), True)
         return [
             SplitStep(options["input_min"] is not None or options["input_max"] is not None),
@@ -165,7 +152,7 @@ class ChipBackend(Backend, ABC):
 
     def number_passes(self, config: Config) -> list[ModulePass]:
         """Weights and thresholds become whole numbers."""
-        options, numbers = _options(config), self.numbers_for(config)
+        options, numbers = _options(config), self.number_format(config)
         precisions = self._precisions(config)
         bits, chosen = options["weight_bits"] or precisions[-1], options["weight_bits"] is not None
         return [
@@ -194,7 +181,7 @@ class ChipBackend(Backend, ABC):
         segments = SplitSegments(
             options["max_chips"],
             config.approximate,
-            self.numbers_for(config).longest_delay,
+            self.number_format(config).longest_delay,
             in_order,
             options["partitioner"],
         )
@@ -208,7 +195,7 @@ class ChipBackend(Backend, ABC):
         """Each hop takes a tick, and relays make up delays that are too long."""
         return [
             BalanceDelays(config.approximate),
-            RelayDelays(self.numbers_for(config).longest_delay),
+            RelayDelays(self.number_format(config).longest_delay),
         ]
 
     def mapping_passes(self, config: Config) -> list[ModulePass]:
@@ -226,7 +213,7 @@ class ChipBackend(Backend, ABC):
 
     def _precisions(self, config: Config) -> tuple[int, ...]:
         listed = config.target.capabilities.weight_precisions
-        widest = self.numbers_for(config).widest_weight
+        widest = self.number_format(config).widest_weight
         if not (usable := tuple(bits for bits in sorted(listed) if 2 <= bits <= widest)):
             raise NmcError(
                 f"expected weight_precisions to hold one of 2..{widest}, found {listed}",

@@ -8,9 +8,9 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..lowering.quantise.tensors import QuantiseTensors
 from ..lowering.splitting.places import CheckPlaces, KeepOffChip
 from ..lowering.splitting.raising import ConvertNeuronToSsm
-from ..lowering.tensor.quantise import QuantiseTensors
 from ..support.diagnostics import UsageError
 from ..targets.split import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth

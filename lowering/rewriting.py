@@ -20,6 +20,7 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
@@ -167,7 +168,10 @@ class NetworkPass(Pass, ABC):
                 code="WRONG_LEVEL",
                 hint="run --convert-ssm-to-neuron first",
             )
-        apply_patterns(op, _OnNetwork(self))
+        # No walker here: the one that `rewrite` starts may erase ops that this one has listed.
+        for network in networks_in(op):
+            if op.is_ancestor(network):
+                _Located(_OnNetwork(self)).match_and_rewrite(network, PatternRewriter(network))
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,20 @@ class Capabilities(CoreLimits):
         return [{"cuba": "cuba_lif", "cubalif": "cuba_lif"}.get(name, name) for name in plain]
 
 
+_Width = Annotated[Whole, Field(ge=2, le=64)]
+
+
+class Numbers(Section):
+    """The widths of the arithmetic, for the quantiser. What is left out is the family's own."""
+
+    full_scale_bits: _Width | None = None
+    sum_bits: _Width | None = None
+    state_bits: _Width | None = None
+    decay_bits: Annotated[Whole, Field(ge=1, le=30)] | None = None
+    truncation: Amount | None = None
+    fractions: bool | None = None
+
+
 class Mesh(Section):
     """One chip: a grid of routers, each serving the same number of cores."""
 
@@ -127,6 +141,7 @@ class Target(Section):
     version: str = ""
     notes: str = ""
     capabilities: Capabilities = Capabilities()
+    numbers: Numbers | None = None
     mesh: Mesh = Mesh()
     cores: list[CoreKind] = []
     costs: Costs | None = None

@@ -11,7 +11,7 @@ from nmc import conformance
 from nmc.dialects.dynaps import MASKS
 from nmc.dialects.neuron import Population, Projection
 from nmc.lowering.analogue.sharing import THRESHOLD
-from nmc.lowering.analogue.strengths import fit_strengths, nearest
+from nmc.lowering.quantise.codebooks import fit_codebook, nearest
 from nmc.support.diagnostics import NmcError
 from support import models
 from support.analogue import (
@@ -43,7 +43,7 @@ def test_fitted_strengths_beat_powers_of_two():
         return np.linalg.norm(levels[nearest(levels, sizes)] - sizes)
 
     even = min(error(step * 2 ** np.arange(4)) for step in range(100, 800, 10))
-    assert error(fit_strengths(sizes, np.ones(sizes.size), MASKS)) < even
+    assert error(fit_codebook(sizes, np.ones(sizes.size), MASKS, 2**20)) < even
 
 
 @both

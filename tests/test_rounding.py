@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.lowering.quantise.rounding import rounded_rows
+from nmc.lowering.quantise.rounding import diffused
 from support import architectures
 from support.relu_networks import build
 
@@ -97,7 +97,7 @@ def test_nothing_wraps_when_all_sources_of_one_sign_fire(target, told):
 
 def test_the_errors_of_equal_weights_cancel_along_each_row_and_sign():
     wanted = np.concatenate([np.tile([1.3, -0.4], 50), np.full(40, 2.6), [0.3, 0.4, 1.4]])
-    whole = rounded_rows(wanted, np.array([100, 0, 40, 3]))
+    whole = diffused(wanted, np.array([100, 0, 40, 3]))
     for part in (slice(0, 100, 2), slice(1, 100, 2), slice(100, 140)):
         assert abs(np.cumsum(whole[part] - wanted[part])).max() <= 0.5 + 1e-9
     assert whole[140:].tolist() == [0, 0, 1]

@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import akida, nn
 from ...dialects.arrays import Array, Tensor
 from ...dialects.functions import is_kernel, is_tensor_model, returned
-from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.meta import add_note
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, RunOp, Signal, Weights
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.stepping import is_step
@@ -22,14 +22,16 @@ from ...dialects.tensors import Tensors
 from ...dialects.turns import needed_for, takes_turns
 from ...dialects.window import Window
 from ...interpreter.kernels import max_pool
+from ...lowering.quantise.calibration import observe, require_calibration, warn_unless_varied
+from ...lowering.quantise.formats import FixedPoint
+from ...lowering.quantise.judging import report_harm
 from ...lowering.rewriting import Pass
-from ...lowering.spiking.ranges import is_telling, observe
 from ...lowering.spiking.reasons import REASON, grouped, listed, reasons_for
 from ...support.diagnostics import NmcError, UsageError, log
 from . import geometry
 from .geometry import Fit, Frame, Margins
 from .layers import Layer, Layers, in_full
-from .rounding import Coding, Rounded, round_layer
+from .rounding import Rounded, round_layer
 
 # The model has no time of its own. This is the usual tick.
 _DT = 1e-3
@@ -48,7 +50,7 @@ class _Placed(NamedTuple):
 class _Sequence:
     """Layers that run without the host between them."""
 
-    coding: Coding
+    coding: FixedPoint
     margins: Margins
     layers: list[_Placed] = field(default_factory=list[_Placed])
 
@@ -120,20 +122,10 @@ class _Converter:
                 op.attributes[REASON] = StringAttr("stands outside Akida's sequences of layers")
 
     def _observe(self) -> None:
-        if not calibration_of(module_of(self.function)):
-            raise NmcError(
-                "the ranges of Akida's activations come from sample inputs, but there are none",
-                self.function,
-                code="NEEDS_CALIBRATION",
-                hint="give a few hundred typical ones with --calibrate",
-            )
+        require_calibration(self.function, "the ranges of Akida's activations come from")
         values = list(dict.fromkeys(v for x in self.layers.all for v in (x.input, x.sums)))
         self.seen = observe(self.function, values, self.layers.forms.rows, settled=True)
-        if not any(map(is_telling, self.seen.values())):
-            log.warning(
-                "warning: the calibration data has few distinct samples, so ranges are guesses; "
-                "give a few hundred typical ones"
-            )
+        warn_unless_varied(self.seen.values(), "ranges")
 
     def _joined(self, layer: Layer, last: Fit) -> _Placed | None:
         frame: Frame | None = last.result
@@ -155,10 +147,12 @@ class _Converter:
     def _started(self, layer: Layer, *, unroll: bool = True) -> _Sequence | None:
         weights, seen = self.layers.weights(layer, linked=False), self.seen[layer.input]
         # An input is never narrower than it has to be: `act_bits` is for the chip's own layers.
-        coding = Coding.fitted(seen, self.options.act_bits if layer.before else max(akida.BITS))
+        coding = FixedPoint.unsigned(
+            seen, self.options.act_bits if layer.before else max(akida.BITS)
+        )
         if isinstance(weights, Conv):
             image = geometry.on_image(weights) if self.options.image_layer else None
-            coding = Coding.fitted(seen, akida.IMAGE_BITS) if image else coding
+            coding = FixedPoint.unsigned(seen, akida.IMAGE_BITS) if image else coding
             if found := image or geometry.from_host(weights, not coding.zero):
                 return _Sequence(coding, found[1], [_Placed(layer, weights, found[0])])
         flat = Frame.around((weights.shape[1], 1, 1))
@@ -177,7 +171,7 @@ class _Converter:
             image = build.slice(image, axis, None, after) if after < 0 else image
         image = build.pad(image, [(before, max(0, after)) for before, after in sequence.margins])
         coding = sequence.coding
-        codes = build.apply("round", build.div(image, coding.unit))
+        codes = build.apply("round", build.div(image, coding.scale))
         codes = build.add(codes, coding.zero) if coding.zero else codes
         run = RunOp.of(network, [build.clip(codes, 0, 2**coding.bits - 1)])
         # It is valid only once it stands in its function.
@@ -203,12 +197,12 @@ class _Converter:
                 codes = pooled.reshape(len(codes), -1)
                 source, new = _pooling(source, frame, fit, coding.bits)
             bits = self._weight_bits(layer, weights, coding)
-            rounded = round_layer(weights, codes, coding.unit, self.seen[layer.sums], bits)
+            rounded = round_layer(weights, codes, coding.scale, self.seen[layer.sums], bits)
             rounded = rounded.taking(coding.zero)
             new.append(
                 akida.WeightsOp(source, layer.name, fit.embedded(rounded.weights), bits=bits)
             )
-            text = f"weights rounded to {bits} bits, off by {rounded.error:.2%} (RMS)"
+            text = f"weights rounded to {bits} bits, off by {rounded.deviation}"
             text += f", on inputs of {coding.bits} bits"
             add_note(self.function, "rounding", layer.name, text)
             self._check_drive(layer, rounded, bits)
@@ -217,7 +211,7 @@ class _Converter:
                 new.append(akida.LayerOp(source, frame.chip, akida.Potential()))
             else:
                 active = np.maximum(self.seen[layer.sums], 0)
-                coding = Coding.fitted(active, self.options.act_bits, layer.ceiling)
+                coding = FixedPoint.unsigned(active, self.options.act_bits, layer.ceiling)
                 codes = rounded.codes(coding)
                 new.append(_activation(source, frame, coding.bits, *rounded.activation(coding)))
             for op in new:
@@ -232,18 +226,11 @@ class _Converter:
             f"{rounded.missed:.0%} of their spread"
         )
         remedy = "clip the largest weights and activations, in it and before it"
-        if self.options.strict and rounded.missed > _GROSS:
-            raise NmcError(
-                f"'{layer.name}' does not fit the chip's numbers; {text}",
-                layer.ops[0],
-                code="ROUNDING_CHANGES_LAYER",
-                hint=f"{remedy}; --approximate compiles it all the same",
-            )
         if rounded.missed > _NOTABLE:
-            add_note(self.function, "rounding", layer.name, text)
-            log.warning("rounding: %s: %s; %s", layer.name, text, remedy)
+            refuse = self.options.strict and rounded.missed > _GROSS
+            report_harm(layer.ops[0], layer.name, text, remedy, refuse=refuse)
 
-    def _weight_bits(self, layer: Layer, weights: Weights, coding: Coding) -> int:
+    def _weight_bits(self, layer: Layer, weights: Weights, coding: FixedPoint) -> int:
         if coding.bits == akida.IMAGE_BITS:
             return akida.IMAGE_BITS
         if self.options.weight_bits == 1 and weights.array.bounds[0] < 0:

@@ -14,12 +14,13 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import neuron, nn
 from ...dialects.arrays import Tensor
 from ...dialects.functions import function_from, name_ports
-from ...dialects.meta import calibration_of, change_model, module_of
+from ...dialects.meta import change_model
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population, Source
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.stepping import mark_step
 from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
+from ...lowering.quantise.calibration import require_calibration, signals
 from ...lowering.rewriting import NetworkPass
 from ...lowering.spiking.reasons import REASON
 from ...lowering.tensor.neurons import neuron_update, projected
@@ -96,21 +97,12 @@ def _feed_forward(network: NetworkOp) -> list[Source]:
 
 def _mean_rates(network: NetworkOp) -> dict[str, Tensor]:
     """Each source's mean signal in each calibration sample."""
-    from ...interpreter.execution.signals import Watch, calibration_signals
-
-    if not calibration_of(module := module_of(network)):
-        raise NmcError(
-            "the rates of neurons are fitted to sample inputs, but there are none",
-            network,
-            code="NEEDS_CALIBRATION",
-            hint="give a few hundred typical ones with --calibrate",
-        )
-    watches = [Watch(0, name) for name in network.sources]
+    require_calibration(network, "the rates of neurons are fitted to")
+    sources = network.sources
     chunks = [
-        [chunk[watch].mean(axis=1) for watch in watches]
-        for chunk in calibration_signals(module, watches)
+        [chunk[op].mean(axis=1) for op in sources.values()] for chunk in signals(sources.values())
     ]
-    return dict(zip(network.sources, map(np.concatenate, zip(*chunks, strict=True)), strict=True))
+    return dict(zip(sources, map(np.concatenate, zip(*chunks, strict=True)), strict=True))
 
 
 def _fitted(ideal: Tensor, rates: Tensor, most: int) -> tuple[float, float]:

@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...lowering.mapping.resources import carries_sums
+from ...lowering.quantise.formats import NumberFormat
 from ...lowering.quantise.slice_weights import SliceWeights
-from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config
 from .conversion import ConvertNeuronToAsic, largest_chip
 

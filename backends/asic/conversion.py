@@ -14,6 +14,7 @@ from ...dialects.asic.crossbars import crossbars, usage
 from ...dialects.asic.models import signed_range
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import AlwaysOn, Lif, NetworkOp, Population, Projection, Sum
+from ...lowering.quantise.judging import round_fraction
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
 from ...targets.asic import Asic
@@ -25,7 +26,6 @@ from ..chip_conversion import (
     SPLIT_FIRST,
     ChipConversion,
     hint_to_remove,
-    note_rounding,
     unsupported_parameter,
 )
 
@@ -96,12 +96,6 @@ def _refuse_parameters_beyond(op: Population, *allowed: str) -> None:
         _refuse(op, f"it has the parameter '{key}'", hint_to_remove(key))
 
 
-def _share(op: Population, key: str, bits: int) -> Tensor:
-    field = np.rint(op.param(key) * 2**bits)
-    note_rounding(op, key, bits, field / 2**bits)
-    return field
-
-
 def _level(op: Population, key: str, chip: Chip) -> Tensor:
     values, (low, high) = op.param(key), signed_range(chip.state_bits)
     if (wrong := values[values != np.rint(values)]).size:
@@ -166,7 +160,7 @@ class ConvertNeuronToAsic(ChipConversion):
             "subtract": int(subtracts),
             "floor": signed_range(chip.state_bits)[0],
             **{key: _level(op, key, chip) for key in ("threshold", "floor") if key in op.params},
-            **{key: _share(op, key, chip.decay_bits) for key in ("decay", "syn_decay")},
+            **{key: round_fraction(op, key, chip.decay_bits) for key in ("decay", "syn_decay")},
         }
         return {key: fields[key] for key in stored}
 

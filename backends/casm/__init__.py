@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ..interface import Backend, BackendInfo, Config, Option, integer_in
 from ..search_space import Metrics, SearchSpace
 
-_WEIGHT_BITS, _INPUT_BITS, _SUM_BITS, _STATE_BITS = 14, 24, 25, 27
+_WEIGHT_BITS, _INPUT_BITS = 14, 24
 
 
 class CasmBackend(Backend):
@@ -35,9 +35,10 @@ class CasmBackend(Backend):
     def passes(self, config: Config) -> Sequence[ModulePass]:
         from ...lowering.loops.tuned import TuneLoops
         from ...lowering.neuron.fold_projections import FoldProjections
+        from ...lowering.quantise.formats import NumberFormat
         from ...lowering.quantise.input_range import SetInputRange
         from ...lowering.quantise.passes import Quantise
-        from ...lowering.tensor.quantise import QuantiseTensors
+        from ...lowering.quantise.tensors import QuantiseTensors
         from .conversion import ConvertToCasm
         from .copies import DestructSsa
         from .jumps import ThreadJumps
@@ -46,14 +47,15 @@ class CasmBackend(Backend):
         from .slots import AllocateSlots
 
         options, level, bits = config.options, config.opt_level, config.options["weight_bits"]
+        numbers = NumberFormat.named("casm").narrowed_to(config.target)
         return [
             FoldProjections(force=True),
             Legalise(config.approximate),
             SetInputRange(options["input_min"], options["input_max"], _INPUT_BITS),
             Quantise(
                 bits or _WEIGHT_BITS,
-                sum_bits=_SUM_BITS,
-                state_bits=_STATE_BITS,
+                sum_bits=numbers.sum_bits,
+                state_bits=numbers.state_bits,
                 least_exponent=0,
                 slices=not bits,
                 strict=config.strict and not bits,

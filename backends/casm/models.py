@@ -1,12 +1,13 @@
 """The passes that bring a float model to loops over whole numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntAttr, ModuleOp, StringAttr
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
@@ -23,6 +24,7 @@ from ...dialects.neuron import (
     Transform,
 )
 from ...lowering.export.networks import ConvertNeuronToNn
+from ...lowering.quantise.judging import round_fraction
 from ...lowering.rewriting import NetworkPass, Pass
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import unfuse
@@ -63,17 +65,29 @@ class Legalise(Pass):
 def _whole_parameters(op: Population) -> dict[str, Array]:
     params: dict[str, Array] = {}
     for key in op.params:
-        exact = op.param(key) * 2 ** (DECAY_BITS * key.endswith("decay"))
-        whole = np.rint(exact)
-        if key not in FixedNeuron.OPTIONAL or (not key.endswith("decay") and any(whole != exact)):
+        is_decay, whole = key.endswith("decay"), op.param(key)
+        if key not in FixedNeuron.OPTIONAL or (not is_decay and np.any(whole % 1)):
             raise NmcError(f"@{op.symbol} has a float '{key}'", op, hint="run --quantise first")
+        whole = round_fraction(op, key, DECAY_BITS) if is_decay else whole
         if abs(whole).max() >= 2**31:
             raise NmcError(f"the '{key}' of @{op.symbol} exceeds 32 bits in fixed point", op)
-        if error := abs(whole - exact).max() / 2**DECAY_BITS:
-            text = f"{key} rounded to {DECAY_BITS} bits, off by at most {error:.2g}"
-            add_note(op, "rounding", op.symbol, text)
         params[key] = Array.per_neuron(whole, np.int32)
     return params
+
+
+class ToFixedNeuron(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(old := op.model, Lif):
+            model = FixedNeuron(old.reset, old.max_spikes)
+        elif isinstance(old, AlwaysOn):
+            model = FixedNeuron(StringAttr("always_on"), IntAttr(1))
+        else:
+            return
+        params = _whole_parameters(op)
+        new = PopulationOp(op.symbol, op.signal.shape, model, params, origin=op.origin)
+        new.tier = op.tier
+        rewriter.replace(op, new)
 
 
 @dataclass(frozen=True)
@@ -83,16 +97,8 @@ class RoundNeurons(NetworkPass):
     name = "casm-round-neurons"
     exact: ClassVar[bool] = False
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op in network.all(PopulationOp):
-            if isinstance(old := op.model, Lif | AlwaysOn):
-                model = FixedNeuron(StringAttr("always_on"), IntAttr(1))
-                if isinstance(old, Lif):
-                    model = FixedNeuron(old.reset, old.max_spikes)
-                params = _whole_parameters(op)
-                new = PopulationOp(op.symbol, op.signal.shape, model, params, origin=op.origin)
-                new.location, new.tier = op.location, op.tier
-                rewriter.replace(op, new)
+    def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
+        return [ToFixedNeuron()]
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,17 @@ from typing import ClassVar
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
+from ...dialects.analogue import STRONGEST
 from ...dialects.arrays import Tensor
 from ...dialects.dynaps import MASKS, BoardOp
 from ...dialects.neuron import NetworkOp
 from ...lowering.analogue.conversion import Conversion
-from ...lowering.analogue.strengths import fit_strengths
+from ...lowering.quantise.codebooks import fit_codebook
 from ...lowering.rewriting import ChipPass
 
 
 def _fit(core: int, weights: Tensor, importance: Tensor) -> tuple[Tensor, Tensor]:
-    currents = fit_strengths(np.abs(weights), importance, MASKS)
+    currents = fit_codebook(np.abs(weights), importance, MASKS, STRONGEST)
     return currents, np.append(MASKS @ currents, -MASKS @ currents)
 
 

@@ -10,8 +10,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, ProjectionOp
 from ...dialects.neuron.weights import Matrix
-from ...lowering.analogue.feeds import Feed, firing_rates, rows_of
+from ...lowering.analogue.feeds import Feed, firing_rates
 from ...lowering.mapping.fan_in import SplitFanIn
+from ...lowering.neuron.algebra import entry_rows
 from ...lowering.neuron.networks import is_balanced
 from ...lowering.rewriting import add_to
 from ...support.diagnostics import NmcError, UsageError
@@ -29,7 +30,7 @@ parse_remedy = one_of("auto", "prune", "relay")
 
 def _weakest(matrix: Matrix, rates: Tensor, keep: int) -> tuple[Tensor, float]:
     """The entries beyond the `keep` that bring each neuron most, and their share of the input."""
-    rows, power = rows_of(matrix), matrix.data**2 * rates[matrix.indices]
+    rows, power = entry_rows(matrix), matrix.data**2 * rates[matrix.indices]
     dropped = np.lexsort((-power, rows))[np.arange(rows.size) - matrix.indptr[rows] >= keep]
     return dropped, math.sqrt(power[dropped].sum() / power.sum())
 

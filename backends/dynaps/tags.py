@@ -11,8 +11,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.dynaps import MASKS, REACH, BoardOp
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.weights import Matrix
-from ...lowering.analogue.feeds import alike_columns, rows_of
-from ...lowering.analogue.strengths import nearest
+from ...lowering.analogue.feeds import alike_columns
+from ...lowering.neuron.algebra import entry_rows
+from ...lowering.quantise.codebooks import nearest
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
@@ -61,7 +62,7 @@ class _Allocator:
             classes, firsts = self._channels(block := weights[own], on_chip[int(self.chip[core])])
             sources, block = np.flatnonzero(classes >= 0), block[:, firsts]
             sends.append(np.stack([sources, classes[sources] + len(homes)]))
-            neuron = own[rows_of(block)]
+            neuron = own[entry_rows(block)]
             masks = self._masks(neuron, block.data, currents)
             hears.append(np.stack([neuron, block.indices + len(homes), masks, block.data < 0]))
             homes += [core] * firsts.size

@@ -11,7 +11,8 @@ from xdsl.passes import ModulePass
 from ...dialects.models import networks_in
 from ...lowering.mapping.relays import RelayDelays
 from ...lowering.neuron.balance_delays import BalanceDelays
-from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from ...lowering.quantise.formats import NumberFormat
+from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, integer_in, truth
 from .conversion import ConvertNeuronToLoihi
 
@@ -31,22 +32,11 @@ class LoihiBackend(ChipBackend):
         },
     )
     learning_rules: ClassVar = frozenset({"stdp", "r_stdp"})
-    # A mantissa of b bits is a multiple of 2^(9 - b). Synapses sum in 16 bits, and the 24-bit state
-    # holds that sum times 64.
-    numbers: ClassVar = NumberFormat(
-        widest_weight=8,
-        full_scale_bits=9,
-        sum_bits=16,
-        state_bits=18,
-        longest_delay=63,
-        decay_bits=12,
-        truncation=1 / 64,
-    )
 
     def numbers_for(self, config: Config) -> NumberFormat:
         asked = config.options.get("one_threshold")
         shared = config.opt_level < 3 if asked is None else asked
-        return replace(self.numbers, shared_threshold=shared)
+        return replace(super().numbers_for(config), shared_threshold=shared)
 
     def passes(self, config: Config) -> list[ModulePass]:
         seed = config.options.get("learning_seed", 0)
@@ -54,7 +44,7 @@ class LoihiBackend(ChipBackend):
 
     def timing_passes(self, config: Config) -> list[ModulePass]:
         # Lava's LearningDense has no delay.
-        relays = RelayDelays(self.numbers.longest_delay, before_learning=True)
+        relays = RelayDelays(self.number_format(config).longest_delay, before_learning=True)
         return [BalanceDelays(config.approximate), relays]
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:

@@ -20,6 +20,8 @@ from ...dialects.neuron import (
     Sum,
 )
 from ...dialects.ssm import Mode
+from ...lowering.quantise.formats import Integers
+from ...lowering.quantise.judging import round_fraction
 from ...support.diagnostics import NmcError
 from ..chip_conversion import (
     BALANCE_FIRST,
@@ -28,7 +30,6 @@ from ..chip_conversion import (
     SPLIT_FIRST,
     ChipConversion,
     hint_to_remove,
-    note_rounding,
     take_place,
     unsupported_parameter,
 )
@@ -61,9 +62,8 @@ def _decay_field(op: Population, key: str, offset: int) -> Tensor:
     if kept.min() < 0 or kept.max() > 1:
         worst = kept.min() if kept.min() < 0 else kept.max()
         raise NmcError(f"@{op.symbol}: expected '{key}' in 0..1, found {worst:g}", op)
-    field = np.clip(np.rint((1 - kept) * loihi.DECAY_UNIT) - offset, 0, _LAST_DECAY)
-    note_rounding(op, key, 12, 1 - (field + offset) / loihi.DECAY_UNIT)
-    return field
+    most = loihi.DECAY_UNIT - offset
+    return most - round_fraction(op, key, 12, Integers(most - _LAST_DECAY, most))
 
 
 def _cuba_fields(op: Population, model: Lif) -> dict[str, Tensor]:

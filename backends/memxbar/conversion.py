@@ -129,7 +129,7 @@ class ConvertNeuronToXbar(Pass):
             tiled[layer] = devices, _tiled(layer, blocks[layer], chip, devices)
             count += len(blocks[layer])
         peaks: dict[Projection, Tensor] = {}
-        for layer, x in drives(op, layers):
+        for layer, x in drives(layers):
             found = _peaks(tiled[layer][1], _reads(layer.weights, x))
             peaks[layer] = np.maximum(peaks.get(layer, 0), found)
         for layer, (devices, arrays) in tiled.items():

@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ...dialects import xbar
 from ...dialects.arrays import Tensor
-from ...dialects.meta import calibration_of
-from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Projection, ProjectionOp, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...lowering.neuron import algebra
 from ...lowering.neuron.networks import is_clock
+from ...lowering.quantise.calibration import signals
 from ...targets import target_of
 from ...targets.memxbar import Crossbar
 
@@ -58,15 +56,10 @@ def matrix_of(weights: Weights) -> Matrix:
     return matrix.astype(np.float64)
 
 
-def drives(module: ModuleOp, ops: Sequence[Projection]) -> Iterator[tuple[Projection, Tensor]]:
+def drives(ops: Sequence[Projection]) -> Iterator[tuple[Projection, Tensor]]:
     """What each projection's source sends on the calibration data, in parts of [reads, size]."""
-    from ...interpreter.execution.signals import Watch, calibration_signals
-
-    if not ops or not calibration_of(module):
-        return
-    networks = networks_in(module)
-    watches = {op: Watch(networks.index(network_of(op)), op.pre) for op in ops}
-    for signals in calibration_signals(module, list(dict.fromkeys(watches.values()))):
-        for op, watch in watches.items():
-            if watch in signals:
-                yield op, signals[watch].reshape(-1, op.weights.shape[1])
+    sources = {op: network_of(op).sources[op.pre] for op in ops}
+    for chunk in signals(sources.values()):
+        for op, source in sources.items():
+            if source in chunk:
+                yield op, chunk[source].reshape(-1, source.size)

@@ -1,12 +1,13 @@
 """Rounding weights to what the cells hold, and real values to what the DACs take."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntAttr, ModuleOp
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
@@ -21,30 +22,34 @@ from ...dialects.neuron import (
     ProjectionOp,
     Signal,
     Source,
-    Sparse,
     Weights,
 )
 from ...dialects.neuron.run import run_around
-from ...dialects.neuron.weights import sparse_module
 from ...lowering.neuron import algebra
-from ...lowering.quantise.drive import enforce, judge_matrix
-from ...lowering.rewriting import Pass
-from ...lowering.tensor.int8 import activation_scale
+from ...lowering.quantise.formats import FixedPoint, Integers
+from ...lowering.quantise.judging import enforce, judge_weights
+from ...lowering.quantise.quantiser import Quantiser
+from ...lowering.quantise.rounding import Block
+from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
-from .layers import UNITS, chip_of, drives, matrix_of, needs_arrays, network_of
+from .layers import UNITS, chip_of, drives, needs_arrays, network_of
 
 _KEPT_VALUES = 1 << 16
 _HEADROOM = 1.1
 
 
-def _fits_dac(op: Projection, most: int) -> bool:
+def _is_unrounded(op: Projection) -> bool:
+    return needs_arrays(op) and UNITS not in op.attributes
+
+
+def _fits_dac(op: Projection, bits: int) -> bool:
     limits = network_of(op).sources[op.pre].signal.range
-    return bool(limits and max(map(abs, limits)) <= most)
+    return bool(limits and max(map(abs, limits)) <= xbar.largest_code(bits))
 
 
-def _measured_steps(module: ModuleOp, ops: list[Projection], most: int) -> dict[Projection, float]:
+def _measured_steps(ops: list[Projection], bits: int) -> dict[Projection, float]:
     seen: dict[Projection, list[Tensor]] = {}
-    for op, x in drives(module, ops):
+    for op, x in drives(ops):
         values = x[x != 0].astype(np.float32)
         kept = values[:: 1 + values.size // _KEPT_VALUES]
         seen.setdefault(op, []).append(np.append(kept, abs(values).max(initial=0)))
@@ -54,43 +59,68 @@ def _measured_steps(module: ModuleOp, ops: list[Projection], most: int) -> dict[
             raise NmcError(
                 f"'{op.pre}' is 0 on all the calibration data, so its DACs have no range", op
             )
-        counts = not np.any(values % 1) and abs(values).max() <= most
-        steps[op] = 1.0 if counts else activation_scale(values, most) * _HEADROOM
+        counts = not np.any(values % 1) and abs(values).max() <= xbar.largest_code(bits)
+        steps[op] = 1.0 if counts else FixedPoint.symmetric(values, bits).scale * _HEADROOM
     return steps
 
 
-def _add_dac(op: Projection, step: float, bits: int) -> Projection:
-    network, most = network_of(op), xbar.largest_code(bits)
-    source, params = network.sources[op.pre], {"step": Array.per_neuron(step)}
-    name = network.fresh_name(f"{op.pre}.dac")
-    dac = PopulationOp(name, source.signal.shape, xbar.Dac(IntAttr(bits)), params)
-    feed = ProjectionOp(op.pre, name, algebra.diagonal(1, source.size))
-    dac.location = feed.location = op.location
-    Rewriter.insert_op([dac, feed], InsertPoint.before(op))
-    weights = algebra.real_weights(op)
-    scaled = weights.with_values((weights.values * step).astype(np.float32))
-    Rewriter.replace_op(op, new := op.changed(pre=name, weights=scaled, exponent=0, bits=None))
-    text = f"DACs round it to steps of {step:.3g}, and clip it at +/-{step * most:.3g}"
-    add_note(new, "rounding", source.symbol, text)
-    return new
+@dataclass
+class AddDac(RewritePattern):
+    """Put DACs before a projection from real values. Without a step, an input counts as whole."""
+
+    steps: Mapping[Projection, float]
+    bits: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
+        network, most = network_of(op), xbar.largest_code(self.bits)
+        if (step := self.steps.get(op)) is None:
+            if _is_unrounded(op) and not _fits_dac(op, self.bits):
+                _assume_counts(op, most)
+            return
+        source, params = network.sources[op.pre], {"step": Array.per_neuron(step)}
+        name, weights = network.fresh_name(f"{op.pre}.dac"), algebra.real_weights(op)
+        dac = PopulationOp(name, source.signal.shape, xbar.Dac(IntAttr(self.bits)), params)
+        feed = ProjectionOp(op.pre, name, algebra.diagonal(1, source.size))
+        scaled = weights.with_values((weights.values * step).astype(np.float32))
+        text = f"DACs round it to steps of {step:.3g}, and clip it at +/-{step * most:.3g}"
+        add_note(op, "rounding", source.symbol, text)
+        new = op.changed(pre=name, weights=scaled, exponent=0, bits=None)
+        rewriter.replace(op, [dac, feed, new], [])
 
 
-def _round_weights(op: Projection, largest: int, per_column: bool) -> None:
-    weights = algebra.real_weights(op)
-    values = weights.values.astype(np.float64)
-    peaks: Tensor = abs(matrix_of(weights)).max(axis=1).toarray().ravel()
-    peaks = np.where(per_column & (peaks > 0), peaks, peaks.max())
-    units = (peaks / largest).astype(np.float32)
-    if isinstance(weights, Sparse):
-        each = units.repeat(np.diff(weights.starts.values))
-    else:
-        each = units.reshape(-1, *[1] * (values.ndim - 1))
-    rounded = np.rint(values / each) * each
-    op.weights, op.power, op.precision = weights.with_values(rounded.astype(np.float32)), None, None
-    op.attributes[UNITS] = Array.of(units)
-    error = np.linalg.norm(rounded - values) / np.linalg.norm(values)
-    text = f"weights from '{op.pre}' rounded to +/-{largest}, off by {error:.2%} (RMS)"
-    add_note(op, "rounding", op.post, text)
+class CellQuantiser(Quantiser):
+    """The smallest weight of each output is an f32. Unless `per_column`, a layer has only one."""
+
+    def __init__(self, weights: Weights, largest: int, per_column: bool) -> None:
+        super().__init__([Block.of(weights)], Integers.within(largest))
+        self.per_column = per_column
+
+    def allowed(self, scale: Tensor) -> Tensor:
+        scale = super().allowed(scale) if self.per_column else np.full(self.outputs, scale.min())
+        return 1 / (1 / scale).astype(np.float32).astype(np.float64)
+
+
+@dataclass
+class RoundToCells(RewritePattern):
+    """Round weights to multiples of what one level of a cell stands for. They stay floats."""
+
+    largest: int
+    per_column: bool
+    exact: dict[Projection, Weights] = field(default_factory=dict[Projection, Weights])
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
+        if not _is_unrounded(op):
+            return
+        self.exact[op] = exact = algebra.real_weights(op)
+        result = CellQuantiser(exact, self.largest, self.per_column).quantise()
+        (whole,), units = result.weights, (1 / result.scale).astype(np.float32)
+        op.weights, op.power, op.precision = algebra.scale_rows(whole, units), None, None
+        op.attributes[UNITS] = Array.of(units.reshape(xbar.matrix_shape(exact)[0], -1)[:, 0])
+        text = f"weights from '{op.pre}' rounded to +/-{self.largest}, off by {result.deviation()}"
+        add_note(op, "rounding", op.post, text)
+        rewriter.notify_op_modified(op)
 
 
 @dataclass(frozen=True)
@@ -110,32 +140,19 @@ class QuantiseForCrossbars(Pass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_of(op)
-        most = xbar.largest_code(chip.dac_bits)
-        layers = [
-            inner
-            for inner in op.walk()
-            if isinstance(inner, Projection)
-            and needs_arrays(inner)
-            and UNITS not in inner.attributes
-        ]
-        real = [layer for layer in layers if not _fits_dac(layer, most)]
-        steps = (
-            dict.fromkeys(real, self.dac_range / most)
-            if self.dac_range
-            else _measured_steps(op, real, most)
-        )
-        exact: dict[Projection, Weights] = {}
-        for layer in layers:
-            if layer in steps:
-                layer = _add_dac(layer, steps[layer], chip.dac_bits)
-            elif not _fits_dac(layer, most):
-                _assume_counts(layer, most)
-            exact[layer] = algebra.real_weights(layer)
-            _round_weights(layer, chip.levels**chip.slices - 1, self.scale_columns)
+        layers = (x for x in op.walk() if isinstance(x, Projection) and _is_unrounded(x))
+        real = [layer for layer in layers if not _fits_dac(layer, chip.dac_bits)]
+        if self.dac_range:
+            steps = dict.fromkeys(real, self.dac_range / xbar.largest_code(chip.dac_bits))
+        else:
+            steps = _measured_steps(real, chip.dac_bits)
+        apply_patterns(op, AddDac(steps, chip.dac_bits))
+        rounding = RoundToCells(chip.levels**chip.slices - 1, self.scale_columns)
+        apply_patterns(op, rounding)
         for network in networks_in(op):
             for name, edges in network.incoming().items():
-                if any(edge in exact for edge in edges):
-                    self._judge(network.sources[name], edges, exact)
+                if any(edge in rounding.exact for edge in edges):
+                    self._judge(network.sources[name], edges, rounding.exact)
 
     def _judge(self, op: Source, edges: list[Projection], exact: dict[Projection, Weights]) -> None:
         """Rates are foreseen only for spiking neurons that spikes drive."""
@@ -144,13 +161,10 @@ class QuantiseForCrossbars(Pass):
         if on_dacs or not isinstance(op, Population) or not isinstance(op.model, Lif):
             return
         rounded = [algebra.real_weights(edge) for edge in edges]
-        before, after = (
-            sparse_module().hstack([weights.matrix() for weights in parts], format="csr")
-            for parts in ([*map(exact.get, edges, rounded)], rounded)
-        )
+        before = [exact.get(*pair).matrix() for pair in zip(edges, rounded, strict=True)]
         enforce(
             op,
-            judge_matrix(op, before, after, np.zeros(int(before.shape[1]), bool)),
+            judge_weights(op, before, [weights.matrix() for weights in rounded]),
             strict=self.strict,
             cause="its largest weights leave the others too few of a cell's levels",
             remedy="give the manifest's [crossbar] more slices or levels",

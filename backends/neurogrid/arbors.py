@@ -10,7 +10,7 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.neurogrid import ARBOR_REACH, NODES, SIDE, SLOTS, TYPES, catchment
 from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection
 from ...dialects.neuron.weights import Matrix
-from ...lowering.analogue.feeds import rows_of
+from ...lowering.neuron.algebra import entry_rows
 
 # Rows and columns left empty between channels, so that an arbor stays within its own.
 _GUTTERS = (4, 2, 1, 0)
@@ -121,7 +121,7 @@ class Sheets:
         pattern, spans = _pattern(op), self.numbering.spans
         pre, post = self.slot[spans[op.pre]], self.slot[spans[op.post]]
         down, across = np.subtract(
-            np.divmod(pre[pattern.indices], SIDE), np.divmod(post[rows_of(pattern)], SIDE)
+            np.divmod(pre[pattern.indices], SIDE), np.divmod(post[entry_rows(pattern)], SIDE)
         )
         extent = np.array([down.min(), down.max(), across.min(), across.max()])
         if np.abs(extent).max() > ARBOR_REACH:

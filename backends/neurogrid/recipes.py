@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from ...dialects.analogue import STRONGEST
 from ...dialects.arrays import Tensor
-from ...lowering.analogue.strengths import fit_strengths
+from ...lowering.quantise.codebooks import fit_codebook
 
 
 @cache
@@ -31,5 +32,7 @@ def fit_types(weights: Tensor, importance: Tensor, types: int, repeats: int) -> 
     strengths, shares = np.zeros(types, np.int64), np.array_split(np.arange(types), len(signs) or 1)
     for sign, share in zip(signs, shares, strict=False):
         own, counts = weights * sign > 0, _counts(share.size, repeats)
-        strengths[share] = sign * fit_strengths(weights[own] * sign, importance[own], counts)
+        strengths[share] = sign * fit_codebook(
+            weights[own] * sign, importance[own], counts, STRONGEST
+        )
     return strengths

@@ -11,8 +11,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.neurogrid import MOST_REPEATS, ROOT, BoardOp, entry_node
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.weights import Matrix
-from ...lowering.analogue.feeds import rows_of
-from ...lowering.analogue.strengths import nearest
+from ...lowering.neuron.algebra import entry_rows
+from ...lowering.quantise.codebooks import nearest
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
@@ -88,5 +88,5 @@ def _entries(board: BoardOp, core: int, weights: Matrix) -> Tensor:
         )
     synapse, kind = np.nonzero(events)
     word = np.full(kind.size, route(ROOT, [int(board.table("cores")["node"][core])]))
-    target = neurons["slot"][own][rows_of(block)[synapse]]
+    target = neurons["slot"][own][entry_rows(block)[synapse]]
     return np.stack([block.indices[synapse], word, target, kind, events[synapse, kind]])

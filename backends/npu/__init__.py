@@ -13,7 +13,7 @@ from ...dialects.functions import is_tensor_model
 from ...dialects.models import only_model
 from ...dialects.ports.scalars import refuse_scalar_programs
 from ...dialects.registry import new_context
-from ...lowering.tensor.quantise import QuantiseTensors
+from ...lowering.quantise.tensors import QuantiseTensors
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, one_of, truth

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.spinnaker import DELAY_SLOTS
 from ...dialects.spinnaker.models import WEIGHT_BITS
 from ...dialects.spinnaker.routing import CORE_NEURONS
 from ...dialects.spinnaker.rules import FIXED_RULES
@@ -17,7 +16,7 @@ from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.schedule import Schedule
 from ...lowering.neuron.balance_delays import BalanceDelays
 from ...support.diagnostics import NmcError
-from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option
 from .conversion import ConvertNeuronToSpinnaker, ExtendDelays
 from .mapping import AllocateKeys, BuildTrees, CompressTables, PlacePopulations, SliceNeurons
@@ -43,9 +42,6 @@ _OPTIONS = {
 class SpinnakerBackend(ChipBackend):
     info: ClassVar = BackendInfo(
         "spinnaker", "1", "spinnaker", frozenset({"digital", "per_neuron_thresholds"}), _OPTIONS
-    )
-    numbers: ClassVar = NumberFormat(
-        WEIGHT_BITS, WEIGHT_BITS, sum_bits=24, state_bits=30, longest_delay=DELAY_SLOTS
     )
     neuron_features: ClassVar = frozenset({"subtract", "floor"})
     learning_rules: ClassVar = frozenset(FIXED_RULES)

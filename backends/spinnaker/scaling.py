@@ -1,17 +1,16 @@
 """Choosing what a weight of 1 stands for, so that a step's input fits the ring buffers."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import ClassVar
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note
-from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Source
-from ...dialects.neuron.weights import Matrix
+from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Sparse
 from ...dialects.spinnaker import extremes, fullest_buffers
 from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Cell, Fixed, Float
 from ...dialects.syntax import integer
@@ -19,8 +18,12 @@ from ...lowering.mapping.layout import wiring_of
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.neuron import algebra
 from ...lowering.neuron.networks import has_chip_ops, is_clock
-from ...lowering.quantise.drive import Neurons, enforce, judge, padded, sample_of
-from ...lowering.quantise.rounding import level_for_bias, rounded_rows
+from ...lowering.quantise.fitting import level_for_bias
+from ...lowering.quantise.formats import Integers
+from ...lowering.quantise.judging import enforce, judge_weights
+from ...lowering.quantise.layers import absorb_gains
+from ...lowering.quantise.quantiser import Quantised, Quantiser
+from ...lowering.quantise.rounding import Block
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
@@ -39,27 +42,110 @@ def cell_of(network: NetworkOp) -> type[Cell]:
     return Float if section_of(network).arithmetic == "float32" else Fixed
 
 
-def _scaled(matrix: Matrix, factors: Tensor) -> Matrix:
-    scaled = matrix.astype(np.float64)
-    scaled.data *= np.repeat(factors, np.diff(matrix.indptr))
-    return scaled
+class RingQuantiser(Quantiser):
+    """The sum of a step must fit a ring buffer. Weights that learn count at their bounds."""
+
+    def __init__(
+        self, op: Population, edges: list[Projection], wiring: Wiring, sigma: float | None
+    ) -> None:
+        self.op, self.sigma, self.ring = op, sigma, cell_of(wiring.network).RING
+        self.gain = op.param("gain") * op.param("syn_gain")
+        self.learns = any(edge.is_plastic for edge in edges)
+        listed = [(edge, Sparse.of(matrix)) for edge in edges for matrix in extremes(edge)]
+        exact = [
+            algebra.scale_rows(weights, self.gain * 2.0**edge.exponent, dtype=np.float64)
+            for edge, weights in listed
+        ]
+        self.matrices = [weights.matrix() for weights in exact]
+        self.rates = [wiring.rates[wiring.spans[edge.pre]] for edge, _ in listed]
+        self.clocked = [is_clock(wiring.sources[edge.pre]) for edge, _ in listed]
+        blocks = [Block.of(weights, diffuse=True) for weights in exact]
+        super().__init__(blocks, Integers.within(MOST_WEIGHT), op.size)
+
+    def limit(self) -> Tensor:
+        """The greatest power of two at which the weights, their sum and the threshold fit."""
+        load = fullest_buffers(self.matrices, self.outputs)
+        if self.sigma is not None and self.matrices:
+            load = np.minimum(load, self._likely_input(self.sigma))
+        level = abs(self.op.param("threshold")) / max(2**LEVEL_BITS, self.ring)
+        unit = np.max([load / self.ring, level, self.peaks() / MOST_WEIGHT], axis=0)
+        return 2.0 ** -np.ceil(np.log2(np.where(unit > 0, unit, 1)))
+
+    def allowed(self, scale: Tensor) -> Tensor:
+        if self.learns:
+            # A rule counts in the same steps for all its targets.
+            return (scale * self.gain).min() / self.gain
+        biases = (matrix.sum(axis=1) for matrix in compress(self.matrices, self.clocked))
+        bias, threshold = sum(biases, np.zeros(self.outputs)), self.op.param("threshold")
+        if bias.any() and threshold.min() > 0:
+            return level_for_bias(threshold * scale, bias / threshold, 1) / threshold
+        return scale
+
+    def excess(self, result: Quantised, attempt: int) -> Tensor:
+        load = fullest_buffers((weights.matrix() for weights in result.weights), self.outputs)
+        return np.where((load > self.ring) & (self.sigma is None), 2, 1)
+
+    def _likely_input(self, sigma: float) -> Tensor:
+        """The fuller buffer's mean plus `sigma` deviations, were the sources independent."""
+        bounds: list[Tensor] = []
+        for sign in (1, -1):
+            signed = ((sign * matrix).maximum(0) for matrix in self.matrices)
+            parts = list(zip(signed, self.rates, strict=True))
+            mean = np.sum([part @ p for part, p in parts], axis=0)
+            variance = np.sum([part.power(2) @ (p * (1 - p)) for part, p in parts], axis=0)
+            bounds.append(mean + sigma * np.sqrt(variance))
+        return np.maximum(*bounds)
 
 
-def _rounded(matrix: Matrix, unit: Tensor) -> Matrix:
-    whole = _scaled(matrix, 1 / unit)
-    whole.data = rounded_rows(whole.data, np.diff(whole.indptr)).astype(np.int32)
-    return whole
+@dataclass
+class ScalePopulation(RewritePattern):
+    """Round the weights into a population, and count its levels in the same steps."""
 
+    wiring: Wiring
+    sigma: float | None
+    strict: bool
 
-def _likely_input(matrices: list[Matrix], rates: list[Tensor], sigma: float) -> Tensor:
-    """The fuller buffer's mean plus `sigma` deviations, were the sources independent."""
-    bounds: list[Tensor] = []
-    for sign in (1, -1):
-        parts = [((sign * m).maximum(0), p) for m, p in zip(matrices, rates, strict=True)]
-        mean = np.sum([part @ p for part, p in parts], axis=0)
-        variance = np.sum([part.power(2) @ (p * (1 - p)) for part, p in parts], axis=0)
-        bounds.append(mean + sigma * np.sqrt(variance))
-    return np.maximum(*bounds)
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op.model, Lif):
+            return
+        if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
+            raise NmcError(f"@{op.symbol} has a {left[0]}", hint="run --normalise-neurons first")
+        edges = self.wiring.incoming[op.symbol]
+        fixed = [edge for edge in edges if not edge.is_plastic]
+        plastic = [edge for edge in edges if edge.is_plastic]
+        quantiser = RingQuantiser(op, fixed + plastic, self.wiring, self.sigma)
+        result = quantiser.quantise()
+        scale = result.scale
+        result = Quantised(result.exact[: len(fixed)], result.weights[: len(fixed)], scale)
+        if deviation := result.deviation():
+            text = f"weights rounded to fit the ring buffers, off by {deviation}"
+            add_note(op, "rounding", op.symbol, text)
+        for edge, whole in zip(fixed, result.weights, strict=True):
+            edge.weights = algebra.from_matrix(whole.matrix().astype(np.int32))
+            edge.power, edge.precision = None, integer(WEIGHT_BITS)
+        levels = {key: op.param(key) * scale for key in ("threshold", "floor") if key in op.params}
+        absorb_gains(op, 1 / scale, **levels)
+        if fixed:
+            self._judge(op, result, quantiser)
+        round_plastic(plastic, op.size, float(1 / (scale[0] * quantiser.gain[0])))
+        rewriter.notify_op_modified(op)
+
+    def _judge(self, op: Population, result: Quantised, quantiser: RingQuantiser) -> None:
+        exact = [algebra.scale_rows(weights, result.scale).matrix() for weights in result.exact]
+        rounded = [weights.matrix() for weights in result.weights]
+        is_bias = np.repeat(quantiser.clocked[: len(exact)], [matrix.shape[1] for matrix in exact])
+        # States round to nearest, in the steps that the largest level leaves them.
+        ring, threshold = quantiser.ring, op.param("threshold")
+        lost = 2.0 ** (np.ceil(np.log2(max(ring, threshold.max()))) - LEVEL_BITS - 1)
+        enforce(
+            op,
+            judge_weights(op, exact, rounded, is_bias, lost if ring == Fixed.RING else 0),
+            strict=self.strict,
+            cause="its largest weights, and the sum that a ring buffer must hold, leave steps of "
+            f"{1 / max(np.median(threshold), 1e-30):.2g} thresholds",
+            remedy="clip its largest weights, or choose a chip with wider numbers",
+        )
 
 
 @dataclass(frozen=True)
@@ -76,120 +162,12 @@ class ScaleBuffers(ChipPass):
     sigma: float | None = None
     strict: bool = False
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+    def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
         if has_chip_ops(network):
-            return
-        cell, incoming, wiring = cell_of(network), network.incoming(), wiring_of(network)
-        if self.sigma is not None and (self.sigma < 0 or cell is Float):
+            return []
+        if self.sigma is not None and (self.sigma < 0 or cell_of(network) is Float):
             raise UsageError(
                 f"expected a ring_sigma of 0 or more and s16.15 neurons, found {self.sigma:g} and "
                 f"{section_of(network).arithmetic}"
             )
-        sources = network.sources
-        for op in network.all(PopulationOp):
-            if isinstance(op.model, Lif):
-                self._scale(op, incoming[op.symbol], sources, wiring, cell.RING)
-
-    def _scale(
-        self,
-        op: Population,
-        edges: list[Projection],
-        sources: Mapping[str, Source],
-        wiring: Wiring,
-        ring: int,
-    ) -> None:
-        if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
-            raise NmcError(
-                f"@{op.symbol} has a {left[0]}", op, hint="run --normalise-neurons first"
-            )
-        gain = op.param("gain") * op.param("syn_gain")
-        fixed = [edge for edge in edges if not edge.is_plastic]
-        plastic = [edge for edge in edges if edge.is_plastic]
-        listed = [(edge, matrix) for edge in fixed + plastic for matrix in extremes(edge)]
-        matrices = [_scaled(matrix, gain * 2.0**edge.exponent) for edge, matrix in listed]
-        clocked = [is_clock(sources[edge.pre]) for edge, _ in listed]
-        rates = [wiring.rates[wiring.spans[edge.pre]] for edge, _ in listed]
-        unit = self._unit(op, matrices, rates, ring)
-        bias = sum((m.sum(axis=1) for m in compress(matrices, clocked)), np.zeros(op.size))
-        while True:
-            if plastic:
-                # A rule counts in the same steps for all its targets.
-                unit = gain * (unit / gain).max()
-            elif bias.any() and (threshold := op.param("threshold")).min() > 0:
-                unit = threshold / level_for_bias(threshold / unit, bias / threshold, 1)
-            wholes = [_rounded(matrix, unit) for matrix in matrices]
-            # Rounding up many weights can overfill a buffer that their true values would fit.
-            if (
-                self.sigma is not None
-                or not (over := fullest_buffers(wholes, op.size) > ring).any()
-            ):
-                break
-            unit = np.where(over, 2 * unit, unit)
-        _note_rounding(op, matrices[: len(fixed)], wholes[: len(fixed)], unit)
-        if fixed:
-            self._judge(op, matrices[: len(fixed)], wholes[: len(fixed)], clocked, unit, ring)
-        for edge, whole in zip(fixed, wholes, strict=False):
-            edge.weights = algebra.from_matrix(whole)
-            edge.power, edge.precision = None, integer(WEIGHT_BITS)
-        round_plastic(plastic, op.size, float(unit[0] / gain[0]))
-        op.rescale("voltage", unit)
-        op.rescale("current", unit / op.param("gain"))
-        levels = {key: op.param(key) / unit for key in ("threshold", "floor") if key in op.params}
-        op.set_params(**levels, gain=None, syn_gain=None)
-
-    def _judge(
-        self,
-        op: Population,
-        true: list[Matrix],
-        wholes: list[Matrix],
-        clocked: list[bool],
-        unit: Tensor,
-        ring: int,
-    ) -> None:
-        picked = sample_of(op.size, sum(matrix.nnz for matrix in true) // op.size)
-        threshold = (op.param("threshold") / unit)[picked]
-        decays = [op.param(key)[picked] for key in ("decay", "syn_decay")]
-
-        # States round to nearest, in the steps that the largest level leaves them.
-        level = max(ring, (op.param("threshold") / unit).max())
-        lost = 2.0 ** (np.ceil(np.log2(level)) - LEVEL_BITS - 1) if ring == Fixed.RING else 0
-
-        def neurons(matrices: list[Matrix], factors: Tensor, lost: float) -> Neurons:
-            parts = (matrix[picked] for matrix in matrices)
-            tables = [padded(np.diff(part.indptr), part.data) * factors for part in parts]
-            clocks = np.repeat(clocked[: len(tables)], [table.shape[1] for table in tables])
-            rows = np.hstack(tables)
-            return Neurons(
-                rows[:, ~clocks], rows[:, clocks].sum(axis=1), threshold, *decays, truncation=lost
-            )
-
-        enforce(
-            op,
-            judge(neurons(true, 1 / unit[picked, None], 0), neurons(wholes, np.ones(1), lost)),
-            strict=self.strict,
-            cause=f"its largest weights, and the sum that a ring buffer must hold, leave steps of "
-            f"{1 / max(np.median(threshold), 1e-30):.2g} thresholds",
-            remedy="clip its largest weights, or choose a chip with wider numbers",
-        )
-
-    def _unit(
-        self, op: Population, matrices: list[Matrix], rates: list[Tensor], ring: int
-    ) -> Tensor:
-        load = fullest_buffers(matrices, op.size)
-        if self.sigma is not None and matrices:
-            load = np.minimum(load, _likely_input(matrices, rates, self.sigma))
-        largest = [abs(matrix).max(axis=1).toarray().ravel() / MOST_WEIGHT for matrix in matrices]
-        level = abs(op.param("threshold")) / max(2**LEVEL_BITS, ring)
-        least = np.max([load / ring, level, *largest], axis=0)
-        return 2.0 ** np.ceil(np.log2(np.where(least > 0, least, 1)))
-
-
-def _note_rounding(op: Population, true: list[Matrix], wholes: list[Matrix], unit: Tensor) -> None:
-    error = total = lost = 0
-    for matrix, whole in zip(true, wholes, strict=True):
-        error += np.square(_scaled(whole, unit).data - matrix.data).sum()
-        total += np.square(matrix.data).sum()
-        lost += np.count_nonzero(matrix.data) - np.count_nonzero(whole.data)
-    if error:
-        text = f"weights rounded to fit the ring buffers, off by {(error / total) ** 0.5:.2g} rms"
-        add_note(op, "rounding", op.symbol, text + (f"; {lost} became zero" if lost else ""))
+        return [ScalePopulation(wiring_of(network), self.sigma, self.strict)]

@@ -20,7 +20,7 @@ from ...support.diagnostics import NmcError
 from ..exported import DRIVER_SCRIPTS, FORMAT_VERSION, SIGNATURE, read_model, write_model
 from ..interface import Backend, BackendInfo, Config, Option, integer_in
 from ..store import copy_scripts, save_document, shared_scripts
-from .conversion import ConvertNnToTosa, require_calibration
+from .conversion import ConvertNnToTosa, require_samples
 from .legalisation import LegaliseForTosa
 from .transposes import CancelTransposes
 from .unrolling import MAX_STEPS, UnrollScans
@@ -69,7 +69,7 @@ class TosaBackend(Backend):
                 hint="write a state-space model as a scan over a fixed number of steps",
             )
         if CODINGS not in model.attributes:
-            require_calibration(module)
+            require_samples(module)
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         return [

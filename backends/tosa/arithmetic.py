@@ -7,10 +7,11 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, tosa
+from ...lowering.quantise.formats import FixedPoint
 from ...lowering.tensor.constants import constant_of
 from .chains import is_root_divisor, number_of
 from .graph import Graph
-from .writer import ROOM, Counts, Format
+from .writer import ROOM, Counts
 
 _ALIGNED: dict[type[nn.BinaryOp], type[tosa.BinaryOp]] = {
     nn.AddOp: tosa.AddOp,
@@ -31,7 +32,7 @@ def _shared(graph: Graph, *values: SSAValue, room: float = ROOM / 2) -> list[Cou
     fitting = (
         format for format in own if format.bits == 32 and scale / 4 <= format.scale <= scale * 16
     )
-    to = next(fitting, Format(32, scale))
+    to = next(fitting, FixedPoint(32, scale))
     return [graph.formatted(value, to) for value in values]
 
 
@@ -47,7 +48,7 @@ def aligned(graph: Graph, op: nn.BinaryOp) -> Counts:
             result = new.binary(tosa.SubOp, result, slack)
         else:
             result = new.binary(tosa.SubOp, slack + 1, new.op(tosa.AbsOp, result))
-        return Counts(new.limited(result, 0, 1), Format(32, 1), 1)
+        return Counts(new.limited(result, 0, 1), FixedPoint(32, 1), 1)
     adds = kind in (tosa.AddOp, tosa.SubOp)
     return Counts(result, x.format, x.bound + y.bound if adds else max(x.bound, y.bound))
 
@@ -59,7 +60,7 @@ def select(graph: Graph, op: nn.SelectOp) -> Counts:
         chosen = new.constant(known != 0, 32)
     else:
         flag = graph.exact(op.condition)
-        chosen = new.convert(flag, Format(32, flag.format.scale)).value
+        chosen = new.convert(flag, FixedPoint(32, flag.format.scale)).value
         if not isinstance(op.condition.owner, nn.GreaterOp | nn.EqualOp) or flag.bound > 1:
             # A 0 that was computed, as 1 - 1 is, may be a few counts off.
             size = new.binary(tosa.SubOp, new.op(tosa.AbsOp, chosen), int(flag.bound) >> 13)
@@ -76,7 +77,7 @@ def multiply(graph: Graph, op: nn.MulOp) -> Counts:
             return replace(x, format=replace(x.format, scale=x.format.scale * factor))
     x, y = graph.narrow(op.lhs, 16), graph.narrow(op.rhs, 16)
     product = graph.new.binary(tosa.MulOp, x.value, y.value)
-    return Counts(product, Format(32, x.format.scale * y.format.scale), x.bound * y.bound)
+    return Counts(product, FixedPoint(32, x.format.scale * y.format.scale), x.bound * y.bound)
 
 
 def divide(graph: Graph, op: nn.DivOp) -> Counts:
@@ -86,7 +87,7 @@ def divide(graph: Graph, op: nn.DivOp) -> Counts:
     if isinstance(maker, nn.SqrtOp) and is_root_divisor(maker):
         root, divisor = 2, maker.input
     y, seen = graph.exact(divisor), graph.formats.seen.get(divisor)
-    size, scale = new.convert(y, Format(32, y.format.scale)).value, y.format.scale
+    size, scale = new.convert(y, FixedPoint(32, y.format.scale)).value, y.format.scale
     sign = None if seen and seen.low >= 0 else new.limited(size, -1, 1)
     least = max(1, int((seen.nearest_zero if seen else 0) * _SMALLEST_DIVISOR**root / scale))
     size = new.binary(tosa.MaximumOp, size if sign is None else new.op(tosa.AbsOp, size), least)
@@ -102,7 +103,7 @@ def divide(graph: Graph, op: nn.DivOp) -> Counts:
     product = new.binary(tosa.MulOp, x.value, new.rescale(inverse, 2.0**-7, 16))
     quotient = new.binary(tosa.RightShiftOp, product, new.binary(tosa.SubOp, most, octaves))
     unit = x.format.scale * 2**most / 32767 / (scale * first * 2**16) ** (1 / root)
-    return Counts(quotient, Format(32, unit), x.bound * 32767)
+    return Counts(quotient, FixedPoint(32, unit), x.bound * 32767)
 
 
 def reduce(graph: Graph, op: nn.ReduceOp) -> Counts:

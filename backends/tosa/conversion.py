@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -16,11 +15,13 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import nn, tosa
 from ...dialects.functions import function_from, returned
-from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.meta import add_note, module_of
 from ...dialects.ports.tensors import record_ports, tensor_ports
 from ...dialects.tosa.ports import Coding, set_codings
 from ...interpreter.execution.engines import tensor_function
 from ...interpreter.execution.signals import calibration_samples
+from ...lowering.quantise.calibration import require_calibration
+from ...lowering.quantise.judging import Deviation
 from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensor.constants import constant_of
 from ...support.diagnostics import NmcError, log
@@ -34,14 +35,9 @@ _TRIAL_ROWS = 8
 _WORRYING_ERROR = 0.2
 
 
-def require_calibration(module: ModuleOp) -> None:
-    if not calibration_of(module):
-        raise NmcError(
-            "an integer TOSA graph takes its scales from sample inputs, but there are none",
-            module,
-            code="NEEDS_CALIBRATION",
-            hint="give --calibrate X.npy",
-        )
+def require_samples(module: ModuleOp) -> None:
+    need = "an integer TOSA graph takes its scales from"
+    require_calibration(module, need, hint="give --calibrate X.npy")
 
 
 def _convert(graph: Graph, op: Operation) -> Counts:
@@ -98,7 +94,7 @@ def _report(model: FuncOp, lowered: FuncOp, weight_errors: list[float]) -> None:
         add_note(model, "rounding", name, text)
     answers = (tensor_function(function, "reference")(x, 1) for function in (model, lowered))
     for port, expected, found in zip(tensor_ports(model)[1], *answers, strict=True):
-        error = float(np.linalg.norm(found - expected) / (np.linalg.norm(expected) or 1))
+        error = Deviation.between(expected, found).relative
         text = f"off by {error:.2%} (RMS) on calibration data, with activations in int8 and int16"
         add_note(model, "rounding", port.name, f"{text}, which clip beyond that data's range")
         if error > _WORRYING_ERROR:
@@ -118,7 +114,7 @@ class _ToIntegers(RewritePattern):
         if not op.args:
             raise NmcError("expected a model with an input, found none", op)
         refuse_obstacles(op)
-        require_calibration(module)
+        require_samples(module)
         block = Block()
         graph = Graph(op, Writer(Builder(InsertPoint.at_end(block)), op.location), self.precise)
         convolves = any(isinstance(inner, nn.Conv2dOp) for inner in op.body.ops)

@@ -6,9 +6,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects import tosa
+from ...lowering.quantise.formats import FixedPoint
 from ...lowering.tensor.constants import constant_of
 from .formats import Formats, constant_format, feeds_product
-from .writer import Counts, Format, Writer
+from .writer import Counts, Writer
 
 
 class Graph:
@@ -45,15 +46,15 @@ class Graph:
         if (x := self.counts[value]).format.bits == bits:
             return x
         if (value, bits) not in self._narrowed:
-            widened = Format(16, x.format.scale / 128)
+            widened = FixedPoint(16, x.format.scale / 128)
             to = widened if x.format.bits < bits else self.formats.of(value, bits, x.reach)
             self._narrowed[value, bits] = self.new.convert(x, to)
         return self._narrowed[value, bits]
 
-    def formatted(self, value: SSAValue, to: Format) -> Counts:
+    def formatted(self, value: SSAValue, to: FixedPoint) -> Counts:
         if (known := constant_of(value)) is None:
             return self.new.convert(self.counts[value], to)
-        counts = to.counts(known)
+        counts = to.encode(known)
         return Counts(self.new.constant(counts, to.bits), to, float(abs(counts - to.zero).max()))
 
     def reach(self, value: SSAValue) -> float:
@@ -61,12 +62,12 @@ class Graph:
         return self.counts[value].reach if known is None else float(abs(known).max())
 
     def clipped(self, x: Counts, low: float, high: float) -> Counts:
-        least, most = x.format.counts([low, high]).astype(int).tolist()
+        least, most = x.format.encode([low, high]).astype(int).tolist()
         bound = max(abs(least - x.format.zero), abs(most - x.format.zero))
         bound = min(bound, x.bound) if low <= 0 <= high else bound
         return Counts(self.new.limited(x.value, least, most), x.format, bound)
 
 
-def full(value: SSAValue, format: Format) -> Counts:
+def full(value: SSAValue, format: FixedPoint) -> Counts:
     """Counts that may fill their type."""
     return Counts(value, format, math.ldexp(1, tosa.bits_of(value) - 1) + abs(format.zero))

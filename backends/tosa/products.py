@@ -11,13 +11,16 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ...dialects import nn, tosa
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.window import Window
+from ...lowering.neuron import algebra
+from ...lowering.quantise.formats import FixedPoint, Integers
+from ...lowering.quantise.quantiser import Quantiser
+from ...lowering.quantise.rounding import Block
 from ...lowering.tensor.constants import constant_of
-from ...lowering.tensor.int8 import rounded_weights
 from ...support.diagnostics import NmcError
 from .chains import limits_of
 from .formats import feeds_product, is_result
 from .graph import Graph, full
-from .writer import ROOM, Counts, Format, Writer
+from .writer import ROOM, Counts, Writer
 
 _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 
@@ -75,22 +78,31 @@ def max_pool(graph: Graph, op: nn.MaxPool2dOp) -> Counts:
     return x.moved(new.reshape(new.transpose(y, _CHANNELS_FIRST), nn.shape_of(op.result)))
 
 
+class _ChannelQuantiser(Quantiser):
+    """The bias of a channel with tiny weights must still fit the accumulator."""
+
+    def __init__(self, rows: Tensor, bias: Tensor, x: FixedPoint, to: FixedPoint) -> None:
+        super().__init__([Block.of(algebra.dense(rows))], Integers.symmetric(8))
+        self._limit = x.scale * ROOM / np.maximum(np.abs(bias), to.scale)
+
+    def limit(self) -> Tensor:
+        return self._limit
+
+
 def _rounded(
     graph: Graph,
     op: nn.Conv2dOp | nn.LinearOp,
     weights: Tensor,
     bias: Tensor,
-    x: Format,
-    to: Format,
+    x: FixedPoint,
+    to: FixedPoint,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Whole weights, whole biases, and what a count of each channel's sum stands for."""
-    flat = weights.reshape(len(weights), -1).astype(np.float64)
-    units: Tensor = np.where(flat.any(axis=1), rounded_weights(flat)[1][:, 0], 0)
-    # The bias of a channel with tiny weights must still fit the accumulator.
-    units = np.maximum(units, np.maximum(np.abs(bias), to.scale) / (x.scale * ROOM))
-    whole = np.rint(flat / units[:, None])
+    flat = weights.reshape(len(weights), -1)
+    result = _ChannelQuantiser(flat, bias, x, to).quantise()
+    whole, units = result.weights[0].values.astype(np.float64), 1 / result.scale
     error = whole * units[:, None] - flat
-    graph.weight_errors.append(float(np.linalg.norm(error) / (np.linalg.norm(flat) or 1)))
+    graph.weight_errors.append(result.deviation().relative)
     if seen := graph.formats.seen.get(op.input):
         # Rounded weights shift the mean of each output, which its bias can take back.
         mean = np.moveaxis(
@@ -127,7 +139,7 @@ def weighted(graph: Graph, op: nn.Conv2dOp | nn.LinearOp, after: Epilogue) -> Co
     bounds = np.abs(whole).sum(axis=(1, 2, 3)) * x.bound + np.abs(bias)
     if bounds.max() >= 2**31:
         raise NmcError(f"a sum of {whole[0].size} products could overflow TOSA's 32 bits", op)
-    to = Format(to.bits, max(to.scale, float((bounds * units).max()) / ROOM), to.zero)
+    to = FixedPoint(to.bits, max(to.scale, float((bounds * units).max()) / ROOM), to.zero)
     image, steps = _fitted(new, image, window)
     steps |= {"dilation": _sizes(window.dilation), "acc_type": i32}
 
@@ -170,6 +182,6 @@ def matmul(graph: Graph, op: nn.MatmulOp) -> Counts:
     product = new.op(tosa.MatmulOp, stacked(x.value), stacked(y.value), *points)
     if (bound := x.bound * y.bound * (inner := nn.shape_of(op.lhs)[-1])) >= 2**31:
         raise NmcError(f"a sum of {inner} products could overflow TOSA's 32 bits", op)
-    sums = Counts(product, Format(32, x.format.scale * y.format.scale), bound)
+    sums = Counts(product, FixedPoint(32, x.format.scale * y.format.scale), bound)
     result = new.convert(sums, graph.formats.of(op.result, _bits(graph, op, op.result), sums.reach))
     return result.moved(new.reshape(result.value, nn.shape_of(op.result)))

@@ -4,10 +4,11 @@ import numpy as np
 
 from ...dialects import nn, tosa
 from ...dialects.arrays import Tensor
+from ...lowering.quantise.formats import FixedPoint
 from .chains import apply_chain, limits_of
 from .formats import WIDE_HEADROOM, feeds_product
 from .graph import Graph, full
-from .writer import Counts, Format
+from .writer import Counts
 
 # A table covers this much more on each side than the calibration data did.
 _MARGIN = 0.75
@@ -46,14 +47,16 @@ def _interpolated(graph: Graph, op: nn.FusedOp) -> Counts:
     middle = round((low + 32768 * step) / step)
     if abs(middle) < 4096:
         step, middle = max(-low, high) / 32767, 0
-        index = new.convert(x, Format(16, step)).value
+        index = new.convert(x, FixedPoint(16, step)).value
     else:
-        shifted = new.binary(tosa.SubOp, new.convert(x, Format(32, step)).value, middle)
+        shifted = new.binary(tosa.SubOp, new.convert(x, FixedPoint(32, step)).value, middle)
         index = new.rescale(shifted, 1, 16)
     y = np.clip(_defined(op, (np.arange(-256, 257) * 128 + middle) * step), -limit, limit)
     scale = (max(float(np.abs(y).max()), float(np.abs(np.diff(y)).max()) * 1.001) or 1) / 32767
     looked_up = new.op(tosa.TableOp, index, new.constant(np.rint(y / scale), 16))
-    return Counts(looked_up, Format(32, scale / 128), float(np.abs(np.rint(y / scale)).max()) * 128)
+    return Counts(
+        looked_up, FixedPoint(32, scale / 128), float(np.abs(np.rint(y / scale)).max()) * 128
+    )
 
 
 def function(graph: Graph, op: nn.FusedOp) -> Counts:
@@ -68,4 +71,4 @@ def function(graph: Graph, op: nn.FusedOp) -> Counts:
         return _interpolated(graph, op)
     y = _defined(op, (np.arange(-128, 128) - x.format.zero) * x.format.scale)
     to = graph.formats.of(op.result, 8, float(np.abs(y).max()))
-    return full(new.op(tosa.TableOp, x.value, new.constant(to.counts(y), 8)), to)
+    return full(new.op(tosa.TableOp, x.value, new.constant(to.encode(y), 8)), to)

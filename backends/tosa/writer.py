@@ -11,32 +11,18 @@ from xdsl.dialects.tosa import RoundingMode, RoundingModeAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import tosa
-from ...dialects.arrays import Shape, Tensor
+from ...dialects.arrays import Shape
 from ...dialects.tosa import bits_of, shape_of
+from ...lowering.quantise.formats import FixedPoint
 
 ROOM = 2**28
 """A rescale is defined only while its result, before it saturates, stays below twice this."""
 
 
 @dataclass(frozen=True)
-class Format:
-    """A real number is `scale * (count - zero)`."""
-
-    bits: int
-    scale: float
-    zero: int = 0
-
-    def counts(self, x: Any) -> Tensor:
-        limit = 2 ** (self.bits - 1)
-        return np.clip(
-            np.rint(np.asarray(x, np.float64) / self.scale) + self.zero, -limit, limit - 1
-        )
-
-
-@dataclass(frozen=True)
 class Counts:
     value: SSAValue
-    format: Format
+    format: FixedPoint
     bound: float
     """No input can make `|count - zero|` exceed this, so no sum overflows."""
 
@@ -117,7 +103,7 @@ class Writer:
         )
         return self._insert(op)
 
-    def convert(self, x: Counts, to: Format) -> Counts:
+    def convert(self, x: Counts, to: FixedPoint) -> Counts:
         """The same numbers in another format, rounded and saturated."""
         if x.format == to:
             return x

@@ -12,7 +12,7 @@ from ...lowering.mapping.relays import RelayDelays
 from ...lowering.neuron.balance_delays import BalanceDelays
 from ...lowering.quantise.passes import Quantise
 from ...support.diagnostics import NmcError
-from ..chips import CHIP_OPTIONS, ChipBackend, NumberFormat
+from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, integer_in
 from . import files, loading
 from .conversion import ConvertNeuronToTruenorth
@@ -32,9 +32,6 @@ class TruenorthBackend(ChipBackend):
     info: ClassVar = BackendInfo(
         "truenorth", "1", "truenorth", frozenset({"digital", "per_neuron_thresholds"}), _OPTIONS
     )
-    numbers: ClassVar = NumberFormat(
-        widest_weight=9, full_scale_bits=9, sum_bits=18, state_bits=18, longest_delay=LONGEST_DELAY
-    )
     neuron_features: ClassVar = frozenset({"subtract", "floor"})
 
     def validate(self, module: ModuleOp, config: Config) -> None:
@@ -47,10 +44,10 @@ class TruenorthBackend(ChipBackend):
             )
 
     def passes(self, config: Config) -> list[ModulePass]:
-        approximate, numbers = config.approximate, self.numbers
+        approximate = config.approximate
         chosen = config.options["axons_per_weight"]
         axons = chosen or (MOST_AXONS if config.opt_level == 3 else 8)
-        bits = self._precisions(config)[-1]
+        bits, numbers = self._precisions(config)[-1], self.number_format(config)
         return [
             *self.model_passes(config),
             FitNeurons(approximate),

@@ -1,20 +1,28 @@
 """The float neurons that are nearest to TrueNorth's."""
 
+import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, Projection
 from ...lowering.neuron import algebra
 from ...lowering.neuron.networks import drive
-from ...lowering.rewriting import ChipPass
-from .leaks import charge_gain, gains_and_leaks
+from ...lowering.quantise.calibration import signals
+from ...lowering.rewriting import ChipPass, apply_patterns
 
 _NOISE = 1e-5
+# A level is the share of the threshold at which the decay would take as much as the leak does.
+_GAIN, _LEVEL = 1.0, 0.5
+_GAINS, _LEVELS = (0.4, 0.55, 0.7, 0.85, 1.0, 1.2, 1.5), (0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.1, 1.5)
+# Spike trains are compared through a filter that keeps this much a step.
+_MEMORY = 0.95
+_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -32,81 +40,142 @@ class FitNeurons(ChipPass):
         return not self.approximate
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        apply_patterns(network, UnfoldRateCode(network))
         spiking = [op for op in network.all(Population) if isinstance(op.model, Lif)]
         for op in spiking:
-            _unfold_rate_code(network, rewriter, op)
-            self._check_decays(op)
+            _check_decays(op, self.approximate)
         # All are fitted before any changes, so that each learns from the model's own spikes.
-        fits = {op: gains_and_leaks(network, op) for op in spiking if _leaky(op).any()}
-        for op in spiking:
-            op.set_params(syn_gain=op.param("syn_gain") * charge_gain(op), syn_decay=None)
-            if op in fits:
-                _leak_linearly(network, rewriter, op, *fits[op])
-            op.set_params(decay=op.param("decay") > _NOISE)
-            self._fit_reset(op)
+        fits = {op: _gains_and_leaks(op) for op in spiking if _leaky(op).any()}
+        apply_patterns(network, LeakLinearly(network, fits))
+        apply_patterns(network, FitReset(self.approximate))
 
-    def _change(self, op: Population) -> partial[None]:
-        return partial(change_model, op, op.symbol, allowed=self.approximate)
 
-    def _check_decays(self, op: Population) -> None:
-        if op.param("syn_decay").max() > _NOISE:
-            self._change(op)(
-                code="UNSUPPORTED_DECAY",
-                lacks="has a synaptic current that decays, which TrueNorth lacks",
-                instead="a spike's whole charge arrives at once",
-            )
-        if (kept := op.param("decay")[_leaky(op)]).size:
-            self._change(op)(
-                code="UNSUPPORTED_DECAY",
-                lacks=f"decays exponentially, to {kept.min():.4g} of its voltage a step, but "
-                "TrueNorth's leak is linear",
-                instead="it leaks a constant amount, which --calibrate fits, and never falls "
-                "below rest",
-            )
+@dataclass
+class UnfoldRateCode(RewritePattern):
+    """A converted ReLU subtracts through a synapse to itself. TrueNorth's reset does the same."""
 
-    def _fit_reset(self, op: Population) -> None:
+    network: NetworkOp
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        network = self.network
+        if not isinstance(op.model, Lif):
+            return
+        if op.param("decay").any() or np.any(op.param("syn_decay") != 1):
+            return
+        resets = [edge for edge in network.incoming()[op.symbol] if edge.pre == op.symbol]
+        parts = [algebra.as_diagonal(algebra.real_weights(e)) for e in resets if e.delay == 1]
+        diagonals = [part for part in parts if part is not None]
+        if not resets or len(diagonals) < len(resets) or resets[0].bits is None:
+            return
+        for edge in resets:
+            rewriter.erase(edge)
+        threshold, known = -np.sum(diagonals, axis=0), set(network.all(Projection))
+        head_start = threshold - op.param("threshold")
+        op.set_model(Lif.of("subtract"))
+        op.set_params(threshold=threshold, decay=None, syn_decay=None)
+        drive(network, rewriter, op, head_start, 0)
+        drive(network, rewriter, op, -head_start, 1)
+        for edge in set(network.all(Projection)) - known:
+            edge.weights = edge.weights.with_values(edge.weights.values.astype(np.int32))
+            edge.precision = resets[0].precision
+
+
+@dataclass
+class LeakLinearly(RewritePattern):
+    """Make synapses instant, and replace a decay by the gain and the leak that were fitted."""
+
+    network: NetworkOp
+    fits: Mapping[Population, tuple[Tensor, Tensor]]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op.model, Lif):
+            return
+        op.set_params(syn_gain=op.param("syn_gain") * _charge_gain(op), syn_decay=None)
+        if op in self.fits:
+            leaky, (gain, leak) = _leaky(op), self.fits[op]
+            op.set_params(gain=op.param("gain") * np.where(leaky, gain, 1), floor=0)
+            bias = -leak * leaky / (op.param("gain") * op.param("syn_gain"))
+            drive(self.network, rewriter, op, bias, 0)
+        op.set_params(decay=op.param("decay") > _NOISE)
+
+
+@dataclass
+class FitReset(RewritePattern):
+    """Reset to zero where subtracting is needless, or cannot be combined with a floor."""
+
+    approximate: bool
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         if op.model != Lif.of("subtract"):
             return
-        if not op.param("decay").any():
-            op.set_model(Lif.of("zero"))
-        elif "floor" in op.params:
-            self._change(op)(
+        if op.param("decay").any():
+            if "floor" not in op.params:
+                return
+            change_model(
+                op,
+                op.symbol,
+                allowed=self.approximate,
                 code="UNSUPPORTED_RESET",
                 lacks="resets by subtraction and needs a floor, which TrueNorth cannot combine",
                 instead="it resets to zero",
             )
-            op.set_model(Lif.of("zero"))
+        op.set_model(Lif.of("zero"))
 
 
 def _leaky(op: Population) -> Tensor:
     return (op.param("decay") > _NOISE) & (op.param("decay") < 1 - _NOISE)
 
 
-def _leak_linearly(
-    network: NetworkOp, rewriter: PatternRewriter, op: Population, gain: Tensor, leak: Tensor
-) -> None:
-    leaky = _leaky(op)
-    op.set_params(gain=op.param("gain") * np.where(leaky, gain, 1), floor=0)
-    drive(network, rewriter, op, -leak * leaky / (op.param("gain") * op.param("syn_gain")), 0)
+def _check_decays(op: Population, approximate: bool) -> None:
+    change = partial(change_model, op, op.symbol, allowed=approximate, code="UNSUPPORTED_DECAY")
+    if op.param("syn_decay").max() > _NOISE:
+        change(
+            lacks="has a synaptic current that decays, which TrueNorth lacks",
+            instead="a spike's whole charge arrives at once",
+        )
+    if (kept := op.param("decay")[_leaky(op)]).size:
+        change(
+            lacks=f"decays exponentially, to {kept.min():.4g} of its voltage a step, but "
+            "TrueNorth's leak is linear",
+            instead="it leaks a constant amount, which --calibrate fits, and never falls "
+            "below rest",
+        )
 
 
-def _unfold_rate_code(network: NetworkOp, rewriter: PatternRewriter, op: Population) -> None:
-    """A converted ReLU subtracts through a synapse to itself. TrueNorth's reset does the same."""
-    if op.param("decay").any() or np.any(op.param("syn_decay") != 1):
-        return
-    resets = [edge for edge in network.incoming()[op.symbol] if edge.pre == op.symbol]
-    parts = [algebra.as_diagonal(algebra.real_weights(e)) for e in resets if e.delay == 1]
-    diagonals = [part for part in parts if part is not None]
-    if not resets or len(diagonals) < len(resets) or resets[0].bits is None:
-        return
-    for edge in resets:
-        rewriter.erase(edge)
-    threshold, known = -np.sum(diagonals, axis=0), set(network.all(Projection))
-    head_start = threshold - op.param("threshold")
-    op.set_model(Lif.of("subtract"))
-    op.set_params(threshold=threshold, decay=None, syn_decay=None)
-    drive(network, rewriter, op, head_start, 0)
-    drive(network, rewriter, op, -head_start, 1)
-    for edge in set(network.all(Projection)) - known:
-        edge.weights = edge.weights.with_values(edge.weights.values.astype(np.int32))
-        edge.precision = resets[0].precision
+def _charge_gain(op: Population) -> Tensor:
+    """What a synaptic current of 1 adds up to as it decays."""
+    return 1 / np.maximum(1 - op.param("syn_decay"), 0.01)
+
+
+def _gains_and_leaks(op: Population) -> tuple[Tensor, Tensor]:
+    """For each neuron, with the leak in units of voltage. Without data they are a rule of thumb."""
+    full = (1 - op.param("decay")) * op.param("threshold")
+    if (chunk := next(signals([(op, "current"), op]), None)) is None:
+        return np.full(op.size, _GAIN), _LEVEL * full
+    current, spikes = (x[: max(1, _MOST_VALUES // x[0].size)] for x in chunk.values())
+    arrivals = current - op.param("syn_decay") * np.pad(current, ((0, 0), (1, 0), (0, 0)))[:, :-1]
+    charge = (arrivals * _charge_gain(op) * op.param("gain")).astype(np.float32)
+    # A neuron that the data leaves undecided keeps the rule of thumb, which comes first.
+    gains, levels = np.array([(_GAIN, _LEVEL), *itertools.product(_GAINS, _LEVELS)]).T
+    errors = [
+        _error(op, charge * np.float32(gain) - (level * full).astype(np.float32), spikes)
+        for gain, level in zip(gains, levels, strict=True)
+    ]
+    best = np.argmin(errors, axis=0)
+    return gains[best], levels[best] * full
+
+
+def _error(op: Population, change: Tensor, spikes: Tensor) -> Tensor:
+    """How far from `spikes` each neuron fires, if its voltage moves by `change` above a floor."""
+    threshold = op.param("threshold").astype(np.float32)
+    voltage, lead, total = np.zeros((3, len(change), op.size), np.float32)
+    for step in range(change.shape[1]):
+        voltage = np.maximum(voltage + change[:, step], 0)
+        fired = voltage > threshold
+        voltage *= ~fired
+        lead = lead * _MEMORY + fired - spikes[:, step]
+        total += lead * lead
+    return total.sum(axis=0)

@@ -11,7 +11,7 @@ from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import AXON_TYPES, LONGEST_DELAY, NO_FLOOR, POTENTIAL, THRESHOLD, WEIGHTS
 from ...lowering.neuron import algebra
 from ...lowering.neuron.networks import is_clock
-from ...lowering.quantise.drive import Neurons, Verdict, judge, padded, sample_of
+from ...lowering.quantise.judging import Deviation, Neurons, Verdict, judge, padded, sample_of
 from ...support.diagnostics import NmcError
 from . import weights
 
@@ -175,11 +175,10 @@ def _padded(lengths: Tensor, values: Tensor, signals: Tensor) -> tuple[Tensor, T
 
 def _rounding(wanted: Tensor, built: Tensor, counts: Tensor, scale: Tensor) -> str:
     findings: list[str] = []
-    if error := float(np.square(built - wanted).sum()):
+    if deviation := Deviation.between(wanted, built):
         findings.append(
             f"weights built from four a neuron on up to {counts.sum(axis=2).max()} axons each, off "
-            f"by a further {np.sqrt(error / np.square(wanted).sum()):.2%} (RMS), "
-            f"{np.count_nonzero(wanted[built == 0])} of {np.count_nonzero(wanted)} lost"
+            f"by a further {deviation}"
         )
     if scale.min() < 1:
         findings.append(f"rounded again, up to {1 / scale.min():.3g} times coarser, for the leak")

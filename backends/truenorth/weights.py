@@ -7,6 +7,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.truenorth import AXON_TYPES
+from ...lowering.quantise.codebooks import refit
 
 MOST_REPEATS = 3
 """The most axons of one type that a weight takes."""
@@ -92,12 +93,7 @@ class _Search:
     def _refined(self, four: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         for _ in range(_ROUNDS):
             four = four.clip(-self.limit, self.limit)
-            counts = self._nearest(four).astype(np.float64)
-            across = counts.transpose(0, 2, 1)
-            # The small pull towards the last guess keeps a weight that nothing uses.
-            moments = across @ counts + 1e-3 * np.eye(AXON_TYPES)
-            pulls = across @ self.rows[:, :, None] + 1e-3 * four[:, :, None]
-            four = np.linalg.solve(moments, pulls)[:, :, 0]
+            four = refit(four, self._nearest(four).astype(np.float64), self.rows, 1, 1e-3)
         four = np.rint(four.clip(-self.limit, self.limit))
         counts = self._nearest(four) * (four != 0)[:, None]
         misses = (counts @ four[:, :, None])[:, :, 0] - self.rows

@@ -1,7 +1,7 @@
 """Watching every layer of a module, a few samples at a time so that memory stays small."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,15 +35,6 @@ class Watch(NamedTuple):
     stage: int
     source: str
     variable: str = OUTPUT
-
-
-def every_source(module: ModuleOp, accepts: Callable[[NetworkOp], bool]) -> list[Watch]:
-    return [
-        Watch(stage, name)
-        for stage, network in enumerate(networks_in(module))
-        if accepts(network)
-        for name in network.sources
-    ]
 
 
 def stream_signals(

@@ -17,11 +17,11 @@ from ...dialects.neuron.signal import BINARY
 from ...support.diagnostics import NmcError
 from ..mapping.layout import read_layout
 from ..neuron.networks import is_clock
-from ..quantise.drive import enforce, judge_matrix
+from ..quantise.codebooks import round_rows
+from ..quantise.judging import Deviation, enforce, judge_weights
 from ..rewriting import add_to
 from .feeds import Feed, firing_rates
 from .sharing import DECAYS, MARGIN, THRESHOLD
-from .strengths import round_rows
 
 Fit: TypeAlias = Callable[[int, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From a core, its weights and their importance: its strengths, and the weights that they allow."""
@@ -91,11 +91,8 @@ class Conversion:
         exact, rounded = layer.exact, layer.feed.matrix.data
         is_bias, findings = layer.is_bias[layer.feed.matrix.indices], list[str]()
         for kind, own in (("weights", ~is_bias), ("biases", is_bias)):
-            if error := np.linalg.norm((rounded - exact)[own]):
-                findings.append(
-                    f"{kind} off by {error / np.linalg.norm(exact[own]):.2%} (RMS), "
-                    f"{np.sum(rounded[own] == 0)} of {own.sum()} lost"
-                )
+            if deviation := Deviation.between(exact[own], rounded[own]):
+                findings.append(f"{kind} off by {deviation}")
         if findings:
             add_note(self.network, "rounding", name, f"as {what}, {'; '.join(findings)}")
 
@@ -105,7 +102,7 @@ class Conversion:
         exact.data = layer.exact
         enforce(
             op,
-            judge_matrix(op, exact, layer.feed.matrix, layer.is_bias),
+            judge_weights(op, [exact], [layer.feed.matrix], layer.is_bias),
             strict=self._strict,
             cause=f"its weights and biases must be {what}",
             remedy="train it with weights and biases of like sizes, or choose a digital chip",

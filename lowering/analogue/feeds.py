@@ -6,16 +6,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...dialects.arrays import Tensor
-from ...dialects.meta import calibration_of, module_of
-from ...dialects.models import stage_of
 from ...dialects.neuron import NetworkOp, Projection, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
-from ...interpreter.execution.signals import Watch
-from ..mapping.activity import spike_rates
 from ..neuron import algebra
 from ..neuron.networks import is_clock
+from ..quantise.calibration import ASSUMED_RATE, spike_rates
 
-_ASSUMED_RATE = 0.1
 # Other data will differ from the sample, so no source counts as quite silent.
 _LEAST_RATE = 0.01
 
@@ -35,12 +31,6 @@ def alike_columns(matrix: Matrix) -> tuple[Tensor, Tensor]:
     return classes, used[np.unique(classes[used], return_index=True)[1]]
 
 
-def rows_of(matrix: Matrix) -> Tensor:
-    """The row of each entry of compressed rows."""
-    lengths: Tensor = np.diff(matrix.indptr)
-    return np.repeat(np.arange(lengths.size), lengths)
-
-
 def steady_sources(network: NetworkOp) -> list[str]:
     """The clocks, and the relays that delay them."""
     relays = [
@@ -56,12 +46,10 @@ def steady_sources(network: NetworkOp) -> list[str]:
 
 def firing_rates(network: NetworkOp) -> dict[str, Tensor]:
     """The share of steps in which each neuron fires: measured, if there is calibration data."""
-    sources, module = network.sources, module_of(network)
-    rates = {name: np.full(op.size, _ASSUMED_RATE) for name, op in sources.items()}
-    if calibration_of(module):
-        stage = stage_of(network)
-        for watch, rate in spike_rates(module, [Watch(stage, name) for name in sources]).items():
-            rates[watch.source] = rate.reshape(-1).clip(_LEAST_RATE, 1 - _LEAST_RATE)
+    sources = network.sources
+    rates = {name: np.full(op.size, ASSUMED_RATE) for name, op in sources.items()}
+    for op, rate in spike_rates(sources.values()).items():
+        rates[op.symbol] = rate.clip(_LEAST_RATE, 1 - _LEAST_RATE)
     return rates | {name: np.ones(sources[name].size) for name in steady_sources(network)}
 
 

@@ -17,10 +17,12 @@ from ...targets import target_of
 from ..mapping.layout import read_tiles, wiring_of
 from ..mapping.resources import STANDARD
 from ..neuron import algebra
+from ..neuron.algebra import entry_rows
 from ..neuron.networks import is_clock
+from ..quantise.layers import absorb_gains
 from ..rewriting import ChipPass
 from .clusters import TOLERANCE, Cluster, features, refine
-from .feeds import Feed, alike_columns, rows_of
+from .feeds import Feed, alike_columns
 
 THRESHOLD = 2**14
 """Weights are scaled to this threshold, so that whole numbers hold them well."""
@@ -146,7 +148,7 @@ def _fewest(tiles: list[Tensor], size: int) -> list[Tensor]:
 
 def _peaks(weights: Matrix) -> Tensor:
     peaks = np.zeros(weights.shape[0])
-    np.maximum.at(peaks, rows_of(weights), np.abs(weights.data))
+    np.maximum.at(peaks, entry_rows(weights), np.abs(weights.data))
     return peaks
 
 
@@ -157,7 +159,7 @@ def _scaled(op: Population, edges: list[Projection]) -> Matrix:
         return weights
     gain = op.param("gain") * op.param("syn_gain")
     weakest = np.full(op.size, np.inf)
-    np.minimum.at(weakest, rows_of(weights), np.abs(weights.data))
+    np.minimum.at(weakest, entry_rows(weights), np.abs(weights.data))
     # No circuit has a threshold of zero, so it is put well below any one spike.
     least = np.where(np.isfinite(weakest), weakest / MARGIN, 1)
     threshold = np.where(op.param("threshold") > 0, op.param("threshold") / gain, least)
@@ -167,10 +169,8 @@ def _scaled(op: Population, edges: list[Projection]) -> Matrix:
     for edge in edges:
         edge.weights = algebra.scale_rows(algebra.real_weights(edge), scale)
         edge.power = edge.precision = None
-    op.rescale("voltage", gain / scale)
-    op.rescale("current", op.param("syn_gain") / scale)
-    op.set_params(threshold=level, gain=None, syn_gain=None)
-    weights.data *= scale[rows_of(weights)]
+    absorb_gains(op, gain / scale, threshold=level)
+    weights.data *= scale[entry_rows(weights)]
     return weights
 
 

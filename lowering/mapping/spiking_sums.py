@@ -7,37 +7,28 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Array
-from ...dialects.meta import calibration_of, module_of
-from ...dialects.models import stage_of
 from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection
-from ...interpreter.execution.signals import Watch
 from ...targets import target_of
 from ..neuron import algebra
+from ..quantise.calibration import ASSUMED_RATE, spike_rates
 from ..rewriting import add_to
-from .activity import spike_rates
 from .relays import copying
 from .wiring import widths
 
-# Without data, a spiking partial sum is sized for this share of its sources firing in a step.
-_ASSUMED_ACTIVITY = 0.1
 # Half of a 16-bit sum.
 _LARGEST_WORTH = 2**14
 
 
 def measured_activity(network: NetworkOp, edges: list[Projection]) -> dict[str, float]:
     """The share of each source that fires in a step, if the module has calibration data."""
-    module = module_of(network)
-    if not calibration_of(module):
-        return {}
-    stage = stage_of(network)
-    rates = spike_rates(module, list(dict.fromkeys(Watch(stage, op.pre) for op in edges)))
-    return {watch.source: float(rate.mean()) for watch, rate in rates.items()}
+    rates = spike_rates(network.sources[op.pre] for op in edges)
+    return {op.symbol: float(rate.mean()) for op, rate in rates.items()}
 
 
 def spiking_budget(edges: list[Projection], activity: Mapping[str, float]) -> int:
     """The synapses whose sum one spike a step can still stand for."""
     typical = [
-        activity.get(op.pre, _ASSUMED_ACTIVITY)
+        activity.get(op.pre, ASSUMED_RATE)
         * np.max(
             algebra.reduce_rows(algebra.real_weights(op), np.add, np.abs)
             / np.maximum(widths(op.weights), 1)
@@ -65,7 +56,7 @@ def add_spiking_sum(
     mean, variance = (
         np.sum(
             [
-                activity.get(h.pre, _ASSUMED_ACTIVITY)
+                activity.get(h.pre, ASSUMED_RATE)
                 * algebra.reduce_rows(algebra.real_weights(h), np.add, power)
                 for h in halves
             ],

@@ -26,6 +26,12 @@ def from_matrix(matrix: Matrix) -> Weights:
     return Sparse.of(matrix)
 
 
+def entry_rows(matrix: Matrix) -> Tensor:
+    """The row of each entry of compressed rows."""
+    lengths: Tensor = np.diff(matrix.indptr)
+    return np.repeat(np.arange(lengths.size), lengths)
+
+
 def selection(sources: Tensor, columns: int, factors: Any = 1) -> Sparse:
     """Target i takes `factors[i]` times source `sources[i]`."""
     values = np.broadcast_to(np.asarray(factors, np.float32), sources.shape).copy()

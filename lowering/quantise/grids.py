@@ -1,17 +1,27 @@
 """Choosing a layer's exponent and width: the cheapest with which rounding keeps what it does."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
+from ...dialects.neuron import Conv
 from ...targets import Target
-from ..mapping.resources import synapse_limits
-from .drive import GROSS, NOTABLE, SLIGHT, Verdict
-from .fitting import Fit, Fitter, verdict_on
+from ..mapping.resources import (
+    MEMORY,
+    NEURONS,
+    SYNAPSES,
+    Storage,
+    core_kinds,
+    index_bits,
+    synapse_limits,
+)
+from .fitting import Fit, Fitter, LayerQuantiser, verdict_on
+from .headroom import burst_scale, safe_scale
+from .judging import GROSS, NOTABLE, SLIGHT, Verdict
 from .layers import Grid, Layer
-from .scales import burst_scale, safe_scale
 
 _EXTRA_BITS = 6
 _WIDEST = 22
@@ -19,14 +29,18 @@ _FEW_WEIGHTS = 2**15
 _USUAL_LIFT, _GREATEST_LIFT = 3, 7
 # Another grid must leave less than this share of the change to be worth its cost.
 _GAIN = 0.75
+# Below this error, as a share of the threshold, a layer has nothing to gain.
+_NEGLIGIBLE = 2e-4
+# Packing never fills every core.
+_USABLE = 0.5
 
 
-def wider(grid: Grid) -> Grid:
+def _wider(grid: Grid) -> Grid:
     """With bits for another synapse, below the weights as far as they have an exponent."""
     return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=max(0, grid.exponent - _EXTRA_BITS))
 
 
-def takes_slices(layer: Layer, target: Target, bits: int) -> bool:
+def _takes_slices(layer: Layer, target: Target, bits: int) -> bool:
     """Whether a core can bring a neuron the synapses that weights of `bits` take."""
     inputs = sum(int(op.weights.fan_in().max()) for op in (*layer.synapses, *layer.biases))
     widest = min(8, max(target.capabilities.weight_precisions))
@@ -53,8 +67,8 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Means:
-    """What may be changed about a layer's grid."""
+class GridSearch:
+    """Tries finer grids for a layer that rounding harms. Its fields say what may be changed."""
 
     least_exponent: int | None
     """None if the exponent is fixed."""
@@ -102,13 +116,13 @@ class Means:
                     choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
         choice.consider(_lowered(fitter, first, self.least_exponent))
         while self.slices and first.bits < min(_WIDEST, grid.sum_bits):
-            first = replace(wider(first), bits=min(wider(first).bits, _WIDEST, grid.sum_bits))
+            first = replace(_wider(first), bits=min(_wider(first).bits, _WIDEST, grid.sum_bits))
             choice.consider(first, self._worth_slices(layer, first.bits))
         return choice
 
     def _worth_slices(self, layer: Layer, bits: int) -> float:
         """The change that justifies more synapses: the more they cost, the larger."""
-        if self.target and not takes_slices(layer, self.target, bits):
+        if self.target and not _takes_slices(layer, self.target, bits):
             return GROSS
         stored = sum(op.weights.values.size for op in layer.synapses)
         return SLIGHT if stored <= _FEW_WEIGHTS else NOTABLE
@@ -132,7 +146,7 @@ def _shifted(grid: Grid, bits: int) -> Grid:
 
 def _room(fitter: Fitter, grid: Grid, limit: Tensor) -> float:
     """The bits by which a typical neuron's weights can be shifted up within a scale of `limit`."""
-    layer, full = fitter.layer, fitter.full_scale(grid)
+    layer, full = fitter.layer, LayerQuantiser(fitter, grid).full_scale
     if not grid.per_neuron:
         threshold = np.maximum(layer.threshold, 1e-30)
         limit, full = ((scale * threshold).min(keepdims=True) for scale in (limit, full))
@@ -152,3 +166,54 @@ def _lowered(fitter: Fitter, grid: Grid, least: int) -> Grid:
     """With its weights shifted down, where a range leaves them too small to fill their bits."""
     room = _room(fitter, grid, safe_scale(fitter.layer, grid, fitter.peaks))
     return _shifted(grid, min(0, max(least - grid.exponent, math.ceil(room))))
+
+
+def _loss(layer: Layer, fit: Fit) -> float:
+    """The error that a neuron's voltage gathers, as a share of its threshold, over the layer."""
+    leaks = [1 - np.minimum(layer.op.param(key), 0.95) for key in ("syn_decay", "decay")]
+    return math.sqrt(
+        np.mean(fit.error / (leaks[0] * leaks[1] * np.maximum(layer.threshold, 1e-9)) ** 2)
+    )
+
+
+def _footprint(layer: Layer, target: Target, neurons_per_core: float) -> Tensor:
+    """About the synapses and the memory bits of one slice of a layer's weights."""
+    synapses = bits = 0.0
+    for op in (*layer.synapses, *layer.biases):
+        weights, entry = op.weights, Storage(target.capabilities).entry_bits(None, op.delay + 1)
+        stored = int(np.count_nonzero(weights.values))
+        if isinstance(weights, Conv):
+            stored *= min(
+                math.prod(weights.result[1:]), math.ceil(layer.op.size / neurons_per_core)
+            )
+        elif stored < math.prod(weights.shape) / 2:
+            entry += index_bits(layer.op.size)
+        synapses, bits = synapses + stored, bits + stored * entry
+    return np.array([synapses, bits])
+
+
+def widened(
+    fitters: Mapping[Layer, Fitter], fits: Mapping[Layer, Fit], bits: int, target: Target
+) -> dict[Layer, Fit]:
+    """Spend the memory that the chips have to spare on the layers that gain most for their size."""
+    chip = np.sum([kind.capacity * kind.count for kind in core_kinds(target)], axis=0)
+    per_core = min(chip[NEURONS] / target.mesh.cores, 2.0**30)
+    costs = {layer: _footprint(layer, target, per_core) for layer in fits}
+    used, room = np.sum([np.zeros(2), *costs.values()], axis=0), chip[[SYNAPSES, MEMORY]]
+    neurons = sum(layer.op.size for layer in fits)
+    chips = max(1, math.ceil(max(neurons / chip[NEURONS], *(used / room))))
+    spare = _USABLE * chips * room - used
+    losses = {layer: _loss(layer, fit) for layer, fit in fits.items()}
+    finer: dict[Layer, Fit] = {}
+    for layer in sorted(fits, key=lambda layer: -losses[layer] / max(1, costs[layer][1])):
+        grid = fits[layer].grid
+        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare):
+            continue
+        # A layer that has its second synapses already gets the bit that they have left.
+        grid = _wider(grid) if grid.bits == bits else replace(grid, bits=grid.bits + 1)
+        if not _takes_slices(layer, target, grid.bits):
+            continue
+        fit = fitters[layer].best(grid)
+        if _loss(layer, fit) < _GAIN * losses[layer]:
+            finer[layer], spare = fit, spare - costs[layer]
+    return finer

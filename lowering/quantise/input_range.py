@@ -1,10 +1,11 @@
 """Deciding what a chip's inputs may carry."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Array
@@ -12,15 +13,12 @@ from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
 from ...dialects.neuron.run import run_around
 from ...dialects.neuron.signal import BINARY, Range
-from ...dialects.stepping import is_step
 from ...dialects.syntax import Ints, integers
-from ...interpreter.execution.offloading import arrivals
-from ...interpreter.execution.signals import calibration_samples
-from ...interpreter.execution.step_signals import step_values
 from ...support.diagnostics import NmcError, UsageError
 from ..neuron import algebra
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass
+from . import calibration
 
 _DEFAULT_GRADED: Range = (0, 255)
 EXPECTED = "nmc.expected"
@@ -40,15 +38,11 @@ def _sample(op: InputOp) -> Array | None:
     data, run = calibration_of(module_of(op)), run_around(op)
     if not data or run is None:
         return data.get(op.symbol)
-    if is_step(function := run.parent_op()):
-        fed = dict(zip((port.symbol for port in run.input_ports), run.inputs, strict=True))
-        chunks = step_values(function, [fed[op.symbol]]) if op.symbol in fed else ()
-        found = [np.unique(chunk[0]) for chunk in chunks]
-        return Array.of(np.concatenate(found)) if found else None
+    function, ports = run.parent_op(), (port.symbol for port in run.input_ports)
     assert isinstance(function, FuncOp)
-    chunks = arrivals(run, calibration_samples(function), "reference")
-    found = [np.unique(chunk[op.symbol]) for chunk in chunks if op.symbol in chunk]
-    return Array.of(np.concatenate(found)) if found else None
+    if (fed := dict(zip(ports, run.inputs, strict=True)).get(op.symbol)) is None:
+        return None
+    return Array.of(np.concatenate([np.unique(x) for (x,) in calibration.values(function, [fed])]))
 
 
 def _as_spikes(op: InputOp, plastic: Projection) -> None:
@@ -79,55 +73,67 @@ class SetInputRange(ChipPass):
     def is_exact(self) -> bool:
         return bool(self.graded_bits) or not self.approximate
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+    def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
         if (self.low or 0) > 0 or (self.high is not None and self.high < 1):
             raise UsageError(f"expected low <= 0 < high, found {self.low} and {self.high}")
-        outgoing = network.outgoing()
-        for op in network.all(InputOp):
-            if op.copies is not None or op.clipped is not None:
-                continue
-            if learning := [edge for edge in outgoing[op.symbol] if edge.rule_name]:
-                _as_spikes(op, learning[0])
-                continue
-            shape, known = op.signal.shape, op.signal.range or self._declared(op)
-            low, high = expected = known or BINARY
-            limit = 2 ** (self.graded_bits - 1) if self.graded_bits else 0
-            if limit and not op.signal.range and self.low is None and self.high is None:
-                # Other data may exceed the sample. A run says so if it then overfills a sum.
-                wide = min(_DEFAULT_GRADED[1], limit - 1)
-                low, high = min(low, -wide) if low else 0, max(high, wide)
-            if expected != (low, high):
-                op.attributes[EXPECTED] = integers(expected)
-            if low < -limit or (self.graded_bits and high >= max(2, limit)):
-                carried = f"{-limit}..{limit - 1}" if limit else "no negative counts"
-                raise NmcError(
-                    f"input '{op.symbol}' takes {low}..{high}, but the chip's spikes carry "
-                    f"{carried}",
-                    op,
-                    code="INPUT_RANGE_EXCEEDED",
-                    hint="scale the input down, and its weights up"
-                    if limit
-                    else "give the negative part an input of its own, with negated weights, or "
-                    "use a chip with graded spikes, such as loihi2",
-                )
-            if self.graded_bits or (known == BINARY) or (known is None and not self.approximate):
-                op.signal = Signal.of(shape, (low, high))
-            elif self.approximate:
-                add_note(
-                    op,
-                    "model",
-                    op.symbol,
-                    "the chip's spikes are binary; counts above 1 are clipped",
-                )
-                rewriter.replace(op, InputOp(op.symbol, Signal.of(shape, BINARY), clipped=True))
-            else:
-                for edge in outgoing[op.symbol]:
-                    edge.weights = algebra.repeat_sources(edge.weights, high)
-                rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
+        return [BoundInput(self, network.outgoing())]
+
+
+@dataclass
+class BoundInput(RewritePattern):
+    """Give an input its range, as graded spikes, clipped spikes or copies of its wires."""
+
+    options: SetInputRange
+    outgoing: Mapping[str, list[Projection]]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: InputOp, rewriter: PatternRewriter, /) -> None:
+        options, edges, shape = self.options, self.outgoing[op.symbol], op.signal.shape
+        if op.copies is not None or op.clipped is not None:
+            return
+        if learning := [edge for edge in edges if edge.rule_name]:
+            _as_spikes(op, learning[0])
+            return
+        known = op.signal.range or self._declared(op)
+        low, high = self._admitted(op, known or BINARY)
+        if options.graded_bits or known == BINARY or (known is None and not options.approximate):
+            op.signal = Signal.of(shape, (low, high))
+            rewriter.notify_op_modified(op)
+        elif options.approximate:
+            text = "the chip's spikes are binary; counts above 1 are clipped"
+            add_note(op, "model", op.symbol, text)
+            rewriter.replace(op, InputOp(op.symbol, Signal.of(shape, BINARY), clipped=True))
+        else:
+            for edge in edges:
+                edge.weights = algebra.repeat_sources(edge.weights, high)
+            rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
+
+    def _admitted(self, op: InputOp, expected: Range) -> Range:
+        """The counts that a run may give the input. Refuses those that no spike can carry."""
+        options, (low, high) = self.options, expected
+        limit = 2 ** (options.graded_bits - 1) if options.graded_bits else 0
+        if limit and not op.signal.range and options.low is None and options.high is None:
+            # Other data may exceed the sample. A run says so if it then overfills a sum.
+            wide = min(_DEFAULT_GRADED[1], limit - 1)
+            low, high = min(low, -wide) if low else 0, max(high, wide)
+        if expected != (low, high):
+            op.attributes[EXPECTED] = integers(expected)
+        if low < -limit or (limit and high >= max(2, limit)):
+            carried = f"{-limit}..{limit - 1}" if limit else "no negative counts"
+            raise NmcError(
+                f"input '{op.symbol}' takes {low}..{high}, but the chip's spikes carry {carried}",
+                op,
+                code="INPUT_RANGE_EXCEEDED",
+                hint="scale the input down, and its weights up"
+                if limit
+                else "give the negative part an input of its own, with negated weights, or "
+                "use a chip with graded spikes, such as loihi2",
+            )
+        return low, high
 
     def _declared(self, op: InputOp) -> Range | None:
-        if self.low is not None or self.high is not None:
-            return self.low or 0, _DEFAULT_GRADED[1] if self.high is None else self.high
+        if (low := self.options.low, high := self.options.high) != (None, None):
+            return low or 0, _DEFAULT_GRADED[1] if high is None else high
         if (sample := _sample(op)) is None:
             return None
         if sample.values.dtype.kind == "f" and np.any(sample.values % 1):

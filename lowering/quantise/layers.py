@@ -1,4 +1,4 @@
-"""A layer as the quantiser sees it, and the numbers that it must be written in."""
+"""A layer of spiking neurons as the quantiser sees it, and the grid that its weights go on."""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Source, Weights
+from ...dialects.neuron import Conv, Dense, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.models import reached_level
 from ...dialects.neuron.signal import Range
 from ..neuron import algebra
 from ..neuron.networks import is_clock
+from . import calibration
 from .input_range import expected_range
+from .rounding import OBSERVATIONS, Block, Statistics
+
+# A reset wipes the voltage, so even a neuron without leak forgets.
+_LONGEST_MEMORY = 0.95
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,16 @@ class Layer:
     def groups(self) -> int:
         kernels = [len(op.weights.values) for op in self.synapses if isinstance(op.weights, Conv)]
         return math.gcd(*kernels) if kernels else self.op.size
+
+    @property
+    def bundles(self) -> list[list[Projection]]:
+        """The synapses as they are rounded: all dense ones together, and each other alone."""
+        dense = [op for op in self.synapses if isinstance(op.weights, Dense)]
+        return [dense] * bool(dense) + [[op] for op in self.synapses if op not in dense]
+
+    def blocks(self) -> list[Block]:
+        """A block for each bundle, without statistics."""
+        return [Block.of(*map(algebra.real_weights, ops), diffuse=True) for ops in self.bundles]
 
     @property
     def steady_bias(self) -> Projection | None:
@@ -149,6 +164,76 @@ class Layer:
         return sum(sums, np.zeros(self.op.size))
 
 
-def ratio(limit: float | Tensor, need: Tensor) -> Tensor:
-    """The scale at which `need` reaches `limit`."""
-    return np.divide(limit, need, out=np.full(need.shape, np.inf), where=need > 0)
+def absorb_gains(op: Population, unit: Tensor, **levels: Tensor | float) -> None:
+    """Drop the gains of neurons whose weights now count the voltage in `unit`, and set `levels`."""
+    op.rescale("voltage", unit)
+    op.rescale("current", unit / op.param("gain"))
+    op.set_params(**levels, gain=None, syn_gain=None)
+
+
+def calibrate(network: NetworkOp, layers: Mapping[Layer, list[Block]]) -> dict[Layer, Tensor]:
+    """Give each block the statistics of its sources, smoothed as its layer smooths them.
+
+    Gives each layer's largest summed input, current and voltage, as [3, neurons] in units of summed
+    input; or nothing, without calibration data.
+    """
+    if not calibration.is_calibrated(network):
+        return {}
+    extent, sources = calibration.calibration_extent(network), network.sources
+    meters = [
+        _Meter(layer, edges, block, *extent)
+        for layer, blocks in layers.items()
+        for edges, block in zip(layer.bundles, blocks, strict=True)
+    ]
+    feeding = [sources[op.pre] for layer in layers for op in layer.synapses]
+    states = [(layer.op, key) for layer in layers for key in ("current", "voltage")]
+    peaks = {layer: np.zeros((3, layer.op.size)) for layer in layers}
+    for chunk in calibration.signals([*feeding, *states]):
+        for meter in meters:
+            meter.add([chunk[sources[op.pre]] for op in meter.edges])
+        for layer in layers:
+            found = _peaks(layer.op, chunk[layer.op, "current"], chunk[layer.op, "voltage"])
+            calibration.require_finite(found, layer.op)
+            peaks[layer] = np.maximum(peaks[layer], found)
+    for meter in meters:
+        meter.statistics.finish(centred=meter.layer.steady_bias is not None)
+    return peaks
+
+
+class _Meter:
+    """Feeds a block's statistics with its smoothed sources, at some of the steps."""
+
+    def __init__(
+        self, layer: Layer, edges: list[Projection], block: Block, batch: int, steps: int
+    ) -> None:
+        self.layer, self.edges, first = layer, edges, edges[0].weights
+        positions = math.prod(first.result[1:]) if isinstance(first, Conv) else 1
+        looks = min(steps, max(4, -(-OBSERVATIONS // (batch * positions))))
+        self.times = ((np.arange(looks) + 1) * steps) // looks - 1
+        self.statistics = Statistics(block, batch * looks)
+        # The impulse response of a typical neuron, scaled so that a steady input stays as it is.
+        decays = (np.median(layer.op.param(key)) for key in ("syn_decay", "decay"))
+        kept = (min(float(decay), _LONGEST_MEMORY) for decay in decays)
+        synapse, membrane = ((1 - decay) * decay ** np.arange(min(steps, 512)) for decay in kept)
+        response = np.pad(np.convolve(synapse, membrane), (0, steps))[:steps]
+        self.response = response.astype(np.float32)
+
+    def add(self, signals: list[Tensor]) -> None:
+        traces: list[Tensor] = []
+        for op, signal in zip(self.edges, signals, strict=True):
+            age = self.times[:, None] - op.delay - np.arange(self.response.size)
+            traces.append(np.where(age >= 0, self.response[age.clip(0)], 0) @ signal)
+        rows = np.concatenate(traces, axis=2)
+        self.statistics.add(rows.reshape(-1, rows.shape[2]))
+
+
+def _peaks(op: Population, current: Tensor, voltage: Tensor) -> Tensor:
+    def largest(values: Tensor) -> Tensor:
+        return np.maximum(values.max(axis=(0, 1)), -values.min(axis=(0, 1)))
+
+    peak = summed = largest(current)
+    if "syn_decay" in op.params:
+        arrivals = current.copy()
+        arrivals[:, 1:] -= op.param("syn_decay").astype(np.float32) * current[:, :-1]
+        summed = largest(arrivals)
+    return np.stack([summed, peak, largest(voltage) / op.param("gain")]) / op.param("syn_gain")

@@ -1,30 +1,32 @@
-"""Rounding weights and thresholds to whole numbers, for every integer target."""
+"""The `quantise` pass: rounding the weights and thresholds of spiking layers to integers."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.pattern_rewriter import PatternRewriter
+import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note, module_of
-from ...dialects.neuron import Conv, InputOp, Lif, NetworkOp, Population, Projection
+from ...dialects.neuron import Conv, InputOp, Lif, NetworkOp, Population, Projection, Weights
+from ...dialects.neuron.models import reached_level
+from ...dialects.neuron.recorders import Recorder
 from ...dialects.neuron.rules import UNIT
+from ...dialects.syntax import integer, optional_integer
 from ...targets import recorded_target, target_of
 from ..neuron import algebra
 from ..neuron.normalise_neurons import NormaliseNeurons
-from ..rewriting import ChipPass
-from .blocks import blocks_of
-from .causes import explain
-from .drive import NOTABLE, enforce
-from .fitting import Fit, Fitter, verdict_on
-from .grids import Means
+from ..rewriting import ChipPass, apply_patterns
+from . import calibration
+from .fitting import Fit, Fitter, explain, fit_learning, verdict_on
+from .formats import Integers, NumberFormat
+from .grids import GridSearch, widened
 from .input_range import EXPECTED
-from .layers import Grid, Layer
-from .learning import fit_learning
-from .precision import widened
-from .statistics import calibrate
-from .trials import closest
-from .writing import write_layer
+from .judging import NOTABLE, Deviation, enforce
+from .layers import Grid, Layer, absorb_gains, calibrate
 
+_BIASES = Integers.within(2**30)
 _OPTION_RANGES = {
     "bits": (2, 16),
     "exponent": (-30, 30),
@@ -43,7 +45,8 @@ class Quantise(ChipPass):
     Weights become multiples of 2^`exponent`. Scales leave room in a synaptic sum of `sum_bits` and
     a state of `state_bits`: for any input if they would wrap (`wraps`), and else for likely input.
     A layer gets one threshold without `per_neuron`, and with `share` wherever that does no harm.
-    Calibration data, if the module has any, steers the scales and the rounding.
+    Calibration data, if the module has any, steers the scales and the rounding. Widths that are
+    not given come from the manifest's `[numbers]`; without those, sums have 16 bits and states 18.
 
     Each rounding is judged by its effect on the layer's rates, given decays of `decay_bits` that
     round a state toward zero in steps of `truncation`. If the effect is more than slight and there
@@ -62,14 +65,14 @@ class Quantise(ChipPass):
     bits: int = 8
     exponent: int = 0
     per_neuron: bool = True
-    sum_bits: int = 16
-    state_bits: int = 18
+    sum_bits: int | None = None
+    state_bits: int | None = None
     fine_bias: bool | None = None
     widen: bool = False
     learning_levels: int = 255
     wraps: bool = False
-    decay_bits: int = 30
-    truncation: float = 0.0
+    decay_bits: int | None = None
+    truncation: float | None = None
     least_exponent: int | None = None
     slices: bool = False
     share: bool = False
@@ -78,60 +81,52 @@ class Quantise(ChipPass):
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         self.check_ranges(**_OPTION_RANGES)
         if not any(op.bits is not None or _is_rescaled(op) for op in network.all(Projection)):
-            self._quantise(network, rewriter)
+            NormaliseNeurons().rewrite(network, rewriter)
+            apply_patterns(network, RoundLayer(self._fits(network), self.strict))
+            apply_patterns(network, EraseZeroWeights())
         for op in network.all(InputOp):
             op.attributes.pop(EXPECTED, None)
 
-    def _quantise(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        NormaliseNeurons().rewrite(network, rewriter)
-        incoming = network.incoming()
-        spiking = [op for op in network.all(Population) if isinstance(op.model, Lif)]
-        layers = [
-            Layer.of(network, op, [edge for edge in incoming[op.symbol] if not edge.is_plastic])
-            for op in spiking
-        ]
-        plastic = {
-            layer: ops
-            for layer in layers
-            if (ops := [edge for edge in incoming[layer.op.symbol] if edge.rule_name])
-        }
-        fits = self._fit(network, [layer for layer in layers if layer not in plastic])
-        for layer, ops in plastic.items():
-            fits[layer] = fit_learning(layer, ops, self._grid(), self.learning_levels)
-        for layer, fit in fits.items():
-            verdict = verdict_on(layer, fit)
-            if verdict.change > NOTABLE:
-                cause, remedy = explain(layer, fit, verdict)
-                enforce(layer.op, verdict, strict=self.strict, cause=cause, remedy=remedy)
-            if changes := write_layer(layer, fit):
-                add_note(layer.op, "rounding", layer.op.symbol, changes)
-        for op in network.all(Projection):
-            if op.weights.array.is_all(0) and not op.is_plastic:
-                rewriter.erase(op)
-
-    def _grid(self) -> Grid:
-        sizes = self.sum_bits, self.state_bits
+    def _grid(self, network: NetworkOp) -> Grid:
+        stated = NumberFormat.of(recorded_target(module_of(network)))
         return Grid(
             self.bits,
             self.exponent,
-            *sizes,
+            self.sum_bits or stated.sum_bits,
+            self.state_bits or stated.state_bits,
             self.per_neuron,
             self.wraps,
-            self.decay_bits,
-            self.truncation,
+            self.decay_bits or stated.decay_bits,
+            stated.truncation if self.truncation is None else self.truncation,
         )
 
-    def _fit(self, network: NetworkOp, layers: list[Layer]) -> dict[Layer, Fit]:
+    def _fits(self, network: NetworkOp) -> dict[Population, tuple[Layer, Fit]]:
+        incoming, grid = network.incoming(), self._grid(network)
+        fixed, learning = list[Layer](), dict[Layer, list[Projection]]()
+        for op in network.all(Population):
+            if isinstance(op.model, Lif):
+                edges = incoming[op.symbol]
+                layer = Layer.of(network, op, [edge for edge in edges if not edge.is_plastic])
+                if plastic := [edge for edge in edges if edge.rule_name]:
+                    learning[layer] = plastic
+                else:
+                    fixed.append(layer)
+        fits = self._search(network, fixed, grid)
+        for layer, plastic in learning.items():
+            fits[layer] = fit_learning(layer, plastic, grid, self.learning_levels)
+        return {layer.op: (layer, fit) for layer, fit in fits.items()}
+
+    def _search(self, network: NetworkOp, layers: list[Layer], grid: Grid) -> dict[Layer, Fit]:
         for layer in () if self.per_neuron else layers:
             _unshare_kernels(layer)
-        blocks = {layer: blocks_of(layer) for layer in layers}
+        blocks = {layer: layer.blocks() for layer in layers}
         peaks = calibrate(network, blocks)
         target = recorded_target(module_of(network))
         lift = bool(peaks) and not self.per_neuron if self.fine_bias is None else self.fine_bias
         fine = self.fine_bias is not False
-        means = Means(self.least_exponent, lift, fine, self.slices, self.share, target)
-        fitters = {k: Fitter(k, blocks_of(k), peaks.get(k), False) for k in layers}
-        plain = {k: means.choose(fitter, self._grid()) for k, fitter in fitters.items()}
+        search = GridSearch(self.least_exponent, lift, fine, self.slices, self.share, target)
+        fitters = {k: Fitter(k, k.blocks() if peaks else blocks[k], peaks.get(k)) for k in layers}
+        plain = {k: search.choose(fitter, grid) for k, fitter in fitters.items()}
         candidates = [self._widened(network, fitters, {k: plain[k].fit for k in layers})]
         for clipping in (True, False) if peaks else ():
             fitters = {k: Fitter(k, blocks[k], peaks[k], True, clipping) for k in layers}
@@ -141,12 +136,103 @@ class Quantise(ChipPass):
                 if choice.verdict.change <= NOTABLE < verdict_on(layer, fits[layer]).change:
                     fits[layer] = choice.fit
             candidates.append(self._widened(network, fitters, fits))
-        return closest(network, candidates) if peaks else candidates[0]
+        return _closest(network, candidates) if peaks and network.all(Recorder) else candidates[0]
 
     def _widened(
         self, network: NetworkOp, fitters: dict[Layer, Fitter], fits: dict[Layer, Fit]
     ) -> dict[Layer, Fit]:
         return fits | widened(fitters, fits, self.bits, target_of(network)) if self.widen else fits
+
+
+@dataclass
+class RoundLayer(RewritePattern):
+    """Write a population and the projections into it in the integers that were fitted to them."""
+
+    fits: Mapping[Population, tuple[Layer, Fit]]
+    strict: bool
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        if op not in self.fits:
+            return
+        layer, fit = self.fits[op]
+        if (verdict := verdict_on(layer, fit)).change > NOTABLE:
+            cause, remedy = explain(layer, fit, verdict)
+            enforce(op, verdict, strict=self.strict, cause=cause, remedy=remedy)
+        if changes := _write(layer, fit):
+            add_note(op, "rounding", op.symbol, changes)
+        rewriter.notify_op_modified(op)
+
+
+class EraseZeroWeights(RewritePattern):
+    """Erase a fixed projection whose weights were all rounded to zero."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if op.weights.array.is_all(0) and not op.is_plastic:
+            rewriter.erase(op)
+
+
+def _write(layer: Layer, fit: Fit) -> str:
+    """Gives what the rounding changed, in words."""
+    op, grid, scale = layer.op, fit.grid, fit.scale
+
+    def store(edge: Projection, rounded: Weights, exponent: int) -> Deviation:
+        exact = algebra.scale_rows(algebra.real_weights(edge), scale / 2.0**exponent)
+        edge.weights, edge.power = rounded, optional_integer(exponent or None)
+        edge.precision = integer(max(grid.bits, int(rounded.magnitude).bit_length() + 1))
+        return Deviation.between(exact.values, rounded.values, 2.0**exponent)
+
+    weights = sum((store(*pair, grid.exponent) for pair in fit.weights.items()), Deviation())
+    if (steady := layer.steady_bias) is not None and fit.correction.any():
+        column = algebra.selection(np.zeros(op.size, int), steady.weights.shape[1], fit.correction)
+        total = algebra.real_weights(steady).matrix() + column.matrix()
+        steady.weights, steady.power = algebra.dense(total.toarray()), None
+    biases, factor = Deviation(), scale / grid.clock_step
+    for edge in layer.biases:
+        whole = algebra.scale_rows(algebra.real_weights(edge), factor, _BIASES.nearest, np.int32)
+        biases += store(edge, whole, grid.clock_exponent)
+    threshold = np.rint(exact := layer.threshold * scale)
+    levels = {
+        key: np.rint(op.param(key) / layer.gain * scale)
+        for key in ("floor", "v_reset")
+        if key in op.params
+    }
+    # Integers reach a level by exceeding the one below it.
+    below = reached_level(op.param("threshold")) > op.param("threshold")
+    absorb_gains(op, layer.gain / scale, threshold=threshold - (below & (threshold > 0)), **levels)
+    drift = np.divide(abs(threshold - exact), exact, out=np.zeros(op.size), where=exact > 0).max()
+    findings = {
+        f"weights rounded to {grid.bits} bits, off by {weights}": weights,
+        f"bias off by {biases.relative:.2%} (RMS)": biases,
+        f"thresholds off by up to {drift:.2%}": drift > 1e-6,
+    }
+    return "; ".join(finding for finding, applies in findings.items() if applies)
+
+
+def _closest(network: NetworkOp, candidates: Sequence[dict[Layer, Fit]]) -> dict[Layer, Fit]:
+    """The first candidate whose results on the calibration data lie nearest the float network's.
+
+    A fit is scored on a linear model of a neuron, which misjudges some recurrent networks.
+    """
+    recorded = [network.sources[op.watched] for op in network.all(Recorder)]
+
+    def counts() -> Tensor:
+        chunks = calibration.signals(recorded)
+        return np.vstack([np.hstack([x.sum(axis=1) for x in chunk.values()]) for chunk in chunks])
+
+    exact, saved = counts(), {op: dict(op.properties) for op in network.body.ops}
+
+    def error(fits: dict[Layer, Fit]) -> float:
+        try:
+            for layer, fit in fits.items():
+                _write(layer, fit)
+            return float(abs(counts() - exact).sum())
+        finally:
+            for op, properties in saved.items():
+                op.properties = dict(properties)
+
+    return min(candidates, key=error)
 
 
 def _is_rescaled(op: Projection) -> bool:

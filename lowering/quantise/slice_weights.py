@@ -1,9 +1,10 @@
 """Building weights that are wider than a chip's synapses from several narrow ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -11,11 +12,13 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron import Dense, ProjectionOp, Weights
 from ...support.diagnostics import UsageError
 from ..neuron import algebra
-from ..rewriting import Pass, apply_patterns
+from ..rewriting import PatternPass
 
 
 @dataclass
-class _Slice(RewritePattern):
+class SplitWideWeights(RewritePattern):
+    """Replace a projection by its upper bits and the rest, each at a precision that is listed."""
+
     precisions: tuple[int, ...]
 
     @op_type_rewrite_pattern
@@ -39,13 +42,14 @@ class _Slice(RewritePattern):
 
 
 @dataclass(frozen=True)
-class SliceWeights(Pass):
+class SliceWeights(PatternPass):
     """Store each quantised projection at one of `precisions`, as a sum of slices if it is wider."""
 
     name = "slice-weights"
+    repeat: ClassVar[bool] = True
     precisions: tuple[int, ...] = (8,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def patterns(self, module: ModuleOp) -> Sequence[RewritePattern]:
         if not 2 <= max(self.precisions, default=0) <= 32:
             raise UsageError(f"expected a widest precision in 2..32, found {list(self.precisions)}")
-        apply_patterns(op, _Slice(self.precisions), repeat=True)
+        return [SplitWideWeights(self.precisions)]

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.functions import is_kernel, is_tensor_model
-from ...dialects.meta import calibration_of, change_model, module_of
+from ...dialects.meta import change_model
 from ...dialects.models import networks_in
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import has_recur
@@ -20,10 +20,10 @@ from ...targets import target_of
 from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits
 from ..neuron.ssm_to_neuron import why_no_network
+from ..quantise.calibration import require_calibration, warn_unless_varied
 from ..rewriting import Pass
 from .layers import Plan
 from .neurons import Numbers
-from .ranges import is_telling
 from .reasons import REASON, grouped, listed, reasons_for
 from .stages import Coding, Converter
 
@@ -74,11 +74,7 @@ class ConvertAnnToSnn(Pass):
         if wanted and (plan := _plan(function)).layers:
             self._check_request(function, len(plan.layers))
             converter = Converter(plan, self._coding(function), self._numbers(function))
-            if not any(map(is_telling, converter.seen.values())):
-                log.warning(
-                    "warning: the calibration data has few distinct samples, so thresholds are "
-                    "guesses; give a few hundred typical ones"
-                )
+            warn_unless_varied(converter.seen.values(), "thresholds")
             converter.convert()
         if not takes_turns(function):
             _refuse(function)
@@ -87,14 +83,8 @@ class ConvertAnnToSnn(Pass):
             log.warning("on the host: %s: %s", names, reason)
 
     def _check_request(self, function: FuncOp, layers: int) -> None:
-        has_data = bool(calibration_of(module_of(function)))
-        if self.approximate and not has_data:
-            raise NmcError(
-                "the thresholds of a rate code come from sample inputs, but there are none",
-                function,
-                code="NEEDS_CALIBRATION",
-                hint="give a few hundred typical ones with --calibrate",
-            )
+        if self.approximate:
+            require_calibration(function, "the thresholds of a rate code come from")
         change_model(
             function,
             function.sym_name.data,

@@ -8,6 +8,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.ssm import mode
+from ..quantise.formats import Integers
 
 # What the calibration data reaches is this much below the limit: 8 times for an input, whose
 # extremes vary most, and 4 times for a state, a spike and a sum.
@@ -111,7 +112,9 @@ class FixedModes:
         worth = modes.out_of * np.where(scale == 0, 0, spike_unit)[:, None]
         lone = worth.shape[1] == 1
         width = bits if lone else 2 * bits - 1
-        output_unit = np.maximum(np.abs(worth).max(axis=2) / _most(width), outputs / _PEAK)
+        output_unit = np.maximum(
+            np.abs(worth).max(axis=2) / Integers.symmetric(width).high, outputs / _PEAK
+        )
         weights = worth / (output_unit := _nonzero(output_unit))[..., None]
         if lone:
             # Rounding up leaves `c` a little smaller, which makes the weight exact.
@@ -130,15 +133,11 @@ def _drive(
     room = _PEAK / np.maximum(states / strongest, 1)
     # A state that sums many steps leaves less room for the digits of each.
     levels = np.clip(room.min(axis=1) / 4, _FEWEST_INPUT_LEVELS, _INPUT_LEVELS)[:, None]
-    gain = np.clip(np.floor(room / levels), 1, _most(bits))
+    gain = np.clip(np.floor(room / levels), 1, Integers.symmetric(bits).high)
     input_unit, state_unit = largest / levels, strongest / levels / gain
     fraction = 0 if matrix.shape[2] == 1 else min(_FRACTION_BITS, bits - 1)
     weights = matrix * input_unit[:, None] / state_unit[..., None] * 2**fraction
     return Whole(np.rint(weights), bits + fraction, -fraction), input_unit, state_unit
-
-
-def _most(bits: int) -> int:
-    return 2 ** (bits - 1) - 1
 
 
 def _nonzero(sizes: Tensor) -> Tensor:
@@ -147,6 +146,5 @@ def _nonzero(sizes: Tensor) -> Tensor:
 
 
 def _coefficients(z: Tensor) -> Tensor:
-    most = mode.LARGEST_COEFFICIENT
-    real, imaginary = (np.clip(np.rint(part), -most, most) for part in (np.real(z), np.imag(z)))
-    return real + 1j * imaginary
+    held = Integers.within(mode.LARGEST_COEFFICIENT)
+    return held.nearest(np.real(z)) + 1j * held.nearest(np.imag(z))

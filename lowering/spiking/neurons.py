@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 from ...dialects.arrays import Array, Tensor
 from ...dialects.neuron import Lif, PopulationOp, ProjectionOp, Weights
 from ..neuron import algebra
+from ..quantise.formats import Integers
 from .ranges import Code
 
 CLOCK = "clock"
@@ -76,7 +77,7 @@ def thresholds(
 
 
 def _levels(bits: int) -> int:
-    return 2 ** (bits - 1) - 1
+    return Integers.symmetric(bits).high
 
 
 def _slices(
@@ -90,7 +91,7 @@ def _slices(
         exponent = max(exponent, 1 - own if least_exponent is None else least_exponent)
         # A weight beyond the range of the sum has long since decided what the neuron does.
         exponent = min(exponent, 16 - own)
-        whole = np.rint(exact.values / 2.0**exponent).clip(-_levels(own), _levels(own))
+        whole = Integers.symmetric(own).nearest(exact.values / 2.0**exponent)
         if whole.any():
             stored = exact.with_values(whole.astype(np.int8 if own <= 8 else np.int32))
             ops.append(ProjectionOp(pre, post, stored, 0, exponent, own))

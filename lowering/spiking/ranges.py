@@ -1,28 +1,14 @@
 """What a spike stands for in each layer and input, from the calibration data."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
 
-from ...dialects import nn
 from ...dialects.arrays import Tensor
-from ...dialects.stepping import is_step
-from ...dialects.turns import giving
-from ...interpreter.execution.offloading import in_chunks
-from ...interpreter.execution.signals import calibration_samples
-from ...interpreter.execution.step_signals import step_values
-from ...support.diagnostics import NmcError
+from ..quantise.calibration import is_varied
 
-_OBSERVED_VALUES = 1 << 25
-_MOST_ROWS, _FEWEST_ROWS = 2048, 8
 _QUANTILE = 0.999
 _FREAK = 5
-# With fewer distinct rows than this, a channel's own range says little about other data.
-_TELLING = 32
 # A membrane has little room below zero, so a step may lower it by about this many thresholds.
 _DEEPEST = 6
 
@@ -36,30 +22,6 @@ class Code:
     mean: Tensor
 
 
-def observe(
-    function: FuncOp, values: Sequence[SSAValue], rows: int, *, settled: bool = False
-) -> dict[SSAValue, Tensor]:
-    """Each value in the float model, as [observations, elements of a row].
-
-    Of a step, `settled` keeps only the middle and the end of each sample.
-    """
-    sizes = [math.prod(nn.shape_of(value)) // rows for value in values]
-    most = min(_MOST_ROWS, max(_FEWEST_ROWS, _OBSERVED_VALUES // sum(sizes)))
-    if is_step(function):
-        found = step_values(function, values)
-        if settled:
-            found = ([y[:, [y.shape[1] // 2, -1]] for y in chunk] for chunk in found)
-    else:
-        found = in_chunks(
-            giving(function, values), calibration_samples(function, most), "reference"
-        )
-    chunks = zip(*found, strict=True)
-    seen = [np.concatenate(parts).reshape(-1, n) for parts, n in zip(chunks, sizes, strict=True)]
-    if not all(np.isfinite(x).all() for x in seen):
-        raise NmcError("the calibration data drives the float model to infinity or NaN", function)
-    return dict(zip(values, seen, strict=True))
-
-
 def without_outliers(seen: Tensor) -> Tensor:
     """A quantile of a small sample is its maximum, so a freak row is dropped whole."""
     peaks = abs(seen).max(axis=1)
@@ -71,10 +33,6 @@ def _by_channel(seen: Tensor, channels: int) -> Tensor:
     return seen.reshape(len(seen), channels, -1).transpose(1, 0, 2).reshape(channels, -1)
 
 
-def is_telling(seen: Tensor) -> bool:
-    return np.unique(seen.sum(axis=1)).size >= _TELLING
-
-
 def _typical(values: Tensor) -> float:
     return float(np.median(values[values > 0])) if (values > 0).any() else 0.0
 
@@ -84,7 +42,7 @@ def input_code(seen: Tensor, channels: int, levels: int) -> Code:
     table = _by_channel(seen, channels).astype(np.float64)
     low: Tensor = table.min(axis=1)
     span: Tensor = table.max(axis=1) - low
-    if is_telling(seen) and span.any():
+    if is_varied(seen) and span.any():
         # A channel that seldom moves, such as a pixel near the edge, may yet move as others do.
         seldom: Tensor = table.std(axis=1) <= span / 8
         span = np.where(seldom, np.maximum(span, _typical(span)), span)
@@ -102,7 +60,7 @@ def layer_code(seen: Tensor, channels: int, steps: int, ceiling: float) -> Code:
     A larger one clips less, and a smaller one rounds more finely.
     """
     table = _by_channel(seen, channels)
-    if is_telling(seen):
+    if is_varied(seen):
         top = np.maximum(np.quantile(table, _QUANTILE, axis=1), 0).astype(np.float64)
         trials = top * np.geomspace(1.15, 0.4, 8)[:, None]
         errors = [_error(table, unit, steps) for unit in trials]

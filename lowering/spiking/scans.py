@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
 from ...dialects.functions import is_tensor_model
-from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.meta import add_note
 from ...dialects.neuron import (
     InputOp,
     NetworkOp,
@@ -29,12 +29,11 @@ from ...dialects.ssm import mode
 from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import known_value
-from ...support.diagnostics import NmcError
 from ...targets import target_of
+from ..quantise.calibration import observe, require_calibration
 from ..rewriting import Pass
 from ..tensor.writing import apply_rules
 from .modes import FixedModes, Modes
-from .ranges import observe
 from .reasons import REASON
 
 # A scan's steps have no length. Estimates of cost need one.
@@ -128,15 +127,10 @@ class ConvertScanToNeuron(Pass):
                     systems[op] = system
         if not systems:
             return
-        if not calibration_of(module_of(function)):
-            raise NmcError(
-                "a scan's fixed-point scales come from sample inputs, but there are none",
-                next(iter(systems)),
-                code="NEEDS_CALIBRATION",
-                hint="give a hundred typical ones with --calibrate",
-            )
+        hint = "give a hundred typical ones with --calibrate"
+        require_calibration(next(iter(systems)), "a scan's fixed-point scales come from", hint)
         remember_batch(function)
-        seen = observe(function, list(dict.fromkeys(op.input for op in systems)), 1)
+        seen = observe(function, list(dict.fromkeys(op.input for op in systems)))
         inputs = [seen[op.input].reshape(-1, *nn.shape_of(op.input)[-2:]) for op in systems]
         bits = self.bits or max(2, *target_of(function).capabilities.weight_precisions)
         for number, ((op, modes), u) in enumerate(zip(systems.items(), inputs, strict=True), 1):

@@ -27,7 +27,8 @@ from ...dialects.tensors import Tensors
 from ...dialects.turns import needed_for
 from ...support.diagnostics import log
 from ..neuron import algebra
-from ..quantise.drive import GROSS
+from ..quantise.calibration import observe
+from ..quantise.judging import GROSS
 from ..tensor.constants import compact
 from . import neurons, ranges
 from .layers import Layer, Plan
@@ -53,7 +54,7 @@ class Converter:
         self.forms = {layer: plan.form_of(layer) for layer in plan.layers.values()}
         fed = [v for layer, form in self.forms.items() for v in self._from_host(layer, form)]
         watched = dict.fromkeys([*(layer.input for layer in self.forms), *fed])
-        seen = ranges.observe(plan.function, list(watched), plan.forms.rows)
+        seen = observe(plan.function, list(watched), plan.forms.rows)
         self.seen = {value: ranges.without_outliers(rows) for value, rows in seen.items()}
 
     def _from_host(self, layer: Layer, form: Affine) -> list[SSAValue]:

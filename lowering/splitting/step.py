@@ -16,11 +16,11 @@ from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron.signal import Range
 from ...dialects.ports.tensors import step_ports
 from ...dialects.turns import turns_of
-from ...interpreter.execution.step_signals import recur_values
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..neuron.ssm_to_neuron import network_of, why_no_network
+from ..quantise import calibration
 from ..rewriting import Pass
 from ..spiking.reasons import REASON, grouped, reasons_for
 from ..tensor.decompose import decompose
@@ -37,10 +37,8 @@ _HEADROOM = 2
 
 
 def _peaks(model: FuncOp, values: Sequence[SSAValue]) -> list[float]:
-    peaks = np.max([[abs(x).max() for x in chunk] for chunk in recur_values(model, values)], axis=0)
-    if not np.isfinite(peaks).all():
-        raise NmcError("the calibration data drives the float model to infinity or NaN", model)
-    return peaks.tolist()
+    chunks = calibration.values(model, values)
+    return np.max([[abs(x).max() for x in chunk] for chunk in chunks], axis=0).tolist()
 
 
 @dataclass(frozen=True)
@@ -103,16 +101,13 @@ class SplitStep(Pass):
         readers = {v: layer for layer in starts for v in starts[layer] if v not in plan.whole}
         if not readers:
             return {}
-        if not calibration_of(module_of(model)):
-            first = next(iter(readers.values()))
-            raise NmcError(
-                f"'{first.layer.data}' reads real numbers, whose scale as graded spikes comes from "
-                "sample inputs, but there are none",
-                first,
-                code="NEEDS_CALIBRATION",
-                hint="give typical ones with --calibrate; if they are spikes or counts, "
-                "--option input_max=N sends them straight to the chip",
-            )
+        first = next(iter(readers.values()))
+        calibration.require_calibration(
+            first,
+            f"'{first.layer.data}' reads real numbers, whose scale as graded spikes comes from",
+            hint="give typical ones with --calibrate; if they are spikes or counts, "
+            "--option input_max=N sends them straight to the chip",
+        )
         units: dict[SSAValue, Coding] = {}
         widest = 2 ** (target_of(model).capabilities.graded_spike_bits - 1) - 1
         for (value, layer), peak in zip(readers.items(), _peaks(model, [*readers]), strict=True):

@@ -1,5 +1,5 @@
 builtin.module {
-  nmc.target {name = "casm", family = "casm"}
+  nmc.target {name = "casm", family = "casm", numbers = {sum_bits = 25 : i64, state_bits = 27 : i64}}
   nmc.note rounding "features": "weights rounded to 14 bits, off by 0.00% (RMS), 0 of 8 lost"
   nmc.note rounding "classes": "weights rounded to 14 bits, off by 0.01% (RMS), 0 of 28 lost; bias off by 0.01% (RMS)"
   nmc.note rounding "features": "decay rounded to 20 bits, off by at most 3.6e-07"

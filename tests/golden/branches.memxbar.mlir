@@ -1,10 +1,10 @@
 builtin.module {
   nmc.target {name = "memxbar", family = "memxbar", capabilities = {analog = true}, crossbar = {}}
   nmc.note assumed "input": "whole counts up to 127, mostly 0 or 1, or else ADCs may clip; pass --calibrate"
-  nmc.note rounding "features": "weights from 'input' rounded to +/-63, off by 0.79% (RMS)"
-  nmc.note rounding "classes": "weights from 'features' rounded to +/-63, off by 0.00% (RMS)"
-  nmc.note rounding "classes": "weights from 'classes' rounded to +/-63, off by 0.00% (RMS)"
-  nmc.note rounding "classes": "weights from 'input' rounded to +/-63, off by 0.00% (RMS)"
+  nmc.note rounding "features": "weights from 'input' rounded to +/-63, off by 0.79% (RMS), 0 of 8 lost"
+  nmc.note rounding "classes": "weights from 'features' rounded to +/-63, off by 0.00% (RMS), 0 of 8 lost"
+  nmc.note rounding "classes": "weights from 'classes' rounded to +/-63, off by 0.00% (RMS), 0 of 2 lost"
+  nmc.note rounding "classes": "weights from 'input' rounded to +/-63, off by 0.00% (RMS), 0 of 18 lost"
   nmc.note rounding "features": "sums from 'input' pass 8-bit ADCs that span the largest sums"
   nmc.note rounding "classes": "sums from 'features' pass 8-bit ADCs that span the largest sums"
   nmc.note rounding "classes": "sums from 'classes' pass 8-bit ADCs that span the largest sums"

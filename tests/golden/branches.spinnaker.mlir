@@ -1,8 +1,8 @@
 builtin.module {
-  nmc.target {name = "spinnaker", vendor = "University of Manchester", family = "spinnaker", version = "1", capabilities = {max_neurons_per_core = 256 : i64, core_memory_kib = 7.536000e+03 : f64, max_delay_ticks = 32 : i64, syn_mem_kib_per = 3.906250e-03 : f64, synapse_header_bits = 64 : i64, weight_precisions = [16 : i64], on_chip_learning = true, on_chip_plasticity_rules = ["stdp", "r_stdp"], default_spike_rate_hz = 3.000000e+01 : f64}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 16 : i64}, spinnaker = {}}
+  nmc.target {name = "spinnaker", vendor = "University of Manchester", family = "spinnaker", version = "1", capabilities = {max_neurons_per_core = 256 : i64, core_memory_kib = 7.536000e+03 : f64, max_delay_ticks = 32 : i64, syn_mem_kib_per = 3.906250e-03 : f64, synapse_header_bits = 64 : i64, weight_precisions = [16 : i64], on_chip_learning = true, on_chip_plasticity_rules = ["stdp", "r_stdp"], default_spike_rate_hz = 3.000000e+01 : f64}, numbers = {sum_bits = 24 : i64, state_bits = 30 : i64}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 16 : i64}, spinnaker = {}}
   nmc.note model "input": "the chip's spikes are binary; counts above 1 are clipped"
-  nmc.note rounding "features": "weights rounded to fit the ring buffers, off by 1.4e-05 rms"
-  nmc.note rounding "classes": "weights rounded to fit the ring buffers, off by 4.3e-05 rms"
+  nmc.note rounding "features": "weights rounded to fit the ring buffers, off by 0.00% (RMS), 0 of 32 lost"
+  nmc.note rounding "classes": "weights rounded to fit the ring buffers, off by 0.00% (RMS), 0 of 30 lost"
   nmc.note rounding "features": "a state is rounded to s16.15 each time it decays"
   nmc.note rounding "classes": "a state is rounded to s16.15 each time it decays"
   neuron.network @branches dt 0.001 {

@@ -1,5 +1,5 @@
 builtin.module {
-  nmc.target {name = "truenorth", vendor = "IBM", family = "truenorth", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 256 : i64, max_fan_in = 256 : i64, max_delay_ticks = 15 : i64, weight_precisions = [9 : i64]}, mesh = {width = 64 : i64, height = 64 : i64, cores_per_tile = 1 : i64, max_chips = 16 : i64}}
+  nmc.target {name = "truenorth", vendor = "IBM", family = "truenorth", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 256 : i64, max_fan_in = 256 : i64, max_delay_ticks = 15 : i64, weight_precisions = [9 : i64]}, numbers = {sum_bits = 18 : i64, state_bits = 18 : i64}, mesh = {width = 64 : i64, height = 64 : i64, cores_per_tile = 1 : i64, max_chips = 16 : i64}}
   nmc.note model "input": "the chip's spikes are binary; counts above 1 are clipped"
   nmc.note model "features": "decays exponentially, to 0.9 of its voltage a step, but TrueNorth's leak is linear; it leaks a constant amount, which --calibrate fits, and never falls below rest"
   nmc.note model "classes": "has a synaptic current that decays, which TrueNorth lacks; a spike's whole charge arrives at once"

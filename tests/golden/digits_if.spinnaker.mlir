@@ -1,7 +1,7 @@
 builtin.module {
-  nmc.target {name = "spinnaker", vendor = "University of Manchester", family = "spinnaker", version = "1", capabilities = {max_neurons_per_core = 256 : i64, core_memory_kib = 7.536000e+03 : f64, max_delay_ticks = 32 : i64, syn_mem_kib_per = 3.906250e-03 : f64, synapse_header_bits = 64 : i64, weight_precisions = [16 : i64], on_chip_learning = true, on_chip_plasticity_rules = ["stdp", "r_stdp"], default_spike_rate_hz = 3.000000e+01 : f64}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 16 : i64}, spinnaker = {}}
-  nmc.note rounding "hidden": "weights rounded to fit the ring buffers, off by 0.00018 rms; 2 became zero"
-  nmc.note rounding "classes": "weights rounded to fit the ring buffers, off by 0.00035 rms; 1 became zero"
+  nmc.target {name = "spinnaker", vendor = "University of Manchester", family = "spinnaker", version = "1", capabilities = {max_neurons_per_core = 256 : i64, core_memory_kib = 7.536000e+03 : f64, max_delay_ticks = 32 : i64, syn_mem_kib_per = 3.906250e-03 : f64, synapse_header_bits = 64 : i64, weight_precisions = [16 : i64], on_chip_learning = true, on_chip_plasticity_rules = ["stdp", "r_stdp"], default_spike_rate_hz = 3.000000e+01 : f64}, numbers = {sum_bits = 24 : i64, state_bits = 30 : i64}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 16 : i64}, spinnaker = {}}
+  nmc.note rounding "hidden": "weights rounded to fit the ring buffers, off by 0.02% (RMS), 2 of 6144 lost"
+  nmc.note rounding "classes": "weights rounded to fit the ring buffers, off by 0.04% (RMS), 1 of 960 lost"
   neuron.network @digits_if dt 0.001 {
     neuron.input @pixels : spikes<64>
     spinnaker.neurons @hidden : spikes<96> tier 1 = #spinnaker.fixed<reset zero> with(

@@ -1,5 +1,5 @@
 builtin.module {
-  nmc.target {name = "truenorth", vendor = "IBM", family = "truenorth", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 256 : i64, max_fan_in = 256 : i64, max_delay_ticks = 15 : i64, weight_precisions = [9 : i64]}, mesh = {width = 64 : i64, height = 64 : i64, cores_per_tile = 1 : i64, max_chips = 16 : i64}}
+  nmc.target {name = "truenorth", vendor = "IBM", family = "truenorth", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 256 : i64, max_fan_in = 256 : i64, max_delay_ticks = 15 : i64, weight_precisions = [9 : i64]}, numbers = {sum_bits = 18 : i64, state_bits = 18 : i64}, mesh = {width = 64 : i64, height = 64 : i64, cores_per_tile = 1 : i64, max_chips = 16 : i64}}
   nmc.note rounding "hidden": "weights rounded to 9 bits, off by 0.30% (RMS), 27 of 6144 lost"
   nmc.note rounding "classes": "weights rounded to 9 bits, off by 0.35% (RMS), 8 of 960 lost"
   nmc.note rounding "hidden": "weights built from four a neuron on up to 4 axons each, off by a further 8.28% (RMS), 636 of 6117 lost"

@@ -1,7 +1,7 @@
 builtin.module {
   nmc.target {name = "akida", vendor = "BrainChip", family = "akida", version = "AKD1000", capabilities = {max_neurons_per_core = 15000 : i64, core_memory_kib = 1.000000e+02 : f64, weight_precisions = [1 : i64, 2 : i64, 4 : i64, 8 : i64], supports_sparse = false, graded_spike_bits = 4 : i64}, mesh = {width = 5 : i64, max_chips = 1 : i64}}
-  nmc.note rounding "conv1": "weights rounded to 8 bits, off by 0.37% (RMS), on inputs of 8 bits"
-  nmc.note rounding "dense2": "weights rounded to 4 bits, off by 6.93% (RMS), on inputs of 4 bits"
+  nmc.note rounding "conv1": "weights rounded to 8 bits, off by 0.37% (RMS), 0 of 8 lost, on inputs of 8 bits"
+  nmc.note rounding "dense2": "weights rounded to 4 bits, off by 6.93% (RMS), 0 of 16 lost, on inputs of 4 bits"
   nmc.calibration {image = #nmc.array<1x1x16xf32>}
   func.func @cnn(%x: tensor<1x1x4x4xf32> {nmc.name = "image"}) -> (tensor<1x2xf32> {nmc.name = "scores"}) attributes {nmc.batched} {
     %0 = nn.reshape %x : tensor<1x1x1x4x4xf32>

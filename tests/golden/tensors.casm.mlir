@@ -1,9 +1,9 @@
 builtin.module {
-  nmc.target {name = "casm", family = "casm"}
+  nmc.target {name = "casm", family = "casm", numbers = {sum_bits = 25 : i64, state_bits = 27 : i64}}
   nmc.note rounding "cnn": "the operands of 2 products rounded to int8; weights are off by at most 0.39% (RMS), and activations clip beyond the calibration data"
   nmc.note rounding "cnn": "computed in fixed point, in steps of 2^-16; a value beyond ±32768 stops the run"
   nmc.calibration {image = #nmc.array<1x1x16xf32>}
-  func.func private @cnn() -> () attributes {nmc.takes = [{name = "image", shape = [1 : i64, 1 : i64, 4 : i64, 4 : i64]}], nmc.gives = [{name = "scores", shape = [1 : i64, 2 : i64]}], nmc.batched, nmc.machine = "casm", nmc.interface = {name = "cnn", kind = "tensors", batched = true, inputs = [{name = "image", shape = [1 : i64, 1 : i64, 4 : i64, 4 : i64], dtype = "float32", accepts = []}], outputs = [{name = "scores", shape = [1 : i64, 2 : i64], dtype = "float32", accepts = []}]}, casm.cells = {history = 1 : i64, state = 0 : i64, scratch = 260 : i64, inputs = [{cells = 16 : i64, unit = 1.52587890625e-05 : f64, limits = [-2147483648 : i64, 2147483647 : i64]}], outputs = [{cells = 2 : i64, unit = 1.52587890625e-05 : f64, limits = [-391153 : i64, 391153 : i64]}]}, nmc.summary = {calibrated = true, resources = {ops = 12 : i64, constants = 32 : i64}}}
+  func.func private @cnn() -> () attributes {nmc.takes = [{name = "image", shape = [1 : i64, 1 : i64, 4 : i64, 4 : i64]}], nmc.gives = [{name = "scores", shape = [1 : i64, 2 : i64]}], nmc.batched, nmc.machine = "casm", nmc.interface = {name = "cnn", kind = "tensors", batched = true, inputs = [{name = "image", shape = [1 : i64, 1 : i64, 4 : i64, 4 : i64], dtype = "float32", accepts = []}], outputs = [{name = "scores", shape = [1 : i64, 2 : i64], dtype = "float32", accepts = []}]}, casm.cells = {history = 1 : i64, state = 0 : i64, scratch = 260 : i64, inputs = [{cells = 16 : i64, unit = 1.52587890625e-05 : f64, limits = [-2147483648 : i64, 2147483647 : i64]}], outputs = [{cells = 2 : i64, unit = 1.52587890625e-05 : f64, limits = [-391838 : i64, 391838 : i64]}]}, nmc.summary = {calibrated = true, resources = {ops = 12 : i64, constants = 32 : i64}}}
   casm.func @nmc.main() {
     casm.asm reserve(2)
     casm.asm mov(0) -> [ap]
@@ -684,12 +684,12 @@ builtin.module {
     casm.asm add([fp], [ap - 5]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm mul([ap - 3], [ap - 1]) -> [ap]
-    casm.asm add([ap - 1], 410154172416) -> [ap]
+    casm.asm add([ap - 1], 410872446976) -> [ap]
     casm.asm store([ap - 8], 0, [ap - 1])
     casm.asm store([ap - 8], 1, [fp + 26])
     casm.asm load([ap - 8], 2) -> [ap]
     casm.asm div([ap - 1], 1048576) -> [ap]
-    casm.asm add([ap - 1], -391153) -> [ap]
+    casm.asm add([ap - 1], -391838) -> [ap]
     casm.asm store([ap - 9], 258, [ap - 1])
     casm.asm add([ap - 12], 1) -> [ap]
     casm.asm add([ap - 12], 5) -> [ap]

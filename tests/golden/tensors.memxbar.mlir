@@ -1,9 +1,9 @@
 builtin.module {
   nmc.target {name = "memxbar", family = "memxbar", capabilities = {analog = true}, crossbar = {}}
   nmc.note rounding "layer0.input": "DACs round it to steps of 0.00866, and clip it at +/-1.1"
-  nmc.note rounding "layer0": "weights from 'layer0.input.dac' rounded to +/-63, off by 0.74% (RMS)"
   nmc.note rounding "layer1.input": "DACs round it to steps of 0.0128, and clip it at +/-1.62"
-  nmc.note rounding "layer1": "weights from 'layer1.input.dac' rounded to +/-63, off by 0.51% (RMS)"
+  nmc.note rounding "layer0": "weights from 'layer0.input.dac' rounded to +/-63, off by 0.74% (RMS), 0 of 8 lost"
+  nmc.note rounding "layer1": "weights from 'layer1.input.dac' rounded to +/-63, off by 0.51% (RMS), 0 of 16 lost"
   nmc.note rounding "layer0": "sums from 'layer0.input.dac' pass 8-bit ADCs that span the calibration data"
   nmc.note rounding "layer1": "sums from 'layer1.input.dac' pass 8-bit ADCs that span the calibration data"
   nmc.note rounding "devices": "analogue: seed 0, time 0, programming_noise 1, read_noise 1, drift 1, wire_ohms 2.5, 0 stuck cells"

@@ -12,7 +12,7 @@ builtin.module attributes {nmc.notes = ["rounding: cnn: weights rounded to int8 
     %10 = "tosa.max_pool2d"(%9) <{kernel = array<i64: 2, 2>, pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 2, 2>}> : (tensor<1x4x4x2xi8>) -> tensor<1x2x2x2xi8>
     %11 = "tosa.const_shape"() <{values = dense<[1, 1, 1, 8]> : tensor<4xindex>}> : () -> !tosa.shape<4>
     %12 = "tosa.reshape"(%10, %11) : (tensor<1x2x2x2xi8>, !tosa.shape<4>) -> tensor<1x1x1x8xi8>
-    %13 = "tosa.const"() <{values = dense<[[[[16, -79, 32, 95, -48, 111, 63, -127]]], [[[127, 56, -14, -85, 42, 71, 28, 99]]]]> : tensor<2x1x1x8xi8>}> : () -> tensor<2x1x1x8xi8>
+    %13 = "tosa.const"() <{values = dense<[[[[16, -79, 32, 95, -48, 111, 64, -127]]], [[[127, 56, -14, -85, 42, 71, 28, 99]]]]> : tensor<2x1x1x8xi8>}> : () -> tensor<2x1x1x8xi8>
     %14 = "tosa.const"() <{values = dense_resource<__elided__> : tensor<2xi32>}> : () -> tensor<2xi32>
     %15 = "tosa.conv2d"(%12, %13, %14, %8, %1) <{pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 1, 1>, dilation = array<i64: 1, 1>, acc_type = i32}> : (tensor<1x1x1x8xi8>, tensor<2x1x1x8xi8>, tensor<2xi32>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x1x1x2xi32>
     %16 = "tosa.const"() <{values = dense_resource<__elided__> : tensor<2xi32>}> : () -> tensor<2xi32>

@@ -1,19 +1,23 @@
-"""Judging a rounding by what it does to the drive of a layer's neurons, and so to their rates.
+"""Measuring what a rounding changed, and reporting or refusing it.
 
-No input is at hand, so each neuron is driven in several ways. Its rate is that of a leaky
-integrator whose input has the mean and the variance that the weights give it.
+A weight's own error says little, so a rounding is judged by the firing rates of its layer. No input
+is at hand, so each neuron is driven in several ways. Its rate is that of a leaky integrator whose
+input has the mean and the variance that the weights give it.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.ir import Operation
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note
 from ...dialects.neuron import Population, Sparse, Weights
-from ...dialects.neuron.weights import Matrix
+from ...dialects.neuron.weights import Matrix, sparse_module
 from ...support.diagnostics import NmcError, log
+from .formats import Integers
 
 SLIGHT, NOTABLE, GROSS = 0.03, 0.1, 0.25
 """Changes of rate that are worth finer numbers, a warning, and a refusal."""
@@ -27,6 +31,46 @@ _RARE = 1e-3
 _DEVIATIONS = np.linspace(-2.5, 2.5, 11)
 _DENSITY = np.exp(-(_DEVIATIONS**2) / 2) / np.exp(-(_DEVIATIONS**2) / 2).sum()
 _MOST_NEURONS, _FEWEST_NEURONS, _MOST_WEIGHTS = 256, 16, 2**17
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far rounding moved some numbers. Deviations add up, and print as a report's words."""
+
+    error: float = 0.0
+    power: float = 0.0
+    lost: int = 0
+    count: int = 0
+
+    @staticmethod
+    def between(exact: Tensor, rounded: Tensor, unit: float = 1.0) -> "Deviation":
+        """Of two arrays that count in `unit`."""
+        exact, rounded, total = exact.ravel(), rounded.ravel(), Deviation()
+        for first in range(0, exact.size, _CHUNK):
+            before, after = exact[first : first + _CHUNK], rounded[first : first + _CHUNK]
+            total += Deviation(
+                unit**2 * float(np.square(after - before).sum(dtype=np.float64)),
+                unit**2 * float(np.square(before).sum(dtype=np.float64)),
+                int(np.count_nonzero(before[after == 0])),
+                int(np.count_nonzero(before)),
+            )
+        return total
+
+    def __add__(self, other: "Deviation") -> "Deviation":
+        sums = self.error + other.error, self.power + other.power
+        return Deviation(*sums, self.lost + other.lost, self.count + other.count)
+
+    def __bool__(self) -> bool:
+        return self.error > 0
+
+    @property
+    def relative(self) -> float:
+        """The RMS error, as a share of the RMS of the exact numbers."""
+        return math.sqrt(self.error / self.power) if self.power else 0
+
+    def __str__(self) -> str:
+        return f"{self.relative:.2%} (RMS), {self.lost} of {self.count} lost"
 
 
 @dataclass(frozen=True)
@@ -98,29 +142,36 @@ def judge(exact: Neurons, rounded: Neurons) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.change)
 
 
-def judge_matrix(op: Population, exact: Matrix, rounded: Matrix, is_bias: Tensor) -> Verdict:
-    """For a layer whose weights alone have changed, each as [neurons, sources] in one unit.
+def judge_weights(
+    op: Population,
+    exact: Sequence[Matrix],
+    rounded: Sequence[Matrix],
+    is_bias: Tensor | bool = False,
+    truncation: float = 0.0,
+) -> Verdict:
+    """Judge a change of the weights into `op`, given as matrices that stand side by side.
 
-    The columns that are `is_bias` come from a clock.
+    The columns that are `is_bias` come from a clock. Once rounded, states decay with `truncation`.
     """
-    at = sample_of(op.size, exact.nnz // op.size)
+    at = sample_of(op.size, sum(matrix.nnz for matrix in exact) // op.size)
+    before, after = (
+        sparse_module().hstack([matrix[at] for matrix in parts], format="csr")
+        for parts in (exact, rounded)
+    )
+    clocked = np.broadcast_to(is_bias, before.shape[1])
     gain = op.param("gain") * op.param("syn_gain")
     threshold = np.divide(op.param("threshold"), gain, out=np.zeros(op.size), where=gain != 0)
     # Zeros that rounding left must stay in step with the weights that they stand for.
-    rows, columns = exact[at][:, ~is_bias].nonzero()
-    lengths, sources = np.bincount(rows, minlength=at.size), np.flatnonzero(~is_bias)[columns]
-    return judge(
-        *(
-            Neurons(
-                padded(lengths, matrix[at[rows], sources] if rows.size else rows),
-                matrix[at] @ is_bias.astype(np.float64) + op.param("bias")[at],
-                threshold[at],
-                op.param("decay")[at],
-                op.param("syn_decay")[at],
-            )
-            for matrix in (exact, rounded)
-        )
-    )
+    rows, columns = before[:, ~clocked].nonzero()
+    lengths, sources = np.bincount(rows, minlength=at.size), np.flatnonzero(~clocked)[columns]
+
+    def neurons(matrix: Matrix, truncation: float) -> Neurons:
+        weights = padded(lengths, matrix[rows, sources] if rows.size else rows)
+        bias = matrix @ clocked.astype(np.float64) + op.param("bias")[at]
+        decays = op.param("decay")[at], op.param("syn_decay")[at]
+        return Neurons(weights, bias, threshold[at], *decays, truncation=truncation)
+
+    return judge(neurons(before, 0), neurons(after, truncation))
 
 
 def _patterns(weights: Tensor) -> Iterator[tuple[str, Tensor, float]]:
@@ -187,15 +238,33 @@ def _rates(neurons: Neurons, level: Tensor, noise: Tensor) -> Tensor:
 
 
 def enforce(op: Population, verdict: Verdict, *, strict: bool, cause: str, remedy: str) -> None:
-    """Refuse a gross change if `strict`, and warn of any other that is notable."""
-    text = f"once rounded, it {verdict}: {cause}"
-    if strict and verdict.change > GROSS:
+    """Refuse a gross change of rates if `strict`, and warn of any other that is notable."""
+    if verdict.change > NOTABLE:
+        text = f"once rounded, it {verdict}: {cause}"
+        report_harm(op, op.symbol, text, remedy, refuse=strict and verdict.change > GROSS)
+
+
+def report_harm(at: Operation, layer: str, text: str, remedy: str, *, refuse: bool) -> None:
+    """Refuse a rounding that changes what a layer does, or else warn of it and keep a note."""
+    if refuse:
         raise NmcError(
-            f"'{op.symbol}' does not fit the chip's numbers; {text}",
-            op,
+            f"'{layer}' does not fit the chip's numbers; {text}",
+            at,
             code="ROUNDING_CHANGES_LAYER",
             hint=f"{remedy}; --approximate compiles it all the same, and `nmc verify` measures it",
         )
-    if verdict.change > NOTABLE:
-        add_note(op, "rounding", op.symbol, text)
-        log.warning("rounding: %s: %s; %s", op.symbol, text, remedy)
+    add_note(at, "rounding", layer, text)
+    log.warning("rounding: %s: %s; %s", layer, text, remedy)
+
+
+def round_fraction(op: Population, key: str, bits: int, within: Integers | None = None) -> Tensor:
+    """A parameter, such as a decay, as a count of 2^-bits. A note names the worst error."""
+    wanted = op.param(key)
+    counts = within.nearest(wanted * 2**bits) if within else np.rint(wanted * 2**bits)
+    errors = np.abs(counts / 2**bits - wanted)
+    if errors[at := errors.argmax()]:
+        text = f"{key} rounded to {bits} bits, off by at most {errors[at]:.2g}"
+        before, after = f"{wanted[at]:.6g}", f"{counts[at] / 2**bits:.6g}"
+        example = f" ({before} became {after})" if before != after else ""
+        add_note(op, "rounding", op.symbol, text + example)
+    return counts

@@ -1,14 +1,10 @@
-"""The scales that a chip allows a layer: the factor from its weights to whole numbers."""
-
-from collections.abc import Mapping
+"""How far a layer of LIF neurons can be scaled up before a chip's sum or states overflow."""
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Projection, Weights
-from ..neuron import algebra
-from .layers import Grid, Layer, ratio
-from .rounding import level_for_bias
+from .layers import Grid, Layer
+from .quantiser import ratio
 
 # A range that saturates has room for this share of the sources firing, plus four deviations.
 _LIKELY_ACTIVITY = 0.25
@@ -71,17 +67,6 @@ def input_limit(layer: Layer, grid: Grid) -> Tensor:
     return np.minimum(2 ** (grid.sum_bits - 1), 2 ** (grid.state_bits - 1) * leak) - 2
 
 
-def overshoot(
-    layer: Layer, grid: Grid, scale: Tensor, rounded: Mapping[Projection, Weights], added: Tensor
-) -> Tensor:
-    """The largest sum as a share of its limit, with `rounded` weights and a bias `added`."""
-    if not grid.wraps:
-        return np.zeros(layer.op.size)
-    synapses = grid.step * layer.reach(rounded)
-    biases = (layer.bias_reach + abs(added)) * scale + len(layer.biases) * grid.clock_step / 2
-    return (synapses + biases).max(axis=0) / input_limit(layer, grid)
-
-
 def _memory(layer: Layer, key: str, longest: float) -> Tensor:
     return np.minimum(ratio(1, 1 - layer.op.param(key)), longest)
 
@@ -116,37 +101,3 @@ def _likely_input(layer: Layer) -> tuple[Tensor, Tensor]:
     mean += abs(layer.total(layer.biases, 1))
     spread = 4 * np.sqrt(_LIKELY_ACTIVITY * layer.total(layer.synapses, 2))
     return mean + spread, mean / (1 - memory) + spread / np.sqrt(1 - memory**2)
-
-
-def settled(layer: Layer, grid: Grid, widest: Tensor) -> Tensor:
-    """The greatest scales within `widest` that groups can share and that give whole thresholds."""
-    threshold = layer.over_group(np.maximum, layer.threshold)
-    scale = layer.over_group(np.minimum, widest)
-    scale = np.where(np.isfinite(scale), scale, 1)
-    level = scale * threshold
-    if not grid.per_neuron and (level > 0).any():
-        level = np.where(level > 0, level[level > 0].min(), 0)
-    if layer.biases and (grid.fine_bias or np.all(layer.op.param("decay") == 1)):
-        bias = layer.total(layer.biases, 1) * ratio(1, threshold).clip(max=1e30) / grid.clock_step
-        even = level_for_bias(level, bias, 1 if grid.fine_bias else 3)
-        shared = layer.over_group(np.maximum, even) if grid.per_neuron else even[0]
-        level = even if np.all(even == shared) else level
-    level = np.where(level >= 1, np.floor(level + 1e-9), level)
-    return np.where(level > 0, ratio(level, threshold), scale)
-
-
-def exact_scale(layer: Layer, grid: Grid, scale: Tensor) -> Tensor | None:
-    """Powers of two just below `scale`, if nothing then needs rounding."""
-    dyadic = 2.0 ** np.floor(np.log2(scale))
-    levels = layer.threshold * dyadic
-    if np.any(levels % 1) or (not grid.per_neuron and np.ptp(levels)):
-        return None
-    for op in (*layer.synapses, *layer.biases):
-        weights = algebra.real_weights(op)
-        # A glance at a few weights spares most layers the full check.
-        if np.any(weights.values.flat[:256] * dyadic.max() % 1):
-            return None
-        step = grid.clock_step if op in layer.biases else grid.step
-        if algebra.scale_rows(weights, dyadic / step, lambda w: w % 1 != 0, np.int8).magnitude:
-            return None
-    return dyadic
