@@ -55,10 +55,12 @@ class _Located(RewritePattern):
             rewriter.operation_insertion_handler.remove(stamp)
 
 
-def apply_patterns(root: Operation, *patterns: RewritePattern, repeat: bool = False) -> None:
+def apply_patterns(
+    root: Operation, *patterns: RewritePattern, repeat: bool = False, reverse: bool = False
+) -> None:
     """Walk the ops within `root` once, or with `repeat` until no pattern applies."""
     applier = GreedyRewritePatternApplier(list(patterns), dce_enabled=False)
-    walker = PatternRewriteWalker(_Located(applier), apply_recursively=repeat)
+    walker = PatternRewriteWalker(_Located(applier), apply_recursively=repeat, walk_reverse=reverse)
     try:
         for region in root.regions:
             walker.rewrite_region(region)

@@ -1,7 +1,6 @@
 """Writing the ops of upstream's `linalg` and `tensor` dialects."""
 
 import math
-from abc import ABC
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
@@ -40,7 +39,7 @@ def first(x: Scalar, _: Scalar) -> Scalar:
     return x
 
 
-class Structured(Writer, ABC):
+class LinalgWriter(Writer):
     DIALECTS: ClassVar = ("linalg", "tensor", "scf", "arith", "math")
 
     def emit(self, op: Operation) -> SSAValue:
@@ -51,6 +50,9 @@ class Structured(Writer, ABC):
 
     def empty(self, shape: Shape) -> SSAValue:
         return self.emit(tensor.EmptyOp([], nn.tensor(shape)))
+
+    def fresh(self, shape: Shape) -> Access:
+        return self.empty(shape), range(len(shape))
 
     def filled(self, shape: Shape, number: float) -> SSAValue:
         value = Scalar.constant(self.builder, number, f32).value
@@ -90,8 +92,7 @@ class Structured(Writer, ABC):
 
         if not (rank := len(shape_of(x))) or not shape:
             # xDSL refuses to expand a tensor that has no axis.
-            output = self.empty(shape), range(len(shape))
-            return self.generic([(x, [None] * rank)], output, first)
+            return self.generic([(x, [None] * rank)], self.fresh(shape), first)
         if rank > 1:
             joined = tensor.CollapseShapeOp.build(
                 operands=[x],

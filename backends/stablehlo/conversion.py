@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, i32
 from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn
 from ...dialects import stablehlo as hlo
@@ -23,6 +24,7 @@ from .elements import mapped, signed_like, spread
 
 # By default, a TPU or a GPU would round the operands of a product to fewer bits.
 _FULL_PRECISION = ArrayAttr([hlo.PrecisionAttr(hlo.Precision.HIGHEST)] * 2)
+_Layout = nn.BroadcastOp | nn.ReshapeOp | nn.TransposeOp | nn.ConcatOp
 
 
 def _padding(window: Window, leading: int) -> Attribute:
@@ -33,11 +35,11 @@ def _padding(window: Window, leading: int) -> Attribute:
 class HloWriter(Writer):
     DIALECTS: ClassVar = ("stablehlo",)
 
-    def _emit(self, op: hlo.HloOp) -> SSAValue:
+    def emit(self, op: hlo.HloOp) -> SSAValue:
         return self.insert(op).result
 
-    def _each(self, name: str, *operands: SSAValue) -> SSAValue:
-        return self._emit(hlo.ELEMENTWISE[name].of(*operands))
+    def each(self, name: str, *operands: SSAValue) -> SSAValue:
+        return self.emit(hlo.ELEMENTWISE[name].of(*operands))
 
     def _index(self, number: int) -> SSAValue:
         return self.constant(np.array(number, np.int32))
@@ -47,7 +49,7 @@ class HloWriter(Writer):
         return Region(block)
 
     def constant(self, values: Tensor) -> SSAValue:
-        return self._emit(hlo.ConstantOp.of(value=dense(values)))
+        return self.emit(hlo.ConstantOp.of(value=dense(values)))
 
     def loop(
         self,
@@ -60,12 +62,12 @@ class HloWriter(Writer):
         types = [value.type for value in operands]
         test, turn = Block(arg_types=types), Block(arg_types=types)
         new = self.inside(test)
-        limit = new._index(count) if live is None else new._each("minimum", live, new._index(count))
+        limit = new._index(count) if live is None else new.each("minimum", live, new._index(count))
         less = hlo.DirectionAttr(hlo.Direction.LT)
-        more = new._emit(hlo.CompareOp.of(test.args[0], limit, comparison_direction=less))
+        more = new.emit(hlo.CompareOp.of(test.args[0], limit, comparison_direction=less))
         new, (index, *carried) = self.inside(turn), turn.args
         results = body(new, index, carried)
-        following = new._each("add", index, new._index(1))
+        following = new.each("add", index, new._index(1))
         regions = self._region(test, [more]), self._region(turn, [following, *results])
         op = hlo.WhileOp.create(operands=operands, result_types=types, regions=regions)
         return self.insert(op).results[1:]
@@ -75,65 +77,82 @@ class HloWriter(Writer):
 
     def take(self, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:
         sizes = integers(1 if k == axis else size for k, size in enumerate(shape_of(x)))
-        return self._emit(
-            hlo.DynamicSliceOp.of(x, *self._starts(x, axis, index), slice_sizes=sizes)
-        )
+        return self.emit(hlo.DynamicSliceOp.of(x, *self._starts(x, axis, index), slice_sizes=sizes))
 
     def put(self, into: SSAValue, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:
-        return self._emit(hlo.DynamicUpdateSliceOp.of(into, x, *self._starts(x, axis, index)))
+        return self.emit(hlo.DynamicUpdateSliceOp.of(into, x, *self._starts(x, axis, index)))
 
-    def _fmod(self, x: SSAValue, y: SSAValue) -> SSAValue:
-        """Of the magnitudes, on which all definitions of a remainder agree."""
-        rest = self._each("remainder", self._each("abs", x), self._each("abs", y))
-        return mapped(self, signed_like, [rest, x])
+    def reduced(self, kind: type[hlo.HloOp], op: nn.TensorOp, **properties: Attribute) -> SSAValue:
+        adds = isinstance(op, nn.ReduceSumOp | nn.SumPool2dOp)
+        block = Block(arg_types=[nn.tensor(())] * 2)
+        combined = self.inside(block).each("add" if adds else "maximum", *block.args)
+        initial = self.constant(np.array(0 if adds else -np.inf, np.float32))
+        regions = [self._region(block, [combined])]
+        return self.emit(kind.of(*op.operands, initial, regions=regions, **properties))
 
-    def translate(self, op: nn.TensorOp) -> SSAValue | None:
-        shape, x = shape_of(op.result), op.operands[0]
+
+class ConvertRelu(RewritePattern):
+    """The maximum with 0."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ReluOp, rewriter: PatternRewriter, /) -> None:
+        rewriter.replace(op, [], [HloWriter(rewriter).apply("maximum", op.input, 0.0)])
+
+
+class ConvertSigmoid(RewritePattern):
+    """`logistic`."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.SigmoidOp, rewriter: PatternRewriter, /) -> None:
+        rewriter.replace(op, hlo.ELEMENTWISE["logistic"].of(op.input))
+
+
+class ConvertFmod(RewritePattern):
+    """The remainder of the magnitudes, on which all definitions agree, and then the sign."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.FmodOp, rewriter: PatternRewriter, /) -> None:
+        new = HloWriter(rewriter)
+        x, y = (spread(new, value, shape_of(op.result)) for value in op.operands)
+        rest = new.each("remainder", new.each("abs", x), new.each("abs", y))
+        rewriter.replace(op, [], [mapped(new, signed_like, [rest, x])])
+
+
+class ConvertElementwise(RewritePattern):
+    """Each op of the formula for one element, on whole tensors."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ElementwiseOp, rewriter: PatternRewriter, /) -> None:
+        new = HloWriter(rewriter)
+        operands = [spread(new, value, shape_of(op.result)) for value in op.operands]
+        rewriter.replace(op, [], [mapped(new, op.element, operands)])
+
+
+class ConvertLayout(RewritePattern):
+    """Ops that only move elements, and have a like one in StableHLO."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: _Layout, rewriter: PatternRewriter, /) -> None:
         match op:
-            case nn.ReluOp():
-                return self.apply("maximum", x, 0.0)
-            case nn.SigmoidOp():
-                return self._each("logistic", x)
-            case nn.FmodOp():
-                return self._fmod(*(spread(self, v, shape) for v in op.operands))
-            case nn.ElementwiseOp():
-                return mapped(self, op.element, [spread(self, v, shape) for v in op.operands])
             case nn.BroadcastOp():
-                return spread(self, x, shape)
-            case nn.ReshapeOp():
-                return self._emit(hlo.ReshapeOp.of(x, like=op.result.type))
-            case nn.TransposeOp():
-                return self._emit(hlo.TransposeOp.of(x, permutation=op.order))
-            case nn.ConcatOp():
-                return self._emit(hlo.ConcatenateOp.of(*op.inputs, dimension=integer(op.dimension)))
-            case nn.SliceOp():
-                return self._slice(op)
-            case nn.GatherOp():
-                return self._gather(op)
-            case nn.LinearOp():
-                return self._dot(x, op.weight, 0, 1)
-            case nn.MatmulOp() if len(shape_of(op.rhs)) == 2:
-                return self._dot(x, op.rhs, 0, 0)
-            case nn.MatmulOp():
-                lhs, rhs = (spread(self, v, (*shape[:-2], *shape_of(v)[-2:])) for v in op.operands)
-                return self._dot(lhs, rhs, len(shape) - 2, len(shape) - 2)
-            case nn.Conv2dOp():
-                return self._convolution(op)
-            case nn.ReduceOp():
-                axes = integers([op.dimension])
-                return self._reduced(hlo.ReduceOp, op, dimensions=axes)
-            case nn.SumPool2dOp() | nn.MaxPool2dOp():
-                return self._reduced(
-                    hlo.ReduceWindowOp,
-                    op,
-                    window_dimensions=integers((1, 1, *op.window.size)),
-                    window_strides=integers((1, 1, *op.window.stride)),
-                    padding=_padding(op.window, 2),
+                rewriter.replace(
+                    op, [], [spread(HloWriter(rewriter), op.input, shape_of(op.result))]
                 )
-            case _:
-                return None
+            case nn.ReshapeOp():
+                rewriter.replace(op, hlo.ReshapeOp.of(op.input, like=op.result.type))
+            case nn.TransposeOp():
+                rewriter.replace(op, hlo.TransposeOp.of(op.input, permutation=op.order))
+            case nn.ConcatOp():
+                rewriter.replace(
+                    op, hlo.ConcatenateOp.of(*op.inputs, dimension=integer(op.dimension))
+                )
 
-    def _slice(self, op: nn.SliceOp) -> SSAValue:
+
+class ConvertSlice(RewritePattern):
+    """A `slice` that takes all of the other axes."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.SliceOp, rewriter: PatternRewriter, /) -> None:
         spans = [range(size) for size in shape_of(op.input)]
         spans[op.dimension] = op.indices
         sliced = hlo.SliceOp.of(
@@ -142,9 +161,16 @@ class HloWriter(Writer):
             limit_indices=integers(span[-1] + 1 for span in spans),
             strides=integers(span.step for span in spans),
         )
-        return self._emit(sliced)
+        rewriter.replace(op, sliced)
 
-    def _gather(self, op: nn.GatherOp) -> SSAValue:
+
+class ConvertGather(RewritePattern):
+    """A `gather`. It clamps its indices, so one that names no entry is then given NaN."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.GatherOp, rewriter: PatternRewriter, /) -> None:
+        new = HloWriter(rewriter)
+
         def place(index: Scalar) -> Scalar:
             return place_of(index, op.entries)[1].to(i32)
 
@@ -152,31 +178,45 @@ class HloWriter(Writer):
             return place_of(index, op.entries)[0].select(entry, entry.like(np.nan))
 
         known = known_places(op)
-        places = mapped(self, place, [op.indices]) if known is None else self.constant(known)
+        places = mapped(new, place, [op.indices]) if known is None else new.constant(known)
         axes, sizes = hlo.GatherOp.plan(shape_of(op.input), shape_of(op.indices), op.dimension)
         gather = hlo.GatherOp.of(
             op.input, places, dimension_numbers=axes, slice_sizes=integers(sizes)
         )
-        y = self._emit(gather)
-        if known is not None:
-            return y
-        return mapped(self, checked, [spread(self, op.indices, shape_of(y), op.dimension), y])
+        y = new.emit(gather)
+        if known is None:
+            y = mapped(new, checked, [spread(new, op.indices, shape_of(y), op.dimension), y])
+        rewriter.replace(op, [], [y])
 
-    def _dot(self, lhs: SSAValue, rhs: SSAValue, batching: int, inner: int) -> SSAValue:
-        """The last axis of `lhs` meets axis `inner` of `rhs`."""
+
+class ConvertProduct(RewritePattern):
+    """A `dot_general`, with batching axes unless the right side is one matrix."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: nn.LinearOp | nn.MatmulOp, rewriter: PatternRewriter, /
+    ) -> None:
+        (lhs, rhs), batch = op.operands, shape_of(op.result)[:-2]
+        if batching := len(batch) * (len(shape_of(rhs)) > 2):
+            new = HloWriter(rewriter)
+            lhs, rhs = (spread(new, x, (*batch, *shape_of(x)[-2:])) for x in op.operands)
         axes = hlo.DotAxes.of(
             lhs_batching_dimensions=range(batching),
             rhs_batching_dimensions=range(batching),
             lhs_contracting_dimensions=[len(shape_of(lhs)) - 1],
-            rhs_contracting_dimensions=[inner],
+            rhs_contracting_dimensions=[1 if isinstance(op, nn.LinearOp) else batching],
         )
-        return self._emit(
-            hlo.DotGeneralOp.of(
-                lhs, rhs, dot_dimension_numbers=axes, precision_config=_FULL_PRECISION
-            )
+        dot = hlo.DotGeneralOp.of(
+            lhs, rhs, dot_dimension_numbers=axes, precision_config=_FULL_PRECISION
         )
+        rewriter.replace(op, dot)
 
-    def _convolution(self, op: nn.Conv2dOp) -> SSAValue:
+
+class ConvertConv2d(RewritePattern):
+    """A `convolution` in PyTorch's layout."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.Conv2dOp, rewriter: PatternRewriter, /) -> None:
         convolution = hlo.ConvolutionOp.of(
             *op.operands,
             window_strides=op.stride,
@@ -187,15 +227,36 @@ class HloWriter(Writer):
             batch_group_count=integer(1),
             precision_config=_FULL_PRECISION,
         )
-        return self._emit(convolution)
+        rewriter.replace(op, convolution)
 
-    def _reduced(self, kind: type[hlo.HloOp], op: nn.TensorOp, **properties: Attribute) -> SSAValue:
-        adds = isinstance(op, nn.ReduceSumOp | nn.SumPool2dOp)
-        block = Block(arg_types=[nn.tensor(())] * 2)
-        combined = self.inside(block)._each("add" if adds else "maximum", *block.args)
-        initial = self.constant(np.array(0 if adds else -np.inf, np.float32))
-        regions = [self._region(block, [combined])]
-        return self._emit(kind.of(*op.operands, initial, regions=regions, **properties))
+
+class ConvertReduce(RewritePattern):
+    """A `reduce` along one axis."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ReduceOp, rewriter: PatternRewriter, /) -> None:
+        new = HloWriter(rewriter)
+        rewriter.replace(
+            op, [], [new.reduced(hlo.ReduceOp, op, dimensions=integers([op.dimension]))]
+        )
+
+
+class ConvertPool(RewritePattern):
+    """A `reduce_window` over the last two axes."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: nn.SumPool2dOp | nn.MaxPool2dOp, rewriter: PatternRewriter, /
+    ) -> None:
+        new = HloWriter(rewriter)
+        pooled = new.reduced(
+            hlo.ReduceWindowOp,
+            op,
+            window_dimensions=integers((1, 1, *op.window.size)),
+            window_strides=integers((1, 1, *op.window.stride)),
+            padding=_padding(op.window, 2),
+        )
+        rewriter.replace(op, [], [pooled])
 
 
 @dataclass(frozen=True)
@@ -205,6 +266,21 @@ class ConvertNnToStablehlo(Export):
     name = "convert-nn-to-stablehlo"
     writer: ClassVar = HloWriter
     entry: ClassVar = "main"
+
+    def conversions(self) -> list[RewritePattern]:
+        return [
+            ConvertRelu(),
+            ConvertSigmoid(),
+            ConvertFmod(),
+            ConvertElementwise(),
+            ConvertLayout(),
+            ConvertSlice(),
+            ConvertGather(),
+            ConvertProduct(),
+            ConvertConv2d(),
+            ConvertReduce(),
+            ConvertPool(),
+        ]
 
     def prepare(self, module: ModuleOp) -> None:
         unfuse(module)

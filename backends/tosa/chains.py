@@ -1,17 +1,18 @@
 """Finding the elementwise ops that together are a function of one tensor, and so one table."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn
-from ...dialects.arrays import Array, Tensor
+from ...dialects.arrays import Tensor
 from ...interpreter.evaluation import evaluate
 from ...lowering.tensor.constants import constant_of
+from ...lowering.tensor.fusion import fused
 
 CLIPS = nn.ReluOp | nn.MaximumOp | nn.MinimumOp
 _POLYNOMIAL = nn.AddOp | nn.SubOp | nn.MulOp
@@ -59,25 +60,20 @@ def _gather(end: Operation, root: SSAValue, position: dict[Operation, int]) -> l
     return sorted(found, key=position.__getitem__)
 
 
-def _fuse(ops: Sequence[Operation], root: SSAValue) -> None:
-    body = Block(arg_types=[nn.tensor(())])
-    inside: dict[SSAValue, SSAValue] = {root: body.args[0]}
-    for op in ops:
-        assert isinstance(op, nn.ElementwiseOp)
-        for value in op.operands:
-            if value not in inside:
-                body.add_op(constant := nn.ConstantOp(Array.of(number_of(value) or 0, np.float32)))
-                inside[value] = constant.result
-        body.add_op(step := type(op).of(*(inside[value] for value in op.operands)))
-        inside[op.result] = step.result
-    body.add_op(nn.YieldOp(inside[ops[-1].results[0]]))
-    fused = nn.FusedOp.create(operands=[root], result_types=[root.type], regions=[Region(body)])
-    fused.location = ops[-1].location
-    Rewriter.replace_op(ops[-1], fused)
+@dataclass
+class FuseChain(RewritePattern):
+    """Replaces the last op of a chain by an `nn.fused` of it all."""
+
+    chains: dict[Operation, list[nn.ElementwiseOp]]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ElementwiseOp, rewriter: PatternRewriter, /) -> None:
+        if op in self.chains:
+            rewriter.replace(op, fused(self.chains[op], number_of))
 
 
-def fuse_chains(function: FuncOp) -> None:
-    """Make each function of one tensor an `nn.fused`. Sums and products alone need no table."""
+def chains_of(function: FuncOp) -> dict[Operation, list[nn.ElementwiseOp]]:
+    """Each function of one tensor, by its last op. Sums and products alone need no table."""
     roots: dict[Operation | Block, SSAValue] = {}
     for op in function.body.ops:
         if (
@@ -93,7 +89,7 @@ def fuse_chains(function: FuncOp) -> None:
         if len(sources) == 1 and (root := sources.pop()).type == op.result.type:
             roots[op] = root
     position = {op: k for k, op in enumerate(function.body.ops)}
-    chains: list[tuple[list[Operation], SSAValue]] = []
+    chains: dict[Operation, list[nn.ElementwiseOp]] = {}
     for end, root in roots.items():
         assert isinstance(end, Operation)
         if all(roots.get(use.operation) is root for use in end.results[0].uses):
@@ -105,6 +101,5 @@ def fuse_chains(function: FuncOp) -> None:
             root = ops.pop(0).results[0]
         # A table would blur the step of a comparison.
         if not all(isinstance(op, _POLYNOMIAL | nn.GreaterOp) for op in ops):
-            chains.append((ops, root))
-    for ops, root in reversed(chains):
-        _fuse(ops, root)
+            chains[end] = [op for op in ops if isinstance(op, nn.ElementwiseOp)]
+    return chains

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,28 +9,29 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn, ssm, tosa
 from ...dialects.functions import is_tensor_model
 from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import remember_batch
-from ...dialects.scans import Scans
+from ...dialects.tensors import Tensors
 from ...dialects.tosa.ports import CODINGS
 from ...dialects.window import Window
 from ...interpreter.evaluation import known_value
-from ...lowering.rewriting import Pass
-from ...lowering.tensor.affine import fold_affine
+from ...lowering.rewriting import Pass, Pipeline, apply_patterns
+from ...lowering.tensor.affine import FoldScale, FoldShift
 from ...lowering.tensor.constants import FoldConstants, constant_of
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import unfuse
-from ...lowering.tensor.writing import apply_rules
+from ...lowering.tensor.writing import TensorPass, apply_rules
 from ...support.diagnostics import NmcError
-from .chains import CLIPS, fuse_chains, is_root_divisor, number_of, variables
+from .chains import CLIPS, FuseChain, chains_of, is_root_divisor, number_of, variables
 
 _MOST_PIECES = 1024
 _LARGEST_POOL = 64
 _MASKING = -1e4
-_Results = Sequence[SSAValue] | None
 
 
 def tensor_models(module: ModuleOp) -> list[FuncOp]:
@@ -39,7 +39,7 @@ def tensor_models(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if is_tensor_model(op) and CODINGS not in op.attributes]
 
 
-def _pooled(new: Scans, x: SSAValue, window: Window, factor: float) -> SSAValue:
+def _pooled(new: Tensors, x: SSAValue, window: Window, factor: float) -> SSAValue:
     """A depthwise convolution sums exactly, where TOSA's own pool rounds to its input's scale."""
     shape = shape_of(x)
     image = new.reshape(x, (-1, channels := (1, *shape)[-3], *shape[-2:]))
@@ -48,52 +48,84 @@ def _pooled(new: Scans, x: SSAValue, window: Window, factor: float) -> SSAValue:
     return new.reshape(y, (*shape[:-2], *shape_of(y)[-2:]))
 
 
-def _pools(new: Scans, op: Operation) -> _Results:
-    if isinstance(op, nn.SumPool2dOp | nn.AvgPool2dOp):
+class PoolToConv2d(RewritePattern):
+    """A sum or average pool is a depthwise convolution."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: nn.SumPool2dOp | nn.AvgPool2dOp, rewriter: PatternRewriter, /
+    ) -> None:
         count = math.prod(op.window.size) if isinstance(op, nn.AvgPool2dOp) else 1
-        return [_pooled(new, op.input, op.window, 1 / count)]
-    if isinstance(op, nn.ReduceSumOp) and isinstance(first := op.input.owner, nn.ReduceSumOp):
-        shape, axes = shape_of(first.input), (first.dimension, op.dimension)
+        rewriter.replace(op, [], [_pooled(Tensors(rewriter), op.input, op.window, 1 / count)])
+
+
+class ImageSumToConv2d(RewritePattern):
+    """A sum over both axes of a small image is a depthwise convolution."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ReduceSumOp, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(first := op.input.owner, nn.ReduceSumOp):
+            return
+        new, shape, axes = Tensors(rewriter), shape_of(first.input), (first.dimension, op.dimension)
         if len(shape) == 4 and axes in ((3, 2), (2, 2)) and max(shape[2:]) <= _LARGEST_POOL:
-            return [new.reshape(_pooled(new, first.input, Window(shape[2:]), 1), shape[:2])]
-    return None
+            sums = _pooled(new, first.input, Window(shape[2:]), 1)
+            rewriter.replace(op, [], [new.reshape(sums, shape[:2])])
 
 
-def _arithmetic(new: Scans, op: Operation) -> _Results:
-    match op:
-        case nn.DivOp() if (known := constant_of(op.rhs)) is not None and abs(known).min() > 1e-30:
-            return [new.mul(op.lhs, 1 / known)]
-        case nn.PowOp() if (power := number_of(op.rhs)) in (-0.5, -1):
+class DivideByConstant(RewritePattern):
+    """`x / c` is `x * (1 / c)`."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.DivOp, rewriter: PatternRewriter, /) -> None:
+        if (known := constant_of(op.rhs)) is not None and abs(known).min() > 1e-30:
+            rewriter.replace(op, [], [Tensors(rewriter).mul(op.lhs, 1 / known)])
+
+
+class NegativePowerToDivision(RewritePattern):
+    """`x ** -1` and `x ** -0.5` are divisions, which keep a wider range than a table."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.PowOp, rewriter: PatternRewriter, /) -> None:
+        if (power := number_of(op.rhs)) in (-0.5, -1):
+            new = Tensors(rewriter)
             y = new.div(1.0, op.lhs if power == -1 else new.apply("sqrt", op.lhs))
-            return [new.broadcast(y, shape_of(op.result))]
-        case nn.LinearOp() if constant_of(op.weight) is None:
-            return [new.matmul(op.input, new.swap(op.weight))]
-        case _:
-            return None
+            rewriter.replace(op, [], [new.broadcast(y, shape_of(op.result))])
 
 
-def _masked_softmax(new: Scans, op: Operation) -> _Results:
-    """No integer range holds both the scores and the huge number that masks some of them."""
-    if not isinstance(op, nn.SoftmaxOp) or not isinstance(
-        mask := op.input.owner, nn.AddOp | nn.SelectOp
-    ):
-        return None
-    x, fill = sorted(mask.operands[-2:], key=lambda value: known_value(value) is not None)
-    if (known := known_value(fill)) is None or not (hidden := known <= _MASKING).any():
-        return None
-    if isinstance(mask, nn.SelectOp):
-        if (flags := constant_of(mask.condition)) is None or not hidden.all():
-            return None
-        hidden = (flags != 0) == (fill is mask.if_true)
-    axis = op.dimension
-    if x.type != op.result.type or np.broadcast_to(hidden, shape_of(x)).all(axis).any():
-        return None
-    if isinstance(mask, nn.AddOp) and known[~hidden].any():
-        x = new.add(x, np.where(hidden, 0, known))
-    x = new.apply("select", hidden, new.reduce("min", x, axis, keep=True), x)
-    powers = new.apply("exp", new.sub(x, new.reduce("max", x, axis, keep=True)))
-    powers = new.mul(powers, ~hidden)
-    return [new.div(powers, new.reduce("sum", powers, axis, keep=True))]
+class LinearToMatmul(RewritePattern):
+    """A linear layer whose weights are computed is a matrix product."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.LinearOp, rewriter: PatternRewriter, /) -> None:
+        if constant_of(op.weight) is None:
+            new = Tensors(rewriter)
+            rewriter.replace(op, [], [new.matmul(op.input, new.swap(op.weight))])
+
+
+class DecomposeMaskedSoftmax(RewritePattern):
+    """Masks the exponentials, since no integer range holds both the scores and a mask's -1e9."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.SoftmaxOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        if not isinstance(mask := op.input.owner, nn.AddOp | nn.SelectOp):
+            return
+        x, fill = sorted(mask.operands[-2:], key=lambda value: known_value(value) is not None)
+        if (known := known_value(fill)) is None or not (hidden := known <= _MASKING).any():
+            return
+        if isinstance(mask, nn.SelectOp):
+            if (flags := constant_of(mask.condition)) is None or not hidden.all():
+                return
+            hidden = (flags != 0) == (fill is mask.if_true)
+        axis = op.dimension
+        if x.type != op.result.type or np.broadcast_to(hidden, shape_of(x)).all(axis).any():
+            return
+        if isinstance(mask, nn.AddOp) and known[~hidden].any():
+            x = new.add(x, np.where(hidden, 0, known))
+        x = new.apply("select", hidden, new.reduce("min", x, axis, keep=True), x)
+        powers = new.apply("exp", new.sub(x, new.reduce("max", x, axis, keep=True)))
+        powers = new.mul(powers, ~hidden)
+        rewriter.replace(op, [], [new.div(powers, new.reduce("sum", powers, axis, keep=True))])
 
 
 def _pieces(op: nn.GatherOp) -> list[tuple[int, int]] | None:
@@ -105,47 +137,57 @@ def _pieces(op: nn.GatherOp) -> list[tuple[int, int]] | None:
     return [(int(run[0]), int(run[-1]) + 1) for run in runs] if len(runs) <= _MOST_PIECES else None
 
 
-def _layout(new: Scans, op: Operation) -> _Results:
-    if isinstance(op, nn.GatherOp) and (pieces := _pieces(op)):
-        parts = {
-            piece: new.slice(op.input, op.dimension, *piece) for piece in dict.fromkeys(pieces)
-        }
-        whole = new.concat([parts[piece] for piece in pieces], op.dimension)
-        return [new.reshape(whole, shape_of(op.result))]
-    return None
+class GatherToSlices(RewritePattern):
+    """A gather of constant indices joins slices."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.GatherOp, rewriter: PatternRewriter, /) -> None:
+        if pieces := _pieces(op):
+            new, axis = Tensors(rewriter), op.dimension
+            parts = {piece: new.slice(op.input, axis, *piece) for piece in dict.fromkeys(pieces)}
+            whole = new.concat([parts[piece] for piece in pieces], axis)
+            rewriter.replace(op, [], [new.reshape(whole, shape_of(op.result))])
 
 
-def _clip_early(new: Scans, op: Operation) -> _Results:
-    """A clip right behind a product is part of its rescale."""
-    if not isinstance(op, CLIPS) or len(given := variables(op)) != 1:
-        return None
-    x, move = given[0], given[0].owner
-    if not isinstance(move, nn.ReshapeOp | nn.TransposeOp | nn.MaxPool2dOp):
-        return None
-    if not x.has_one_use() or x.type != op.result.type:
-        return None
-    operands = (move.input if value is x else number_of(value) or 0.0 for value in op.operands)
-    clipped = new.apply(op.name.removeprefix("nn."), *operands)
-    return [new.insert(move.clone({move.input: clipped})).result]
+class ClipEarly(RewritePattern):
+    """Moves a clip before a move or a max pool. Behind a product, it is part of the rescale."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CLIPS, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        if len(given := variables(op)) != 1:
+            return
+        x, move = given[0], given[0].owner
+        if not isinstance(move, nn.ReshapeOp | nn.TransposeOp | nn.MaxPool2dOp):
+            return
+        if not x.has_one_use() or x.type != op.result.type:
+            return
+        operands = (move.input if v is x else number_of(v) or 0.0 for v in op.operands)
+        clipped = new.apply(op.name.removeprefix("nn."), *operands)
+        rewriter.replace(op, [], [new.insert(move.clone({move.input: clipped})).result])
 
 
-def _flatten_channels_last(new: Scans, op: Operation) -> _Results:
-    """Reordering the weights spares the NPU a transpose of the image."""
-    if not isinstance(op, nn.LinearOp) or not isinstance(flat := op.input.owner, nn.ReshapeOp):
-        return None
-    shape, weights, source = shape_of(flat.input), constant_of(op.weight), flat.input.owner
-    if weights is None or len(shape) != 4 or weights.shape[1] != math.prod(shape[1:]):
-        return None
-    if weights.shape[1] in (shape[1], shape[2] * shape[3]):
-        return None
-    while isinstance(source, nn.ElementwiseOp):
-        images = (v for v in source.operands if constant_of(v) is None)
-        source = next((v.owner for v in images if v.type == source.result.type), None)
-    if not isinstance(source, nn.Conv2dOp | nn.MaxPool2dOp | nn.ConcatOp):
-        return None
-    rows = new.reshape(new.transpose(flat.input, (0, 2, 3, 1)), shape_of(op.input))
-    moved = weights.reshape(-1, *shape[1:]).transpose(0, 2, 3, 1)
-    return [new.linear(rows, moved.reshape(weights.shape))]
+class FlattenChannelsLast(RewritePattern):
+    """Reorders the weights that read a flattened image, which spares the NPU its transpose."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.LinearOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        if not isinstance(flat := op.input.owner, nn.ReshapeOp):
+            return
+        shape, weights, source = shape_of(flat.input), constant_of(op.weight), flat.input.owner
+        if weights is None or len(shape) != 4 or weights.shape[1] != math.prod(shape[1:]):
+            return
+        if weights.shape[1] in (shape[1], shape[2] * shape[3]):
+            return
+        while isinstance(source, nn.ElementwiseOp):
+            images = (v for v in source.operands if constant_of(v) is None)
+            source = next((v.owner for v in images if v.type == source.result.type), None)
+        if not isinstance(source, nn.Conv2dOp | nn.MaxPool2dOp | nn.ConcatOp):
+            return
+        rows = new.reshape(new.transpose(flat.input, (0, 2, 3, 1)), shape_of(op.input))
+        moved = weights.reshape(-1, *shape[1:]).transpose(0, 2, 3, 1)
+        rewriter.replace(op, [], [new.linear(rows, moved.reshape(weights.shape))])
 
 
 def _obstacle(op: Operation) -> str | None:
@@ -185,7 +227,63 @@ def refuse_obstacles(function: FuncOp) -> None:
 
 
 @dataclass(frozen=True)
-class LegaliseForTosa(Pass):
+class Decompose(Pass):
+    """Write fused ops, softmaxes and causal convolutions as simpler ops."""
+
+    name = "tosa-decompose"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in tensor_models(op):
+            remember_batch(function)
+        unfuse(op)
+        apply_rules(op, DecomposeMaskedSoftmax())
+        decompose(op, nn.SoftmaxOp, ssm.CausalConvOp)
+
+
+@dataclass(frozen=True)
+class ReplaceOps(TensorPass):
+    """Replace the pools, divisions, powers and gathers that other ops do better in integers."""
+
+    name = "tosa-replace-ops"
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [
+            PoolToConv2d(),
+            ImageSumToConv2d(),
+            DivideByConstant(),
+            NegativePowerToDivision(),
+            LinearToMatmul(),
+            GatherToSlices(),
+        ]
+
+
+@dataclass(frozen=True)
+class FoldIntoProducts(TensorPass):
+    """Bring scales, biases, clips and changes of layout to the products that can absorb them."""
+
+    name = "tosa-fold-into-products"
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [FoldScale(), FoldShift(), ClipEarly(), FlattenChannelsLast()]
+
+
+@dataclass(frozen=True)
+class FuseChains(Pass):
+    """Make each function of one tensor an `nn.fused`, and name the ops with no integer form."""
+
+    name = "tosa-fuse-chains"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in tensor_models(op):
+            # From the end, since a chain may hold the last op of an earlier one.
+            apply_patterns(function, FuseChain(chains_of(function)), reverse=True)
+        apply_rules(op)
+        for function in tensor_models(op):
+            refuse_obstacles(function)
+
+
+@dataclass(frozen=True)
+class LegaliseForTosa(Pipeline):
     """Leave only `nn` ops that have an integer form, or name all that have none.
 
     Pools become depthwise convolutions, and each function of one tensor becomes an `nn.fused`.
@@ -193,18 +291,6 @@ class LegaliseForTosa(Pass):
 
     name = "legalise-for-tosa"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in tensor_models(op):
-            remember_batch(function)
-        unfuse(op)
-        apply_rules(op, _masked_softmax)
-        decompose(op, nn.SoftmaxOp, ssm.CausalConvOp)
-        FoldConstants().apply(ctx, op)
-        apply_rules(op, _pools, _arithmetic, _layout)
-        FoldConstants().apply(ctx, op)
-        apply_rules(op, fold_affine, _clip_early, _flatten_channels_last)
-        for function in tensor_models(op):
-            fuse_chains(function)
-        apply_rules(op)
-        for function in tensor_models(op):
-            refuse_obstacles(function)
+    def passes(self) -> list[ModulePass]:
+        fold = FoldConstants()
+        return [Decompose(), fold, ReplaceOps(), fold, FoldIntoProducts(), FuseChains()]

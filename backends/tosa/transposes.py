@@ -44,70 +44,79 @@ def _is_free(value: SSAValue, order: Shape) -> bool:
     return tosa.constant_value(value) is not None or _is_reshape(shape_of(value), order)
 
 
-def _past_reshape(new: Writer, op: tosa.ReshapeOp) -> SSAValue | None:
-    """A reshape that only adds or drops axes of size 1 can come first."""
-    if isinstance(op.input.owner, tosa.ReshapeOp):
-        return new.reshape(op.input, shape_of(op.output))
-    if not isinstance(before := op.input.owner, tosa.TransposeOp):
-        return None
-    given, shape = shape_of(op.input), shape_of(op.output)
-    if _is_reshape(shape_of(before.input), before.order):
-        return new.reshape(before.input, shape)
-    old, places = _long_axes(given), _long_axes(shape)
-    if [given[axis] for axis in old] != [shape[axis] for axis in places]:
-        return None
-    back = list(range(len(shape)))
-    for place, k in zip(places, _inverse([before.order[axis] for axis in old]), strict=True):
-        back[place] = places[k]
-    inner = new.reshape(before.input, tuple(shape[axis] for axis in back))
-    return new.transpose(inner, _inverse(back))
+class SinkPastReshape(RewritePattern):
+    """Moves a transpose behind a reshape that only adds or drops axes of size 1."""
 
-
-def _past_op(new: Writer, op: tosa.TosaOp) -> SSAValue | None:
-    if not isinstance(op, _KEEPS_AXES) or (
-        isinstance(op, tosa.RescaleOp) and op.per_channel.value.data
-    ):
-        return None
-    count = len(op.operands) if isinstance(op, tosa.ConcatOp) else 1 + isinstance(op, tosa.BinaryOp)
-    data, rest = op.operands[:count], list(op.operands[count:])
-    makers = (value.owner for value in data)
-    for order in (maker.order for maker in makers if isinstance(maker, tosa.TransposeOp)):
-        back = _inverse(order)
-        if not all(_is_free(value, back) for value in data):
-            continue
-        properties = dict(op.properties)
-        if isinstance(op, _ON_AXIS):
-            properties["axis"] = IntegerAttr(order[op.axis.value.data], i32)
-        if isinstance(op, tosa.SliceOp | tosa.TileOp):
-            rest = [new.sizes([tosa.sizes_of(v, least=0)[axis] for axis in back]) for v in rest]
-        operands = [*(new.transpose(value, back) for value in data), *rest]
-        moved = type(op).of(*operands, bits=tosa.bits_of(op.output), **properties)
-        return new.transpose(new.builder.insert(moved).output, order)
-    return None
-
-
-class _Sink(RewritePattern):
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: tosa.TosaOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: tosa.ReshapeOp, rewriter: PatternRewriter, /) -> None:
         new = Writer(rewriter)
-        if isinstance(op, tosa.TransposeOp):
-            merges = isinstance(op.input.owner, tosa.TransposeOp)
-            result = new.transpose(op.input, op.order) if merges else None
-        else:
-            result = _past_reshape(new, op) if isinstance(op, tosa.ReshapeOp) else _past_op(new, op)
-        if result is not None:
-            rewriter.replace(op, [], [result])
+        if not isinstance(before := op.input.owner, tosa.TransposeOp):
+            return
+        given, shape = shape_of(op.input), shape_of(op.output)
+        if _is_reshape(shape_of(before.input), before.order):
+            rewriter.replace(op, [], [new.reshape(before.input, shape)])
+            return
+        old, places = _long_axes(given), _long_axes(shape)
+        if [given[axis] for axis in old] != [shape[axis] for axis in places]:
+            return
+        back = list(range(len(shape)))
+        for place, k in zip(places, _inverse([before.order[axis] for axis in old]), strict=True):
+            back[place] = places[k]
+        inner = new.reshape(before.input, tuple(shape[axis] for axis in back))
+        rewriter.replace(op, [], [new.transpose(inner, _inverse(back))])
 
 
-class _AsReshape(RewritePattern):
+class SinkPastOp(RewritePattern):
+    """Moves a transpose behind an op that keeps its axes, if the other operands follow for free."""
+
     @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: tosa.TransposeOp | tosa.ReshapeOp, rewriter: PatternRewriter, /
-    ) -> None:
-        merges = isinstance(op, tosa.ReshapeOp) and isinstance(op.input.owner, tosa.ReshapeOp)
-        if merges or (
-            isinstance(op, tosa.TransposeOp) and _is_reshape(shape_of(op.input), op.order)
-        ):
+    def match_and_rewrite(self, op: _KEEPS_AXES, rewriter: PatternRewriter, /) -> None:
+        new = Writer(rewriter)
+        if isinstance(op, tosa.RescaleOp) and op.per_channel.value.data:
+            return
+        count = 2 if isinstance(op, tosa.BinaryOp) else 1
+        count = len(op.operands) if isinstance(op, tosa.ConcatOp) else count
+        data, rest = op.operands[:count], list(op.operands[count:])
+        makers = (value.owner for value in data)
+        for order in (maker.order for maker in makers if isinstance(maker, tosa.TransposeOp)):
+            back = _inverse(order)
+            if not all(_is_free(value, back) for value in data):
+                continue
+            properties = dict(op.properties)
+            if isinstance(op, _ON_AXIS):
+                properties["axis"] = IntegerAttr(order[op.axis.value.data], i32)
+            if isinstance(op, tosa.SliceOp | tosa.TileOp):
+                rest = [new.sizes([tosa.sizes_of(v, least=0)[k] for k in back]) for v in rest]
+            operands = [*(new.transpose(value, back) for value in data), *rest]
+            moved = type(op).of(*operands, bits=tosa.bits_of(op.output), **properties)
+            rewriter.replace(op, [], [new.transpose(new.builder.insert(moved).output, order)])
+            return
+
+
+class MergeTransposes(RewritePattern):
+    """Two transposes in a row are one, or none."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tosa.TransposeOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op.input.owner, tosa.TransposeOp):
+            rewriter.replace(op, [], [Writer(rewriter).transpose(op.input, op.order)])
+
+
+class MergeReshapes(RewritePattern):
+    """Two reshapes in a row are one, or none."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tosa.ReshapeOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op.input.owner, tosa.ReshapeOp):
+            rewriter.replace(op, [], [Writer(rewriter).reshape(op.input, shape_of(op.output))])
+
+
+class TransposeToReshape(RewritePattern):
+    """A transpose that only moves axes of size 1 is a reshape."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tosa.TransposeOp, rewriter: PatternRewriter, /) -> None:
+        if _is_reshape(shape_of(op.input), op.order):
             rewriter.replace(op, [], [Writer(rewriter).reshape(op.input, shape_of(op.output))])
 
 
@@ -124,35 +133,52 @@ def _wanted_order(value: SSAValue) -> Shape | None:
     return None
 
 
-def _reorder_inputs(function: FuncOp) -> None:
-    """The caller converts each element anyway, and can reorder them as it does."""
-    codings, new = codings_of(function), Writer(Builder(InsertPoint.at_start(function.body.block)))
-    for index, value in enumerate(function.args):
-        if order := _wanted_order(value):
-            coding, readers = codings[index], list(value.uses)
-            codings[index] = replace(coding, order=tuple(coding.order[axis] for axis in order))
-            type = tosa.tensor([shape_of(value)[axis] for axis in order], tosa.bits_of(value))
-            back = new.transpose(Rewriter.replace_value_with_new_type(value, type), _inverse(order))
-            for use in readers:
-                use.operation.operands[use.index] = back
-    function.update_function_type()
-    set_codings(function, codings)
+class ReorderInputs(RewritePattern):
+    """Leaves the first transpose of an input to the caller, who converts each element anyway."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FuncOp, rewriter: PatternRewriter, /) -> None:
+        if CODINGS not in op.attributes:
+            return
+        codings, new = codings_of(op), Writer(Builder(InsertPoint.at_start(op.body.block)))
+        for index, value in enumerate(op.args):
+            if order := _wanted_order(value):
+                coding, readers = codings[index], list(value.uses)
+                codings[index] = replace(coding, order=tuple(coding.order[axis] for axis in order))
+                type = tosa.tensor([shape_of(value)[axis] for axis in order], tosa.bits_of(value))
+                back = new.transpose(
+                    Rewriter.replace_value_with_new_type(value, type), _inverse(order)
+                )
+                for use in readers:
+                    use.operation.operands[use.index] = back
+        op.update_function_type()
+        set_codings(op, codings)
+        rewriter.notify_op_modified(op)
 
 
-def _reorder_results(function: FuncOp) -> None:
-    codings, end = codings_of(function), function.get_return_op()
-    assert end is not None
-    for index, value in enumerate(end.operands):
-        if isinstance(op := value.owner, tosa.TransposeOp):
-            coding = codings[at := len(function.args) + index]
-            codings[at] = replace(coding, order=tuple(coding.order[k] for k in _inverse(op.order)))
-            end.operands[index] = op.input
-    function.update_function_type()
-    set_codings(function, codings)
+class ReorderResults(RewritePattern):
+    """Leaves the last transpose of a result to the caller."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FuncOp, rewriter: PatternRewriter, /) -> None:
+        if CODINGS not in op.attributes:
+            return
+        codings, end = codings_of(op), op.get_return_op()
+        assert end is not None
+        for index, value in enumerate(end.operands):
+            if isinstance(last := value.owner, tosa.TransposeOp):
+                coding = codings[at := len(op.args) + index]
+                codings[at] = replace(
+                    coding, order=tuple(coding.order[k] for k in _inverse(last.order))
+                )
+                end.operands[index] = last.input
+        op.update_function_type()
+        set_codings(op, codings)
+        rewriter.notify_op_modified(op)
 
 
-class _OwnResults(RewritePattern):
-    """Arm's tools name a tensor once, so no two ports may share one."""
+class SeparateResults(RewritePattern):
+    """Gives each result a tensor of its own, since Arm's tools name a tensor once."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ReturnOp, rewriter: PatternRewriter, /) -> None:
@@ -172,13 +198,11 @@ class CancelTransposes(Pass):
     name = "cancel-transposes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        graphs = [f for f in op.ops if isinstance(f, FuncOp) and CODINGS in f.attributes]
-        for reorder in (_reorder_inputs, _reorder_results):
-            apply_patterns(op, _Sink())
+        for reorder in (ReorderInputs(), ReorderResults()):
+            apply_patterns(op, MergeTransposes(), MergeReshapes(), SinkPastReshape(), SinkPastOp())
             dce(op)
-            for function in graphs:
-                reorder(function)
-        apply_patterns(op, _AsReshape())
+            apply_patterns(op, reorder)
+        apply_patterns(op, MergeReshapes(), TransposeToReshape())
         dce(op)
         cse(op)
-        apply_patterns(op, _OwnResults())
+        apply_patterns(op, SeparateResults())

@@ -6,18 +6,19 @@ to the next step.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ssm
 from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import remember_batch
-from ...dialects.scans import Scans
+from ...dialects.tensors import Tensors
 from ...lowering.rewriting import Pass
 from ...lowering.tensor.constants import constant_of
 from ...lowering.tensor.writing import apply_rules
@@ -32,30 +33,30 @@ _Parts: TypeAlias = list[SSAValue]
 """A real tensor, or the real and imaginary parts of a complex one."""
 
 
-def _split(new: Scans, x: SSAValue, paired: bool) -> _Parts:
+def _split(new: Tensors, x: SSAValue, paired: bool) -> _Parts:
     if not paired:
         return [x]
     return [new.reshape(new.slice(x, -1, k, k + 1), shape_of(x)[:-1]) for k in (0, 1)]
 
 
-def _joined(new: Scans, parts: _Parts) -> SSAValue:
+def _joined(new: Tensors, parts: _Parts) -> SSAValue:
     return new.concat([new.reshape(x, (*shape_of(x), 1)) for x in parts], -1)
 
 
-def _product(new: Scans, a: _Parts, h: _Parts) -> _Parts:
+def _product(new: Tensors, a: _Parts, h: _Parts) -> _Parts:
     if len(a) == 1:
         return [new.mul(a[0], h[0])]
     real = new.sub(new.mul(a[0], h[0]), new.mul(a[1], h[1]))
     return [real, new.add(new.mul(a[0], h[1]), new.mul(a[1], h[0]))]
 
 
-def _sum(new: Scans, x: SSAValue, axis: int) -> SSAValue:
+def _sum(new: Tensors, x: SSAValue, axis: int) -> SSAValue:
     if (shape := shape_of(x))[axis] > 1:
         return new.reduce("sum", x, axis)
     return new.reshape(x, [n for k, n in enumerate(shape) if k != axis % len(shape)])
 
 
-def _times(new: Scans, matrices: SSAValue, x: SSAValue, wide: bool = False) -> SSAValue:
+def _times(new: Tensors, matrices: SSAValue, x: SSAValue, wide: bool = False) -> SSAValue:
     """[groups, outputs, inputs] times [batch, time, groups, inputs]."""
     groups, outputs, inputs = shape_of(matrices)
     if not wide and groups == 1 and outputs * inputs >= _WORTH_A_PRODUCT:
@@ -64,7 +65,7 @@ def _times(new: Scans, matrices: SSAValue, x: SSAValue, wide: bool = False) -> S
 
 
 def _recur(
-    new: Scans, carry: Callable[[_Parts, int], _Parts], drive: _Parts, start: _Parts | None
+    new: Tensors, carry: Callable[[_Parts, int], _Parts], drive: _Parts, start: _Parts | None
 ) -> tuple[_Parts, _Parts]:
     """`h = carry(h) + drive`, from `start` or zero. Gives all states, and the last."""
     h, states = start, list[_Parts]()
@@ -78,7 +79,7 @@ def _is_zero(value: SSAValue) -> bool:
     return (known := constant_of(value)) is not None and not known.any()
 
 
-def _linear(new: Scans, op: ssm.ScanOp) -> tuple[SSAValue, SSAValue]:
+def _linear(new: Tensors, op: ssm.ScanOp) -> tuple[SSAValue, SSAValue]:
     groups, states, inputs, pair = op.systems
     a, b, c = (_split(new, x, bool(pair)) for x in (op.a, op.b, op.c))
     u = new.reshape(op.input, (-1, shape_of(op.input)[-2], groups, inputs))
@@ -94,7 +95,7 @@ def _linear(new: Scans, op: ssm.ScanOp) -> tuple[SSAValue, SSAValue]:
     return new.sub(*y) if pair else y[0], _joined(new, last)
 
 
-def _selective(new: Scans, op: ssm.SelectiveScanOp) -> tuple[SSAValue, SSAValue]:
+def _selective(new: Tensors, op: ssm.SelectiveScanOp) -> tuple[SSAValue, SSAValue]:
     batch, time, rank, channels, heads, groups, states = op.sizes
     lead, turns = (math.prod(batch), time), op.rotation is not None
     by_head = (heads, channels // heads, *((states // 2, 2) if turns else (states,)))
@@ -140,16 +141,16 @@ def _selective(new: Scans, op: ssm.SelectiveScanOp) -> tuple[SSAValue, SSAValue]
     return y, new.concat([final, *kept], 1)
 
 
-@dataclass(frozen=True)
-class UnrollScans(Pass):
-    """Write each step of each scan as `nn` ops. A scan of more than `max_steps` is refused."""
+@dataclass
+class UnrollRecurrence(RewritePattern):
+    """Writes a scan's recurrence step by step, and the rest of it for all steps at once."""
 
-    name = "unroll-scans"
-    max_steps: int = MAX_STEPS
+    max_steps: int
 
-    def _unroll(self, new: Scans, op: Operation) -> Sequence[SSAValue] | None:
-        if not isinstance(op, ssm.ScanOp | ssm.SelectiveScanOp):
-            return None
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: ssm.ScanOp | ssm.SelectiveScanOp, rewriter: PatternRewriter, /
+    ) -> None:
         if (steps := shape_of(op.output)[op.time_axis]) > self.max_steps:
             raise NmcError(
                 f"{op.name} has {steps} steps, but at most {self.max_steps} are unrolled",
@@ -157,10 +158,19 @@ class UnrollScans(Pass):
                 hint="compile a shorter piece and pass its final state back in, "
                 f"or give --option max_steps={steps}",
             )
+        new = Tensors(rewriter)
         y, final = _linear(new, op) if isinstance(op, ssm.ScanOp) else _selective(new, op)
-        return [new.reshape(y, shape_of(op.output)), new.reshape(final, shape_of(op.final))]
+        rewriter.replace(op, [], [*map(new.reshape, (y, final), map(shape_of, op.results))])
+
+
+@dataclass(frozen=True)
+class UnrollScans(Pass):
+    """Write each step of each scan as `nn` ops. A scan of more than `max_steps` is refused."""
+
+    name = "unroll-scans"
+    max_steps: int = MAX_STEPS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in tensor_models(op):
             remember_batch(function)
-        apply_rules(op, self._unroll)
+        apply_rules(op, UnrollRecurrence(self.max_steps))

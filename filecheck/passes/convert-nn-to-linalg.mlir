@@ -40,3 +40,101 @@ neuron.network @net dt 0.001 {
   neuron.input @x : spikes<2>
   neuron.output "y" = @x : <2>
 }
+
+// -----
+
+// Elementwise ops, on operands of different shapes.
+// CHECK:      func.func @f
+// CHECK:      linalg.generic
+// CHECK:      linalg.generic
+// CHECK:      linalg.generic
+// CHECK:      func.return %y
+func.func @f(%x: tensor<2x2xf32>, %row: tensor<2xf32>) -> tensor<2x2xf32> {
+  %a = nn.relu %x : tensor<2x2xf32>
+  %b = nn.sigmoid %a : tensor<2x2xf32>
+  %y = nn.fmod %b, %row : tensor<2x2xf32>
+  func.return %y : tensor<2x2xf32>
+}
+
+// -----
+
+// Ops that move elements.
+// CHECK:      func.func @f
+// CHECK:      linalg.generic
+// CHECK:      linalg.transpose
+// CHECK-NEXT: tensor.collapse_shape %b {{.}}[0 : i64, 1 : i64]]
+// CHECK-NEXT: tensor.extract_slice %c[1] [2] [1]
+// CHECK:      tensor.insert_slice %d into %{{.*}}[0] [2] [1]
+// CHECK-NEXT: tensor.insert_slice %x into %{{.*}}[2] [3] [1]
+// CHECK-NEXT: func.return %y
+func.func @f(%x: tensor<3xf32>) -> tensor<5xf32> {
+  %a = nn.broadcast %x : tensor<2x3xf32>
+  %b = nn.transpose %a order [1, 0] : tensor<3x2xf32>
+  %c = nn.reshape %b : tensor<6xf32>
+  %d = nn.slice %c axis 0 start 1 count 2 : tensor<2xf32>
+  %y = nn.concat %d, %x axis 0 : tensor<5xf32>
+  func.return %y : tensor<5xf32>
+}
+
+// -----
+
+// A slice that runs backwards is a gather.
+// CHECK:      func.func @f
+// CHECK:      linalg.generic
+// CHECK:      tensor.extract %x[%{{.*}}]
+// CHECK:      func.return %y
+func.func @f(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %y = nn.slice %x axis 0 start 2 count 3 step -1 : tensor<3xf32>
+  func.return %y : tensor<3xf32>
+}
+
+// -----
+
+// A batch of matrix products, and a reduction.
+// CHECK:      func.func @f
+// CHECK:      linalg.generic
+// CHECK:      linalg.generic
+// CHECK:      arith.maximumf %{{.*}}, %{{.*}} : f32
+// CHECK:      func.return %y
+func.func @f(%x: tensor<2x2x2xf32>) -> tensor<2x2xf32> {
+  %a = nn.matmul %x, %x : tensor<2x2x2xf32>
+  %y = nn.reduce_max %a axis 2 : tensor<2x2xf32>
+  func.return %y : tensor<2x2xf32>
+}
+
+// -----
+
+// An image gets a batch axis for a convolution and for pools.
+// CHECK:      func.func @f
+// CHECK-NEXT: tensor.collapse_shape %x {{.}}[0 : i64, 1 : i64, 2 : i64]]
+// CHECK:      linalg.conv_2d_nchw_fchw {strides = dense<1>
+// CHECK:      linalg.conv_2d_nchw_fchw {strides = dense<2>
+// CHECK:      linalg.pooling_nchw_max {strides = dense<2>
+// CHECK-NEXT: tensor.collapse_shape %{{.*}} {{.}}[0 : i64, 1 : i64, 2 : i64, 3 : i64]]
+// CHECK:      func.return %y
+func.func @f(%x: tensor<1x4x4xf32>, %kernel: tensor<1x1x1x1xf32>) -> tensor<1x1x1xf32> {
+  %a = nn.conv2d %x, %kernel : tensor<1x4x4xf32>
+  %b = nn.sum_pool2d %a size [2, 2] : tensor<1x2x2xf32>
+  %y = nn.max_pool2d %b size [2, 2] : tensor<1x1x1xf32>
+  func.return %y : tensor<1x1x1xf32>
+}
+
+// -----
+
+// A scan of one step needs no loop.
+// CHECK:      func.func @f
+// CHECK-NEXT: tensor.collapse_shape %a {{.}}[0 : i64, 1 : i64]]
+// CHECK:      linalg.generic
+// CHECK:      tensor.collapse_shape %b {{.}}[0 : i64, 1 : i64, 2 : i64]]
+// CHECK:      linalg.transpose
+// CHECK:      linalg.matmul
+// CHECK-NEXT: tensor.collapse_shape %{{.*}} {{.}}[0 : i64, 1 : i64]]
+// CHECK:      linalg.generic
+// CHECK:      tensor.collapse_shape %{{.*}} {{.}}[0 : i64, 1 : i64, 2 : i64]]
+// CHECK:      linalg.transpose
+// CHECK:      linalg.matmul
+// CHECK-NEXT: func.return %y
+func.func @f(%u: tensor<1x1xf32>, %a: tensor<1x1xf32>, %b: tensor<1x1x1xf32>) -> tensor<1x1xf32> {
+  %y, %h = ssm.scan diagonal %u, %a, %b, %b from %a : tensor<1x1xf32>
+  func.return %y : tensor<1x1xf32>
+}

@@ -37,3 +37,95 @@ neuron.network @net dt 0.001 {
   neuron.input @x : spikes<2>
   neuron.output "y" = @x : <2>
 }
+
+// -----
+
+// Elementwise ops, on operands of different shapes.
+// CHECK:      func.func @main
+// CHECK:      "stablehlo.maximum"(%x, %{{.*}})
+// CHECK-NEXT: "stablehlo.logistic"(%a)
+// CHECK-NEXT: "stablehlo.broadcast_in_dim"(%row) <{broadcast_dimensions = array<i64: 1>}>
+// CHECK:      "stablehlo.remainder"(%{{.*}}, %{{.*}})
+// CHECK:      "stablehlo.multiply"(%{{.*}}, %{{.*}})
+// CHECK:      func.return %y
+func.func @f(%x: tensor<2x2xf32>, %row: tensor<2xf32>) -> tensor<2x2xf32> {
+  %a = nn.relu %x : tensor<2x2xf32>
+  %b = nn.sigmoid %a : tensor<2x2xf32>
+  %y = nn.fmod %b, %row : tensor<2x2xf32>
+  func.return %y : tensor<2x2xf32>
+}
+
+// -----
+
+// Ops that move elements.
+// CHECK:      func.func @main
+// CHECK-NEXT: "stablehlo.broadcast_in_dim"(%x) <{broadcast_dimensions = array<i64: 1>}>
+// CHECK-NEXT: "stablehlo.transpose"(%a) <{permutation = array<i64: 1, 0>}>
+// CHECK-NEXT: "stablehlo.reshape"(%b)
+// CHECK-NEXT: "stablehlo.slice"(%c) <{start_indices = array<i64: 1>, limit_indices = array<i64:
+// CHECK-NEXT: "stablehlo.concatenate"(%d, %x) <{dimension = 0 : i64}>
+// CHECK-NEXT: func.return %y
+func.func @f(%x: tensor<3xf32>) -> tensor<5xf32> {
+  %a = nn.broadcast %x : tensor<2x3xf32>
+  %b = nn.transpose %a order [1, 0] : tensor<3x2xf32>
+  %c = nn.reshape %b : tensor<6xf32>
+  %d = nn.slice %c axis 0 start 1 count 2 : tensor<2xf32>
+  %y = nn.concat %d, %x axis 0 : tensor<5xf32>
+  func.return %y : tensor<5xf32>
+}
+
+// -----
+
+// A slice that runs backwards is a gather.
+// CHECK:      func.func @main
+// CHECK:      "stablehlo.gather"(%x, %{{.*}}) <{dimension_numbers =
+// CHECK-NEXT: func.return %y
+func.func @f(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %y = nn.slice %x axis 0 start 2 count 3 step -1 : tensor<3xf32>
+  func.return %y : tensor<3xf32>
+}
+
+// -----
+
+// A batch of matrix products, and a reduction.
+// CHECK:      func.func @main
+// CHECK-NEXT: "stablehlo.dot_general"(%x, %x) <{dot_dimension_numbers =
+// CHECK:      "stablehlo.reduce"(%a, %{{.*}}) <{dimensions = array<i64: 2>}> ({
+// CHECK:      "stablehlo.maximum"(%{{.*}}, %{{.*}})
+// CHECK:      func.return %y
+func.func @f(%x: tensor<2x2x2xf32>) -> tensor<2x2xf32> {
+  %a = nn.matmul %x, %x : tensor<2x2x2xf32>
+  %y = nn.reduce_max %a axis 2 : tensor<2x2xf32>
+  func.return %y : tensor<2x2xf32>
+}
+
+// -----
+
+// An image gets a batch axis for a convolution and for pools.
+// CHECK:      func.func @main
+// CHECK-NEXT: "stablehlo.reshape"(%x)
+// CHECK-NEXT: "stablehlo.convolution"(%{{.*}}, %kernel) <{window_strides = array<i64: 1, 1>,
+// CHECK:      "stablehlo.reduce_window"(%{{.*}}, %{{.*}}) <{window_dimensions = array<i64: 1, 1,
+// CHECK:      "stablehlo.reduce_window"(%{{.*}}, %{{.*}}) <{window_dimensions = array<i64: 1, 1,
+// CHECK:      "stablehlo.maximum"(%{{.*}}, %{{.*}})
+// CHECK:      func.return %y
+func.func @f(%x: tensor<1x4x4xf32>, %kernel: tensor<1x1x1x1xf32>) -> tensor<1x1x1xf32> {
+  %a = nn.conv2d %x, %kernel : tensor<1x4x4xf32>
+  %b = nn.sum_pool2d %a size [2, 2] : tensor<1x2x2xf32>
+  %y = nn.max_pool2d %b size [2, 2] : tensor<1x1x1xf32>
+  func.return %y : tensor<1x1x1xf32>
+}
+
+// -----
+
+// A scan of one step needs no loop.
+// CHECK:      func.func @main
+// CHECK:      "stablehlo.multiply"(%{{.*}}, %{{.*}})
+// CHECK-NEXT: "stablehlo.reshape"(%b)
+// CHECK-NEXT: "stablehlo.dot_general"(%u, %{{.*}}) <{dot_dimension_numbers =
+// CHECK:      "stablehlo.dot_general"(%{{.*}}, %{{.*}}) <{dot_dimension_numbers =
+// CHECK-NEXT: func.return %y
+func.func @f(%u: tensor<1x1xf32>, %a: tensor<1x1xf32>, %b: tensor<1x1x1xf32>) -> tensor<1x1xf32> {
+  %y, %h = ssm.scan diagonal %u, %a, %b, %b from %a : tensor<1x1xf32>
+  func.return %y : tensor<1x1xf32>
+}

@@ -16,3 +16,17 @@ func.func @f(%x: tensor<1x2xf32>) -> (tensor<1x1xf32>, tensor<1x2xf32>, tensor<f
 // CHECK-NEXT: nn.linear %x, %[[W]]
 // CHECK-NEXT: nn.mul %x, %x
 // CHECK:      nn.log %zero
+
+// A constant that is subtracted is added, and a cube is two products.
+// CHECK:      func.func @g
+// CHECK-NEXT: nn.constant -3.0
+// CHECK-NEXT: nn.add %x, %{{.*}}
+// CHECK-NEXT: nn.mul %less, %less
+// CHECK-NEXT: nn.mul %{{.*}}, %less
+// CHECK-NEXT: func.return %y
+func.func @g(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %three = nn.constant 3.0
+  %less = nn.sub %x, %three : tensor<2xf32>
+  %y = nn.pow %less, %three : tensor<2xf32>
+  func.return %y : tensor<2xf32>
+}

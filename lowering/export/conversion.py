@@ -1,6 +1,6 @@
 """The steps from `nn` and `ssm` to a dialect of another toolchain."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -27,7 +27,7 @@ from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass, apply_patterns, require_lowered
 from ..tensor.decompose import decompose
-from ..tensor.recurrence import Scan, step_of, unroll
+from ..tensor.recurrence import Scan, UnrollScan, step_of
 from ..tensor.writing import apply_rules
 from .batching import Batching
 from .writer import Writer
@@ -68,34 +68,62 @@ def _over_time(model: FuncOp, block: Block, writer: type[Writer]) -> FuncOp:
     return function
 
 
-def _scan(new: Writer, op: Scan) -> Sequence[SSAValue] | None:
-    axis, shape = op.time_axis, shape_of(op.output)
-    if shape[axis] == 1:
-        return unroll(new, op)
-    step = step_of(new, op)
+@dataclass
+class ScanToLoop(RewritePattern):
+    """Writes a scan as the target's loop, which fills the output a step at a time."""
 
-    def turn(new: Writer, t: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
-        y, state = step(new, [new.take(x, axis, t) for x in op.per_step], carried[1])
-        return [new.put(carried[0], y, axis, t), state]
+    writer: type[Writer]
 
-    return new.loop(shape[axis], None, [new.zeros(shape), op.initial], turn)
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Scan, rewriter: PatternRewriter, /) -> None:
+        new = self.writer(rewriter)
+        axis, shape = op.time_axis, shape_of(op.output)
+        step = step_of(new, op)
+
+        def turn(new: Writer, t: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
+            y, state = step(new, [new.take(x, axis, t) for x in op.per_step], carried[1])
+            return [new.put(carried[0], y, axis, t), state]
+
+        rewriter.replace(op, [], new.loop(shape[axis], None, [new.zeros(shape), op.initial], turn))
 
 
-def _simpler(new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-    """Neither target slices backwards, nor has more than one axis before an image."""
-    match op:
-        case nn.SliceOp() if op.indices.step < 0:
-            return [new.gather(op.input, np.array(op.indices), op.dimension)]
-        case nn.Conv2dOp() | nn.PoolOp() if len(shape := shape_of(op.input)) != 4:
+class BackwardSliceToGather(RewritePattern):
+    """Neither target slices backwards."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.SliceOp, rewriter: PatternRewriter, /) -> None:
+        if op.indices.step < 0:
+            places = np.array(op.indices)
+            rewriter.replace(op, [], [Tensors(rewriter).gather(op.input, places, op.dimension)])
+
+
+class OneBatchAxis(RewritePattern):
+    """Gives a convolution or a pool exactly one axis before its images."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.Conv2dOp | nn.PoolOp, rewriter: PatternRewriter, /) -> None:
+        if len(shape := shape_of(op.input)) != 4:
+            new = Tensors(rewriter)
             images = new.reshape(op.input, (-1, *(1, *shape)[-3:]))
             y = new.insert(type(op).of(images, *op.operands[1:], **op.properties)).result
-            return [new.reshape(y, shape_of(op.result))]
-        case _:
-            return None
+            rewriter.replace(op, [], [new.reshape(y, shape_of(op.result))])
 
 
 @dataclass
-class _Signature(RewritePattern):
+class ConvertConstant(RewritePattern):
+    """Writes a constant as the target's own."""
+
+    writer: type[Writer]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ConstantOp, rewriter: PatternRewriter, /) -> None:
+        rewriter.replace(op, [], [self.writer(rewriter).constant(op.value.values)])
+
+
+@dataclass
+class FixSignature(RewritePattern):
+    """Gives a model static shapes, and a loop over time if it takes steps."""
+
     owner: "Export"
 
     @op_type_rewrite_pattern
@@ -128,8 +156,12 @@ class Export(Pass, ABC):
     steps: int = 0
     chunk: int = CHUNK
 
+    @abstractmethod
+    def conversions(self) -> Sequence[RewritePattern]:
+        """From `nn` ops to the target's. They may write `nn` ops, which are converted in turn."""
+
     def prepare(self, module: ModuleOp) -> None:
-        """Runs once loops are written, before their ops are translated."""
+        """Runs once loops are written, before their ops are converted."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if min(self.batch, self.chunk, self.steps + 1) < 1:
@@ -146,12 +178,13 @@ class Export(Pass, ABC):
         if is_tensor_model(model):
             remember_batch(model)
         decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp)
-        apply_patterns(op, _Signature(self))
-        apply_rules(op, self._loops, _simpler, *TENSOR_PATTERNS)
+        apply_patterns(op, FixSignature(self))
+        simpler = BackwardSliceToGather(), OneBatchAxis()
+        apply_rules(op, UnrollScan(1), ScanToLoop(self.writer), *simpler, *TENSOR_PATTERNS)
         self.prepare(op)
-        # Constants come last, since a translation may read them.
-        apply_rules(op, self._translated, _simpler)
-        apply_rules(op, self._constants)
+        apply_rules(op, *self.conversions(), *simpler)
+        # Constants come last, since a conversion may read them.
+        apply_rules(op, ConvertConstant(self.writer))
         require_lowered(op, self.name, "nn", "ssm")
         CommonSubexpressionElimination().apply(ctx, op)
 
@@ -161,22 +194,10 @@ class Export(Pass, ABC):
             if op.dialect_name() not in ("func", *self.writer.DIALECTS):
                 raise NmcError(f"{self.name} cannot lower {op.name}", op)
 
-    def _loops(self, new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-        return _scan(self.writer(new.builder, op.location), op) if isinstance(op, Scan) else None
 
-    def _translated(self, new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-        if not isinstance(op, nn.TensorOp) or isinstance(op.parent_op(), nn.FusedOp):
-            return None
-        result = self.writer(new.builder, op.location).translate(op)
-        return None if result is None else [result]
+class EraseOurs(RewritePattern):
+    """Drops an op of the `nmc` dialect."""
 
-    def _constants(self, new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-        if not isinstance(op, nn.ConstantOp):
-            return None
-        return [self.writer(new.builder, op.location).constant(op.value.values)]
-
-
-class _EraseOurs(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if op.dialect_name() == "nmc":
             rewriter.erase(op)
@@ -191,4 +212,4 @@ class StripNmc(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if lines := [f"{n.kind.data}: {n.subject.data}: {n.text.data}" for n in notes(op)]:
             op.attributes["nmc.notes"] = to_attribute(lines)
-        apply_patterns(op, _EraseOurs())
+        apply_patterns(op, EraseOurs())

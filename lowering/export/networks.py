@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import neuron, nn, ssm
@@ -21,11 +21,13 @@ from ..tensor.neurons import FOR_A_CHIP, neuron_update
 from ..tensor.writing import apply_rules
 
 
-def _neurons(new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-    if not isinstance(op, ssm.NeuronsOp):
-        return None
-    results = neuron_update(new, op.model, op.params, op.input, op.states)
-    return [results[key] for key in (OUTPUT, *op.model.states(op.params))]
+class NeuronsToTensorOps(RewritePattern):
+    """Writes the update of neurons in a step as `nn` ops."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
+        results = neuron_update(Tensors(rewriter), op.model, op.params, op.input, op.states)
+        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
 
 
 class _Step(NetworkStep):
@@ -68,7 +70,9 @@ class _Step(NetworkStep):
         super().write_source(op, incoming)
 
 
-class _Network(RewritePattern):
+class NetworkToStep(RewritePattern):
+    """Replaces a network by a function whose `ssm.recur` takes one step of it."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: neuron.NetworkOp, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op.parent_op(), ModuleOp):
@@ -95,5 +99,5 @@ class ConvertNeuronToNn(Pass):
     approximate: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, _Network())
-        apply_rules(op, _neurons)
+        apply_patterns(op, NetworkToStep())
+        apply_rules(op, NeuronsToTensorOps())

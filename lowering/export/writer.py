@@ -17,7 +17,7 @@ from ...dialects.tensors import Tensors
 
 
 class Writer(Tensors, ABC):
-    """Writes a target's ops. It may write `nn` ops too, which are then translated in their turn."""
+    """Writes a target's loops and constants, beside `nn` ops that are converted later."""
 
     DIALECTS: ClassVar[tuple[str, ...]]
 
@@ -41,10 +41,6 @@ class Writer(Tensors, ABC):
 
     @abstractmethod
     def constant(self, values: Tensor) -> SSAValue: ...
-
-    @abstractmethod
-    def translate(self, op: nn.TensorOp) -> SSAValue | None:
-        """What replaces `op`, or None if the target has nothing."""
 
     def inside(self, block: Block) -> Self:
         return type(self)(InsertPoint.at_end(block), self.location)

@@ -140,7 +140,9 @@ class _Lowering:
 
 
 @dataclass
-class _ModelToCalls(RewritePattern):
+class ModelToCalls(RewritePattern):
+    """Replaces a tensor model by calls of kernels. It is matched whole, to plan its memory."""
+
     lanes: int
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
@@ -170,4 +172,4 @@ class ConvertNnToLoops(Pass):
         decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp)
         for step in (DiscretiseSsm(), FoldConstants(), FuseElementwise()):
             step.apply(ctx, op)
-        apply_patterns(op, _ModelToCalls(self.lanes))
+        apply_patterns(op, ModelToCalls(self.lanes))

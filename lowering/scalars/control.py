@@ -15,7 +15,9 @@ from ...dialects.scalar import Scalar
 from ..rewriting import Pass, apply_patterns, require_lowered
 
 
-class _WhileLowering(RewritePattern):
+class WhileLowering(RewritePattern):
+    """Inlines an `scf.while` as a block that tests and one that repeats."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.WhileOp, rewriter: PatternRewriter, /) -> None:
         start, test, body = op.parent, op.before_region.blocks[0], op.after_region.blocks[0]
@@ -34,7 +36,9 @@ class _WhileLowering(RewritePattern):
         rewriter.replace(op, [], done.args)
 
 
-class _SwitchToTests(RewritePattern):
+class SwitchToTests(RewritePattern):
+    """Turns a `cf.switch` into a comparison and a branch for each case."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: cf.SwitchOp, rewriter: PatternRewriter, /) -> None:
         block, numbers = op.parent, op.case_values.get_values() if op.case_values else ()
@@ -47,8 +51,8 @@ class _SwitchToTests(RewritePattern):
         rewriter.replace(op, cf.BranchOp(op.default_block, *op.default_operands))
 
 
-class _SeparateTargets(RewritePattern):
-    """A block's arguments can then be told from the block that it is entered from."""
+class SeparateTargets(RewritePattern):
+    """Gives a branch two different targets, so that each edge can have its own arguments."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: cf.ConditionalBranchOp, rewriter: PatternRewriter, /) -> None:
@@ -69,8 +73,8 @@ class FlattenControlFlow(Pass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(
-            op, _WhileLowering(), SwitchLowering(), IfLowering(), ForLowering(), repeat=True
+            op, WhileLowering(), SwitchLowering(), IfLowering(), ForLowering(), repeat=True
         )
-        apply_patterns(op, _SwitchToTests())
-        apply_patterns(op, _SeparateTargets())
+        apply_patterns(op, SwitchToTests())
+        apply_patterns(op, SeparateTargets())
         require_lowered(op, self.name, "scf")

@@ -26,7 +26,7 @@ from ..spiking.reasons import REASON, grouped, reasons_for
 from ..tensor.decompose import decompose
 from ..tensor.fusion import unfuse
 from ..tensor.writing import apply_rules
-from .dynamics import as_tensor_ops
+from .dynamics import DelayToSlices, NeuronsToTensorOps
 from .plan import StepPlan
 from .writing import Coding, StepWriter
 
@@ -89,7 +89,7 @@ class SplitStep(Pass):
             Rewriter.replace_op(model, network_of(model))
             return
         Rewriter.replace_op(model, function)
-        apply_rules(module, as_tensor_ops)
+        apply_rules(module, NeuronsToTensorOps(), DelayToSlices())
         decompose(module, ssm.DelayOp)
         if not is_split(target):
             for names, why in grouped(reasons_for(function.body.ops)):

@@ -1,20 +1,18 @@
 """Moving constant scales into the weights before them, and merging constant shifts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.scans import Scans
-from ..rewriting import Pass
+from ...dialects.tensors import Tensors
 from .constants import compact
 from .int8 import is_int8
-from .writing import apply_rules
+from .writing import TensorPass
 
 
 def _with_constant(op: object) -> tuple[SSAValue, Tensor] | None:
@@ -34,7 +32,7 @@ def _reshaped(constant: Tensor, seen: Shape, own: Shape) -> Tensor:
     return compact(np.broadcast_to(constant, seen), own)
 
 
-def _scaled(new: Scans, value: SSAValue, factor: Tensor) -> SSAValue | None:
+def _scaled(new: Tensors, value: SSAValue, factor: Tensor) -> SSAValue | None:
     """`value * factor` at no cost at run time, if its weights can take the factor."""
     op, shape = value.owner, nn.shape_of(value)
     if not value.has_one_use():
@@ -57,7 +55,7 @@ def _scaled(new: Scans, value: SSAValue, factor: Tensor) -> SSAValue | None:
     return new.insert(op.clone({op.operands[1]: new.value(scaled)})).result
 
 
-def _shifted(new: Scans, value: SSAValue, shift: Tensor) -> SSAValue | None:
+def _shifted(new: Tensors, value: SSAValue, shift: Tensor) -> SSAValue | None:
     """`value + shift`, if there is a bias to add it to."""
     op, shape = value.owner, nn.shape_of(value)
     if isinstance(op, nn.ReshapeOp) and op.input.has_one_use():
@@ -71,19 +69,31 @@ def _shifted(new: Scans, value: SSAValue, shift: Tensor) -> SSAValue | None:
     return None
 
 
-@np.errstate(all="ignore")
-def fold_affine(new: Scans, op: Operation) -> Sequence[SSAValue] | None:
-    if (parts := _with_constant(op)) is None:
-        return None
-    result = (_shifted if isinstance(op, nn.AddOp) else _scaled)(new, *parts)
-    return result and [result]
+class FoldScale(RewritePattern):
+    """Moves a constant factor or divisor into the weights, and the bias, that come before it."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.MulOp | nn.DivOp, rewriter: PatternRewriter, /) -> None:
+        with np.errstate(all="ignore"):
+            if (parts := _with_constant(op)) and (result := _scaled(Tensors(rewriter), *parts)):
+                rewriter.replace(op, [], [result])
+
+
+class FoldShift(RewritePattern):
+    """Adds a constant to the bias that comes before it."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.AddOp, rewriter: PatternRewriter, /) -> None:
+        with np.errstate(all="ignore"):
+            if (parts := _with_constant(op)) and (result := _shifted(Tensors(rewriter), *parts)):
+                rewriter.replace(op, [], [result])
 
 
 @dataclass(frozen=True)
-class FoldBatchNorm(Pass):
+class FoldBatchNorm(TensorPass):
     """Fold a constant scale and shift per channel into the convolution or linear op before it."""
 
     name = "fold-batch-norm"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_rules(op, fold_affine)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [FoldScale(), FoldShift()]

@@ -1,21 +1,19 @@
 """Computing at compile time what does not depend on the inputs."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.canonical import TENSOR_PATTERNS
-from ...dialects.scans import Scans
+from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import can_evaluate, evaluate
-from ..rewriting import Pass
-from .writing import apply_rules
+from .writing import TensorPass
 
 # A result may be this large, or twice what it is made from. Beyond that, storing it costs more.
 _ALWAYS_STORED = 1 << 22
@@ -41,40 +39,54 @@ def compact(values: Tensor, shape: Shape) -> Tensor:
     return values
 
 
-def fold(new: Scans, op: Operation) -> Sequence[SSAValue] | None:
-    if isinstance(op, nn.ConstantOp | nn.BroadcastOp) or not can_evaluate(op):
-        return None
-    operands = [x for value in op.operands if (x := constant_of(value)) is not None]
-    if len(operands) < len(op.operands):
-        return None
-    held = sum(array.values.size for value in op.operands if (array := _stored(value)))
-    if sum(math.prod(nn.shape_of(value)) for value in op.results) > max(_ALWAYS_STORED, 2 * held):
-        return None
-    results = evaluate(op, operands)
-    return [*map(new.value, results)] if all(np.isfinite(x).all() for x in results) else None
+class Evaluate(RewritePattern):
+    """Replaces an op whose operands are all constants by its results."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op, nn.ConstantOp | nn.BroadcastOp) or not can_evaluate(op):
+            return
+        operands = [x for value in op.operands if (x := constant_of(value)) is not None]
+        if len(operands) < len(op.operands):
+            return
+        held = sum(array.values.size for value in op.operands if (array := _stored(value)))
+        if sum(math.prod(nn.shape_of(y)) for y in op.results) > max(_ALWAYS_STORED, 2 * held):
+            return
+        results = evaluate(op, operands)
+        if all(np.isfinite(x).all() for x in results):
+            rewriter.replace(op, [], [*map(Tensors(rewriter).value, results)])
 
 
-def simplify(new: Scans, op: Operation) -> Sequence[SSAValue] | None:
-    """Forms with a constant operand that have a plainer one."""
-    if not isinstance(op, nn.MatmulOp | nn.SubOp | nn.PowOp):
-        return None
-    if (known := nn.constant_value(op.rhs)) is None:
-        return None
-    match op:
-        case nn.MatmulOp() if known.values.ndim == 2:
-            return [new.linear(op.lhs, known.values.T)]
-        case nn.SubOp():
-            return [new.add(op.lhs, -known.values)]
-        case nn.PowOp() if op.lhs.type == op.result.type and known.is_all(2):
-            return [new.mul(op.lhs, op.lhs)]
-        case nn.PowOp() if op.lhs.type == op.result.type and known.is_all(3):
-            return [new.mul(new.mul(op.lhs, op.lhs), op.lhs)]
-        case _:
-            return None
+class MatmulToLinear(RewritePattern):
+    """A product by a constant matrix is a linear layer."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.MatmulOp, rewriter: PatternRewriter, /) -> None:
+        if (known := nn.constant_value(op.rhs)) is not None and known.values.ndim == 2:
+            rewriter.replace(op, [], [Tensors(rewriter).linear(op.lhs, known.values.T)])
+
+
+class SubtractConstant(RewritePattern):
+    """`x - c` is `x + -c`, which can join a bias."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.SubOp, rewriter: PatternRewriter, /) -> None:
+        if (known := nn.constant_value(op.rhs)) is not None:
+            rewriter.replace(op, [], [Tensors(rewriter).add(op.lhs, -known.values)])
+
+
+class PowerToProduct(RewritePattern):
+    """A square or a cube is a product."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.PowOp, rewriter: PatternRewriter, /) -> None:
+        new, x, known = Tensors(rewriter), op.lhs, nn.constant_value(op.rhs)
+        if known is not None and x.type == op.result.type and any(map(known.is_all, (2, 3))):
+            square = new.mul(x, x)
+            rewriter.replace(op, [], [square if known.is_all(2) else new.mul(square, x)])
 
 
 @dataclass(frozen=True)
-class FoldConstants(Pass):
+class FoldConstants(TensorPass):
     """Compute each op whose operands are constants, and simplify some that have one.
 
     A broadcast, a much larger result and one that is not finite are left for run time.
@@ -82,5 +94,11 @@ class FoldConstants(Pass):
 
     name = "fold-constants"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_rules(op, fold, simplify, *TENSOR_PATTERNS)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [
+            Evaluate(),
+            MatmulToLinear(),
+            SubtractConstant(),
+            PowerToProduct(),
+            *TENSOR_PATTERNS,
+        ]

@@ -1,43 +1,40 @@
 """From continuous state-space systems to ones that take steps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ssm
 from ...dialects.nn import shape_of
-from ...dialects.scans import Scans
-from ...dialects.tensors import Value
+from ...dialects.tensors import Tensors, Value
 from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError
-from ..rewriting import Pass
-from .writing import apply_rules
+from .writing import TensorPass
 
 _Complex: TypeAlias = tuple[Value, Value]
 # Below this size, exp(z) - 1 loses digits in f32, and this many terms of its series do not.
 _SMALL, _TERMS = 0.5, 8
 
 
-def _times(new: Scans, x: _Complex, y: _Complex) -> _Complex:
+def _times(new: Tensors, x: _Complex, y: _Complex) -> _Complex:
     real = new.sub(new.mul(x[0], y[0]), new.mul(x[1], y[1]))
     return real, new.add(new.mul(x[0], y[1]), new.mul(x[1], y[0]))
 
 
-def _norm(new: Scans, z: _Complex) -> SSAValue:
+def _norm(new: Tensors, z: _Complex) -> SSAValue:
     return new.add(new.mul(z[0], z[0]), new.mul(z[1], z[1]))
 
 
-def _inverse(new: Scans, z: _Complex) -> _Complex:
+def _inverse(new: Tensors, z: _Complex) -> _Complex:
     norm = _norm(new, z)
     return new.div(z[0], norm), new.div(new.mul(z[1], -1.0), norm)
 
 
-def _hold(new: Scans, z: _Complex) -> tuple[_Complex, _Complex]:
+def _hold(new: Tensors, z: _Complex) -> tuple[_Complex, _Complex]:
     """`exp(z)` and `(exp(z) - 1) / z`."""
     size = new.apply("exp", z[0])
     power = new.mul(size, new.apply("cos", z[1])), new.mul(size, new.apply("sin", z[1]))
@@ -51,50 +48,61 @@ def _hold(new: Scans, z: _Complex) -> tuple[_Complex, _Complex]:
     return power, (real, imaginary)
 
 
-def _bilinear(new: Scans, z: _Complex) -> tuple[_Complex, _Complex]:
+def _bilinear(new: Tensors, z: _Complex) -> tuple[_Complex, _Complex]:
     back = _inverse(new, (new.sub(1.0, new.mul(z[0], 0.5)), new.mul(z[1], -0.5)))
     return _times(new, (new.add(new.mul(z[0], 0.5), 1.0), new.mul(z[1], 0.5)), back), back
 
 
-def _at_run_time(new: Scans, op: ssm.DiscretiseOp) -> list[SSAValue]:
-    (groups, states, *_), paired = shape_of(op.b), op.transition.data == "complex"
+class DiscretiseConstants(RewritePattern):
+    """Computes the stepped A and B of a system that is known when compiling."""
 
-    def parts(value: SSAValue) -> _Complex:
-        value = new.reshape(value, (groups, states, -1, 1 + paired))
-        step = new.reshape(op.step, (groups, -1, 1, 1))
-        value = new.mul(value, step)
-        return new.slice(value, 3, 0, 1), new.slice(value, 3, 1, 2) if paired else 0.0
-
-    a, gain = (_hold if op.method.data == "zoh" else _bilinear)(new, parts(op.a))
-    results = a, _times(new, gain, parts(op.b))
-    return [
-        new.reshape(new.concat(result[: 1 + paired], 3), shape_of(like))
-        for result, like in zip(results, op.results, strict=True)
-    ]
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.DiscretiseOp, rewriter: PatternRewriter, /) -> None:
+        known = [x for value in op.results if (x := known_value(value)) is not None]
+        if not all(np.isfinite(x).all() for x in known):
+            raise NmcError("this system overflows within one step", op, hint="take a shorter step")
+        if known:
+            rewriter.replace(op, [], [*map(Tensors(rewriter).value, known)])
 
 
-def discretise(new: Scans, op: Operation) -> Sequence[SSAValue] | None:
-    if not isinstance(op, ssm.DiscretiseOp):
-        return None
-    known = [x for value in op.results if (x := known_value(value)) is not None]
-    if not all(np.isfinite(x).all() for x in known):
-        raise NmcError("this system overflows within one step", op, hint="take a shorter step")
-    if known:
-        return [*map(new.value, known)]
-    if op.transition.data == "dense":
-        raise NmcError(
-            "a dense system is discretised when compiling, so A, B and the step must be constants",
+class DiscretiseAtRunTime(RewritePattern):
+    """Writes the discretisation of a diagonal system as elementwise ops."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.DiscretiseOp, rewriter: PatternRewriter, /) -> None:
+        if op.transition.data == "dense":
+            raise NmcError(
+                "a dense system is discretised when compiling, so A, B and the step must be "
+                "constants",
+                op,
+                hint="the reference engine runs it as it is",
+            )
+        new = Tensors(rewriter)
+        (groups, states, *_), paired = shape_of(op.b), op.transition.data == "complex"
+
+        def parts(value: SSAValue) -> _Complex:
+            value = new.reshape(value, (groups, states, -1, 1 + paired))
+            step = new.reshape(op.step, (groups, -1, 1, 1))
+            value = new.mul(value, step)
+            return new.slice(value, 3, 0, 1), new.slice(value, 3, 1, 2) if paired else 0.0
+
+        a, gain = (_hold if op.method.data == "zoh" else _bilinear)(new, parts(op.a))
+        results = a, _times(new, gain, parts(op.b))
+        rewriter.replace(
             op,
-            hint="the reference engine runs it as it is",
+            [],
+            [
+                new.reshape(new.concat(result[: 1 + paired], 3), shape_of(like))
+                for result, like in zip(results, op.results, strict=True)
+            ],
         )
-    return _at_run_time(new, op)
 
 
 @dataclass(frozen=True)
-class DiscretiseSsm(Pass):
+class DiscretiseSsm(TensorPass):
     """Replace each `ssm.discretise` by constants, or by elementwise ops if it reads inputs."""
 
     name = "discretise-ssm"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_rules(op, discretise)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [DiscretiseConstants(), DiscretiseAtRunTime()]

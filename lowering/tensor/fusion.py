@@ -1,27 +1,30 @@
 """Gathering elementwise ops into `nn.fused`, and taking them out again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn
 from ...dialects.arrays import Array
 from ...dialects.tensors import Tensors
-from ..rewriting import Pass
+from ..rewriting import Pass, apply_patterns
 from .writing import apply_rules
 
 PLACE = "npu.place"
 """Where an op is to run. Only ops of the same place are fused."""
 
 
-def unfuse(root: Operation) -> None:
-    """Put the ops of each `nn.fused` under `root` back in its place, with its attributes."""
-    for op in [op for op in root.walk() if isinstance(op, nn.FusedOp)]:
-        new = Tensors(InsertPoint.before(op), op.location)
+class Unfuse(RewritePattern):
+    """Puts the ops of an `nn.fused` back in its place, with its attributes."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.FusedOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
         values: dict[SSAValue, SSAValue] = dict(zip(op.body.block.args, op.inputs, strict=True))
         for step in op.steps:
             operands = [values[value] for value in step.operands]
@@ -30,53 +33,67 @@ def unfuse(root: Operation) -> None:
             copy.location = step.location
             if isinstance(copy, nn.ElementwiseOp):
                 copy.attributes.update(op.attributes)
-        Rewriter.replace_op(op, [], [new.broadcast(values[op.yielded], nn.shape_of(op.result))])
+        rewriter.replace(op, [], [new.broadcast(values[op.yielded], nn.shape_of(op.result))])
+
+
+def unfuse(root: Operation) -> None:
+    apply_patterns(root, Unfuse())
 
 
 def _alike(a: nn.ElementwiseOp, b: nn.ElementwiseOp) -> bool:
-    return a.result.type == b.result.type and a.attributes.get(PLACE) == b.attributes.get(PLACE)
+    together = a.parent is b.parent and a.attributes.get(PLACE) == b.attributes.get(PLACE)
+    return together and a.result.type == b.result.type
 
 
-def _groups(block: Block) -> list[list[nn.ElementwiseOp]]:
+def _groups(module: ModuleOp) -> dict[nn.ElementwiseOp, list[nn.ElementwiseOp]]:
     """An op joins the group that holds all its readers, unless it would be computed more often."""
     roots: dict[Operation, nn.ElementwiseOp] = {}
     groups: dict[nn.ElementwiseOp, list[nn.ElementwiseOp]] = {}
-    for op in reversed(block.ops):
+    for op in module.walk(reverse=True):
         if isinstance(op, nn.ElementwiseOp):
             readers = {roots.get(use.operation) for use in op.result.uses}
             root = readers.pop() if len(readers) == 1 else None
             roots[op] = root if root is not None and _alike(root, op) else op
             groups.setdefault(roots[op], []).append(op)
-    return [group[::-1] for group in groups.values() if len(group) > 1]
+    return {root: group[::-1] for root, group in groups.items() if len(group) > 1}
 
 
-def _fuse(group: Sequence[nn.ElementwiseOp]) -> None:
-    last, body = group[-1], Block()
-    inputs: list[SSAValue] = []
-    inside: dict[SSAValue, SSAValue] = {}
+def _lone_number(value: SSAValue) -> float | None:
+    known = nn.constant_value(value)
+    return None if known is None or known.values.ndim else known.values.item()
+
+
+def fused(
+    group: Sequence[nn.ElementwiseOp], number_of: Callable[[SSAValue], float | None]
+) -> nn.FusedOp:
+    """One op that gives what the last of `group` does. Numbers go into its body."""
+    body, inputs, inside = Block(), list[SSAValue](), dict[SSAValue, SSAValue]()
     for op in group:
-        for value in op.operands:
-            if value in inside:
-                continue
-            known = nn.constant_value(value)
-            if known is not None and not known.values.ndim:
-                body.add_op(constant := nn.ConstantOp(Array.of(known.values)))
-                inside[value] = constant.result
-            else:
+        for value in (value for value in op.operands if value not in inside):
+            if (number := number_of(value)) is None:
                 inside[value] = body.insert_arg(nn.tensor(()), len(inputs))
                 inputs.append(value)
+            else:
+                body.add_op(constant := nn.ConstantOp(Array.of(number, np.float32)))
+                inside[value] = constant.result
         body.add_op(step := type(op).of(*(inside[value] for value in op.operands)))
         step.location, inside[op.result] = op.location, step.result
-    if not inputs:
-        return
-    body.add_op(nn.YieldOp(inside[last.result]))
-    fused = nn.FusedOp.create(
-        operands=inputs, result_types=[last.result.type], regions=[Region(body)]
-    )
-    fused.location = last.location
-    if PLACE in last.attributes:
-        fused.attributes.update(last.attributes)
-    Rewriter.replace_op(last, fused)
+    body.add_op(nn.YieldOp(inside[result := group[-1].result]))
+    return nn.FusedOp.create(operands=inputs, result_types=[result.type], regions=[Region(body)])
+
+
+@dataclass
+class FuseGroup(RewritePattern):
+    """Replaces the last op of a group by an `nn.fused` of it all, unless it reads only numbers."""
+
+    groups: dict[nn.ElementwiseOp, list[nn.ElementwiseOp]]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: nn.ElementwiseOp, rewriter: PatternRewriter, /) -> None:
+        if op in self.groups and (new := fused(self.groups[op], _lone_number)).inputs:
+            if PLACE in op.attributes:
+                new.attributes.update(op.attributes)
+            rewriter.replace(op, new)
 
 
 @dataclass(frozen=True)
@@ -86,9 +103,7 @@ class FuseElementwise(Pass):
     name = "fuse-elementwise"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        unfuse(op)
-        apply_rules(op)
-        for block in list(op.walk_blocks()):
-            for group in _groups(block):
-                _fuse(group)
-        apply_rules(op)
+        apply_rules(op, Unfuse())
+        if groups := _groups(op):
+            apply_patterns(op, FuseGroup(groups))
+            apply_rules(op)

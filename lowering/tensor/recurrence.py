@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ssm
 from ...dialects.nn import shape_of
@@ -32,15 +34,22 @@ def step_of(new: Tensors, op: Scan) -> Step:
     return shaped
 
 
-def unroll(new: Tensors, op: Operation) -> Sequence[SSAValue] | None:
-    """A rule for `apply_rules` that writes out every step of a scan."""
-    if not isinstance(op, Scan):
-        return None
-    step, state, axis, outputs = step_of(new, op), op.initial, op.time_axis, list[SSAValue]()
-    for t in range(shape_of(op.output)[axis]):
-        y, state = step(new, [new.slice(x, axis, t, t + 1) for x in op.per_step], state)
-        outputs.append(y)
-    return [new.concat(outputs, axis), state]
+@dataclass
+class UnrollScan(RewritePattern):
+    """Writes out every step of a scan that has at most `most` of them."""
+
+    most: float = math.inf
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Scan, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        if shape_of(op.output)[op.time_axis] > self.most:
+            return
+        step, state, axis, outputs = step_of(new, op), op.initial, op.time_axis, list[SSAValue]()
+        for t in range(shape_of(op.output)[axis]):
+            y, state = step(new, [new.slice(x, axis, t, t + 1) for x in op.per_step], state)
+            outputs.append(y)
+        rewriter.replace(op, [], [new.concat(outputs, axis), state])
 
 
 def _times(new: Tensors, matrices: SSAValue, x: SSAValue) -> SSAValue:

@@ -6,19 +6,20 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.functions import function_from, name_ports, returned
-from ...dialects.meta import CalibrationOp, calibration_of
+from ...dialects.meta import CalibrationOp, calibration_of, module_of
 from ...dialects.nn import shape_of
 from ...dialects.ports.rows import keeps_rows
 from ...dialects.syntax import dictionary
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
-from ..rewriting import Pass
+from ..rewriting import Pass, apply_patterns
 from .writing import apply_rules
 
 
@@ -91,6 +92,52 @@ def widened(step: FuncOp, states: int, steps: int) -> FuncOp | None:
     )
 
 
+@dataclass
+class TakeStepsAtOnce(RewritePattern):
+    """Replaces a model over time by a tensor model that takes `steps` of them, from rest."""
+
+    steps: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FuncOp, rewriter: PatternRewriter, /) -> None:
+        if not ssm.has_recur(op):
+            return
+        recur, takes, gives = ssm.unpack_model(op)
+        if (wide := widened(one_step(op), len(recur.states), self.steps)) is None:
+            raise NmcError("a step feeds back what no scan holds, so steps cannot run at once", op)
+        given = wide.args[: len(takes)]
+        block = Block(arg_types=[nn.tensor((1, *shape_of(value))) for value in given])
+        new = Tensors(InsertPoint.at_end(block), op.location)
+        values = [new.reshape(arg, shape_of(arg)[1:]) for arg in block.args]
+        values += [new.zeros(shape_of(state)) for state in recur.states]
+        copies = dict[SSAValue, SSAValue](zip(wide.args, values, strict=True))
+        block.add_ops([inner.clone(copies) for inner in list(wide.body.ops)[:-1]])
+        results = [new.reshape(copies[v], (1, *shape_of(v))) for v in returned(wide)[: len(gives)]]
+        function = function_from(op.sym_name.data, block, results)
+        name_ports(function, [*takes], [*gives])
+        rewriter.replace(op, function)
+
+
+@dataclass
+class CutSamples(RewritePattern):
+    """Keeps the first `steps` of each calibration sample, in the shape of the new model's input."""
+
+    steps: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CalibrationOp, rewriter: PatternRewriter, /) -> None:
+        cut: dict[str, Array] = {}
+        for name, samples in calibration_of(module_of(op)).items():
+            batch, time, _ = samples.values.shape
+            if time < self.steps:
+                raise NmcError(
+                    f"expected calibration data of at least {self.steps} steps, found {time}"
+                )
+            cut[name] = Array.of(samples.values[:, : self.steps].reshape(batch, 1, -1))
+        op.samples = dictionary(cut)
+        rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
 class FixSteps(Pass):
     """Turn a model over time whose state is all in scans into a tensor model of [1, steps, ...]."""
@@ -101,38 +148,7 @@ class FixSteps(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if self.steps < 1:
             raise UsageError(f"expected at least 1 step, found {self.steps}")
-        for model in list(op.ops):
-            if isinstance(model, FuncOp) and ssm.has_recur(model):
-                Rewriter.replace_op(model, self._fixed(model))
-                for samples in (x for x in op.ops if isinstance(x, CalibrationOp)):
-                    samples.samples = dictionary(
-                        {k: self._cut(x) for k, x in calibration_of(op).items()}
-                    )
+        if any(isinstance(model, FuncOp) and ssm.has_recur(model) for model in op.ops):
+            apply_patterns(op, TakeStepsAtOnce(self.steps))
+            apply_patterns(op, CutSamples(self.steps))
         apply_rules(op, *TENSOR_PATTERNS)
-
-    def _cut(self, samples: Array) -> Array:
-        batch, time, size = samples.values.shape
-        if time < self.steps:
-            raise NmcError(
-                f"expected calibration data of at least {self.steps} steps, found {time}"
-            )
-        return Array.of(samples.values[:, : self.steps].reshape(batch, 1, self.steps * size))
-
-    def _fixed(self, model: FuncOp) -> FuncOp:
-        recur, takes, gives = ssm.unpack_model(model)
-        if (wide := widened(one_step(model), len(recur.states), self.steps)) is None:
-            raise NmcError(
-                "a step feeds back what no scan holds, so steps cannot run at once", model
-            )
-        given = wide.args[: len(takes)]
-        block = Block(arg_types=[nn.tensor((1, *shape_of(value))) for value in given])
-        new = Tensors(InsertPoint.at_end(block), model.location)
-        values = [new.reshape(arg, shape_of(arg)[1:]) for arg in block.args]
-        values += [new.zeros(shape_of(state)) for state in recur.states]
-        copies = dict[SSAValue, SSAValue](zip(wide.args, values, strict=True))
-        block.add_ops([inner.clone(copies) for inner in list(wide.body.ops)[:-1]])
-        results = [new.reshape(copies[v], (1, *shape_of(v))) for v in returned(wide)[: len(gives)]]
-        function = function_from(model.sym_name.data, block, results)
-        name_ports(function, [*takes], [*gives])
-        function.location = model.location
-        return function

@@ -1,30 +1,15 @@
-"""Replacing an op on tensors by others."""
+"""Applying patterns to ops on tensors."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC
 from dataclasses import dataclass
-from typing import TypeAlias
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.transforms.dead_code_elimination import RemoveUnusedOperations
 
-from ...dialects.scans import Scans
-from ..rewriting import apply_patterns
-
-Rule: TypeAlias = Callable[[Scans, Operation], Sequence[SSAValue] | None]
-"""Writes ops and gives the values that replace an op's results, or None to leave it."""
-
-
-@dataclass
-class _Replace(RewritePattern):
-    rule: Rule
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if op.dialect_name() in ("nn", "ssm"):
-            results = self.rule(Scans(rewriter, op.location), op)
-            if results is not None:
-                rewriter.replace(op, [], results)
+from ..rewriting import PatternPass, apply_patterns
 
 
 class _RemoveUnusedTensors(RemoveUnusedOperations):
@@ -33,7 +18,14 @@ class _RemoveUnusedTensors(RemoveUnusedOperations):
             super().match_and_rewrite(op, rewriter)
 
 
-def apply_rules(module: ModuleOp, *rules: Rule | RewritePattern) -> None:
-    """Rewrite until nothing applies, and drop what is left unused."""
-    patterns = (rule if isinstance(rule, RewritePattern) else _Replace(rule) for rule in rules)
+def apply_rules(module: ModuleOp, *patterns: RewritePattern) -> None:
+    """Rewrite until no pattern applies, and drop the tensors that are left unused."""
     apply_patterns(module, _RemoveUnusedTensors(), *patterns, repeat=True)
+
+
+@dataclass(frozen=True)
+class TensorPass(PatternPass, ABC):
+    """A pass that applies its patterns until none matches, and drops unused tensors."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_rules(op, *self.patterns(op))
