@@ -199,7 +199,7 @@ def test_small_networks_are_no_worse_than_in_order(limits, tmp_path):
 
 
 def test_a_loop_whose_axons_do_not_settle_is_cut_for_the_worst_case(tmp_path, monkeypatch):
-    monkeypatch.setattr(cutting, "ATTEMPTS", 1)
+    monkeypatch.setattr(cutting, "LOOP_ATTEMPTS", 1)
     manifest = write_manifest(tmp_path, max_neurons_per_core=50, max_output_axons_per_core=60)
     mapped(load(nets.clustered(200, 1, 0.03)), manifest, tmp_path, opt_level=0)
 

@@ -6,7 +6,15 @@ Every check raises `Uncertain` where it cannot, and the real passes then decide.
 from ...dialects.neuron import Lif
 from ...targets import Capabilities, Target
 from ...targets.schema import NEURON_MODELS
-from ..mapping.resources import AXONS_IN, AXONS_OUT, MEMORY, NEURONS, SYNAPSES, synapse_limits
+from ..mapping.resources import (
+    AXONS_IN,
+    AXONS_OUT,
+    MEMORY,
+    NEURONS,
+    SYNAPSES,
+    link_mbps,
+    synapse_limits,
+)
 from .links import Uncertain
 from .reading import Node
 from .sizing import Sizer
@@ -129,7 +137,7 @@ def _check_bandwidth(sizer: Sizer, tiles: dict[str, int], clock_reach: int, dt: 
         if link.pre in sizer.cuts
     )
     packets = axons * min(1, able.default_spike_rate_hz * dt) + clock_reach
-    if packets * able.bytes_per_event * 8 / dt / 1e6 > limit:
+    if link_mbps(able, packets, dt) > limit:
         raise Uncertain("a link may run out of bandwidth")
 
 

@@ -116,7 +116,6 @@ class Samples:
                 filled -= np.bincount(sources[lost.astype(np.int64)], minlength=filled.size)
                 lists += np.bincount(filled, minlength=size + 1) / count
             lengths = np.flatnonzero(lists[1:]) + 1
-            stored, bits = self.storage.cheaper_form(lengths, size, self.entry_bits)
-            lists = lists[lengths]
-            self._measured[size] = np.array([stored @ lists, bits @ lists, lists.sum()])
+            taken = self.storage.lists(lengths, lists[lengths], size, self.entry_bits)
+            self._measured[size] = np.array([*taken, lists[lengths].sum()])
         return self._measured[size]

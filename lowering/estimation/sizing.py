@@ -9,14 +9,26 @@ from typing import TypeAlias
 import numpy as np
 
 from ...targets import Target
-from ..mapping.cutting import ATTEMPTS, HEADROOM
-from ..mapping.resources import AXONS_OUT, NEURONS, Storage, core_kinds
+from ..mapping.resources import (
+    AXONS_IN,
+    AXONS_OUT,
+    LOOP_ATTEMPTS,
+    MEMORY,
+    NEURONS,
+    SYNAPSES,
+    Storage,
+    core_kinds,
+    largest_tile,
+    upstream_cores,
+    with_headroom,
+)
 from .links import Kernel, Link, Uncertain
 from .patterns import Samples
 from .sketch import Sketch
 
 # Five points that stand for a normal distribution, each as likely as the others.
 _SPREAD = np.array([-1.36, -0.56, 0, 0.56, 1.36])
+_CHANCES = np.full(_SPREAD.size, 1 / _SPREAD.size)
 # Layers that run out of different resources share cores, but less as the network grows, and from
 # this many cores on hardly at all. It is fitted to the networks of benchmarks/estimate.py.
 _SHARING_ENDS = 56
@@ -24,6 +36,8 @@ _NEARLY_ALL = 0.97
 
 _Footprint: TypeAlias = Callable[[Link], tuple[float, float, float]]
 """The entries, bits and input axons that one tile takes for a link."""
+_Usage: TypeAlias = Callable[[float], list[float]]
+"""What so many neurons of a layer take of each resource, apart from their synapses."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +86,7 @@ class Sizer:
         """Around a loop, output axons are known only once every layer is cut."""
         order = sorted(self.sketch.layers, key=self.tiers.__getitem__, reverse=True)
         expected, limit = dict.fromkeys(order, 0.0), self.capacity[AXONS_OUT]
-        for attempt in range(1, ATTEMPTS + 1):
+        for attempt in range(1, LOOP_ATTEMPTS + 1):
             self.cuts, counted = {}, dict[str, float]()
             for name in order:
                 counted[name] = self.axons_out(name)
@@ -83,7 +97,7 @@ class Sizer:
                 for k in order
             ):
                 break
-            expected = {k: max(expected[k], late[k] * (1 + HEADROOM * attempt)) for k in order}
+            expected = {k: max(expected[k], with_headroom(late[k], attempt)) for k in order}
         for name, cut in self.cuts.items():
             cut.shares[AXONS_OUT] = self.axons_out(name) / limit
 
@@ -122,24 +136,25 @@ class Sizer:
     def _bank(self, link: Link, kernel: Kernel) -> tuple[float, float]:
         """The entries and bits of one output channel's kernel."""
         stored, bits = self.storage.cheaper_form(
-            np.array(round(link.fill)), kernel.length, self._entry_bits(link)
+            round(link.fill), kernel.length, self._entry_bits(link)
         )
         return float(stored), float(bits)
 
-    def _bits_per_neuron(self, name: str) -> float:
-        params = self.sketch.layers[name].params
+    def _own_usage(self, name: str, axons_out: float) -> _Usage:
+        op, bias_bits = self.sketch.layers[name], 0.0
         varying = self.able.per_neuron_thresholds + sum(
-            params[key].values.ndim for key in ("decay", "syn_decay") if key in params
+            op.params[key].values.ndim for key in ("decay", "syn_decay") if key in op.params
         )
-        bits = self.storage.neuron_bits(1, 0, varying)
         if name in self.sketch.biased:
             entry = self.storage.entry_bits(self.bits, self.tiers[name])
-            bits += float(self.storage.list_bits(256, entry)) / 256
-        return bits
+            bias_bits = float(self.storage.list_bits(256, entry)) / 256
+        shared = self.storage.tile_bits(0, varying)
+        bits = self.storage.tile_bits(1, varying) - shared + bias_bits
+        return lambda n: [n, 0, shared + n * bits, 0, n * (axons_out / op.size)]
 
     def _best_cut(self, name: str, axons_out: float) -> Cut:
         links, size = self.sketch.into(name), self.sketch.layers[name].size
-        own = [1, 0, self._bits_per_neuron(name), 0, axons_out / size]
+        own = self._own_usage(name, axons_out)
         if channels := max((link.kernel.result[0] for link in links if link.kernel), default=0):
             blocks = dict.fromkeys(-(-channels // 2**k) for k in range(channels.bit_length() + 1))
             cuts = (self._cut(links, size, own, -(-channels // block)) for block in blocks)
@@ -150,9 +165,8 @@ class Sizer:
         for cut in cuts:
             if cut is None:
                 continue
-            # Each input axon here is an output axon upstream, and may cost cores there.
             cost = cut.cores + sum(
-                max(0, axons / self.capacity[AXONS_OUT] - upstream.size / self.capacity[NEURONS])
+                upstream_cores(axons, upstream.size, self.capacity)
                 for pre, axons in cut.axons.items()
                 if (upstream := self.sketch.layers.get(pre))
             )
@@ -165,18 +179,18 @@ class Sizer:
         return best
 
     def _tile(
-        self, links: list[Link], neurons: float, own: list[float], footprint: _Footprint
+        self, links: list[Link], neurons: float, own: _Usage, footprint: _Footprint
     ) -> tuple[list[float], dict[str, float]]:
         """Its share of each resource, and its input axons by source."""
-        usage, sources = [neurons * each for each in own], dict[str, float]()
+        usage, sources = own(neurons), dict[str, float]()
         for link in links:
             stored, bits, axons = footprint(link)
-            usage[1], usage[2] = usage[1] + stored, usage[2] + bits
+            usage[SYNAPSES], usage[MEMORY] = usage[SYNAPSES] + stored, usage[MEMORY] + bits
             sources[link.pre] = min(link.shape[1], sources.get(link.pre, 0) + axons)
-        usage[3] = sum(sources.values())
+        usage[AXONS_IN] = sum(sources.values())
         return [need / limit for need, limit in zip(usage, self.capacity, strict=True)], sources
 
-    def _fill(self, name: str, own: list[float], clustered: bool) -> Cut | None:
+    def _fill(self, name: str, own: _Usage, clustered: bool) -> Cut | None:
         """Tiles as large as fit, and one for the rest."""
         links, size = self.sketch.into(name), self.sketch.layers[name].size
 
@@ -184,15 +198,8 @@ class Sizer:
         def tile(neurons: int) -> tuple[list[float], dict[str, float]]:
             return self._tile(links, neurons, own, partial(self._listed, neurons, clustered))
 
-        low, high = 0, int(min(size, self.capacity[NEURONS]))
-        trial, steps = self._tile_sizes.get(name, high), 0
-        while high - low > low // 128:
-            load = max(tile(trial)[0])
-            low, high = (trial, high) if load <= 1 else (low, trial - 1)
-            # Halving a wide range would sample more sizes than following the load does.
-            stride = max(1, trial // 128) << (steps := steps + 1) // 2
-            guess = int(trial / max(load, 0.01)) + (stride if load <= 1 else -stride)
-            trial = guess if low < guess <= high else (low + high + 1) // 2
+        most = int(min(size, self.capacity[NEURONS]))
+        low = largest_tile(lambda n: max(tile(n)[0]), most, self._tile_sizes.get(name, most))
         if not low:
             return None
         self._tile_sizes[name], full = low, (size - 1) // low
@@ -206,7 +213,7 @@ class Sizer:
             tuple(last),
         )
 
-    def _cut(self, links: list[Link], size: int, own: list[float], blocks: int) -> Cut | None:
+    def _cut(self, links: list[Link], size: int, own: _Usage, blocks: int) -> Cut | None:
         """The fewest tiles that fit, with the channels in so many blocks."""
         parts = max(1, math.ceil(size / blocks / self.capacity[NEURONS]))
 
@@ -261,10 +268,8 @@ class Sizer:
         density = link.fill / link.shape[1] * self._surviving.get(link, 1)
         if not (reached := 1 - (1 - density) ** neurons):
             return 0, 0, 0
-        mean = neurons * density / reached
-        filled = np.rint(mean + _SPREAD * math.sqrt(max(0, mean - 1) * (1 - density)))
-        stored, bits = self.storage.cheaper_form(
-            np.maximum(filled, 1), math.ceil(neurons), self._entry_bits(link)
-        )
-        axons = reached * link.shape[1]
-        return axons * sum(stored.tolist()) / 5, axons * sum(bits.tolist()) / 5, axons
+        mean, axons = neurons * density / reached, reached * link.shape[1]
+        lists = max(1, round(mean)), axons
+        if spread := math.sqrt(max(0, mean - 1) * (1 - density)):
+            lists = np.maximum(np.rint(mean + _SPREAD * spread), 1), axons * _CHANCES
+        return *self.storage.lists(*lists, math.ceil(neurons), self._entry_bits(link)), axons

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from ...dialects.arrays import Tensor
 from ...dialects.neuron import Integrator, Lif, Sum
+from ...targets import Target
+from ..mapping.resources import band_count, carries_sums, first_fit, synapse_limits
 from ..neuron.networks import reachable
-from .links import Link, Uncertain, composed
-from .pruning import without_dead_neurons
+from .links import Link, Uncertain, composed, identity
 from .reading import Graph, Node
 
 _MOST_LINKS = 2000
@@ -110,5 +114,80 @@ def sketch(graph: Graph) -> Sketch:
         and fed >= layers.keys()
     )
     restless = biased | {name for name, op in layers.items() if "floor" in op.params}
-    layers, links = without_dead_neurons(layers, links, recorded, restless)
+    layers, links = _without_dead_neurons(layers, links, recorded, restless)
     return Sketch(layers, readouts, [k for k in links if k.post in layers], biased, late, whole)
+
+
+def _without_dead_neurons(
+    layers: dict[str, Node], links: list[Link], kept: set[str], restless: set[str]
+) -> tuple[dict[str, Node], list[Link]]:
+    """Less what `remove-dead-neurons` takes out of sparse layers, but for those that are `kept`.
+
+    It makes one sweep each way, so it never removes more than the pass does.
+    """
+    if not any(link.pattern and not link.solid for link in links):
+        return layers, links
+    opaque = [link for link in links if link.kernel or link.scales or link.product]
+    kept = kept | {name for link in opaque for name in (link.pre, link.post)}
+    alive = {link.pre: np.ones(link.shape[1], bool) for link in links}
+    alive |= {link.post: np.ones(link.shape[0], bool) for link in links}
+
+    def narrow(name: str, masks: list[Tensor | None]) -> None:
+        known = [mask for mask in masks if mask is not None]
+        if name in kept or not known or len(known) < len(masks):
+            return
+        if (mask := alive[name] & np.any(known, axis=0)).any():
+            alive[name] = mask
+
+    for name in layers.keys() - restless:
+        narrow(name, [k.pattern and k.pattern.fan_in > 0 for k in links if k.post == name])
+    for name in reversed(layers):
+        outs = (link for link in links if link.pre == name)
+        narrow(name, [k.pattern and k.pattern.reaching(alive[k.post]) for k in outs])
+    return (
+        {
+            k: replace(op, size=int(alive[k].sum())) if k in alive else op
+            for k, op in layers.items()
+        },
+        [link.between(alive[link.post], alive[link.pre]) for link in links],
+    )
+
+
+def with_partial_sums(sketch: Sketch, target: Target) -> Sketch:
+    """With the layers that `split-fan-in` adds on a chip with graded spikes."""
+    budget = min(synapse_limits(target))
+    wide = [k for k in sketch.layers if sum(link.fan_in for link in sketch.into(k)) > budget]
+    if not wide or budget < 2 or not carries_sums(target):
+        return sketch
+    layers, links = dict[str, Node](), [link for link in sketch.links if link.post not in wide]
+    for name, op in sketch.layers.items():
+        if name in wide and sketch.is_in_loop(name):
+            raise Uncertain(f"'{name}' may need partial sums, within a loop")
+        pieces = [p for k in sketch.into(name) if name in wide for p in _pieces(k, int(budget))]
+        for index, group in enumerate(first_fit(((k, k.fan_in) for k in pieces), budget)):
+            part = f"{name}.partial{index or ''}"
+            layers[part] = Node(part, op.size, Sum(), {})
+            links += [*(replace(k, post=part) for k in group), identity(part, name, op.size)]
+        layers[name] = op
+    # Weights that round to zero could make the sums needless, so their neurons are not certain.
+    return replace(sketch, layers=layers, links=links, whole=False)
+
+
+def _pieces(link: Link, budget: int) -> list[Link]:
+    """Bands of sources, or of a kernel's input channels."""
+    if link.fan_in <= budget:
+        return [link]
+    count = -(-link.fan_in // budget)
+    fan_in, kernel = -(-link.fan_in // count), link.kernel
+    if kernel:
+        depth = kernel.image[0] // kernel.groups
+        if (taps := kernel.length // depth) > budget:
+            raise Uncertain(f"a window of '{link.post}' is wider than a core")
+        count = band_count(depth, taps, budget)
+        kernel = replace(kernel, image=(-(-depth // count) * kernel.groups, *kernel.image[1:]))
+        fan_in = kernel.length
+    shape = link.shape[0], -(-link.shape[1] // count)
+    band = replace(
+        link, shape=shape, fill=link.fill / count, fan_in=fan_in, kernel=kernel, pattern=None
+    )
+    return [replace(band) for _ in range(count)]

@@ -14,13 +14,17 @@ from .checks import fan_out
 from .resources import (
     AXONS_IN,
     AXONS_OUT,
+    LOOP_ATTEMPTS,
     MEMORY,
     NEURONS,
     RESOURCES,
     SYNAPSES,
     inventory,
     largest_first,
+    largest_tile,
     refusal,
+    upstream_cores,
+    with_headroom,
 )
 from .wiring import Tile, Wiring
 
@@ -29,9 +33,6 @@ Runs: TypeAlias = Sequence[tuple[int | None, Tensor]]
 Plan: TypeAlias = Callable[[str, Tensor], Runs]
 """Gives the runs of a population, knowing the output axons that each of its neurons needs."""
 
-ATTEMPTS = 10
-HEADROOM = 0.06
-"""Each attempt to cut a loop allows this share more output axons than the last."""
 _TRIAL_TILES = 4
 
 
@@ -45,18 +46,16 @@ def longest_prefix(
     """The most neurons from the front of `order` that fit `room`, to within a 128th."""
     window = order[: int(min(order.size, room[NEURONS]))]
     axons: Tensor = np.cumsum(demand[window])
-    most = high = int(np.count_nonzero(axons <= room[AXONS_OUT]))
-    best, low, size, stride = None, 0, max(1, min(guess, high)), max(1, guess // 128)
-    while high - low > (low // 128 if high < most else 0):
+    fitting: list[Tile] = []
+
+    def load(size: int) -> float:
         tile = wiring.tile(name, window[:size])
-        if (load := float(np.max(tile.usage / np.maximum(room, 1e-9)))) <= 1:
-            best, low, size = tile, size, size + stride
-        else:
-            high, size = size - 1, size - stride if low else min(size - stride, int(size / load))
-        stride = max(2 * stride, int(size * abs(1 - load) / 8))
-        if not low < size <= high:
-            size = (low + high + 1) // 2
-    return best
+        if (share := float(np.max(tile.usage / np.maximum(room, 1e-9)))) <= 1:
+            fitting[:] = [tile]
+        return share
+
+    most = int(np.count_nonzero(axons <= room[AXONS_OUT]))
+    return fitting[0] if largest_tile(load, most, guess) else None
 
 
 def by_shape(wiring: Wiring, fallback: Plan) -> Plan:
@@ -113,8 +112,7 @@ def _best_order(wiring: Wiring, name: str, conv: Conv, demand: Tensor) -> Tensor
         for strip in dict.fromkeys((shape[2], -(-shape[2] // -(-shape[2] // side)))):
             order = _blocked_order(shape, channels, strip, _TRIAL_TILES * most)
             cores, axons = _trial_cut(wiring, name, order, demand, capacity) * size
-            # Each input axon here is an output axon upstream, and may cost cores there.
-            upstream = max(0, axons / capacity[AXONS_OUT] - conv.shape[1] / capacity[NEURONS])
+            upstream = upstream_cores(axons, conv.shape[1], capacity)
             if (cost := cores + upstream + 0.02 * axons / most) < least:
                 best, least = (channels, strip), cost
             if least <= 1.08 * size / capacity[NEURONS]:
@@ -216,17 +214,18 @@ def cut_network(wiring: Wiring, plan: Plan, *, carry: bool) -> list[Tile]:
             rank: Mapping[str, int] = {name: index for index, name in enumerate(wiring.populations)}
             return sorted(tiles, key=lambda tile: rank[tile.population])
         tile, need, capacity = overflow
-        if (attempt := attempt + 1) > ATTEMPTS:
+        if (attempt := attempt + 1) > LOOP_ATTEMPTS:
             raise refusal(
                 f"a core of '{tile.population}'",
                 need,
                 capacity,
                 wiring.populations[tile.population],
             )
-        # Around a loop, axons are known only after the cut, and a finer cut needs more of them.
-        late = (cutter.fan_out - cutter.counted) * (1 + HEADROOM * attempt)
+        late = with_headroom(cutter.fan_out - cutter.counted, attempt)
         most = _most_late_axons(wiring) if most is None else most
-        expected = most if attempt == ATTEMPTS else np.minimum(most, np.maximum(expected, late))
+        expected = (
+            most if attempt == LOOP_ATTEMPTS else np.minimum(most, np.maximum(expected, late))
+        )
 
 
 def _most_late_axons(wiring: Wiring) -> Tensor:

@@ -26,7 +26,7 @@ from ..neuron.networks import is_balanced, is_clock, reachable
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass, add_to
 from .relays import copying
-from .resources import carries_sums, synapse_limits
+from .resources import band_count, carries_sums, first_fit, synapse_limits
 from .spiking_sums import add_spiking_sum, measured_activity, spiking_budget
 from .wiring import widths
 
@@ -64,7 +64,7 @@ def _pieces(op: Projection, budget: int) -> list[Projection]:
         return [op.changed()]
     if isinstance(weights, Conv) and (taps := math.prod(weights.window.size)) <= budget:
         channels: int = weights.values.shape[1]
-        count = -(-channels // (budget // taps))
+        count = band_count(channels, taps, budget)
         part: Tensor = (np.arange(int(channels)) * count // channels)[:, None, None]
         return [
             op.changed(weights=weights.with_values(weights.values * (part == k)))
@@ -151,7 +151,8 @@ class SplitFanIn(ChipPass):
         pieces = [piece for edge in moved for piece in _pieces(edge, budget)]
         for edge in moved:
             rewriter.erase(edge)
-        for group in _grouped(pieces, budget):
+        wide = ((piece, int(widths(piece.weights).max())) for piece in pieces)
+        for group in first_fit((pair for pair in wide if pair[1]), budget):
             if graded:
                 _add_graded_sum(network, rewriter, op, group)
             else:
@@ -187,21 +188,6 @@ def _edges_to_move(
         ):
             return moved
     return edges
-
-
-def _grouped(pieces: list[Projection], budget: int) -> list[list[Projection]]:
-    groups: list[list[Projection]] = []
-    room: list[int] = []
-    for piece in pieces:
-        if not (width := int(widths(piece.weights).max())):
-            continue
-        index = next((i for i, left in enumerate(room) if width <= left), len(room))
-        if index == len(room):
-            groups.append([])
-            room.append(budget)
-        groups[index].append(piece)
-        room[index] -= width
-    return groups
 
 
 def _add_graded_sum(

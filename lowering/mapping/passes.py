@@ -18,6 +18,7 @@ from .cutting import cut_network, in_order
 from .layout import Layout, read_census, read_layout, read_tiles, wiring_of
 from .packing import pack
 from .placement import placer_for
+from .resources import link_mbps
 from .search import best_tiles
 from .wiring import Tile, Wiring
 
@@ -137,7 +138,7 @@ class Route(ChipPass):
     def _check_bandwidth(self, network: NetworkOp, layout: Layout, packets: float) -> None:
         wiring = layout.census.wiring
         able = wiring.target.capabilities
-        need = packets * able.bytes_per_event * 8 / network.dt.value.data / 1e6
+        need = link_mbps(able, packets, network.dt.value.data)
         if (limit := able.interconnect_bandwidth_mbps) is None or need <= limit:
             return
         sent = wiring.rates * layout.census.fan_out

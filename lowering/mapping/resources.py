@@ -1,10 +1,13 @@
-"""What a core can hold, as vectors over five resources, and what storing a synapse costs."""
+"""What a core can hold, as vectors over five resources, and the rules for filling it.
+
+The mapper applies these rules to a network's weights, and `nmc estimate` to their shapes.
+"""
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from xdsl.ir import Operation
@@ -15,6 +18,11 @@ from ...targets import Capabilities, Target
 
 BITS_PER_KIB = 8192
 STANDARD = "standard"
+LOOP_ATTEMPTS = 10
+"""How often a loop is cut again, since its output axons are known only after the cut."""
+# A chip's dialect adds constants of its own, such as a bias, but never one for each neuron.
+_PARAMETERS_PER_NEURON = 3
+_Piece = TypeVar("_Piece")
 
 
 @dataclass(frozen=True)
@@ -133,22 +141,35 @@ class Storage:
         """The bits of lists of that many entries: in groups, each with a header and padded."""
         able = self.able
 
-        def group(count: Any) -> Tensor:
-            bits = count * entry_bits + able.synapse_header_bits
-            return np.ceil(bits / able.synapse_word_bits) * able.synapse_word_bits * (count > 0)
+        def group(count: Any) -> Any:
+            words = (count * entry_bits + able.synapse_header_bits) / able.synapse_word_bits
+            # On a lone number numpy is many times slower.
+            words = math.ceil(words) if isinstance(words, float) else np.ceil(words)
+            return words * able.synapse_word_bits * (count > 0)
 
         if (size := able.synapse_group_size) is None:
             return group(entries)
         return entries // size * group(size) + group(entries % size)
 
-    def cheaper_form(self, filled: Tensor, length: int, entry_bits: float) -> tuple[Tensor, Tensor]:
+    def cheaper_form(self, filled: Any, length: int, entry_bits: float) -> tuple[Tensor, Tensor]:
         """The entries and bits of lists with `filled` of `length` weights other than zero."""
-        dense = np.where(filled > 0, self.list_bits(length, entry_bits), 0)
+        dense = (filled > 0) * self.list_bits(length, entry_bits)
         if not self.able.supports_sparse:
-            return np.where(filled > 0, length, 0), dense
+            return (filled > 0) * length, dense
         return filled, np.minimum(dense, self.list_bits(filled, entry_bits + index_bits(length)))
 
-    def neuron_bits(self, neurons: int, shared: int, varying: int) -> float:
+    def lists(
+        self, filled: Any, counts: Any, neurons: int, entry_bits: float
+    ) -> tuple[float, float]:
+        """The entries and bits in a tile of `neurons`, where `counts` sources reach `filled`."""
+        stored, bits = self.cheaper_form(filled, neurons, entry_bits)
+        return float(np.dot(stored, counts)), float(np.dot(bits, counts))
+
+    def tile_bits(self, neurons: float, varying: int) -> float:
+        """The states and parameters of a tile whose neurons differ in `varying` parameters."""
+        return self.neuron_bits(neurons, max(0, _PARAMETERS_PER_NEURON - varying), varying)
+
+    def neuron_bits(self, neurons: float, shared: int, varying: int) -> float:
         """Neurons with `shared` parameters stored once, and `varying` ones stored for each."""
         parameters = 8 * self.able.parameter_bytes * (shared + varying * neurons)
         return neurons * self.able.neuron_mem_kib_per * BITS_PER_KIB + parameters
@@ -168,3 +189,50 @@ def synapse_limits(target: Target) -> tuple[float, float]:
 def carries_sums(target: Target) -> bool:
     """Whether a spike can carry a partial sum exactly."""
     return target.capabilities.graded_spike_bits >= 16 and not target.capabilities.analog
+
+
+def band_count(channels: int, taps: int, budget: int) -> int:
+    """The partial sums of whole channels, each of `taps` synapses, that fit `budget` synapses."""
+    return -(-channels // (budget // taps))
+
+
+def first_fit(pieces: Iterable[tuple[_Piece, int]], budget: float) -> list[list[_Piece]]:
+    """Group pieces, each given with its fan-in, into partial sums of at most `budget` inputs."""
+    groups, room = list[list[_Piece]](), list[float]()
+    for piece, width in pieces:
+        index = next((i for i, left in enumerate(room) if width <= left), len(room))
+        if index == len(room):
+            groups.append([])
+            room.append(budget)
+        groups[index].append(piece)
+        room[index] -= width
+    return groups
+
+
+def largest_tile(load: Callable[[int], float], most: int, guess: int) -> int:
+    """The most neurons whose `load` on a core is at most 1, to within a 128th."""
+    low, high, size, stride = 0, most, max(1, min(guess, most)), max(1, guess // 128)
+    while high - low > (low // 128 if high < most else 0):
+        if (share := load(size)) <= 1:
+            low, size = size, size + stride
+        else:
+            high, size = size - 1, size - stride if low else min(size - stride, int(size / share))
+        stride = max(2 * stride, int(size * abs(1 - share) / 8))
+        if not low < size <= high:
+            size = (low + high + 1) // 2
+    return low
+
+
+def upstream_cores(axons: float, sources: int, capacity: Tensor | Sequence[float]) -> float:
+    """The further cores that `sources` neurons need, to send to so many input axons."""
+    return max(0, axons / capacity[AXONS_OUT] - sources / capacity[NEURONS])
+
+
+def with_headroom(late_axons: Any, attempt: int) -> Any:
+    """The output axons to allow in the next cut of a loop, since a finer cut needs more."""
+    return late_axons * (1 + 0.06 * attempt)
+
+
+def link_mbps(able: Capabilities, packets: float, dt: float) -> float:
+    """The bandwidth that so many packets a step take."""
+    return packets * able.bytes_per_event * 8 / dt / 1e6

@@ -15,9 +15,6 @@ from ...targets import Target
 from ..neuron.networks import is_clock
 from .resources import AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, Storage, core_kinds
 
-# A chip's dialect adds constants of its own, such as a bias, but never one for each neuron.
-_PARAMETERS_PER_NEURON = 3
-
 
 @dataclass(frozen=True, eq=False)
 class Tile:
@@ -90,10 +87,9 @@ class _Listed:
             filled = counts[sources]
         # Few lists differ in length, so each length is priced once.
         lists = np.bincount(filled)
-        stored, bits = self.storage.cheaper_form(
-            np.arange(lists.size), neurons.size, self.entry_bits
+        return sources, *self.storage.lists(
+            np.arange(lists.size), lists, neurons.size, self.entry_bits
         )
-        return sources, float((stored * lists).sum()), float((bits * lists).sum())
 
 
 class _Banked:
@@ -178,11 +174,7 @@ class Wiring:
     def tile(self, population: str, neurons: Tensor, cluster: int | None = None) -> Tile:
         neurons, usage = np.sort(neurons), np.zeros(len(RESOURCES))
         varying = sum(bool(np.ptp(values[neurons])) for values in self._varying[population])
-        shared = max(0, _PARAMETERS_PER_NEURON - varying)
-        usage[NEURONS], usage[MEMORY] = (
-            neurons.size,
-            self.storage.neuron_bits(neurons.size, shared, varying),
-        )
+        usage[NEURONS], usage[MEMORY] = neurons.size, self.storage.tile_bits(neurons.size, varying)
         parts: list[Tensor] = []
         for op in self.incoming[population]:
             sources, stored, bits = self._synapses[op].footprint(neurons)
