@@ -18,7 +18,7 @@ from ..dialects.neuron import (
     ProjectionOp,
     Transform,
 )
-from ..dialects.neuron.models import NEUTRAL
+from ..dialects.neuron.library import NEUTRAL
 from ..lowering.rewriting import ChipPass, require_lowered
 from ..support.diagnostics import NmcError
 

@@ -23,6 +23,7 @@ from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
 from ..lowering.neuron.fold_projections import FoldProjections
 from ..lowering.neuron.forecast import ForecastApproximations
 from ..lowering.neuron.legalise_neurons import LegaliseNeurons
+from ..lowering.neuron.models import RecogniseNeurons
 from ..lowering.neuron.normalise_neurons import NormaliseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
 from ..lowering.quantise.formats import NumberFormat
@@ -135,6 +136,7 @@ class ChipBackend(Backend, ABC):
                 numbers.state_bits,
                 numbers.fractions,
             ),
+            RecogniseNeurons(),
             CheckPlasticity(approximate),
             FoldProjections(force=True),
             RemoveDeadNeurons(),

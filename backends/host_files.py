@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.parser import Parser
 
 from ..dialects.meta import from_attribute
@@ -90,7 +90,7 @@ def _describe_source(op: Source, store: ArrayStore) -> dict[str, Any]:
         case Population():
             return {
                 "kind": "neurons",
-                "model": str(op.model),
+                "model": Attribute.__str__(op.model),
                 "parameters": store.save_all(op.params),
                 "origin": store.save_all(op.origin),
                 "update": _describe_update(op),

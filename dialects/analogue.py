@@ -19,7 +19,8 @@ from ..support.diagnostics import NmcError
 from . import noise, syntax
 from .arrays import Array, Tensor, format_number
 from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection, Sparse
-from .neuron.models import NEUTRAL, OUTPUT, Values, require_within
+from .neuron.library import NEUTRAL
+from .neuron.models import OUTPUT, Values, require_within
 from .neuron.signal import BINARY, Range
 from .neuron.weights import Matrix, sparse_module
 from .scalar import Scalar

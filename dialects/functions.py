@@ -65,9 +65,15 @@ def callees(function: FuncOp) -> list[FuncOp]:
     return [op for op in by_name.values() if op in reached and op is not function]
 
 
+def runnable_symbols(module: ModuleOp) -> dict[str, Operation]:
+    """The functions and networks of a module, by name."""
+    names = ((op.properties.get("sym_name"), op) for op in module.ops if op.name != "neuron.model")
+    return {name.data: op for name, op in names if isinstance(name, StringAttr)}
+
+
 def entry_points(module: ModuleOp) -> list[Operation]:
     """The ops with a name that no other calls. If all are called, they are the public ones."""
-    named = [op for op in module.ops if "sym_name" in op.properties and not is_kernel(op)]
+    named = [op for op in runnable_symbols(module).values() if not is_kernel(op)]
     if len(named) < 2:
         return named
     called = {callee for op in named if isinstance(op, FuncOp) for callee in callees(op)}

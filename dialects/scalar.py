@@ -149,3 +149,8 @@ class Scalar:
         if type.bitwidth < source.bitwidth:
             return self.emit(arith.TruncIOp(value, type))
         return self.emit((arith.ExtSIOp if signed else arith.ExtUIOp)(value, type))
+
+
+def call(op: Callable[..., Operation], *operands: Scalar) -> Scalar:
+    """The result of any op with one, such as `math.ExpOp`."""
+    return operands[0].emit(op(*(operand.value for operand in operands)))

@@ -158,6 +158,12 @@ def parse(context: Context, text: str, name: str, first_line: int = 1) -> Module
         migration.upgrade(module)
     check_as_written(module)
     verify(module)
+    # Generic syntax gives each layer a copy of its model, which may have been edited since.
+    if "#neuron.defined" in text:
+        from .neuron.definitions import link_models
+
+        link_models(module)
+        verify(module)
     return module
 
 

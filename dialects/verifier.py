@@ -41,7 +41,7 @@ def _is_in_scope(value: SSAValue, user: Operation) -> bool:
     return home is not None and home.is_ancestor(user)
 
 
-def verify(module: ModuleOp) -> None:
+def verify(module: Operation) -> None:
     """Verify each op, innermost first, and blame the one that fails."""
     for op in module.walk(region_first=True):
         try:

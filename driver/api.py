@@ -246,11 +246,15 @@ def lower(
             probes = ()
         shared = pipelines.shared_passes(probes, config.target)
         pipelines.run_passes(
-            module, shared if shared_passes is None else built_passes(shared_passes)
+            module,
+            shared if shared_passes is None else built_passes(shared_passes),
+            required=isinstance(shared_passes, str),
         )
         pipelines.prepare(module, config)
         pipelines.run_passes(
-            module, own if backend_passes is None else built_passes(backend_passes)
+            module,
+            own if backend_passes is None else built_passes(backend_passes),
+            required=isinstance(backend_passes, str),
         )
     drop_calibration(module)
 

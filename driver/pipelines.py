@@ -14,10 +14,13 @@ from xdsl.utils.arg_spec import ArgSpec
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..backends.registry import get_backend
+from ..dialects.levels import levels_of
+from ..dialects.neuron.definitions import following_models
 from ..dialects.registry import new_context
 from ..dialects.verifier import verify
 from ..support.diagnostics import NmcError, UsageError, log
 from . import telemetry
+from .levels import applies, check_left
 
 if TYPE_CHECKING:
     from ..backends.interface import Config
@@ -28,17 +31,26 @@ Observer: TypeAlias = Callable[[ModulePass, ModuleOp, float], None]
 
 
 def run_passes(
-    module: ModuleOp, passes: Iterable[ModulePass], observers: Sequence[Observer] = ()
+    module: ModuleOp,
+    passes: Iterable[ModulePass],
+    observers: Sequence[Observer] = (),
+    *,
+    required: bool = False,
 ) -> None:
-    context = new_context()
+    """A pass for another level than the module's is skipped, or if `required` is an error."""
+    context, levels = new_context(), levels_of(module)
     for step in passes:
         if isinstance(step, LowerTo):
             step.run(module, observers)
+            levels = levels_of(module)
+            continue
+        if not applies(step, module, levels, required=required):
             continue
         log.info("%s", step.name)
         start = time.perf_counter()
         try:
-            step.apply(context, module)
+            with following_models(module):
+                step.apply(context, module)
         except NmcError as error:
             error.locate(module)
             raise
@@ -49,6 +61,7 @@ def run_passes(
         except NmcError as error:
             error.message += f" (after {step.name})"
             raise
+        check_left(step, module, levels, levels := levels_of(module))
         seconds = time.perf_counter() - start
         telemetry.record("timer", "pass.run_ms", 1000 * seconds, module, step.name)
         for observer in observers:

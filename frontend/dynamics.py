@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..dialects.arrays import Array, Shape, Tensor
-from ..dialects.neuron.models import Integrator, Lif, NeuronModel, without_neutral
+from ..dialects.neuron.library import Integrator, Lif, without_neutral
+from ..dialects.neuron.models import NeuronModel
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_DELAY
 from .options import ImportOptions

@@ -18,20 +18,20 @@ def check_options(module: ModuleOp, options: ImportOptions) -> None:
     """Import options are built into the IR, so a later one can only agree or be refused."""
     if options == ImportOptions():
         return
-    from ..dialects.neuron import Lif, NetworkOp, Population
+    from ..dialects.neuron import NetworkOp, Population
     from ..dialects.ssm import NeuronsOp, RecurOp
 
     ops = list(module.walk())
     spiking = [
-        (op, op.model)
+        (op, op.model.firing)
         for op in ops
-        if isinstance(op, NeuronsOp | Population) and isinstance(op.model, Lif)
+        if isinstance(op, NeuronsOp | Population) and op.model.firing
     ]
     floors = [op.params["floor"].bounds[0] if "floor" in op.params else None for op, _ in spiking]
     stored: dict[str, set[object]] = {
         "dt": {op.dt.value.data for op in ops if isinstance(op, RecurOp | NetworkOp)},
-        "reset": {model.reset.data for _, model in spiking},
-        "max_spikes": {model.max_spikes.data for _, model in spiking},
+        "reset": {firing.reset for _, firing in spiking},
+        "max_spikes": {firing.max_spikes for _, firing in spiking},
         "v_floor": {None if floor is None else float(f"{floor:.7g}") for floor in floors},
     }
     for key, values in stored.items():

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import (
@@ -20,11 +19,11 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from ..dialects.levels import ANY_NETWORK, levels_of
 from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
 from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
-from ..dialects.ssm import has_recur
 from ..dialects.turns import takes_turns
 from ..support.diagnostics import NmcError, UsageError
 
@@ -93,14 +92,21 @@ def add_to(
 
 @dataclass(frozen=True)
 class Pass(ModulePass, ABC):
-    """A pass that says whether it keeps a model's results."""
+    """A pass that says which levels it works between, and whether it keeps a model's results."""
 
+    needs: ClassVar[Sequence[str] | None] = None
+    """The levels that it takes, or None for any. It is refused where the module is at none."""
+    leaves: ClassVar[Sequence[str] | None] = None
+    """The other levels that it may bring the module to, or None if it does not say."""
     exact: ClassVar[bool] = True
     """Results stay the same, up to the order in which floats are summed."""
 
     def is_exact(self) -> bool:
         """Override this in place of `exact` where the answer depends on the options."""
         return self.exact
+
+    def takes(self, levels: set[str]) -> bool:
+        return self.needs is None or not levels.isdisjoint(self.needs)
 
     def check_ranges(self, **ranges: tuple[int, int]) -> None:
         """Refuse an option that is given and lies outside its range."""
@@ -139,16 +145,11 @@ class Pipeline(Pass, ABC):
             step.apply(ctx, op)
 
 
-def _could_be_network(op: Operation) -> bool:
-    from .neuron.ssm_to_neuron import why_no_network
-
-    return isinstance(op, FuncOp) and has_recur(op) and not why_no_network(op)
-
-
 @dataclass(frozen=True)
 class NetworkPass(Pass, ABC):
     """A pass on each network. It gives `patterns`, or overrides `rewrite` to see the graph."""
 
+    needs: ClassVar[Sequence[str] | None] = ANY_NETWORK
     repeat: ClassVar[bool] = False
     """Apply the patterns until none matches, and not just once to each op."""
 
@@ -163,16 +164,9 @@ class NetworkPass(Pass, ABC):
         return True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for model in filter(_could_be_network, op.ops):
-            raise NmcError(
-                f"{self.name} acts on networks, but this model is still ops on tensors",
-                model,
-                code="WRONG_LEVEL",
-                hint="run --convert-ssm-to-neuron first",
-            )
         # No walker here: the one that `rewrite` starts may erase ops that this one has listed.
         for network in networks_in(op):
-            if op.is_ancestor(network):
+            if op.is_ancestor(network) and self.takes(levels_of(network)) and self.accepts(network):
                 _Located(_OnNetwork(self)).match_and_rewrite(network, PatternRewriter(network))
 
 
@@ -190,5 +184,4 @@ class _OnNetwork(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: NetworkOp, rewriter: PatternRewriter, /) -> None:
-        if self.owner.accepts(op):
-            self.owner.rewrite(op, rewriter)
+        self.owner.rewrite(op, rewriter)

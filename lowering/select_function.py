@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from ..dialects.functions import KERNEL, callees
+from ..dialects.functions import KERNEL, callees, runnable_symbols
 from ..support.diagnostics import NmcError, suggest
 from .rewriting import Pass, apply_patterns
 
@@ -30,8 +30,7 @@ class SelectFunction(Pass):
     function: str
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        names = ((inner.properties.get("sym_name"), inner) for inner in op.ops)
-        models = {name.data: inner for name, inner in names if isinstance(name, StringAttr)}
+        models = runnable_symbols(op)
         if (chosen := models.pop(self.function, None)) is None:
             raise NmcError(
                 f"there is no function @{self.function}", op, hint=suggest(self.function, models)

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects import akida
+from ...lowering.neuron.models import RecogniseNeurons
 from ...lowering.neuron.plasticity import CheckPlasticity
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
@@ -42,6 +43,7 @@ class AkidaBackend(ChipBackend):
         image_layer = options["image_layer"] and akida.IMAGE_BITS in listed
         chosen = options["weight_bits"] or options["act_bits"] < max(akida.BITS)
         return [
+            RecogniseNeurons(),
             CheckPlasticity(config.approximate),
             ConvertSnnToRates(config.approximate),
             ConvertNnToAkida(bits, options["act_bits"], image_layer, config.strict and not chosen),

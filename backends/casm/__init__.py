@@ -35,6 +35,7 @@ class CasmBackend(Backend):
     def passes(self, config: Config) -> Sequence[ModulePass]:
         from ...lowering.loops.tuned import TuneLoops
         from ...lowering.neuron.fold_projections import FoldProjections
+        from ...lowering.neuron.models import RecogniseNeurons
         from ...lowering.quantise.formats import NumberFormat
         from ...lowering.quantise.input_range import SetInputRange
         from ...lowering.quantise.passes import Quantise
@@ -49,6 +50,7 @@ class CasmBackend(Backend):
         options, level, bits = config.options, config.opt_level, config.options["weight_bits"]
         numbers = NumberFormat.named("casm").narrowed_to(config.target)
         return [
+            RecogniseNeurons(),
             FoldProjections(force=True),
             Legalise(config.approximate),
             SetInputRange(options["input_min"], options["input_max"], _INPUT_BITS),

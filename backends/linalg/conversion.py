@@ -15,8 +15,7 @@ from ...dialects import nn
 from ...dialects.arrays import Shape
 from ...dialects.dense import dense
 from ...dialects.nn import shape_of
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from ...dialects.scalar import Scalar, call
 from ...dialects.window import Window
 from ...lowering.export.conversion import Export
 from ...lowering.export.writer import known_places, place_of

@@ -13,6 +13,7 @@ from ...dialects.functions import is_tensor_model
 from ...dialects.models import networks_in, only_model
 from ...dialects.ports.scalars import refuse_scalar_programs
 from ...lowering.neuron.fold_projections import FoldProjections
+from ...lowering.neuron.models import RecogniseNeurons
 from ...lowering.neuron.plasticity import CheckPlasticity
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
@@ -113,6 +114,7 @@ class MemxbarBackend(Backend):
         }
         return [
             *([FixSteps(options["steps"])] if options["steps"] else []),
+            RecogniseNeurons(),
             CheckPlasticity(config.approximate),
             FoldProjections(),
             PlaceOnCrossbars(),

@@ -9,8 +9,8 @@ from ...dialects import xbar
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, NetworkOp, Projection, ProjectionOp, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron import algebra
-from ...lowering.neuron.networks import is_clock
 from ...lowering.quantise.calibration import signals
 from ...targets import target_of
 from ...targets.memxbar import Crossbar

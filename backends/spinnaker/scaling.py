@@ -14,10 +14,11 @@ from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Project
 from ...dialects.spinnaker import extremes, fullest_buffers
 from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Cell, Fixed, Float
 from ...dialects.syntax import integer
+from ...lowering.analysis.rest import is_clock
 from ...lowering.mapping.layout import wiring_of
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.neuron import algebra
-from ...lowering.neuron.networks import has_chip_ops, is_clock
+from ...lowering.neuron.networks import has_chip_ops
 from ...lowering.quantise.fitting import level_for_bias
 from ...lowering.quantise.formats import Integers
 from ...lowering.quantise.judging import enforce, judge_weights

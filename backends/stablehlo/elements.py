@@ -14,8 +14,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import stablehlo as hlo
 from ...dialects.dense import dense
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from ...dialects.scalar import Scalar, call
 from ...dialects.syntax import integers
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError

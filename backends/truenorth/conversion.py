@@ -13,7 +13,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import InputOp, Lif, NetworkOp, OutputOp, Population, Projection
 from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, NeuronsOp
-from ...lowering.neuron.networks import is_clock
+from ...lowering.analysis.rest import is_clock
 from ...lowering.quantise.judging import enforce
 from ...lowering.rewriting import ChipPass, add_to, require_lowered
 from ...support.diagnostics import NmcError, UsageError

@@ -9,8 +9,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import AXON_TYPES, LONGEST_DELAY, NO_FLOOR, POTENTIAL, THRESHOLD, WEIGHTS
+from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron import algebra
-from ...lowering.neuron.networks import is_clock
 from ...lowering.quantise.judging import Deviation, Neurons, Verdict, judge, padded, sample_of
 from ...support.diagnostics import NmcError
 from . import weights

@@ -2,7 +2,9 @@
 
 from xdsl.ir import Dialect
 
-from .models import AlwaysOn, Integrator, Lif, NeuronModel, Sum
+from .definitions import Defined, ModelOp, YieldOp
+from .library import AlwaysOn, Integrator, Lif, Sum
+from .models import NeuronModel
 from .network import NetworkOp
 from .projections import Projection, ProjectionOp
 from .recorders import OutputOp, ProbeOp, Result, Transform
@@ -17,6 +19,8 @@ from .weights import Conv, Dense, Sparse, Weights
 DIALECT = Dialect(
     "neuron",
     [
+        ModelOp,
+        YieldOp,
         NetworkOp,
         InputOp,
         PopulationOp,
@@ -30,7 +34,20 @@ DIALECT = Dialect(
         ResultOp,
         RunOp,
     ],
-    [Signal, Sum, AlwaysOn, Integrator, Lif, Dense, Sparse, Conv, Stdp, RewardedStdp, Reward],
+    [
+        Signal,
+        Sum,
+        AlwaysOn,
+        Integrator,
+        Lif,
+        Defined,
+        Dense,
+        Sparse,
+        Conv,
+        Stdp,
+        RewardedStdp,
+        Reward,
+    ],
 )
 
 __all__ = [
@@ -43,6 +60,7 @@ __all__ = [
     "Integrator",
     "Lif",
     "MaxPoolOp",
+    "ModelOp",
     "NetworkOp",
     "NeuronModel",
     "OutputOp",

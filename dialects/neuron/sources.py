@@ -24,7 +24,9 @@ from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Shape, Tensor
 from ..syntax import Int, optional_integer, value_of
-from .models import NEUTRAL, NeuronModel, parse_model, print_model, without_neutral
+from .definitions import parse_model, print_model
+from .library import NEUTRAL, without_neutral
+from .models import NeuronModel
 from .signal import Signal
 
 if TYPE_CHECKING:
@@ -232,7 +234,7 @@ class Population(Source, ABC):
         self.print_head(printer)
         syntax.print_clause(printer, "tier", self.tier)
         printer.print_string(" = ")
-        print_model(printer, self.model, self.parameters)
+        print_model(printer, self, self.model, self.parameters)
         syntax.print_arrays(printer, "origin", self.provenance)
         syntax.print_extra(printer, self)
 

@@ -1,20 +1,14 @@
 """Ops that compute each element from the same element of their broadcast operands."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import TensorType, f32, f64
-from xdsl.ir import Operation
 from xdsl.irdl import irdl_op_definition, operand_def
 
 from ..arrays import Shape
-from ..scalar import Scalar
+from ..scalar import Scalar, call
 from .base import TensorOp, broadcast_shape, shape_of
-
-
-def call(op: Callable[..., Operation], *operands: Scalar) -> Scalar:
-    return operands[0].emit(op(*(operand.value for operand in operands)))
 
 
 class ElementwiseOp(TensorOp, ABC):

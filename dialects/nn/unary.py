@@ -6,8 +6,8 @@ from xdsl.dialects import math
 from xdsl.dialects.builtin import TensorType
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from ..scalar import Scalar
-from .elementwise import ElementwiseOp, call
+from ..scalar import Scalar, call
+from .elementwise import ElementwiseOp
 
 
 class UnaryOp(ElementwiseOp, ABC):

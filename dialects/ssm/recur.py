@@ -36,7 +36,8 @@ from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Shape
 from ..functions import name_ports, port_names
-from ..neuron.models import NeuronModel, parse_model, print_model
+from ..neuron.definitions import parse_model, print_model
+from ..neuron.models import NeuronModel
 from ..neuron.network import check_step, parse_step, print_step
 from ..nn import shape_of, tensor
 
@@ -193,7 +194,7 @@ class NeuronsOp(IRDLOperation):
         printer.print_string(" ")
         printer.print_list(self.operands, printer.print_operand)
         printer.print_string(" = ")
-        print_model(printer, self.model, self.parameters)
+        print_model(printer, self, self.model, self.parameters)
         syntax.print_extra(printer, self)
 
     @classmethod

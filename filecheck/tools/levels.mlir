@@ -1,7 +1,7 @@
 // RUN: not nmc-opt %s --fold-projections 2>&1 | filecheck %s --check-prefix=EARLY
 // RUN: nmc-opt %s --convert-ssm-to-neuron --fold-projections | filecheck %s
 
-// EARLY:      levels.mlir:6:1: error: WRONG_LEVEL: fold-projections acts on networks
+// EARLY:      levels.mlir:6:1: error: WRONG_LEVEL: fold-projections needs IR at the level network, but this is at tensor
 // EARLY-NEXT: hint: run --convert-ssm-to-neuron first
 func.func @layer(%xs: tensor<?x?x2xf32> {nmc.name = "x"}) -> tensor<?x?x1xf32> {
   %ys = ssm.recur %xs dt 0.5 -> tensor<?x?x1xf32> {

@@ -5,7 +5,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
-from ...dialects.neuron.models import Integrator, Lif, NeuronModel, without_neutral
+from ...dialects.neuron.library import Integrator, Lif, without_neutral
+from ...dialects.neuron.models import NeuronModel
 from . import metadata
 from .graph import NEURON_FIELDS, Node
 from .step import Step, per_element
@@ -31,7 +32,7 @@ def build_neurons(step: Step, node: Node, x: SSAValue) -> SSAValue:
     op = step.emit(node, ssm.NeuronsOp(node.name, x, states, model, params))
     step.next_states.update(zip(states, op.next_states, strict=True))
     if node.name in step.options.voltage:
-        fires = isinstance(model, Lif)
+        fires = model.firing is not None
         step.voltages[node.name] = op.next_states[names.index("voltage")] if fires else op.output
     return op.output
 

@@ -15,8 +15,8 @@ from ...dialects.meta import add_note
 from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.signal import BINARY
 from ...support.diagnostics import NmcError
+from ..analysis.rest import is_clock
 from ..mapping.layout import read_layout
-from ..neuron.networks import is_clock
 from ..quantise.codebooks import round_rows
 from ..quantise.judging import Deviation, enforce, judge_weights
 from ..rewriting import add_to

@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import NetworkOp, Projection, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ..analysis.rest import is_clock
 from ..neuron import algebra
-from ..neuron.networks import is_clock
 from ..quantise.calibration import ASSUMED_RATE, spike_rates
 
 # Other data will differ from the sample, so no source counts as quite silent.

@@ -14,11 +14,11 @@ from ...dialects.neuron import Lif, NetworkOp, Population, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
+from ..analysis.rest import is_clock
 from ..mapping.layout import read_tiles, wiring_of
 from ..mapping.resources import STANDARD
 from ..neuron import algebra
 from ..neuron.algebra import entry_rows
-from ..neuron.networks import is_clock
 from ..quantise.layers import absorb_gains
 from ..rewriting import ChipPass
 from .clusters import TOLERANCE, Cluster, features, refine

@@ -11,8 +11,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from ...dialects.scalar import Scalar, call
 from ...dialects.tensors import Tensors
 
 

@@ -12,10 +12,10 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects.functions import KERNEL, function_from
+from ...dialects.polynomials import expand_math
 from ...dialects.scalar import Scalar
 from ..loops.code import Code, Index, Memory, round_up
 from ..loops.views import Buffer, View, merged, plan_buffers
-from .polynomials import expand_math
 
 _CACHE_LINE = 64
 

@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from xdsl.dialects import arith, vector
 
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from ...dialects.polynomials import multiply_add
+from ...dialects.scalar import Scalar, call
 from ...dialects.window import Window
 from ..loops.code import Code
 from ..loops.views import View
 from .maps import COPY, Formula, elementwise, map_into, mapped, padded, row_major
-from .polynomials import multiply_add
 from .program import Access, Program, nest
 
 _MOST_UNROLLED_TAPS = 49

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...dialects import ssm
+from ...dialects.polynomials import multiply_add
 from ...dialects.scalar import Scalar
 from ..loops.code import Code
 from ..loops.views import View
 from .maps import COPY, Formula, elementwise, map_into, mapped, reshaped, row_major
-from .polynomials import multiply_add
 from .products import multiplied
 from .program import Access, Program, nest
 

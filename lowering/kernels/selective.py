@@ -10,12 +10,11 @@ from collections.abc import Sequence
 from xdsl.dialects.math import CosOp, SinOp
 
 from ...dialects import ssm
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from ...dialects.polynomials import exp2, multiply_add
+from ...dialects.scalar import Scalar, call
 from ..loops.code import Code
 from ..loops.views import View
 from .maps import COPY, Formula, map_into
-from .polynomials import exp2, multiply_add
 from .program import Access, Program, nest
 
 _STEPS, _TILE = 8, 64

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute
 from ...dialects.arrays import Tensor
 from ...dialects.loops import ExceedsOp, dtype_of
 from ...dialects.neuron import Population
-from ...dialects.neuron.models import OUTPUT, Lif
+from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .bands import Bands
@@ -87,7 +87,7 @@ class Neurons:
         that have left their resting range can be passed over.
         """
         op, bands = self._op, Bands(self._layout)
-        rest = op.model.resting_range(op.params) if isinstance(op.model, Lif) else None
+        rest = op.model.resting_range(op.params)
         if rest is None or op.size < _FEWEST_TO_SKIP:
             return self.update([scatter(None)])
         skips = bands.run >= _SHORTEST_RUN and not self._recordings

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.weights import Matrix, sparse_module
-from ..neuron.networks import is_clock
+from ..analysis.rest import is_clock
 from .resources import AXONS_IN, AXONS_OUT, RESOURCES, Kind
 from .wiring import Tile, Wiring, union
 

@@ -20,9 +20,10 @@ from ...dialects.neuron import (
 )
 from ...support.diagnostics import NmcError
 from ...targets import target_of
+from ..analysis.rest import is_clock
 from ..neuron import algebra
 from ..neuron.balance_delays import earliest_tiers
-from ..neuron.networks import is_balanced, is_clock, reachable
+from ..neuron.networks import is_balanced, reachable
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass, add_to
 from .relays import copying

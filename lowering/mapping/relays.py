@@ -25,9 +25,10 @@ from ...dialects.neuron.weights import sparse_module
 from ...dialects.syntax import integer
 from ...support.diagnostics import UsageError
 from ...targets import target_of
+from ..analysis.rest import is_clock
 from ..neuron import algebra
 from ..neuron.balance_delays import earliest_tiers
-from ..neuron.networks import is_balanced, is_clock
+from ..neuron.networks import is_balanced
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass, add_to
 from .checks import exceeded, fan_out

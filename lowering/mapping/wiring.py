@@ -12,7 +12,7 @@ from ...dialects.core import ActivityOp, from_spans
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Sparse, Weights
 from ...support.diagnostics import NmcError
 from ...targets import Target
-from ..neuron.networks import is_clock
+from ..analysis.rest import is_clock
 from .resources import AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, Storage, core_kinds
 
 

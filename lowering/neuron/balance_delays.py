@@ -1,16 +1,50 @@
 """Timing for chips, on which every hop takes a tick."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.meta import change_model
-from ...dialects.neuron import Lif, NetworkOp, Population, Projection
+from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
 from ...support.diagnostics import NmcError
-from ..rewriting import ChipPass
-from .networks import is_balanced, is_clock
+from ..analysis.rest import is_at_rest, is_clock
+from ..rewriting import ChipPass, apply_patterns
+from .networks import is_balanced
 from .normalise_neurons import NormaliseNeurons
+
+
+@dataclass
+class PadDelay(RewritePattern):
+    """Lengthen a projection's delay by the ticks that its target starts after its source."""
+
+    tiers: Mapping[str, int]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        op.delay_steps = integer(op.delay + self.tiers[op.post] - self.tiers[op.pre])
+        rewriter.notify_op_modified(op)
+
+
+@dataclass
+class SetTier(RewritePattern):
+    """Start a population late, which it can only if the ticks before leave it unchanged."""
+
+    tiers: Mapping[str, int]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        op.tier = integer(self.tiers[op.symbol])
+        rewriter.notify_op_modified(op)
+        if op.lag and not is_clock(op) and not is_at_rest(op):
+            why = " (its threshold lies below its reset, or its floor above)"
+            raise NmcError(
+                f"'{op.symbol}' is active at rest{why if op.model.firing else ''}, so it cannot "
+                f"wait {op.lag} ticks for its input",
+                op,
+                code="ACTIVE_AT_REST",
+            )
 
 
 @dataclass(frozen=True)
@@ -32,17 +66,7 @@ class BalanceDelays(ChipPass):
         NormaliseNeurons().rewrite(network, rewriter)
         while isinstance(tiers := earliest_tiers(network), list):
             self._slow_down(tiers)
-        for op in network.all(Projection):
-            op.delay_steps = integer(op.delay + tiers[op.post] - tiers[op.pre])
-        for op in network.all(Population):
-            op.tier = integer(tiers[op.symbol])
-            if op.lag and not is_clock(op) and _wakes_early(op):
-                raise NmcError(
-                    f"'{op.symbol}' is active at rest (its threshold lies below its reset, or its "
-                    f"floor above), so it cannot wait {op.lag} ticks for its input",
-                    op,
-                    code="ACTIVE_AT_REST",
-                )
+        apply_patterns(network, PadDelay(tiers), SetTier(tiers))
 
     def _slow_down(self, loop: list[Projection]) -> None:
         steps = sum(op.delay for op in loop)
@@ -81,11 +105,3 @@ def earliest_tiers(network: NetworkOp) -> dict[str, int] | list[Projection]:
     while loop[0].pre != raised:
         loop.insert(0, cause[loop[0].pre])
     return loop
-
-
-def _wakes_early(op: Population) -> bool:
-    if not isinstance(op.model, Lif):
-        return False
-    return bool(
-        op.param("threshold").min() < 0 or ("floor" in op.params and op.param("floor").max() > 0)
-    )

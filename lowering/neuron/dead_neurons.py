@@ -1,31 +1,78 @@
 """Removing neurons that cannot affect a result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
+from ...dialects.levels import NETWORK
 from ...dialects.neuron import (
     Conv,
     Dense,
-    Integrator,
-    Lif,
     NetworkOp,
     Population,
     Projection,
-    Source,
     Sparse,
-    Sum,
     Weights,
 )
 from ...dialects.neuron.recorders import Recorder
+from ..analysis.rest import may_fire_unfed
 from ..rewriting import NetworkPass
 from . import algebra
-from .networks import is_committed
 
 # Tracing a recurrent network to the end could take a sweep per neuron.
 _SWEEPS = 4
+
+
+@dataclass
+class NarrowProjection(RewritePattern):
+    """Keep the rows and columns of the living, or erase a projection that has none."""
+
+    alive: Mapping[str, Tensor]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        pre, post = self.alive[op.pre], self.alive[op.post]
+        if not (pre.any() and post.any()):
+            rewriter.erase(op)
+        elif not (pre.all() and post.all()):
+            kept = (None if mask.all() else np.flatnonzero(mask) for mask in (post, pre))
+            op.weights = algebra.select(op.weights, *kept)
+            rewriter.notify_op_modified(op)
+
+
+@dataclass
+class NarrowPopulation(RewritePattern):
+    """Keep the living neurons, with their indices, or erase a population that has none."""
+
+    alive: Mapping[str, Tensor]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        mask = self.alive[op.symbol]
+
+        def kept(arrays: dict[str, Array]) -> dict[str, Array]:
+            return {
+                key: Array.per_neuron(array.values[mask], array.values.dtype)
+                if array.values.ndim
+                else array
+                for key, array in arrays.items()
+                if key not in ("shape", "indices")
+            }
+
+        if not mask.any():
+            rewriter.erase(op)
+        elif not mask.all():
+            origin = kept(op.origin) | {
+                "shape": Array.of(op.source_shape, np.int32),
+                "indices": Array.of(op.source_indices[mask], np.int32),
+            }
+            shape = (int(mask.sum()),)
+            rewriter.replace(
+                op, type(op)(op.symbol, shape, op.model, kept(op.params), None, origin)
+            )
 
 
 @dataclass(frozen=True)
@@ -37,23 +84,11 @@ class RemoveDeadNeurons(NetworkPass):
     """
 
     name = "remove-dead-neurons"
+    needs, leaves = (NETWORK,), ()
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if is_committed(network):
-            return
-        alive, sources = _alive(network), network.sources
-        for op in network.all(Projection):
-            pre, post = alive[op.pre], alive[op.post]
-            if not (pre.any() and post.any()):
-                rewriter.erase(op)
-            elif not (pre.all() and post.all()):
-                kept = (None if mask.all() else np.flatnonzero(mask) for mask in (post, pre))
-                op.weights = algebra.select(op.weights, *kept)
-        for name, mask in alive.items():
-            if not mask.any():
-                rewriter.erase(sources[name])
-            elif isinstance(population := sources[name], Population) and not mask.all():
-                rewriter.replace(population, _subset(population, mask))
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        alive = _alive(network)
+        return [NarrowProjection(alive), NarrowPopulation(alive)]
 
 
 def _alive(network: NetworkOp) -> dict[str, Tensor]:
@@ -81,10 +116,11 @@ def _alive(network: NetworkOp) -> dict[str, Tensor]:
         alive[name] = mask
         return True
 
+    unfed = {op.symbol: may_fire_unfed(op) for op in order}
     for _ in range(_SWEEPS):
         changed = False
         for op in order:
-            fed = _restless(op)
+            fed = unfed[op.symbol]
             for edge in incoming[op.symbol]:
                 fed = fed | _reached(edge.weights, alive[edge.pre])
             changed |= narrow(op.symbol, fed)
@@ -96,16 +132,6 @@ def _alive(network: NetworkOp) -> dict[str, Tensor]:
         if not changed:
             break
     return alive
-
-
-def _restless(op: Population) -> Tensor:
-    """The neurons that may give something with no input."""
-    if not isinstance(op.model, Sum | Integrator | Lif):
-        return np.ones(op.size, bool)
-    mask = (op.param("bias") != 0) | (op.param("drift") != 0) | (op.param("v_init") != 0)
-    if isinstance(op.model, Lif):
-        mask |= op.param("threshold") < 0
-    return mask | (op.param("floor") > 0) if "floor" in op.params else mask
 
 
 def _reached(weights: Weights, sources: Tensor) -> Tensor:
@@ -130,22 +156,3 @@ def _reaching(weights: Weights, targets: Tensor) -> Tensor:
     for rows, span in weights.blocks():
         mask[weights.sources.values[span][np.repeat(targets[rows], lengths[rows])]] = True
     return mask
-
-
-def _subset(op: Population, mask: Tensor) -> Source:
-    def kept(arrays: dict[str, Array]) -> dict[str, Array]:
-        return {
-            key: Array.per_neuron(array.values[mask], array.values.dtype)
-            if array.values.ndim
-            else array
-            for key, array in arrays.items()
-            if key not in ("shape", "indices")
-        }
-
-    origin = kept(op.origin) | {
-        "shape": Array.of(op.source_shape, np.int32),
-        "indices": Array.of(op.source_indices[mask], np.int32),
-    }
-    subset = type(op)(op.symbol, (int(mask.sum()),), op.model, kept(op.params), origin=origin)
-    subset.location = op.location
-    return subset

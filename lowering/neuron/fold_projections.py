@@ -1,18 +1,50 @@
 """Folding chains of linear ops into single projections."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.neuron import NetworkOp, Population, Projection, ProjectionOp, Sum
+from ...dialects.levels import NETWORK
+from ...dialects.neuron import NetworkOp, Population, Projection, ProjectionOp, Source
 from ...dialects.neuron.recorders import Recorder
-from ..rewriting import NetworkPass, add_to
+from ..analysis.rest import is_clock
+from ..rewriting import NetworkPass, add_to, apply_patterns
 from . import algebra
-from .networks import drive, is_clock, is_committed
+from .networks import drive, is_sum
 
 # A 2x2 pooling quadruples the weights after it, at no cost per spike.
 _GROWTH = 4
 _SMALL = 4096
+
+
+class EraseZeroProjection(RewritePattern):
+    """Erase a projection whose weights are all zero, and stay so."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if not op.is_plastic and op.weights.array.is_all(0):
+            rewriter.erase(op)
+
+
+class MergeParallel(RewritePattern):
+    """Add a projection to an earlier one with the same ends and delay."""
+
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self.sources, self.first = sources, dict[tuple[str, str, int], Projection]()
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if op.is_plastic:
+            return
+        twin = self.first.setdefault((op.pre, op.post, op.delay), op)
+        # A clock's pulses must be rounded apart from its steady part, or they would not cancel.
+        if twin is op or is_clock(self.sources[op.pre]):
+            return
+        if (total := algebra.add(algebra.real_weights(twin), algebra.real_weights(op))) is not None:
+            twin.weights, twin.power = total, None
+            rewriter.notify_op_modified(twin)
+            rewriter.erase(op)
 
 
 @dataclass(frozen=True)
@@ -23,16 +55,15 @@ class FoldProjections(NetworkPass):
     """
 
     name = "fold-projections"
+    needs, leaves = (NETWORK,), ()
     force: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if is_committed(network):
-            return
         recorded = {op.watched for op in network.all(Recorder)}
-        _merge_parallel(network, rewriter)
+        apply_patterns(network, EraseZeroProjection(), MergeParallel(network.sources))
         # From the outputs backward, so that a chain narrows before it meets a wide layer.
         for node in reversed(network.step_order()):
-            if isinstance(node, Population) and isinstance(node.model, Sum):
+            if isinstance(node, Population) and is_sum(node):
                 self._fold(network, rewriter, node, keep=node.symbol in recorded)
 
     def _fold(
@@ -71,22 +102,4 @@ class FoldProjections(NetworkPass):
             rewriter.erase(out)
         for op in () if keep else (*ins, node):
             rewriter.erase(op)
-        _merge_parallel(network, rewriter)
-
-
-def _merge_parallel(network: NetworkOp, rewriter: PatternRewriter) -> None:
-    first: dict[tuple[str, str, int], Projection] = {}
-    sources = network.sources
-    for op in network.all(Projection):
-        if op.is_plastic:
-            continue
-        if op.weights.array.is_all(0):
-            rewriter.erase(op)
-            continue
-        twin = first.setdefault((op.pre, op.post, op.delay), op)
-        # A clock's pulses must be rounded apart from its steady part, or they would not cancel.
-        if twin is op or is_clock(sources[op.pre]):
-            continue
-        if (total := algebra.add(algebra.real_weights(twin), algebra.real_weights(op))) is not None:
-            twin.weights, twin.power = total, None
-            rewriter.erase(op)
+        apply_patterns(network, EraseZeroProjection(), MergeParallel(network.sources))

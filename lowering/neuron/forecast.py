@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Array
 from ...dialects.meta import CalibrationOp, add_note, calibration_of, prepend
 from ...dialects.models import networks_in
-from ...dialects.neuron import Lif, Population
+from ...dialects.neuron import Population
 from ...dialects.neuron.stages import runs_on_host
 from ...dialects.syntax import dictionary
 from ...interpreter.execution.engines import runnable, takes_tensors
@@ -76,15 +76,16 @@ def _layers(module: ModuleOp) -> dict[tuple[int, str], Population]:
         (stage, op.symbol): op
         for stage, network in enumerate(networks_in(module))
         for op in network.all(Population)
-        if isinstance(op.model, Lif) and not runs_on_host(network)
+        if op.model.firing and not runs_on_host(network)
     }
 
 
 def _features(op: Population) -> list[str]:
-    assert isinstance(op.model, Lif)
+    firing = op.model.firing
+    assert firing
     has = {
-        "subtract": not op.model.reset.data.endswith("zero") and op.param("decay").any(),
-        "several_spikes": op.model.max_spikes.data > 1,
+        "subtract": not firing.reset.endswith("zero") and op.param("decay").any(),
+        "several_spikes": firing.max_spikes > 1,
         "floor": "floor" in op.params,
     }
     return [feature for feature in has if has[feature]]

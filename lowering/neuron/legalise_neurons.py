@@ -1,13 +1,14 @@
 """Refusing, or giving up, the parts of a neuron model that a chip lacks."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.meta import change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, ProbeOp, ProjectionOp
+from ...dialects.neuron.models import Firing
 from ..rewriting import ChipPass, add_to
 from . import algebra
 
@@ -22,6 +23,119 @@ _LACKED_RESETS = {
 }
 
 
+@dataclass
+class _OnFiring(RewritePattern, ABC):
+    """A pattern that changes, in place, populations that are linear until they fire."""
+
+    chip: "LegaliseNeurons"
+
+    @abstractmethod
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None: ...
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        if firing := op.model.firing:
+            before = op.model, op.parameters
+            self.rewrite(op, firing, rewriter)
+            if before != (op.model, op.parameters):
+                rewriter.notify_op_modified(op)
+
+    def give_up(self, op: Population, code: str, lacks: str, instead: str) -> None:
+        allowed = self.chip.approximate
+        change_model(op, op.symbol, allowed=allowed, code=code, lacks=lacks, instead=instead)
+
+
+@dataclass
+class ResetPromptly(_OnFiring):
+    """Turn a late reset into a prompt one with the same spikes, though not the same voltages."""
+
+    network: NetworkOp
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if firing.reset not in _LACKED_RESETS or op.param("threshold").min() < 0:
+            return
+        if any(
+            (p.watched, p.variable) == (op.symbol, "voltage") for p in self.network.all(ProbeOp)
+        ):
+            return
+        forgets = not op.param("decay").any()
+        if firing.reset == "late_subtract" and (self.chip.subtract or forgets):
+            self._make_up_for_decay(op, rewriter)
+            op.set_model(Lif.of("subtract"))
+        elif firing.reset == "late_zero" or (firing.reset == "none" and forgets):
+            op.set_model(Lif.of("zero", firing.max_spikes))
+
+    def _make_up_for_decay(self, op: Population, rewriter: PatternRewriter) -> None:
+        """Subtracted at once, a threshold decays for a step. Synapses to itself take the rest."""
+        gain = op.param("gain") * op.param("syn_gain")
+        lost = (op.param("decay") - 1) * op.param("threshold")
+        weight = np.divide(lost, gain, out=np.zeros(op.size), where=gain != 0)
+        # The second synapse cancels what the synaptic filter keeps of the first.
+        for delay, weights in enumerate((weight, -op.param("syn_decay") * weight), 1):
+            if weights.any():
+                own = ProjectionOp(op.symbol, op.symbol, algebra.diagonal(weights, op.size), delay)
+                add_to(self.network, rewriter, [own], op)
+
+
+class GiveUpLateReset(_OnFiring):
+    """Replace a reset that no chip has by the nearest that this one has."""
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if (reset := firing.reset) not in _LACKED_RESETS:
+            return
+        subtracts = self.chip.subtract and reset.endswith("subtract")
+        can = "within the step of a spike" if self.chip.subtract else "to a fixed voltage, at once"
+        lacks = f"{_LACKED_RESETS[reset]} (reset {reset}), but the chip can only reset {can}"
+        instead = "it subtracts at once" if subtracts else "it resets to zero"
+        self.give_up(op, "UNSUPPORTED_RESET", lacks, instead)
+        op.set_model(Lif.of("subtract" if subtracts else "zero", firing.max_spikes))
+
+
+class ResetToZero(_OnFiring):
+    """Reset to zero in place of subtracting, which is exact if the voltage is forgotten anyway."""
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if firing.reset != "subtract" or self.chip.subtract:
+            return
+        if op.param("decay").any():
+            lacks = "resets by subtraction, but the chip can only reset to a fixed voltage"
+            self.give_up(op, "UNSUPPORTED_RESET", lacks, "it resets to zero")
+        op.set_model(Lif.of("zero", firing.max_spikes))
+
+
+class FireOnce(_OnFiring):
+    """Give one spike a step at most."""
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if (most := firing.max_spikes) > 1 and not self.chip.several_spikes:
+            lacks = f"fires up to {most} times a step, but the chip's neurons fire once"
+            self.give_up(op, "UNSUPPORTED_SPIKE_COUNT", lacks, "it fires at most once")
+            op.set_model(Lif.of(firing.reset))
+
+
+class DropFloor(_OnFiring):
+    """Let the voltage fall without bound."""
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if "floor" in op.params and not self.chip.floor:
+            lacks = "has a voltage floor, which the chip lacks"
+            self.give_up(op, "UNSUPPORTED_FLOOR", lacks, "the floor is dropped")
+            op.set_params(floor=None)
+
+
+class ClipDecays(_OnFiring):
+    """Bring both decays within 0..1."""
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        for key in ("decay", "syn_decay"):
+            least, most = op.param(key).min(), op.param(key).max()
+            if least < -_NOISE or most > 1 + _NOISE:
+                worst = least if least < 0 else most
+                lacks = f"has a {key} of {worst:.4g} a step, but the chip's lies in 0..1"
+                self.give_up(op, "UNSUPPORTED_DECAY", lacks, "it is clipped to that range")
+            op.set_params(**{key: np.clip(op.param(key), 0, 1)})
+
+
 @dataclass(frozen=True)
 class LegaliseNeurons(ChipPass):
     """Leave only neurons that fire once a step, reset to a fixed voltage, and decay within 0..1.
@@ -31,6 +145,7 @@ class LegaliseNeurons(ChipPass):
     """
 
     name = "legalise-neurons"
+    repeat = True
     approximate: bool = False
     subtract: bool = False
     several_spikes: bool = False
@@ -39,81 +154,6 @@ class LegaliseNeurons(ChipPass):
     def is_exact(self) -> bool:
         return not self.approximate
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        probed = {op.watched for op in network.all(ProbeOp) if op.variable == "voltage"}
-        for op in network.all(Population):
-            if not isinstance(model := op.model, Lif):
-                continue
-            reset = model.reset.data
-            # The constructions below keep the spikes, but not the voltage between two steps.
-            exact = op.symbol not in probed and op.param("threshold").min() >= 0
-            forgets = not op.param("decay").any()
-            if exact and reset == "late_subtract" and (self.subtract or forgets):
-                _subtract_late(network, rewriter, op)
-                reset = "subtract"
-            elif exact and (reset == "late_zero" or (reset == "none" and forgets)):
-                reset = "zero"
-            elif reset in _LACKED_RESETS:
-                reset = self._give_up_reset(op, reset)
-            self._legalise(op, reset, model.max_spikes.data)
-
-    def _give_up_reset(self, op: Population, reset: str) -> str:
-        subtracts = self.subtract and reset.endswith("subtract")
-        can = "within the step of a spike" if self.subtract else "to a fixed voltage, at once"
-        change_model(
-            op,
-            op.symbol,
-            allowed=self.approximate,
-            code="UNSUPPORTED_RESET",
-            lacks=f"{_LACKED_RESETS[reset]} (reset {reset}), but the chip can only reset {can}",
-            instead="it subtracts at once" if subtracts else "it resets to zero",
-        )
-        return "subtract" if subtracts else "zero"
-
-    def _legalise(self, op: Population, reset: str, max_spikes: int) -> None:
-        change = partial(change_model, op, op.symbol, allowed=self.approximate)
-        if reset == "subtract" and not self.subtract:
-            if op.param("decay").any():
-                change(
-                    code="UNSUPPORTED_RESET",
-                    lacks="resets by subtraction, but the chip can only reset to a fixed voltage",
-                    instead="it resets to zero",
-                )
-            reset = "zero"
-        if max_spikes > 1 and not self.several_spikes:
-            change(
-                code="UNSUPPORTED_SPIKE_COUNT",
-                lacks=f"fires up to {max_spikes} times a step, but the chip's neurons fire once",
-                instead="it fires at most once",
-            )
-            max_spikes = 1
-        if "floor" in op.params and not self.floor:
-            change(
-                code="UNSUPPORTED_FLOOR",
-                lacks="has a voltage floor, which the chip lacks",
-                instead="the floor is dropped",
-            )
-            op.set_params(floor=None)
-        for key in ("decay", "syn_decay"):
-            least, most = op.param(key).min(), op.param(key).max()
-            if least < -_NOISE or most > 1 + _NOISE:
-                change(
-                    code="UNSUPPORTED_DECAY",
-                    lacks=f"has a {key} of {least if least < 0 else most:.4g} a step, but the "
-                    "chip's lies in 0..1",
-                    instead="it is clipped to that range",
-                )
-            op.set_params(**{key: np.clip(op.param(key), 0, 1)})
-        op.set_model(Lif.of(reset, max_spikes))
-
-
-def _subtract_late(network: NetworkOp, rewriter: PatternRewriter, op: Population) -> None:
-    """Subtracted at once, a threshold decays for a step. Synapses to itself take what it lost."""
-    gain = op.param("gain") * op.param("syn_gain")
-    lost = (op.param("decay") - 1) * op.param("threshold")
-    weight = np.divide(lost, gain, out=np.zeros(op.size), where=gain != 0)
-    # The second synapse cancels what the synaptic filter keeps of the first.
-    for delay, weights in enumerate((weight, -op.param("syn_decay") * weight), 1):
-        if weights.any():
-            own = ProjectionOp(op.symbol, op.symbol, algebra.diagonal(weights, op.size), delay)
-            add_to(network, rewriter, [own], op)
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        lossy = GiveUpLateReset, ResetToZero, FireOnce, DropFloor, ClipDecays
+        return [ResetPromptly(self, network), *(pattern(self) for pattern in lossy)]

@@ -6,15 +6,16 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import NETWORK, levels_of
 from ...dialects.neuron import (
     AlwaysOn,
     NetworkOp,
     Population,
     PopulationOp,
-    Projection,
     ProjectionOp,
     Source,
 )
+from ..analysis.rest import is_clock
 from ..rewriting import add_to
 from . import algebra
 
@@ -28,11 +29,7 @@ def is_balanced(network: NetworkOp) -> bool:
 
 def is_committed(network: NetworkOp) -> bool:
     """Whether a chip's numbers or timing are already built in, so that float rewrites must stop."""
-    return (
-        is_balanced(network)
-        or any(op.bits is not None for op in network.all(Projection))
-        or any(op.dialect_name() != "neuron" for op in network.body.ops)
-    )
+    return NETWORK not in levels_of(network)
 
 
 def has_chip_ops(network: NetworkOp) -> bool:
@@ -40,8 +37,9 @@ def has_chip_ops(network: NetworkOp) -> bool:
     return any(op.dialect_name() not in ("neuron", "core") for op in network.body.ops)
 
 
-def is_clock(source: Source) -> bool:
-    return isinstance(source, Population) and isinstance(source.model, AlwaysOn)
+def is_sum(op: Population) -> bool:
+    """Whether it only passes on its input and its `bias`."""
+    return op.model.LINEAR and not op.model.states(op.params)
 
 
 def drive(

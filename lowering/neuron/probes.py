@@ -79,6 +79,8 @@ def _variables(layer: Source) -> list[str]:
 
 def _variable(layer: Source, word: str) -> str:
     known, lower = _variables(layer), word.strip().lower()
+    if word in known[1:]:
+        return word
     spellings = (word, lower, lower.removesuffix("s"))
     for variable in (_SPELLINGS.get(spelling, spelling) for spelling in spellings):
         if variable == OUTPUT or (variable == "spikes" and not _never_fires(layer)):

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, NetworkOp, Population, Projection, Source, Weights
-from ...dialects.neuron.models import reached_level
+from ...dialects.neuron.library import reached_level
 from ...dialects.neuron.signal import Range
+from ..analysis.rest import is_clock
 from ..neuron import algebra
-from ..neuron.networks import is_clock
 from . import calibration
 from .input_range import expected_range
 from .rounding import OBSERVATIONS, Block, Statistics

@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import Conv, InputOp, Lif, NetworkOp, Population, Projection, Weights
-from ...dialects.neuron.models import reached_level
+from ...dialects.neuron.library import reached_level
 from ...dialects.neuron.recorders import Recorder
 from ...dialects.neuron.rules import UNIT
 from ...dialects.syntax import integer, optional_integer

@@ -11,7 +11,8 @@ from ...dialects import neuron, ssm
 from ...dialects.arrays import Array
 from ...dialects.models import networks_in
 from ...dialects.neuron.models import OUTPUT
-from ..neuron.networks import is_clock, is_committed
+from ..analysis.rest import is_clock
+from ..neuron.networks import is_committed
 from ..rewriting import NetworkPass
 from ..tensor.networks import NetworkStep
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...dialects.neuron import InputOp, NetworkOp
 from ..analysis.components import components
-from ..neuron.networks import is_clock
+from ..analysis.rest import is_clock
 
 
 def units(network: NetworkOp, tied: Iterable[tuple[str, str]] = ()) -> list[list[str]]:

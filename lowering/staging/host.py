@@ -21,7 +21,8 @@ from ...support.diagnostics import NmcError, log
 from ...targets import Target, target_of
 from ...targets.schema import NEURON_MODELS
 from ..analysis.components import feeders
-from ..neuron.networks import is_clock, is_committed
+from ..analysis.rest import is_clock
+from ..neuron.networks import is_committed
 from ..rewriting import ChipPass
 from .cut import cut
 from .graph import units

@@ -11,9 +11,30 @@ from xdsl.utils.hints import isa
 from ...dialects import neuron, nn
 from ...dialects.arrays import Array, Tensor
 from ...dialects.tensors import Tensors
+from ...interpreter.arithmetic import function_of
 from ...support.diagnostics import NmcError
 
-_ON_TENSORS = {"addf": "add", "subf": "sub", "mulf": "mul", "divf": "div", "select": "select"}
+_ON_TENSORS = {
+    "addf": "add",
+    "subf": "sub",
+    "mulf": "mul",
+    "divf": "div",
+    "absf": "abs",
+    "maximumf": "maximum",
+    "minimumf": "minimum",
+    "andi": "mul",
+    "ori": "maximum",
+    **{name: name for name in ("select", "floor", "sqrt", "exp", "log", "tanh")},
+}
+# Each as an op, the order of its operands, and whether it is negated.
+_RELATIONS = {
+    "gt": ("greater", 1, False),
+    "lt": ("greater", -1, False),
+    "eq": ("equal", 1, False),
+    "le": ("greater", 1, True),
+    "ge": ("greater", -1, True),
+    "ne": ("equal", 1, True),
+}
 # A matrix that is emptier than this, and not small, is gathered rather than multiplied in full.
 _SPARSE_BELOW, _SMALL = 1 / 16, 1 << 14
 FOR_A_CHIP = "export the model as it was before it was lowered for a chip"
@@ -23,18 +44,25 @@ def _scalar_op(new: Tensors, op: Operation, x: Sequence[SSAValue]) -> SSAValue:
     """Truth values and counts are whole numbers in f32."""
     match op:
         case arith.ConstantOp() if isa(op.value, FloatAttr | IntegerAttr):
-            return new.value(float(op.value.value.data))
+            return new.value(float(function_of(op)()))
         case arith.SIToFPOp() | arith.UIToFPOp():
             return x[0]
         case arith.FPToSIOp():
             size = new.apply("floor", new.apply("abs", x[0]))
             return new.apply("select", new.apply("greater", 0.0, x[0]), new.mul(size, -1.0), size)
+        case arith.NegfOp():
+            return new.mul(x[0], -1.0)
+        case arith.XOrIOp():
+            return new.apply("abs", new.apply("sub", *x))
         case arith.CmpfOp() | arith.CmpiOp():
             floats = isinstance(op, arith.CmpfOp)
             names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
-            if (relation := names[op.predicate.value.data]) in ("ogt", "sgt", "olt", "slt"):
-                return new.apply("greater", *(x if relation.endswith("gt") else x[::-1]))
-        case _ if name := _ON_TENSORS.get(op.name.removeprefix("arith.")):
+            relation = names[op.predicate.value.data]
+            if relation[-2:] in _RELATIONS and (floats or relation[0] != "u"):
+                name, order, negated = _RELATIONS[relation[-2:]]
+                holds = new.apply(name, *x[::order])
+                return new.apply("sub", 1.0, holds) if negated else holds
+        case _ if name := _ON_TENSORS.get(op.name.partition(".")[2]):
             return new.apply(name, *x)
         case _:
             pass
@@ -50,7 +78,7 @@ def neuron_update(
 ) -> dict[str, SSAValue]:
     if f32 != model.NUMBER:
         raise NmcError(f"{model} computes in {model.NUMBER}, not in floats", hint=FOR_A_CHIP)
-    step, shape = model.step(params), nn.shape_of(x)
+    step, shape = model.step(params, expand=False), nn.shape_of(x)
     arrays = [params[key].values for key in step.params]
     constants = [new.value(array.reshape(shape) if array.ndim else array) for array in arrays]
     values = dict[SSAValue, SSAValue](zip(step.block.args, (x, *states, *constants), strict=True))

@@ -20,12 +20,12 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
+from ...dialects.polynomials import expand_math
 from ...dialects.ports.interface import SCALARS, TIME, Interface
 from ...dialects.ports.loops import Signature, is_loop_level
 from ...dialects.ports.scalars import check_program
 from ...dialects.ports.tensors import arena_size
 from ...lowering.kernels import ConvertNnToLoops
-from ...lowering.kernels.polynomials import expand_math
 from ...lowering.loops.code import round_up
 from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.scalars.control import FlattenControlFlow

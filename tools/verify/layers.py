@@ -15,7 +15,8 @@ from ...dialects import nn, ssm, syntax
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import networks_in
 from ...dialects.neuron import NeuronModel, Population, ProbeOp, Transform
-from ...dialects.neuron.models import NEUTRAL, OUTPUT
+from ...dialects.neuron.library import NEUTRAL
+from ...dialects.neuron.models import OUTPUT
 
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Lif
+from ...dialects.neuron.models import THRESHOLD
 from .comparison import Divergence
 from .watching import Batch, Watcher
 
@@ -36,14 +36,14 @@ def is_tie(before: Watcher, after: Watcher, x: Batch, at: Divergence) -> bool:
 
 def near_threshold(watcher: Watcher, name: str, x: Batch) -> Iterator[Flip]:
     """Each step of one sample at which rounding may have decided a spike of the layer."""
-    if not isinstance((layer := watcher.layers[name]).model, Lif):
+    if not (firing := (layer := watcher.layers[name]).model.firing):
         return
     voltage, multiple, distance = _standing(watcher, name, x)
     rounded = np.logical_or.accumulate(voltage % _EXACT_GRID != 0)
     for step, neuron in np.argwhere((distance <= 1) & rounded).tolist():
         level = np.float32(voltage[step, neuron] / multiple[step, neuron])
         old = layer.param("threshold")[neuron]
-        fired = level > old if layer.model.max_spikes.data == 1 else level >= old
+        fired = level > old if firing.max_spikes == 1 else level >= old
         beyond = float(level + (2 if fired else -2) * abs(np.spacing(level)))
         yield Flip(distance[step, neuron], name, neuron, beyond)
 
@@ -51,7 +51,7 @@ def near_threshold(watcher: Watcher, name: str, x: Batch) -> Iterator[Flip]:
 def _threshold_met(watcher: Watcher, x: Batch, at: Divergence) -> list[float] | None:
     """For each neuron, the multiple of its threshold that it stands on. None if one is off it."""
     layer = watcher.layers[at.layer]
-    if not isinstance(layer.model, Lif):
+    if THRESHOLD not in layer.model.step(layer.params).results:
         return None
     columns = [int(np.flatnonzero(layer.indices == neuron)[0]) for neuron in at.neurons]
     _, multiple, distance = (array[-1, columns] for array in _standing(watcher, at.layer, x))
@@ -61,10 +61,10 @@ def _threshold_met(watcher: Watcher, x: Batch, at: Divergence) -> list[float] | 
 def _standing(watcher: Watcher, name: str, x: Batch) -> tuple[Tensor, Tensor, Tensor]:
     """As [steps, neurons]: the voltage, the nearest multiple of the threshold at which a spike
     is decided, and how far apart they are, as a share of what rounding explains."""
-    layer, voltage = watcher.layers[name], watcher.before_reset(name, x).astype(np.float64)
-    assert isinstance(layer.model, Lif)
-    threshold, multiple = layer.param("threshold"), np.ones_like(voltage)
-    if (most := layer.model.max_spikes.data) > 1:
+    firing = watcher.layers[name].model.firing
+    voltage, threshold = (array.astype(np.float64) for array in watcher.compared(name, x))
+    multiple = np.ones_like(voltage)
+    if firing and (most := firing.max_spikes) > 1:
         multiple = np.clip(np.rint(voltage / threshold), 1, most)
     scale = np.maximum(np.abs(threshold), np.maximum.accumulate(np.abs(voltage)))
     allowed = _PER_STEP * np.sqrt(np.arange(1, len(voltage) + 1))[:, None] * scale

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import ProbeOp
-from ...dialects.neuron.models import OUTPUT, POTENTIAL
+from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
 from ...driver.by_name import named_results
 from ...interpreter.arithmetic import Update
 from ...interpreter.execution.runner import Runner
@@ -137,20 +137,23 @@ class Watcher:
                 values[:] = values * layer.units[0] + layer.units[1]
         return {key: trace for key, (_, trace) in traces.items()}
 
-    def before_reset(self, name: str, x: Batch) -> Tensor:
-        """The voltage that meets the threshold, for a float layer and one sample."""
+    def compared(self, name: str, x: Batch) -> tuple[Tensor, Tensor]:
+        """The voltage and the threshold that it meets, for a float layer and one sample."""
         layer, over_time = self.layers[name], is_over_time(self.module)
         states = layer.model.states(layer.params)
-        wanted = [(name, key) for key in ((INPUT, *states) if over_time else (POTENTIAL,))]
+        wanted = [
+            (name, key) for key in ((INPUT, *states) if over_time else (POTENTIAL, THRESHOLD))
+        ]
         if name not in self._voltages:
             self._voltages[name] = self._runner(wanted)
         results = self._results(self._voltages[name], x)
         first, *after = (results[port_of(variable)][0] for variable in wanted)
         if not over_time:
-            return first
+            return first, after[0]
         # `ssm.neurons` gives only its states, so all steps are done again from those.
         before = [np.pad(state[:-1], ((1, 0), (0, 0))) for state in after]
-        return Update(layer.model, layer.params)(first, before)[POTENTIAL]
+        results = Update(layer.model, layer.params)(first, before)
+        return results[POTENTIAL], results[THRESHOLD]
 
     def _runner(self, variables: Iterable[Variable]) -> Runner:
         watched = exposing(self.module, variables)

@@ -9,19 +9,11 @@ from xdsl.ir import Operation
 
 from ....dialects.functions import is_tensor_model
 from ....dialects.models import networks_in, only_model
-from ....dialects.neuron import (
-    AlwaysOn,
-    InputOp,
-    Integrator,
-    Lif,
-    NetworkOp,
-    Population,
-    Result,
-    Sum,
-    Transform,
-)
+from ....dialects.neuron import InputOp, NetworkOp, Population, Result, Transform
 from ....dialects.neuron.models import OUTPUT
 from ....dialects.neuron.run import run_around
+from ....lowering.analysis.rest import is_clock
+from ....lowering.neuron.models import RecogniseNeurons
 from ....lowering.neuron.networks import is_balanced
 from ....lowering.neuron.plasticity import refuse_learning
 from ....lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -56,6 +48,7 @@ def _only_network(module: ModuleOp) -> NetworkOp:
     if isinstance(model, FuncOp) and not is_tensor_model(model):
         for step in (FoldConstants(), ConvertSsmToNeuron()):
             step.apply(Context(), module)
+    RecogniseNeurons().apply(Context(), module)
     if not (networks := networks_in(module)):
         raise NmcError(
             f"NIR holds networks of neurons, but @{name} has none at this level",
@@ -78,8 +71,8 @@ def _check_expressible(network: NetworkOp) -> None:
     for op in network.body.ops:
         if isinstance(op, Transform):
             lacking[f"{op.name} '{op.symbol}'"] = op
-        elif isinstance(op, Population) and type(op.model) not in (Sum, AlwaysOn, Integrator, Lif):
-            lacking[f"the {op.model.name} neurons '{op.symbol}'"] = op
+        elif isinstance(op, Population) and not (op.model.LINEAR or is_clock(op)):
+            lacking[f"the {op.model.label.removeprefix('#')} neurons '{op.symbol}'"] = op
         elif isinstance(op, InputOp) and (op.copies or op.clipped):
             lacking[f"the copied or clipped input '{op.symbol}'"] = op
     if lacking:

@@ -9,10 +9,7 @@ import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
 from ....dialects.neuron import (
-    AlwaysOn,
     InputOp,
-    Integrator,
-    Lif,
     NetworkOp,
     OutputOp,
     Population,
@@ -20,6 +17,7 @@ from ....dialects.neuron import (
     Result,
 )
 from ....dialects.neuron.models import OUTPUT
+from ....lowering.analysis.rest import is_clock
 from ....lowering.neuron import algebra
 from ....lowering.neuron.networks import reachable
 from ....support.diagnostics import NmcError
@@ -121,9 +119,9 @@ class GraphBuilder:
 
     def _population(self, op: Population) -> None:
         name, shape, feeds = self.names[op.symbol], self.shapes[op.symbol], self.incoming[op.symbol]
-        if isinstance(op.model, Lif | Integrator):
+        if op.model.states(op.params):
             self.nodes[name] = neuron_node(op, shape, self.dt)
-        elif isinstance(op.model, AlwaysOn):
+        elif is_clock(op):
             self.nodes[name] = memoryless_node(0, 1, shape, self.dt)
         elif any(projection.pre == op.symbol for projection in self.closing):
             # A loop's step of delay sits on a neuron.

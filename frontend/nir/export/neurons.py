@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
-from ....dialects.neuron import Lif, Population
+from ....dialects.neuron import Population
 from ....support.diagnostics import NmcError
 from .. import metadata
 from .writing import Fields
@@ -15,7 +15,7 @@ _NO_LEAK = 2.0**-30
 def neuron_node(op: Population, shape: Shape, dt: float) -> Fields:
     """The node for all of an integrator or a spiking population but its bias."""
     gain, drift, cuba = op.param("gain"), op.param("drift"), "syn_decay" in op.params
-    fires = isinstance(op.model, Lif)
+    fires = op.model.firing
     if not cuba:
         gain = gain * op.param("syn_gain")
     if not cuba and not drift.any() and np.all(op.param("decay") == 1):
@@ -32,12 +32,12 @@ def neuron_node(op: Population, shape: Shape, dt: float) -> Fields:
     extras: Fields = {}
     if "v_init" in op.params:
         extras[metadata.V_INIT] = op.param("v_init").astype(np.float32).reshape(shape)
-    if isinstance(op.model, Lif):
+    if fires:
         arrays["v_threshold"] = op.param("threshold").astype(np.float32)
         arrays["v_reset"] = op.param("v_reset").astype(np.float32)
-        extras[metadata.RESET] = op.model.reset.data
-        if op.model.max_spikes.data > 1:
-            extras[metadata.MAX_SPIKES] = op.model.max_spikes.data
+        extras[metadata.RESET] = fires.reset
+        if fires.max_spikes > 1:
+            extras[metadata.MAX_SPIKES] = fires.max_spikes
         if "floor" in op.params:
             extras[metadata.V_FLOOR] = op.param("floor").astype(np.float32).reshape(shape)
     node: Fields = {"type": kind, **{key: array.reshape(shape) for key, array in arrays.items()}}
@@ -60,12 +60,12 @@ def beyond_nir(op: Population) -> list[str]:
         "a first voltage other than 0": "v_init" in op.params,
         "a floor to the voltage": "floor" in op.params,
     }
-    if isinstance(op.model, Lif):
-        reset = op.model.reset.data
+    if op.model.firing:
+        reset, max_spikes = op.model.firing
         used["reset by subtraction" if reset == "subtract" else f"the reset {reset}"] = (
             reset != "zero"
         )
-        used["several spikes in a step"] = op.model.max_spikes.data > 1
+        used["several spikes in a step"] = max_spikes > 1
     return [feature for feature, present in used.items() if present]
 
 

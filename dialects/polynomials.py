@@ -5,17 +5,16 @@ place, and keep NaN and infinities.
 """
 
 import math as real
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import f32, f64, i32
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects.nn.elementwise import call
-from ...dialects.scalar import Scalar
+from .scalar import Scalar, call
 
 # Adding this rounds to a whole number, and leaves that in the low bits.
 _ROUNDER = 1.5 * 2**23
@@ -147,9 +146,28 @@ _OTHERS: dict[type[Operation], Callable[..., Scalar]] = {
 }
 
 
-def expand_math(block: Block, *, everything: bool = False) -> None:
-    known = _VECTORISED | (_OTHERS if everything else {})
+def expand_math(
+    block: Block, *, everything: bool = False, fused: bool = True
+) -> dict[SSAValue, SSAValue]:
+    """Gives what replaced each value. Unless `fused`, all processors round the result alike."""
+    replaced = _expand(block, _VECTORISED | (_OTHERS if everything else {}))
+    if fused:
+        return replaced
+    split = _expand(block, {math.FmaOp: _multiply_then_add})
+    return split | {old: split.get(new, new) for old, new in replaced.items()}
+
+
+def _multiply_then_add(x: Scalar, y: Scalar, z: Scalar) -> Scalar:
+    return x * y + z
+
+
+def _expand(
+    block: Block, known: Mapping[type[Operation], Callable[..., Scalar]]
+) -> dict[SSAValue, SSAValue]:
+    replaced: dict[SSAValue, SSAValue] = {}
     for op in [op for op in block.walk() if type(op) in known and op.result_types == (f32,)]:
         builder = Builder(InsertPoint.before(op))
         result = known[type(op)](*(Scalar(builder, value) for value in op.operands))
+        replaced[op.results[0]] = result.value
         Rewriter.replace_op(op, [], [result.value])
+    return replaced

@@ -1,0 +1,49 @@
+"""The levels of the IR. A module's ops say which it is at, so no label can go stale.
+
+A model in several parts may be at several. IR in a chip's dialect is at `TARGET`, and at a level
+named after that dialect.
+"""
+
+from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+TENSOR, NETWORK, FIXED_POINT, MAPPED = "tensor", "network", "fixed point", "mapped"
+TARGET, LOOPS = "target", "loops"
+ANY_NETWORK = NETWORK, FIXED_POINT, MAPPED, TARGET
+
+_TENSOR_DIALECTS = {"nn", "ssm"}
+_SHARED_DIALECTS = {*_TENSOR_DIALECTS, "builtin", "func", "arith", "math", "nmc", "neuron", "core"}
+
+
+def levels_of(op: Operation) -> set[str]:
+    """Of a module, or of one function or network in it."""
+    if op.name == "neuron.network":
+        return _network_levels(op)
+    if isinstance(op, FuncOp):
+        types = (*op.function_type.inputs, *op.function_type.outputs)
+        if not any(isinstance(type, TensorType) for type in types):
+            return {LOOPS}
+    inner = [child for region in op.regions for block in region.blocks for child in block.ops]
+    dialect = op.dialect_name()
+    if dialect not in _SHARED_DIALECTS:
+        return {TARGET, dialect}
+    if dialect in _TENSOR_DIALECTS and not inner:
+        return {TENSOR}
+    own = {TENSOR} if dialect in _TENSOR_DIALECTS or _gives_its_arguments(op) else set[str]()
+    return own.union(*map(levels_of, inner))
+
+
+def _gives_its_arguments(op: Operation) -> bool:
+    return isinstance(op, FuncOp) and all(inner.name == "func.return" for inner in op.body.ops)
+
+
+def _network_levels(network: Operation) -> set[str]:
+    ops = list(network.regions[0].ops)
+    dialects = {op.dialect_name() for op in ops} - {"neuron"}
+    if dialects:
+        chips = dialects - {"core"}
+        return chips | ({TARGET} if chips else set()) | ({MAPPED} if chips != dialects else set())
+    # Timing counts as much as rounding: float rewrites would undo either.
+    fixed = any(key in op.properties for op in ops for key in ("precision", "tier"))
+    return {FIXED_POINT if fixed else NETWORK}

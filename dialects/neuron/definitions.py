@@ -1,0 +1,343 @@
+"""Neuron models that the IR itself defines, and the syntax by which a layer names its model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Self, TypeVar
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FloatAttr,
+    ModuleOp,
+    StringAttr,
+    f32,
+    i1,
+    i32,
+)
+from xdsl.ir import Operation, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_attr_definition,
+    irdl_op_definition,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInterface
+from xdsl.utils.exceptions import VerifyException
+
+from ...support.diagnostics import NmcError, suggest
+from ...support.limits import MAX_SPIKES
+from .. import syntax
+from ..arrays import format_number
+from ..registry import new_context
+from ..scalar import Scalar
+from ..syntax import Int, optional_integer, value_of
+from ..text import parse, to_text
+from ..verifier import verify
+from .models import OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Values
+from .signal import BINARY, Range
+
+STEP_OPS = {
+    "arith": (
+        *("constant", "addf", "subf", "mulf", "divf", "negf", "maximumf", "minimumf"),
+        *("cmpf", "cmpi", "select", "andi", "ori", "xori", "uitofp", "sitofp", "fptosi"),
+    ),
+    "math": ("absf", "floor", "sqrt", "exp", "log", "tanh"),
+}
+"""What a step may use. Every engine and export has these."""
+_Entry = TypeVar("_Entry")
+_ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
+_ON_COUNTS = arith.CmpiOp | arith.SIToFPOp
+
+
+@irdl_op_definition
+class ModelOp(IRDLOperation):
+    """A neuron model, which the layers after it name as `@name`. Its region is one step.
+
+    The region takes the summed input, the states and the parameters, all in f32. It yields the
+    output, then the next states. An `i1` output is a spike, an `f32` a real number, and an `i32` a
+    count, clipped to 0..`max_spikes`. A state starts at zero, or as in `states(v = -65.0)`.
+    """
+
+    name = "neuron.model"
+    sym_name = prop_def(StringAttr)
+    states = prop_def(ArrayAttr[StringAttr])
+    initial = prop_def(ArrayAttr[FloatAttr])
+    parameters = prop_def(ArrayAttr[StringAttr])
+    max_spikes = opt_prop_def(Int)
+    body = region_def("single_block")
+    traits = traits_def(SymbolOpInterface(), IsolatedFromAbove(), HasParent(ModuleOp))
+
+    def __init__(
+        self,
+        name: str,
+        states: Sequence[tuple[str, float]],
+        parameters: Sequence[str],
+        body: Region,
+        max_spikes: int | None = None,
+    ) -> None:
+        properties = {
+            "sym_name": StringAttr(name),
+            "states": ArrayAttr(StringAttr(state) for state, _ in states),
+            "initial": ArrayAttr(FloatAttr(float(value), f32) for _, value in states),
+            "parameters": ArrayAttr(map(StringAttr, parameters)),
+            "max_spikes": optional_integer(max_spikes),
+        }
+        super().__init__(properties=properties, regions=[body])
+
+    @property
+    def model(self) -> Defined:
+        """The attribute by which a layer uses this definition."""
+        return Defined(StringAttr(to_text(self)))
+
+    @property
+    def yielded(self) -> Sequence[SSAValue]:
+        if len(self.body.blocks) != 1 or not isinstance(last := self.body.block.last_op, YieldOp):
+            raise VerifyException("expected one block, which ends in neuron.yield")
+        return last.operands
+
+    def verify_(self) -> None:
+        yielded, args = self.yielded, self.body.block.args
+        states, names = len(self.states), [name.data for name in (*self.states, *self.parameters)]
+        for name in names:
+            if names.count(name) > 1 or name in (
+                "",
+                "input",
+                OUTPUT,
+                POTENTIAL,
+                THRESHOLD,
+                STARTED,
+            ):
+                raise VerifyException(f"the name '{name}' is taken")
+        if len(self.initial) != states or not all(
+            math.isfinite(value.value.data) for value in self.initial
+        ):
+            raise VerifyException("expected a finite first value for each state")
+        if [arg.type for arg in args] != [f32] * (1 + len(names)):
+            raise VerifyException(
+                f"expected {1 + len(names)} arguments of f32 ({', '.join(['the input', *names])}), "
+                f"found {_types(args)}"
+            )
+        if [value.type for value in yielded[1:]] != [f32] * states or not yielded:
+            raise VerifyException(
+                f"expected the output and {states} states of f32 to be yielded, "
+                f"found {_types(yielded)}"
+            )
+        if (yielded[0].type == i32) != (self.max_spikes is not None):
+            raise VerifyException("expected max_spikes if, and only if, the output is an i32")
+        if not 1 <= (most := value_of(self.max_spikes, 1)) <= MAX_SPIKES:
+            raise VerifyException(f"expected max_spikes in 1..{MAX_SPIKES}, found {most}")
+        defined = set[SSAValue](args)
+        for op in self.body.block.ops:
+            if not defined.issuperset(op.operands):
+                raise NmcError(f"{op.name} uses a value that this step has not yet computed", op)
+            if op is not self.body.block.last_op:
+                _check_step_op(op)
+            defined.update(op.results)
+
+    def print(self, printer: Printer) -> None:
+        def print_entry(entry: tuple[StringAttr, float]) -> None:
+            printer.print_identifier_or_string_literal(entry[0].data)
+            printer.print_string(f" = {format_number(np.float32(entry[1]))}" if entry[1] else "")
+
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name.data)
+        for keyword, entries in (
+            ("states", [(s, v.value.data) for s, v in zip(self.states, self.initial, strict=True)]),
+            ("parameters", [(name, 0.0) for name in self.parameters]),
+        ):
+            if entries:
+                printer.print_string(f" {keyword}")
+                with printer.in_parens():
+                    printer.print_list(entries, print_entry)
+        syntax.print_clause(printer, "max_spikes", self.max_spikes)
+        syntax.print_extra(printer, self)
+        printer.print_string(" ")
+        printer.print_region(self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_state() -> tuple[str, float]:
+            name = parser.parse_identifier_or_str_literal()
+            return name, parser.parse_number() if parser.parse_optional_punctuation("=") else 0
+
+        def parse_list(keyword: str, entry: Callable[[], _Entry]) -> list[_Entry]:
+            if not parser.parse_optional_keyword(keyword):
+                return []
+            return parser.parse_comma_separated_list(parser.Delimiter.PAREN, entry)
+
+        name, states = parser.parse_symbol_name().data, parse_list("states", parse_state)
+        parameters = parse_list("parameters", parser.parse_identifier_or_str_literal)
+        most, extra = syntax.parse_clause(parser, "max_spikes"), syntax.parse_extra(parser)
+        op = cls(name, states, parameters, parser.parse_region())
+        op.max_spikes, op.attributes = most, extra
+        # The layers that follow take their signal from it, so it must be sound by then.
+        for inner in op.body.ops:
+            verify(inner)
+        op.verify_()
+        parser.attribute_aliases[f"@{name}"] = op.model
+        return op
+
+
+def _types(values: Sequence[SSAValue]) -> str:
+    return ", ".join(str(value.type) for value in values) or "none"
+
+
+def _check_step_op(op: Operation) -> None:
+    dialect, _, kind = op.name.partition(".")
+    if kind not in STEP_OPS.get(dialect, ()):
+        known = (f"{dialect}.{{{', '.join(kinds)}}}" for dialect, kinds in STEP_OPS.items())
+        hint = f"it may use {' and '.join(known)}"
+        raise NmcError(f"a neuron's step cannot use {op.name}", op, hint=hint)
+    takes = i1 if isinstance(op, _ON_TRUTHS) else i32 if isinstance(op, _ON_COUNTS) else None
+    if takes is not None and op.operands[0].type != takes:
+        raise NmcError(f"expected {op.name} of {takes}, found {op.operands[0].type}", op)
+    if op.results[0].type not in (f32, i1, i32):
+        raise NmcError(f"a step computes in f32, i1 and i32, found {op.results[0].type}", op)
+
+
+@irdl_op_definition
+class YieldOp(IRDLOperation):
+    """Ends a neuron's step with its output, then its next states."""
+
+    name = "neuron.yield"
+    values = var_operand_def()
+    traits = traits_def(IsTerminator(), HasParent(ModelOp))
+    assembly_format = "$values attr-dict `:` type($values)"
+
+    def __init__(self, values: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[values])
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> ModelOp:
+    match list(parse(new_context(), text, "#neuron.defined").ops):
+        case [ModelOp() as op]:
+            return op
+        case _:
+            raise VerifyException("expected #neuron.defined to hold one neuron.model")
+
+
+@irdl_attr_definition
+class Defined(NeuronModel):
+    """A use of a `neuron.model`, which prints as `@name`.
+
+    It carries a copy of the definition, so a layer keeps its meaning when a pass moves it to
+    another module. Where the module has that symbol, the symbol counts and the copy follows it.
+    """
+
+    name = "neuron.defined"
+    text: StringAttr
+
+    @property
+    def definition(self) -> ModelOp:
+        return _parsed(self.text.data)
+
+    @property
+    def label(self) -> str:
+        return f"@{self.definition.sym_name.data}"
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return tuple(name.data for name in self.definition.parameters)
+
+    @property
+    def initial(self) -> dict[str, float]:
+        pairs = zip(self.definition.states, self.definition.initial, strict=True)
+        return {state.data: value.value.data for state, value in pairs if value.value.data}
+
+    @property
+    def output_range(self) -> Range | None:
+        if (most := self.definition.max_spikes) is not None:
+            return 0, value_of(most)
+        return BINARY if self.definition.yielded[0].type == i1 else None
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return (*(name.data for name in self.definition.states), *[STARTED] * bool(self.initial))
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        op, now = self.definition, dict(state)
+        for key, value in self.initial.items():
+            now[key] = (state[STARTED] > 0).select(state[key], x.like(value))
+        given = [x, *(now[key.data] for key in op.states), *(params[k] for k in self.required)]
+        copies = dict[SSAValue, SSAValue](
+            zip(op.body.block.args, (value.value for value in given), strict=True)
+        )
+        for inner in list(op.body.block.ops)[:-1]:
+            x.builder.insert(inner.clone(copies))
+        named = dict(zip((OUTPUT, *(key.data for key in op.states)), op.yielded, strict=True))
+        if isinstance(test := named[OUTPUT].owner, arith.CmpfOp):
+            named |= {POTENTIAL: test.lhs, THRESHOLD: test.rhs}
+        results = {key: Scalar(x.builder, copies[value]) for key, value in named.items()}
+        if op.max_spikes is not None:
+            results[OUTPUT] = results[OUTPUT].at_least(0).at_most(value_of(op.max_spikes))
+        return results | ({STARTED: x.like(1)} if self.initial else {})
+
+    def __str__(self) -> str:
+        return self.label
+
+
+def _definitions(module: Operation) -> dict[str, ModelOp]:
+    ops = module.ops if isinstance(module, ModuleOp) else ()
+    return {f"@{op.sym_name.data}": op for op in ops if isinstance(op, ModelOp)}
+
+
+def link_models(module: ModuleOp) -> set[ModelOp]:
+    """Give each layer its model as the module now defines it. Gives the definitions in use."""
+    definitions, used = _definitions(module), dict[ModelOp, Defined]()
+    for op in module.walk() if definitions else ():
+        model = op.properties.get("model")
+        if isinstance(model, Defined) and (definition := definitions.get(model.label)):
+            if definition not in used:
+                verify(definition)
+                used[definition] = definition.model
+            op.properties["model"] = used[definition]
+    return set(used)
+
+
+@contextmanager
+def following_models(module: ModuleOp) -> Generator[None]:
+    """Around a pass: layers follow a changed definition, and one that lost its last use goes."""
+    before = link_models(module)
+    yield
+    for op in before - link_models(module):
+        if op.parent is not None:
+            op.parent.erase_op(op)
+
+
+def print_model(
+    printer: Printer, op: Operation, model: NeuronModel, params: DictionaryAttr
+) -> None:
+    top = op
+    while (parent := top.parent_op()) is not None and not isinstance(parent, ModuleOp):
+        top = parent
+    definition = parent and isinstance(model, Defined) and _definitions(parent).get(model.label)
+    if definition and definition.is_before_in_block(top):
+        printer.print_symbol_name(definition.sym_name.data)
+    else:
+        printer.print_attribute(model)
+    syntax.print_arrays(printer, "with", params)
+
+
+def parse_model(parser: Parser) -> tuple[NeuronModel, DictionaryAttr]:
+    start, model = parser.pos, parser.parse_optional_symbol_name()
+    if model is None:
+        found = parser.parse_attribute()
+    elif (found := parser.attribute_aliases.get(f"@{model.data}")) is None:
+        known = [name[1:] for name in parser.attribute_aliases if name.startswith("@")]
+        hint = f"; {suggest(model.data, known)}" if known else ""
+        parser.raise_error(f"no neuron.model @{model.data} stands before this layer{hint}", start)
+    if not isinstance(found, NeuronModel):
+        parser.raise_error(f"expected a neuron model such as #neuron.lif, found {found}")
+    return found, syntax.parse_arrays(parser, "with")

@@ -1,0 +1,260 @@
+"""The neuron models that nmc knows by name, and that print on one line.
+
+`nmc-opt --outline-neuron-models` shows any of them as a `neuron.model`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Collection, Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+from xdsl.dialects.builtin import IntAttr, StringAttr, f32, i32
+from xdsl.ir import Attribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from ...support.limits import MAX_SPIKES
+from ..arrays import Array, Shape, Tensor
+from ..scalar import Scalar
+from .models import OUTPUT, POTENTIAL, THRESHOLD, Firing, NeuronModel, Values
+from .signal import BINARY, Range
+
+NEUTRAL = {
+    "bias": 0,
+    "syn_gain": 1,
+    "syn_decay": 0,
+    "decay": 1,
+    "gain": 1,
+    "drift": 0,
+    "v_reset": 0,
+    "v_init": 0,
+}
+"""The value that an optional parameter of the float models has when it is left out."""
+
+
+def without_neutral(params: Mapping[str, Array]) -> dict[str, Array]:
+    return {k: a for k, a in params.items() if k not in NEUTRAL or not a.is_all(NEUTRAL[k])}
+
+
+def reached_level(threshold: Tensor) -> Tensor:
+    """`threshold`, or the round number just above it, for neurons that fire on reaching that."""
+    level = np.ceil(threshold * 2.0**10) / 2.0**10
+    return np.where(level - threshold <= 2.0**-22 * np.abs(level), level, threshold)
+
+
+def _scaled(value: Scalar, params: Values, key: str) -> Scalar:
+    return value * params[key] if key in params else value
+
+
+def _shifted(value: Scalar, params: Values, key: str) -> Scalar:
+    return value + params[key] if key in params else value
+
+
+@irdl_attr_definition
+class Sum(NeuronModel):
+    """No neuron at all: `output = x + bias`."""
+
+    name = "neuron.sum"
+    LINEAR: ClassVar = True
+    OPTIONAL: ClassVar = ("bias",)
+
+    @property
+    def output_range(self) -> None:
+        return None
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        return {OUTPUT: _shifted(x, params, "bias")}
+
+
+@irdl_attr_definition
+class AlwaysOn(NeuronModel):
+    """Spikes at every step. Behind a delay, it starts a bias at a chosen step."""
+
+    name = "neuron.always_on"
+
+    @property
+    def output_range(self) -> Range:
+        return BINARY
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        return {OUTPUT: x.like(1)}
+
+
+class _Leaky(NeuronModel, ABC):
+    LINEAR: ClassVar[bool] = True
+    OPTIONAL: ClassVar[tuple[str, ...]] = (
+        "bias",
+        "syn_gain",
+        "syn_decay",
+        "decay",
+        "gain",
+        "drift",
+        "v_init",
+    )
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        # Every state starts at zero, so another first voltage needs to know the first step.
+        return (
+            ("current",) * ("syn_decay" in params)
+            + ("voltage",)
+            + ("_begun",) * ("v_init" in params)
+        )
+
+    def integrate(self, x: Scalar, state: Values, params: Values) -> dict[str, Scalar]:
+        """The next states, were the neuron not to fire."""
+        current = _scaled(_shifted(x, params, "bias"), params, "syn_gain")
+        if "syn_decay" in params:
+            current = state["current"] * params["syn_decay"] + current
+        voltage, begun = state["voltage"], dict[str, Scalar]()
+        if "v_init" in params:
+            voltage = (state["_begun"] > 0).select(voltage, params["v_init"])
+            begun["_begun"] = x.like(1)
+        voltage = _scaled(voltage, params, "decay") + _scaled(current, params, "gain")
+        return {"current": current, "voltage": _shifted(voltage, params, "drift"), **begun}
+
+
+@irdl_attr_definition
+class Integrator(_Leaky):
+    """A neuron that never fires, and gives its voltage.
+
+    `current = syn_decay * current + syn_gain * (x + bias)`, then
+    `voltage = decay * voltage + gain * current + drift`. The voltage starts at `v_init`.
+    """
+
+    name = "neuron.integrator"
+
+    @property
+    def output_range(self) -> None:
+        return None
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        results = self.integrate(x, state, params)
+        return {OUTPUT: results["voltage"], **results}
+
+
+PROMPT_RESETS = ("zero", "subtract", "none")
+"""Those that are done within the step of the spike, whatever the step before left."""
+RESETS = (*PROMPT_RESETS, "late_zero", "late_subtract", "hold", "guarded_subtract")
+
+
+@irdl_attr_definition
+class Lif(_Leaky):
+    """An integrator that fires when `voltage > threshold`.
+
+    In the same step it resets, to `v_reset` (`zero`), by the threshold (`subtract`) or not at all
+    (`none`), and is then held at or above `floor`. With `max_spikes` above 1 it fires
+    floor(voltage / threshold) times.
+
+    The other resets act on a neuron that begins a step above its threshold. `late_zero` clears its
+    voltage before integrating, `hold` clears it after, and `late_subtract` subtracts the threshold
+    after. `guarded_subtract` is `subtract`, but such a neuron needs twice the threshold to fire.
+    """
+
+    name = "neuron.lif"
+    REQUIRED: ClassVar = ("threshold",)
+    OPTIONAL: ClassVar = (*_Leaky.OPTIONAL, "v_reset", "floor")
+    reset: StringAttr
+    max_spikes: IntAttr
+
+    @staticmethod
+    def of(reset: str = "zero", max_spikes: int = 1) -> Lif:
+        return Lif(StringAttr(reset), IntAttr(max_spikes))
+
+    @property
+    def output_range(self) -> Range:
+        return 0, self.max_spikes.data
+
+    @property
+    def firing(self) -> Firing:
+        return Firing(self.reset.data, self.max_spikes.data)
+
+    def verify(self) -> None:
+        super().verify()
+        if self.reset.data not in RESETS:
+            raise VerifyException(f"expected reset {', '.join(RESETS)}, found {self.reset.data}")
+        if self.reset.data not in PROMPT_RESETS and self.max_spikes.data > 1:
+            raise VerifyException(f"reset {self.reset.data} fires once a step")
+        if not 1 <= self.max_spikes.data <= MAX_SPIKES:
+            raise VerifyException(
+                f"expected max_spikes in 1..{MAX_SPIKES}, found {self.max_spikes.data}"
+            )
+
+    def check(self, params: Mapping[str, Array], shape: Shape) -> None:
+        super().check(params, shape)
+        if self.max_spikes.data > 1 and (least := params["threshold"].bounds[0]) <= 0:
+            raise VerifyException(
+                f"several spikes per step need a threshold above 0, found {least}"
+            )
+        if self.reset.data == "subtract" and "v_reset" in params:
+            raise VerifyException("a subtractive reset has no 'v_reset'")
+        lacks = {"zero": (), "subtract": (), "none": ("v_reset",)}
+        for key in lacks.get(self.reset.data, ("v_reset", "v_init", "floor")):
+            if key in params:
+                raise VerifyException(f"reset {self.reset.data} has no '{key}'")
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        reset, threshold = self.reset.data, params["threshold"]
+        if reset not in PROMPT_RESETS:
+            return self._update_after_spike(x, state, params)
+        results = self.integrate(x, state, params)
+        voltage = results["voltage"]
+        if self.max_spikes.data == 1:
+            spikes = fired = voltage > threshold
+            rest = fired.select(voltage - threshold, voltage)
+        else:
+            spikes = (voltage / threshold).at_least(0).at_most(self.max_spikes.data).to(i32)
+            fired = spikes > 0
+            rest = voltage - spikes.to(f32) * threshold
+        if reset != "subtract":
+            rest = fired.select(params.get("v_reset", 0), voltage) if reset == "zero" else voltage
+        if "floor" in params:
+            rest = rest.at_least(params["floor"])
+        return {
+            OUTPUT: spikes,
+            **results,
+            "voltage": rest,
+            POTENTIAL: voltage,
+            THRESHOLD: threshold,
+        }
+
+    def _update_after_spike(self, x: Scalar, state: Values, params: Values) -> Values:
+        reset, threshold = self.reset.data, params["threshold"]
+        above = state["voltage"] > threshold
+        if reset == "late_zero":
+            state = {**state, "voltage": above.select(0, state["voltage"])}
+        results = self.integrate(x, state, params)
+        voltage = potential = results["voltage"]
+        if reset != "late_zero":
+            potential = above.select(0 if reset == "hold" else voltage - threshold, voltage)
+        fired = potential > threshold
+        rest = (
+            fired.select(voltage - threshold, voltage) if reset == "guarded_subtract" else potential
+        )
+        results |= {"voltage": rest, POTENTIAL: potential, THRESHOLD: threshold}
+        return {OUTPUT: fired, **results}
+
+    def resting_range(self, params: Mapping[str, Array]) -> tuple[Tensor | None, Tensor] | None:
+        if set(params) & set(_Leaky.OPTIONAL) or self.reset.data not in PROMPT_RESETS:
+            return None
+        high = params["threshold"].values.astype(np.float32)
+        if self.max_spikes.data > 1:
+            high = np.asarray(np.nextafter(high, np.float32(0)))
+        return params["floor"].values if "floor" in params else None, high
+
+    def print_parameters(self, printer: Printer) -> None:
+        several = f", max_spikes {self.max_spikes.data}" if self.max_spikes.data > 1 else ""
+        printer.print_string(f"<reset {self.reset.data}{several}>")
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            parser.parse_keyword("reset")
+            reset, max_spikes = parser.parse_identifier(), 1
+            if parser.parse_optional_punctuation(","):
+                parser.parse_keyword("max_spikes")
+                max_spikes = parser.parse_integer()
+        return StringAttr(reset), IntAttr(max_spikes)
