@@ -1,17 +1,86 @@
 """The lit suite in filecheck/, and the rule that nothing is left out of it."""
 
+import importlib
+import io
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
 from nmc.driver.universe import UNIVERSE
 from support import ROOT, command
 
 SUITE = ROOT / "filecheck"
-GROUPS = sorted({path.parent.name for path in SUITE.glob("*/*.mlir")})
+FILES = [path for path in sorted(SUITE.glob("*/*.mlir")) if path.parent.name != "Inputs"]
+MAINS = {"nmc-opt": "nmc.cli.opt", "filecheck": "filecheck.main"}
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_lit(group, tmp_path):
-    done = command("lit", "-sv", "-j2", f"-Dscratch={tmp_path}", SUITE / group)
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    config = SimpleNamespace(environment={}, substitutions=[])
+    given = {"scratch": str(tmp_path_factory.mktemp("lit"))}
+    names = {"config": config, "lit_config": SimpleNamespace(params=given)}
+    runpy.run_path(str(SUITE / "lit.cfg"), names)
+    return config
+
+
+def in_process(words, data):
+    """The exit code, output and errors of a command, without the half second of its start."""
+    streams = [io.TextIOWrapper(io.BytesIO(first), "utf-8") for first in (data, b"", b"")]
+    code = 0
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in zip(("stdin", "stdout", "stderr"), streams, strict=True):
+            patch.setattr(sys, name, value)
+        patch.setattr(sys, "argv", words)
+        try:
+            importlib.import_module(MAINS[words[0]]).main()
+        except SystemExit as stop:
+            code = stop.code or 0
+    return code, *(stream.detach().getvalue() for stream in streams[1:])
+
+
+def plain_pipe(line):
+    """The commands of a line that needs nothing of a shell but `|`, `not` and `2>&1`."""
+    pipe = [shlex.split(part) for part in line.split(" | ")]
+    plain = all(
+        words[words[0] == "not"] in MAINS
+        and not any(re.match(r"\d?[<>]|&&|;|\|", word) for word in words if word != "2>&1")
+        for words in pipe
+    )
+    return pipe if plain else None
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_filecheck(path, config, tmp_path):
+    lines = re.findall(r"// RUN: (.*)", re.sub(r"\\\n *// RUN:", "", path.read_text("utf-8")))
+    assert lines
+    places = {"%s": path, "%S": path.parent, "%t": tmp_path / "t"}
+    for line in lines:
+        for old, new in (*config.substitutions, *places.items()):
+            line = line.replace(old, shlex.quote(str(new)) if isinstance(new, Path) else new)
+        if (pipe := plain_pipe(line)) is None:
+            script = f'not() {{ ! "$@"; }}; set -o pipefail; {line}'
+            environment = os.environ | config.environment
+            done = subprocess.run(["bash", "-c", script], env=environment, capture_output=True)
+            assert done.returncode == 0, f"{line}\n{(done.stdout + done.stderr).decode()}"
+            continue
+        data = b""
+        for words in pipe:
+            fails, joined = words[0] == "not", words[-1] == "2>&1"
+            code, out, err = in_process(words[fails : -1 if joined else None], data)
+            assert bool(code) == fails, f"{line}\n{(out + err).decode()}"
+            data = err + out if joined else out
+
+
+@pytest.mark.slow
+def test_lit(tmp_path):
+    done = command("lit", "-sv", "-j2", f"-Dscratch={tmp_path}", SUITE)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
