@@ -7,8 +7,8 @@ from typing import Any
 
 from xdsl.passes import ModulePass
 
+from .artifact.networks import StoredPopulation, load_chip, save_chip
 from .backends.chip_conversion import ChipConversion
-from .backends.chip_files import StoredPopulation, load_chip, save_chip
 from .backends.chips import CHIP_OPTIONS, ChipBackend
 from .backends.interface import Backend, BackendInfo, Config, Option, integer_in
 from .backends.search_space import Knob, SearchSpace

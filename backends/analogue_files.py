@@ -8,13 +8,13 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from ..artifact.networks import Document, StoredPopulation, load_chip, require_converted, save_chip
+from ..artifact.store import loading, read_text
 from ..dialects.analogue import Board, Numbering, Table, board_of, parameters
 from ..dialects.models import networks_in
 from ..dialects.neuron import InputOp
 from ..dialects.syntax import value_of
 from ..support.diagnostics import NmcError
-from .chip_files import Document, StoredPopulation, load_chip, require_converted, save_chip
-from .store import read_text, reading
 
 
 def _index(folder: Path, kind: type[Board]) -> Path:
@@ -43,7 +43,7 @@ def save(module: ModuleOp, folder: Path, kind: type[Board]) -> Document:
 
 
 def _read_table(path: Path, columns: Sequence[str], count: int) -> Table:
-    with reading(path, "a valid table"):
+    with loading(path, "a valid table"):
         lines = [line for line in read_text(path).splitlines() if line.strip()]
         if [name.strip(' "') for name in "".join(lines[:1]).split(",")] != list(columns):
             raise ValueError(f"expected the heading {','.join(columns)}")

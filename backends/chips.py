@@ -26,14 +26,15 @@ from ..lowering.neuron.legalise_neurons import LegaliseNeurons
 from ..lowering.neuron.models import RecogniseNeurons
 from ..lowering.neuron.normalise_neurons import NormaliseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
+from ..lowering.partition.networks import SplitStages
+from ..lowering.partition.segments import SplitSegments
+from ..lowering.partition.step import SplitStep
 from ..lowering.quantise.formats import NumberFormat
 from ..lowering.quantise.input_range import SetInputRange
 from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.slice_weights import SliceWeights
 from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron
-from ..lowering.splitting.step import SplitStep
-from ..lowering.staging import SplitSegments, SplitStages
 from ..support.diagnostics import NmcError
 from ..targets import Target
 from .interface import Backend, Config, Option, integer_in, truth

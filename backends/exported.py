@@ -8,6 +8,14 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..artifact.store import (
+    SCRIPTS,
+    copy_scripts,
+    load_document,
+    loading,
+    read_text,
+    save_document,
+)
 from ..dialects import text
 from ..dialects.models import only_model
 from ..dialects.ports.exports import is_exported, signature_of
@@ -18,20 +26,8 @@ from ..lowering.export.conversion import CHUNK, Export, StripNmc
 from ..lowering.export.networks import ConvertNeuronToNn
 from ..support.diagnostics import NmcError
 from .interface import Backend, Config, Option, integer_in
-from .store import (
-    copy_scripts,
-    digest,
-    load_document,
-    read_text,
-    reading,
-    require_unchanged,
-    save_document,
-    shared_scripts,
-)
 
 MODEL, SIGNATURE = "model.mlir", "signature.json"
-DRIVER_SCRIPTS = "export_driver.py", "stage_files.py"
-FORMAT_VERSION = 1
 
 OPTIONS = {
     "batch": Option(integer_in(1, 2**20), 1, "samples that a model over time takes in one call"),
@@ -42,24 +38,22 @@ OPTIONS = {
 }
 
 
-def write_model(folder: Path, model: str) -> str:
-    """Gives the signature's `model_sha256`."""
+def write_model(folder: Path, model: str, signature: Mapping[str, Any], script: Path) -> None:
+    """model.mlir, the signature that describes its ports, and the run.py that reads both."""
     (folder / MODEL).write_bytes(model.encode())
-    return digest(model.encode())
+    save_document(folder / SIGNATURE, signature)
+    copy_scripts(folder, script, SCRIPTS / "export_driver.py", SCRIPTS / "stage_files.py")
 
 
 def read_model(folder: Path) -> ModuleOp:
-    """model.mlir, if it is the one that the signature describes."""
-    document, path = load_document(folder / SIGNATURE, FORMAT_VERSION), folder / MODEL
-    model = read_text(path)
-    require_unchanged(path, digest(model.encode()), document.get("model_sha256"))
-    return text.parse(new_context(), model, str(path))
+    load_document(folder / SIGNATURE)  # For its version.
+    return text.parse(new_context(), read_text(folder / MODEL), str(folder / MODEL))
 
 
 class ExportBackend(Backend):
     conversion: ClassVar[type[Export]]
-    script: ClassVar[str]
-    """The file in scripts/ that becomes run.py."""
+    script: ClassVar[Path]
+    """Its run.py."""
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)
@@ -79,9 +73,7 @@ class ExportBackend(Backend):
         if not is_exported(function):
             raise NmcError(f"expected what {self.conversion.name} gives", function)
         graph, inputs, outputs, block, states = signature_of(function)
-        checksum = write_model(folder, text.to_text(module, locations=config.debug_info))
         signature = {
-            "format_version": FORMAT_VERSION,
             "function": name,
             "inputs": [
                 {"name": p.name, "shape": p.shape, "accepts": p.range, "clipped": p.clipped}
@@ -91,14 +83,14 @@ class ExportBackend(Backend):
             "batched": block is None and is_batched(function),
             "over_time": block and asdict(block),
             "states": states,
-            "model_sha256": checksum,
         }
-        save_document(folder / SIGNATURE, signature)
-        copy_scripts(folder, shared_scripts(*DRIVER_SCRIPTS, run=self.script))
+        write_model(
+            folder, text.to_text(module, locations=config.debug_info), signature, self.script
+        )
         return {"graph": graph}
 
     def load(self, folder: Path) -> ModuleOp:
         module = read_model(folder)
-        with reading(folder / MODEL, "an exported model"):
+        with loading(folder / MODEL, "an exported model"):
             signature_of(only_model(module)[1])
         return module

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..support.diagnostics import NmcError, UsageError, suggest
@@ -88,6 +89,14 @@ class Backend(ABC):
     @abstractmethod
     def load(self, folder: Path) -> ModuleOp:
         """Read those files back, as a module that the engines can run."""
+
+    def describe_stage(self, program: Operation) -> Mapping[str, Any]:
+        """Entries for the manifest's `stages`, about the program of one of its launches."""
+        return {}
+
+    def for_device(self, device: str) -> "Backend":
+        """The backend that emits and loads the launches on a device of this name."""
+        return self
 
     def search_space(self, module: ModuleOp, config: Config) -> SearchSpace:
         """What `nmc tune` may vary, for a module that the shared passes left. It may change it."""

@@ -8,9 +8,9 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..lowering.partition.raising import ConvertNeuronToSsm
+from ..lowering.partition.requests import CheckPlaces, KeepOffChip
 from ..lowering.quantise.tensors import QuantiseTensors
-from ..lowering.splitting.places import CheckPlaces, KeepOffChip
-from ..lowering.splitting.raising import ConvertNeuronToSsm
 from ..support.diagnostics import UsageError
 from ..targets.split import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth
@@ -44,6 +44,9 @@ class _Split(Backend):
             CheckPlaces(own["host"]),
             *(step for step in second if options["int8"] or not isinstance(step, QuantiseTensors)),
         ]
+
+    def for_device(self, device: str) -> Backend:
+        return self._npu if device == self._npu.info.name else self._chip
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
         return self._chip.emit(module, folder, config)

@@ -15,23 +15,10 @@ def export(
         bool, typer.Option("--optimise", help="Fold linear layers, and drop dead neurons.")
     ] = False,
     target: flags.TargetName = "loihi2",
-    calibrate: flags.Calibrate = None,
-    approximate: flags.Approximate = False,
-    option: flags.Settings = None,
-    function: flags.Function = None,
     *,
+    lowering: flags.Lowering,
     imports: flags.Imports,
 ) -> None:
     """Write a model as NIR. A ReLU network is first converted to spikes, as for the target."""
-    from ..driver.data_files import read_inputs
-
     loaded = imports.load(model)
-    loaded.to_nir(
-        output,
-        optimise=optimise,
-        function=function,
-        target=target,
-        calibrate=calibrate and read_inputs(calibrate, loaded, function=function),
-        approximate=approximate,
-        options=flags.parse_settings(option),
-    )
+    loaded.to_nir(output, optimise=optimise, target=target, **lowering.arguments(loaded))

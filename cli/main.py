@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,26 +38,32 @@ def root(
 
 
 def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
-    """Register a command, with the flags of its `imports` and perhaps --profile-jsonl.
+    """Register a command, with the flags of its dataclasses and perhaps --profile-jsonl.
 
     The files that it names with `output` and `weights` are kept from being read.
     """
-    import_flags = inspect.signature(flags.Imports).parameters
+    signature, keyword = inspect.signature(command, eval_str=True), inspect.Parameter.KEYWORD_ONLY
+    kinds = {name: each.annotation for name, each in signature.parameters.items()}
+    groups = {
+        k: inspect.signature(kind).parameters for k, kind in kinds.items() if is_dataclass(kind)
+    }
 
     @functools.wraps(command)
     def guarded(*, profile_jsonl: Path | None = None, **arguments: Any) -> None:
-        imports = flags.Imports(**{key: arguments.pop(key) for key in import_flags})
+        for name, fields in groups.items():
+            arguments[name] = kinds[name](**{key: arguments.pop(key) for key in fields})
         outputs = [arguments.get(key) for key in ("output", "weights")]
         if folder := arguments.get("sanafe"):
             from ..tools.estimate.sanafe import FILES
 
             outputs += [folder / name for name in FILES]
         with reporting(), profiling(profile_jsonl, outputs):
-            command(**arguments, imports=imports)
+            command(**arguments)
 
-    signature, keyword = inspect.signature(command, eval_str=True), inspect.Parameter.KEYWORD_ONLY
-    parameters = [each for each in signature.parameters.values() if each.name != "imports"]
-    parameters += [each.replace(kind=keyword) for each in import_flags.values()]
+    parameters = [each for name, each in signature.parameters.items() if name not in groups]
+    parameters += [
+        each.replace(kind=keyword) for group in groups.values() for each in group.values()
+    ]
     if profiled:
         flag = inspect.Parameter("profile_jsonl", keyword, default=None)
         parameters.append(flag.replace(annotation=flags.ProfileJsonl))
@@ -72,12 +79,6 @@ def compile(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The artifact's folder.")
     ],
-    opt_level: flags.OptLevel = 2,
-    calibrate: flags.Calibrate = None,
-    approximate: flags.Approximate = False,
-    option: flags.Settings = None,
-    feature: flags.Features = None,
-    function: flags.Function = None,
     probe: flags.Probes = None,
     schedule: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A schedule from `nmc tune`.")
@@ -85,34 +86,19 @@ def compile(
     debug_info: Annotated[
         bool, typer.Option("--debug-info", "-g", help="Keep source locations.")
     ] = False,
-    bin_width: flags.BinWidth = None,
-    steps: flags.Steps = None,
     *,
+    lowering: flags.Compiling,
     imports: flags.Imports,
 ) -> None:
     """Lower a model for a target, and write the artifact."""
-    from ..driver import api, artifact
-    from ..driver.data_files import read_inputs
+    from ..artifact import folder as artifact
+    from ..driver import api
     from . import summaries
 
     artifact.check_replaceable(output, model)
     loaded = imports.load(model)
-    read = functools.partial(
-        read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
-    )
-    program = api.compile(
-        loaded,
-        target,
-        opt_level=opt_level,
-        calibrate=None if calibrate is None else read(calibrate),
-        approximate=approximate,
-        options=flags.parse_settings(option),
-        features=feature or (),
-        debug_info=debug_info,
-        schedule=schedule,
-        probes=probe or (),
-        function=function,
-    )
+    settings = lowering.arguments(loaded) | {"schedule": schedule, "probes": probe or ()}
+    program = api.compile(loaded, target, debug_info=debug_info, **settings)
     program.save(output)
     print(summaries.compiled(program.manifest))
 
@@ -135,26 +121,24 @@ def run(
     ] = None,
     allow_edits: flags.AllowEdits = False,
     probe: flags.Probes = None,
-    function: flags.Function = None,
-    bin_width: flags.BinWidth = None,
-    steps: flags.Steps = None,
     *,
+    reading: flags.Reading,
     imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
     from ..driver.api import learning_run, runner_for, working_copy
     from ..driver.by_name import named_results
-    from ..driver.data_files import check_result_path, read_inputs, write_arrays
+    from ..driver.data_files import check_result_path, write_arrays
     from ..interpreter.execution.alarms import Alarms
     from ..interpreter.execution.runner import Runner
 
     loaded = imports.load(model, input, allow_edits)
-    module = working_copy(loaded, function, None)
+    module = working_copy(loaded, reading.function, None)
     runner = runner_for(module, engine.value, probe or ())
     check_result_path(output, [port.name for port in runner.outputs])
     if weights and isinstance(runner, Runner) and runner.executable.learned:
         check_result_path(weights, [port.name for port in runner.executable.learned])
-    x = read_inputs(input, loaded, bin_width, steps, function)
+    x = reading.read(input, loaded)
     if weights:
         results, learned = learning_run(runner, x, threads)
         write_arrays(weights, learned)
@@ -177,52 +161,28 @@ def estimate(
         typer.Option(metavar="DIR", help="Write the mapping and the first sample for SANA-FE."),
     ] = None,
     as_json: flags.Json = False,
-    opt_level: flags.OptLevel = 2,
-    calibrate: flags.Calibrate = None,
-    approximate: flags.Approximate = False,
-    option: flags.Settings = None,
-    feature: flags.Features = None,
-    function: flags.Function = None,
-    bin_width: flags.BinWidth = None,
-    steps: flags.Steps = None,
     *,
+    lowering: flags.Compiling,
     imports: flags.Imports,
 ) -> None:
     """Say whether a model fits a target, on how many cores, and what binds; or try `all`."""
     from ..driver import api
-    from ..driver.data_files import read_inputs
     from ..support.diagnostics import UsageError
     from ..tools.estimate import estimates
     from . import summaries, survey
 
     loaded = imports.load(model)
-    read = functools.partial(
-        read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function
-    )
+    if target == survey.ALL and (sanafe or lowering.feature):
+        raise UsageError("--sanafe and --feature need one target")
+    x, settings = lowering.read(input, loaded), lowering.arguments(loaded)
     if target == survey.ALL:
-        if sanafe or feature:
-            raise UsageError("--sanafe and --feature need one target")
+        module = api.working_copy(loaded, lowering.function, None)
         rows = survey.survey(
-            api.working_copy(loaded, function, None),
-            None if input is None else read(input),
-            opt_level,
-            None if calibrate is None else read(calibrate),
-            flags.parse_settings(option),
+            module, x, lowering.opt_level, settings["calibrate"], settings["options"]
         )
         print(json.dumps(rows, indent=2) if as_json else survey.survey_text(rows))
         return
-    result = estimates.estimate(
-        loaded,
-        target,
-        x=None if input is None else read(input),
-        sanafe=sanafe,
-        opt_level=opt_level,
-        calibrate=None if calibrate is None else read(calibrate),
-        approximate=approximate,
-        options=flags.parse_settings(option),
-        features=feature or (),
-        function=function,
-    ).as_dict()
+    result = estimates.estimate(loaded, target, x=x, sanafe=sanafe, **settings).as_dict()
     print(json.dumps(result, indent=2) if as_json else summaries.estimated(result))
 
 

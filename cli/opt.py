@@ -20,10 +20,10 @@ from ..driver.pipelines import Observer, run_passes
 from ..driver.telemetry import profiling
 from ..frontend.files import (
     binary_format,
-    decode,
     import_file,
     import_text,
     is_checkpoint,
+    model_text,
     read_bytes,
 )
 from ..frontend.options import ImportOptions, example_of, resets_of
@@ -73,7 +73,7 @@ class _Job:
                 del data
                 yield partial(import_file, path, self.options), "", 1
             return
-        text, line = decode(data, self.name), 1
+        text, line = model_text(data, self.name), 1
         self.strict = has_expectations(text)
         for chunk in (
             re.split(rf"(?m)^{SPLIT}-*[ \t]*$", text) if self.args.split_input_file else [text]

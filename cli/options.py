@@ -1,5 +1,9 @@
-"""The arguments that several `nmc` subcommands take."""
+"""The arguments that several `nmc` subcommands take.
 
+A command with a parameter of one of these dataclasses gets each of its fields as a flag.
+"""
+
+import os
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -36,22 +40,6 @@ TargetName = Annotated[
         "--target", "-t", metavar="T", help="A built-in target, a manifest's path, or CHIP+npu."
     ),
 ]
-OptLevel = Annotated[
-    int, Option("-O", "--opt-level", min=0, max=3, help="The optimisation level.", **_LOWER)
-]
-Calibrate = Annotated[Path | None, Option(metavar="X", help="Sample inputs.", **_LOWER)]
-Approximate = Annotated[bool, Option("--approximate", help="Allow changes to the model.", **_LOWER)]
-Settings = Annotated[
-    list[str] | None,
-    Option("--option", metavar="K=V", help="A backend's option; see `nmc targets`.", **_LOWER),
-]
-Features = Annotated[
-    list[str] | None,
-    Option("--feature", metavar="-NAME", help="Do without a feature of the target.", **_LOWER),
-]
-Function = Annotated[
-    str | None, Option(metavar="NAME", help="The function of the module to take.", **_LOWER)
-]
 Probes = Annotated[
     list[str] | None,
     Option("--probe", metavar="LAYER:VARIABLE", help="Record spikes, current or voltage."),
@@ -61,9 +49,6 @@ InputPath = Annotated[
 ]
 BinWidth = Annotated[
     float | None, Option(metavar="W", help="The length of a step, in the units of t.", **_EVENTS)
-]
-Steps = Annotated[
-    int | None, Option(metavar="N", min=1, help="Cut or pad events to N steps.", **_EVENTS)
 ]
 ProfileJsonl = Annotated[
     Path | None, Option(metavar="FILE", help="Append timers and counters, as JSON lines.")
@@ -77,7 +62,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 @dataclass(frozen=True)
 class Imports:
-    """How to read a model. A command with a parameter of this type gets each field as a flag."""
+    """How to read a model."""
 
     exporter: Annotated[
         str | None,
@@ -124,8 +109,65 @@ class Imports:
         return load(path, **self.arguments(), **example, allow_edits=allow_edits)
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, str]:
-    for setting in settings or ():
-        if "=" not in setting:
-            raise UsageError(f"expected --option key=value, found '{setting}'")
-    return dict(setting.split("=", 1) for setting in settings or ())
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file of inputs for a model."""
+
+    function: Annotated[
+        str | None, Option(metavar="NAME", help="The function of the module to take.", **_LOWER)
+    ] = None
+    bin_width: BinWidth = None
+    steps: Annotated[
+        int | None, Option(metavar="N", min=1, help="Cut or pad events to N steps.", **_EVENTS)
+    ] = None
+
+    def read(self, path: Path | None, model: "Model") -> Any:
+        from ..driver.data_files import read_inputs
+
+        return path and read_inputs(path, model, self.bin_width, self.steps, self.function)
+
+
+@dataclass(frozen=True)
+class Lowering(Reading):
+    """What every command that lowers a model takes."""
+
+    calibrate: Annotated[Path | None, Option(metavar="X", help="Sample inputs.", **_LOWER)] = None
+    approximate: Annotated[
+        bool, Option("--approximate", help="Allow changes to the model.", **_LOWER)
+    ] = False
+    option: Annotated[
+        list[str] | None,
+        Option("--option", metavar="K=V", help="A backend's option; see `nmc targets`.", **_LOWER),
+    ] = None
+
+    def arguments(self, model: "Model") -> dict[str, Any]:
+        """As `nmc.compile` takes them. The model's `source` gains the calibration's file."""
+        for setting in self.option or ():
+            if "=" not in setting:
+                raise UsageError(f"expected --option key=value, found '{setting}'")
+        if self.calibrate:
+            binning = {"bin_width": self.bin_width, "steps": self.steps}
+            model.source["calibration"] = {"file": os.path.abspath(self.calibrate), **binning}
+        return {
+            "function": self.function,
+            "calibrate": self.read(self.calibrate, model),
+            "approximate": self.approximate,
+            "options": dict(setting.split("=", 1) for setting in self.option or ()),
+        }
+
+
+@dataclass(frozen=True)
+class Compiling(Lowering):
+    """What a command takes that leaves the whole pipeline to the user."""
+
+    opt_level: Annotated[
+        int, Option("-O", "--opt-level", min=0, max=3, help="The optimisation level.", **_LOWER)
+    ] = 2
+    feature: Annotated[
+        list[str] | None,
+        Option("--feature", metavar="-NAME", help="Do without a feature of the target.", **_LOWER),
+    ] = None
+
+    def arguments(self, model: "Model") -> dict[str, Any]:
+        own = {"opt_level": self.opt_level, "features": self.feature or ()}
+        return super().arguments(model) | own

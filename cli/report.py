@@ -33,7 +33,7 @@ def report(
     imports: flags.Imports,
 ) -> None:
     """Write one HTML page: an artifact's network, floor plan, cost and accuracy."""
-    from ..backends.store import reading
+    from ..artifact.store import loading
     from ..dialects.storage import write_text
     from ..driver.data_files import read_inputs
     from ..tools.report.origin import Hints
@@ -47,7 +47,7 @@ def report(
         raise UsageError("this file is part of the artifact", str(path))
     x = None if input is None else read_inputs(input, subject.module, bin_width)
     # No loader checks the figures in the manifest, so an edit there shows only now.
-    with reading(folder, "a valid artifact") if allow_edits else nullcontext():
+    with loading(folder, "a valid artifact") if allow_edits else nullcontext():
         text = page(subject, x, labels, Hints(model, calibrate, bin_width, imports.arguments()))
     write_text(path, text, None)
     print(path)

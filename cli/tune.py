@@ -60,18 +60,12 @@ def tune(
     ] = None,
     llm_timeout: Annotated[float, Option(metavar="SECONDS", help="For each reply.", **_LLM)] = 120,
     as_json: flags.Json = False,
-    calibrate: flags.Calibrate = None,
-    approximate: flags.Approximate = False,
-    option: flags.Settings = None,
-    function: flags.Function = None,
-    bin_width: flags.BinWidth = None,
-    steps: flags.Steps = None,
     *,
+    lowering: flags.Lowering,
     imports: flags.Imports,
 ) -> None:
     """Search for a faster or leaner compilation that gives the same results."""
-    from ..driver.artifact import check_replaceable
-    from ..driver.data_files import read_inputs
+    from ..artifact.folder import check_replaceable
     from ..tools.tune import run
     from ..tools.tune.chat import Endpoint
 
@@ -79,11 +73,10 @@ def tune(
         raise UsageError("a language model needs both --llm-url and --llm-model")
     check_replaceable(output, model)
     loaded = imports.load(model, input)
-    read = partial(read_inputs, model=loaded, bin_width=bin_width, steps=steps, function=function)
     result = run.tune(
         loaded,
         target,
-        read(input),
+        lowering.read(input, loaded),
         output,
         budget=budget,
         objective=objective,
@@ -95,11 +88,8 @@ def tune(
         scheduler=scheduler,
         schedule=schedule,
         llm=Endpoint(llm_url, llm_model or (), llm_key_env, llm_timeout) if llm_url else None,
-        calibrate=None if calibrate is None else read(calibrate),
-        approximate=approximate,
-        options=flags.parse_settings(option),
-        function=function,
         progress=partial(_show_progress, budget),
+        **lowering.arguments(loaded),
     )
     print(json.dumps(asdict(result), indent=2) if as_json else _summary(result))
 

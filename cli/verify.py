@@ -35,16 +35,8 @@ def verify(
         typer.Option(metavar="N", help="For an analogue target, the chips to draw: 5 by default."),
     ] = None,
     as_json: flags.Json = False,
-    bin_width: flags.BinWidth = None,
-    steps: flags.Steps = None,
     threads: flags.Threads = 1,
     scheduler: flags.Scheduler = None,
-    opt_level: flags.OptLevel = 2,
-    calibrate: flags.Calibrate = None,
-    approximate: flags.Approximate = False,
-    option: flags.Settings = None,
-    feature: flags.Features = None,
-    function: flags.Function = None,
     add_pass: Annotated[
         list[str] | None,
         typer.Option(metavar="PASS", help="Add a registered pass: NAME or NAME{k=v}.", **_PASSES),
@@ -54,6 +46,7 @@ def verify(
         typer.Option(metavar="NAME", help="Add it here, not after the shared passes.", **_PASSES),
     ] = None,
     *,
+    lowering: flags.Compiling,
     imports: flags.Imports,
 ) -> None:
     """Run every stage and the artifact on your inputs, and show where results change."""
@@ -61,7 +54,6 @@ def verify(
         # The interpreter's products are small, and BLAS threads stall on them when cores are busy.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ..driver import api
-    from ..driver.data_files import read_inputs
     from ..frontend.nir.exporters import AmbiguousFile
     from ..tools.verify import check, findings
     from ..tools.verify.reference import matching_readings
@@ -70,27 +62,25 @@ def verify(
         loaded = imports.load(model, input)
     except AmbiguousFile as error:
         if reference is not None:
-            x = read_inputs(input, api.load(model, **error.readings[0].options), bin_width, steps)
+            x = lowering.read(input, api.load(model, **error.readings[0].options))
             error.hint = findings.about_readings(matching_readings(model, x, reference))
         raise
-    chosen = api.Model(api.working_copy(loaded, function, None), loaded.nir_source)
+    chosen = api.Model(api.working_copy(loaded, lowering.function, None), loaded.nir_source)
+    settings = lowering.arguments(loaded)
+    del settings["function"]
     result = check.verify(
         chosen,
         target,
-        read_inputs(input, chosen, bin_width, steps),
+        lowering.read(input, loaded),
         labels=labels,
         reference=reference,
         tolerance=tolerance,
         draws=draws,
-        opt_level=opt_level,
-        calibrate=None if calibrate is None else read_inputs(calibrate, chosen, bin_width, steps),
-        approximate=approximate,
-        options=flags.parse_settings(option),
-        features=feature or (),
         add_passes=",".join(add_pass or ()),
         after=after,
         threads=threads,
         scheduler=scheduler,
+        **settings,
     )
     print(result.to_json() if as_json else result)
     if not result.ok:

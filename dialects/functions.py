@@ -109,3 +109,23 @@ def outline(name: str, ops: Sequence[Operation]) -> tuple[FuncOp, list[SSAValue]
     copies: dict[SSAValue, SSAValue] = dict(zip(takes, block.args, strict=True))
     block.add_ops([op.clone(copies) for op in (*constants, *ops)])
     return function_from(name, block, [copies[value] for value in gives]), takes, [*gives]
+
+
+def needed_for(function: FuncOp, values: Sequence[SSAValue]) -> list[Operation]:
+    """The ops that compute `values`, in order."""
+    wanted, ops = set(values), list[Operation]()
+    for op in reversed(function.body.block.ops):
+        if not wanted.isdisjoint(op.results):
+            wanted.update(op.operands)
+            ops.append(op)
+    return ops[::-1]
+
+
+def giving(function: FuncOp, values: Sequence[SSAValue]) -> FuncOp:
+    """A copy of a tensor model that gives `values`, and computes nothing else."""
+    block = Block(arg_types=function.body.block.arg_types)
+    copies: dict[SSAValue, SSAValue] = dict(zip(function.args, block.args, strict=True))
+    block.add_ops([op.clone(copies) for op in needed_for(function, values)])
+    copy = function_from(function.sym_name.data, block, [copies[value] for value in values])
+    name_ports(copy, port_names(function)[0], [f"value{k}" for k in range(len(values))])
+    return copy

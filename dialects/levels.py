@@ -13,7 +13,8 @@ TARGET, LOOPS = "target", "loops"
 ANY_NETWORK = NETWORK, FIXED_POINT, MAPPED, TARGET
 
 _TENSOR_DIALECTS = {"nn", "ssm"}
-_SHARED_DIALECTS = {*_TENSOR_DIALECTS, "builtin", "func", "arith", "math", "nmc", "neuron", "core"}
+_SHARED_DIALECTS = {"builtin", "func", "arith", "math", "nmc", "neuron", "core", "device"}
+_SHARED_DIALECTS |= _TENSOR_DIALECTS
 
 
 def levels_of(op: Operation) -> set[str]:

@@ -10,7 +10,7 @@ from abc import ABC
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, StringAttr, TensorType
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, StringAttr
 from xdsl.ir import Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
@@ -22,18 +22,19 @@ from xdsl.irdl import (
     result_def,
     traits_def,
     var_operand_def,
-    var_result_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from . import nn, syntax
+from . import syntax
 from .arrays import Array
+from .device import LaunchOp
 from .syntax import Int, Ints
 from .tensors import ELEMENTWISE
 
+DEVICE = "npu"
 DRAM, SCRATCHPAD, ACCUMULATOR = MEMORIES = "dram", "scratchpad", "accumulator"
 ELEMENT_BYTES = {"f32": 4, "i32": 4, "i8": 1}
 DATAFLOWS = "weight_stationary", "output_stationary"
@@ -97,40 +98,39 @@ def _expect_in(what: str, value: SSAValue, *memories: str) -> None:
     _expect(f"the memory of {what}", allocation(value).memory.data, memories)
 
 
-class Program(nn.Offloaded, ABC):
-    """What the NPU runs for a tensor model. `machine` is the manifest's `[npu]`."""
+class Program(IRDLOperation, ABC):
+    """What a `device.launch` runs on the NPU. `machine` is the manifest's `[npu]`."""
 
-    inputs = var_operand_def(TensorType)
-    outputs = var_result_def(TensorType)
     machine = prop_def(DictionaryAttr)
 
+    @property
+    def launch(self) -> LaunchOp:
+        if not isinstance(launch := self.parent_op(), LaunchOp):
+            raise VerifyException("expected to stand in a device.launch")
+        return launch
+
     def verify_(self) -> None:
-        nn.check_static([*self.inputs, *self.outputs])
+        _expect("a device", self.launch.device.data, (DEVICE,))
 
 
 @irdl_op_definition
-class LaunchOp(Program):
-    """Runs the commands in its region on the NPU that `machine` describes."""
+class ProgramOp(Program):
+    """The commands in its region, for the NPU that `machine` describes."""
 
-    name = "npu.launch"
+    name = "npu.program"
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), NoTerminator())
-    assembly_format = (
-        "$inputs `on` $machine attr-dict-with-keyword `:` functional-type($inputs, $outputs) $body"
-    )
+    assembly_format = "`on` $machine attr-dict-with-keyword $body"
 
 
 @irdl_op_definition
-class StreamOp(Program):
-    """A launch as an artifact holds it: the text of its unrolled `commands`, and its constants."""
+class CommandsOp(Program):
+    """A program as an artifact holds it: the text of its unrolled `commands`, and its constants."""
 
-    name = "npu.stream"
+    name = "npu.commands"
     commands = prop_def(Array)
     constants = prop_def(ArrayAttr[Array])
-    assembly_format = (
-        "$inputs `on` $machine `,` $commands `,` $constants attr-dict-with-keyword "
-        "`:` functional-type($inputs, $outputs)"
-    )
+    assembly_format = "`on` $machine `,` $commands `,` $constants attr-dict-with-keyword"
 
 
 @irdl_op_definition
@@ -359,8 +359,8 @@ class ReduceOp(VectorCommand):
 DIALECT = Dialect(
     "npu",
     [
-        LaunchOp,
-        StreamOp,
+        ProgramOp,
+        CommandsOp,
         KernelOp,
         AllocOp,
         FreeOp,

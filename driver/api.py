@@ -6,13 +6,15 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
+from ..artifact import folder as artifact
+from ..artifact.checksums import SOURCE
 from ..backends.interface import Config
 from ..backends.registry import get_backend
 from ..dialects.models import only_model
@@ -28,13 +30,13 @@ from ..interpreter.execution.scalar_runner import ScalarRunner
 from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.neuron.probes import AddProbes
 from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
+from ..lowering.partition.step import SplitStep
 from ..lowering.select_function import SelectFunction
-from ..lowering.splitting.step import SplitStep
 from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
 from ..targets import built_in_targets, load_target
 from ..targets.split import is_split, resolve_target
-from . import artifact, pipelines, telemetry
+from . import pipelines, telemetry
 from .calibration import attach_calibration, drop_calibration
 from .manifest import manifest_of
 from .pass_flags import build_pass, pipeline_specs
@@ -55,6 +57,8 @@ class Model:
         self.module = module
         self.nir_source = nir_source
         """The NIR file or graph that it was read from, which `verify` may read in other ways."""
+        self.source: dict[str, Any] = {}
+        """Its file and how that was read, which an artifact records for `nmc report`."""
         self._runners: dict[tuple[str, tuple[str, ...]], Runner | TensorRunner | ScalarRunner] = {}
 
     def __str__(self) -> str:
@@ -128,7 +132,16 @@ class Program(Model):
         if isinstance(self._origin, Path):
             artifact.copy(self._origin, Path(folder))
         else:
-            self.manifest = artifact.write(Path(folder), self.module, self._origin, self.manifest)
+            backend, config = get_backend(self._origin.target.family), self._origin
+            manifest = self.manifest | ({SOURCE: self.source} if self.source else {})
+            self.manifest = artifact.write(Path(folder), self.module, manifest, backend, config)
+
+    @classmethod
+    def of(cls, module: ModuleOp, config: Config, source: Mapping[str, Any] | None = None) -> Self:
+        """The program that a lowered module is."""
+        program = cls(module, manifest_of(module, config), config)
+        program.source = dict(source or {})
+        return program
 
 
 def load(
@@ -155,9 +168,11 @@ def load(
     if (path := path_of(source)) is None:
         return Model(import_object(source, options), source if is_nir(source) else None)
     if not path.is_dir() or is_checkpoint(path):
-        return Model(import_file(path, options), path.absolute() if is_nir(path) else None)
+        model = Model(import_file(path, options), path.absolute() if is_nir(path) else None)
+        model.source = {"model": os.path.abspath(path), "imports": options.arguments()}
+        return model
     options.refuse_nir_options()
-    module, manifest = artifact.read(path, allow_edits)
+    module, manifest = artifact.read(path, get_backend, allow_edits)
     check_options(module, options)
     return Program(module, manifest, path.resolve())
 
@@ -183,6 +198,7 @@ def compile(
     `shared_passes` and `backend_passes` replace those stages, with passes or a pipeline's text;
     an empty list skips the stage. `schedule` is a file from `tune`, which `options` override.
     """
+    source = (model := as_model(model)).source
     if schedule is not None:
         model, options = _scheduled(working_copy(model, function, None), target, schedule, options)
     config = configure(target, opt_level, approximate, features, options, debug_info)
@@ -190,7 +206,13 @@ def compile(
     if probes and shared_passes is not None:
         raise UsageError("probes are added by the shared passes", hint="put add-probes among yours")
     lower(module, config, probes, shared_passes, backend_passes)
-    return Program(module, manifest_of(module, config), config)
+    return Program.of(module, config, source)
+
+
+def as_model(model: Model | ModuleOp | PathLike) -> Model:
+    if isinstance(model, ModuleOp):
+        return Model(model)
+    return model if isinstance(model, Model) else load(model)
 
 
 def _scheduled(
@@ -271,9 +293,7 @@ def working_copy(
     model: Model | ModuleOp | PathLike, function: str | None, calibrate: Inputs | None
 ) -> ModuleOp:
     """A module of one model that passes may change."""
-    if not isinstance(model, ModuleOp):
-        model = (model if isinstance(model, Model) else load(model)).module
-    module = model.clone()
+    module = as_model(model).module.clone()
     verify(module)
     if function is not None:
         pipelines.run_passes(module, [SelectFunction(function)])

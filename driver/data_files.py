@@ -1,7 +1,6 @@
 """Arrays in and out of files."""
 
 import math
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -18,11 +17,11 @@ from ..dialects.ports.networks import Port
 from ..dialects.ports.scalars import is_scalar_program
 from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
-from ..frontend.packed import DAMAGE, NUMPY_MAGIC, read_numpy
 from ..interpreter.execution.engines import input_ports, takes_tensors
 from ..lowering.select_function import SelectFunction
 from ..support.diagnostics import NmcError, UsageError, log
-from ..support.drafts import replacing, write_npy
+from ..support.drafts import replacing
+from ..support.numpy_files import NUMPY_MAGIC, read_arrays, write_npy, write_npz
 from ..support.reading import reading
 from .events import bin_events, event_fields
 from .rasters import Clock, read_text_input
@@ -127,15 +126,6 @@ def _is_numpy(path: Path) -> bool:
         return file.read(6).startswith(NUMPY_MAGIC) or path.suffix.lower() in (".npy", ".npz")
 
 
-def read_arrays(path: Path) -> Tensor | dict[str, Tensor]:
-    """The array in a .npy file, or those in a .npz file by name. Nothing is unpickled."""
-    try:
-        with reading(path):
-            return read_numpy(path)
-    except DAMAGE as error:
-        raise NmcError(f"expected a .npy or .npz file of numbers: {error}", str(path)) from None
-
-
 def check_result_path(path: Path, names: list[str]) -> None:
     """The suffix chooses the format. A name without one, such as /dev/stdout, gets .npy."""
     if (suffix := path.suffix.lower()) not in ("", ".npy", ".npz", *_SEPARATORS):
@@ -153,11 +143,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Tensor]) -> None:
         raise NmcError("a .npz file cannot hold a name with a NUL in it", str(path))
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".npz":
-            # np.savez takes names as keywords, and so refuses a result called "file".
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array)
+            write_npz(file, arrays)
         elif suffix in _SEPARATORS:
             for row in _table_rows(*arrays.values()):
                 file.write(f"{_SEPARATORS[suffix].join(row)}\n".encode())

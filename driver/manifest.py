@@ -6,29 +6,25 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from .. import __version__
-from ..backends import staged, tensor_program
+from ..artifact import mapping, program
 from ..backends.interface import Config
 from ..backends.registry import get_backend
 from ..dialects import nn
 from ..dialects.core import ActivityOp
+from ..dialects.device import is_partitioned, is_step, runs_on_host, timing
 from ..dialects.meta import from_attribute, notes
 from ..dialects.models import networks_in, only_model
-from ..dialects.neuron import NetworkOp, Population, Projection, StagesOp
-from ..dialects.neuron.stages import runs_on_host
+from ..dialects.neuron import NetworkOp, Population, Projection
 from ..dialects.ports.interface import SUMMARY
 from ..dialects.ssm import RecurOp
-from ..dialects.turns import takes_turns
 from ..lowering.neuron.networks import ROLE
-from . import mapping_file
-
-FORMAT_VERSION = 1
+from ..support.versions import FORMAT_VERSION
 
 
 def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
     """The manifest of a lowered module, before its backend has added to it."""
     backend, networks = get_backend(config.target.family), networks_in(module)
     name, model = only_model(module)
-    stages = model if isinstance(model, StagesOp) else None
     on_target = [network for network in networks if not runs_on_host(network)]
     entries = [
         {"kind": op.kind.data, "subject": op.subject.data, "text": op.text.data}
@@ -56,9 +52,11 @@ def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
             },
         },
         "dt": networks[0].dt.value.data if networks else kept.get("dt"),
-        "latency_steps": stages.latency if stages else sum(net.latency for net in networks),
+        "latency_steps": timing(model)[1]
+        if is_step(model)
+        else sum(net.latency for net in networks),
         "resources": {
-            **mapping_file.totals(networks),
+            **mapping.totals(networks),
             "neurons": sum(op.size for network in on_target for op in network.all(Population)),
             **_added_neurons(on_target),
             "synapses": sum(
@@ -66,13 +64,11 @@ def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
                 for network in on_target
                 for op in network.all(Projection)
             ),
-            **(staged.transfers(stages.networks) if stages else {}),
-            **(staged.transfers(networks) if takes_turns(model) and networks else {}),
-            **({} if networks or takes_turns(model) else _tensor_counts(model)),
+            **(program.transfers(networks) if is_partitioned(model) and networks else {}),
+            **({} if networks or is_partitioned(model) else _tensor_counts(model)),
             **kept.get("resources", {}),
         },
-        **({"stages": staged.describe(stages)} if stages else {}),
-        **({"stages": tensor_program.describe(model)} if takes_turns(model) else {}),
+        **({"stages": program.describe(model, backend)} if is_partitioned(model) else {}),
         "assumptions": [entry for entry in entries if entry["kind"] == "assumed"],
         "approximations": [entry for entry in entries if entry["kind"] != "assumed"],
     }

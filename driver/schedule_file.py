@@ -12,8 +12,7 @@ from ..dialects.storage import write_text
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_WRITTEN_BYTES
 from ..support.reading import TOO_DEEP, read_whole
-
-FORMAT_VERSION = 1
+from ..support.versions import FORMAT_VERSION, require_version
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,7 @@ class ScheduleFile:
     def read(path: Path, backend: str) -> "ScheduleFile":
         try:
             data = json.loads(read_whole(path, MAX_WRITTEN_BYTES))
-            if (version := data["format_version"]) > FORMAT_VERSION:
-                raise NmcError(
-                    f"the schedule has format version {version}, but this nmc reads up to "
-                    f"{FORMAT_VERSION}",
-                    str(path),
-                    hint="upgrade nmc",
-                )
+            require_version(path, data["format_version"])
             if data["backend"] != backend:
                 raise NmcError(f"this schedule is for {data['backend']}, not {backend}", str(path))
             shapes = {k: [max(1, int(n)) for n in v] for k, v in data.get("shapes", {}).items()}

@@ -14,7 +14,7 @@ import numpy as np
 from ..dialects.arrays import Tensor
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_TABLE_BYTES
-from ..support.reading import read_whole
+from ..support.reading import decode, read_whole
 
 _DIGITS = r"[+-]?(?:\d++[.,]?+\d*+|[.,]\d++)(?:e[+-]?\d++)?"
 _NUMBER = re.compile(rf"{_DIGITS}|[+-]?(?:nan|inf)|true|false", re.IGNORECASE)
@@ -188,14 +188,9 @@ def read_table(path: Path, is_known: Callable[[list[str]], bool], *, lone: bool 
 
 
 def _text_of(path: Path) -> str:
-    import webencodings  # pyright: ignore[reportMissingTypeStubs]
-
-    text: str = webencodings.decode(read_whole(path, MAX_TABLE_BYTES), "utf-8")[0]  # pyright: ignore
+    text = decode(read_whole(path, MAX_TABLE_BYTES), path, errors="replace")
     if "\0" in text:
         raise NmcError("expected a .npy, .npz or CSV file, found other binary data", str(path))
-    # Python's csv module writes the first of these on Windows.
-    for ending in ("\r\r\n", "\r\n", "\r"):
-        text = text.replace(ending, "\n")
     return text.replace("\N{MINUS SIGN}", "-").rstrip("\x1a") + "\n"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..support.diagnostics import NmcError, log
-from ..support.overwriting import OutputIsRead, writing
+from ..support.overwriting import OutputIsRead, protecting_inputs
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -92,7 +92,7 @@ def profiling(path: Path | None, outputs: Sequence[Path | None] = ()) -> Generat
     that the command does not read their file.
     """
     file = path or (Path(name) if (name := os.environ.get("NMC_PROFILE_JSONL")) else None)
-    with writing(file, *outputs):
+    with protecting_inputs(file, *outputs):
         sink = file and _JsonLines(file, required=path is not None, held=True)
         token = _file.set(sink)
         try:

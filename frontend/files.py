@@ -1,6 +1,5 @@
 """Telling the input formats apart. Each importer is loaded only when its format turns up."""
 
-import codecs
 import os
 import re
 from pathlib import Path
@@ -10,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
-from ..support.reading import read_whole, reading
+from ..support.reading import decode, plain_lines, read_whole, reading
 from .mlir import import_mlir
 from .options import ImportOptions
 
@@ -69,18 +68,13 @@ def read_bytes(path: Path, limit: int = -1) -> bytes:
     return read_whole(path, MAX_WRITTEN_BYTES if is_written else MAX_MODEL_BYTES)
 
 
-def decode(data: bytes, name: str) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def model_text(data: bytes, name: str) -> str:
     try:
-        return _plain_lines(data.decode("utf-16" if wide else "utf-8-sig"))
-    except UnicodeDecodeError:
+        return decode(data, name)
+    except NmcError:
         raise NmcError(
             "expected NIR, ONNX, a .pt2 file or text, found other binary data", name
         ) from None
-
-
-def _plain_lines(source: str) -> str:
-    return source.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def path_of(source: Any) -> Path | None:
@@ -105,7 +99,7 @@ def is_nir(source: Any) -> bool:
 
 def import_object(source: Any, options: ImportOptions) -> ModuleOp:
     if isinstance(source, str):
-        text = _plain_lines(source.removeprefix("\ufeff"))
+        text = plain_lines(source.removeprefix("\ufeff"))
         return import_text(text, "<text>", options)
     # By name, since importing torch or onnx only to ask would take seconds.
     kinds = {
@@ -196,4 +190,4 @@ def _import_file(path: Path, options: ImportOptions) -> ModuleOp:
                 hint="name it in a .nmc model, or give the folder of a checkpoint",
             )
         case _:
-            return import_text(decode(read_bytes(path), str(path)), str(path), options)
+            return import_text(model_text(read_bytes(path), str(path)), str(path), options)

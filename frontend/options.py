@@ -43,6 +43,14 @@ class ImportOptions:
         names = (voltage,) if isinstance(voltage, str) else tuple(voltage or ())
         return cls(reset=resets.pop(EVERY_LAYER, None), resets=resets, voltage=names, **others)
 
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, as `nmc.load` takes them and JSON can hold them. No example."""
+        numbers = {key: getattr(self, key) for key in ("dt", "max_spikes", "v_floor")}
+        given = {key: np.asarray(x).item() for key, x in numbers.items() if x is not None}
+        resets = {**({EVERY_LAYER: self.reset} if self.reset else {}), **self.resets}
+        others = {"exporter": self.exporter, "reset": resets, "voltage": list(self.voltage)}
+        return given | {key: value for key, value in others.items() if value}
+
     @property
     def framework(self) -> str | None:
         """The framework that the user named."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..dialects.arrays import Tensor
 from ..support.diagnostics import NmcError
+from ..support.numpy_files import DAMAGE, read_numpy
 from ..support.reading import reading
-from .packed import DAMAGE, read_numpy
 
 PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")
 _SAFETENSORS = {

@@ -4,8 +4,7 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects.neuron import NetworkOp
 from ..dialects.ports.loops import is_loop_level
-from .execution.executable import Executable
-from .execution.functions import Function
+from .execution.executable import Executable, Function
 from .loops import LoopInterpreter
 from .model import ModelInterpreter
 from .network import NetworkInterpreter

@@ -15,7 +15,7 @@ from ..dialects.loops import dtype_of
 from ..dialects.ports.scalars import FAULTS, MOST_CALLS, scalar_dtypes
 from ..support.diagnostics import NmcError
 from .arithmetic import function_of
-from .execution.functions import Function
+from .execution.executable import Function
 
 _Values: TypeAlias = dict[SSAValue, Any]
 _Running: TypeAlias = Generator[tuple[str, list[Any]], list[Any], list[Any]]

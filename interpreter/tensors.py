@@ -11,7 +11,7 @@ from ..dialects.functions import callees, is_tensor_model, returned
 from ..dialects.ports.tensors import arena_size, tensor_ports
 from ..support.diagnostics import NmcError
 from .evaluation import can_evaluate, evaluate
-from .execution.functions import Function
+from .execution.executable import Function
 from .loops import Machine
 
 

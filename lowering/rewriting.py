@@ -19,12 +19,11 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from ..dialects.device import is_partitioned, runs_on_host
 from ..dialects.levels import ANY_NETWORK, levels_of
 from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
-from ..dialects.neuron.stages import runs_on_host
 from ..dialects.nn import FusedOp
-from ..dialects.turns import takes_turns
 from ..support.diagnostics import NmcError, UsageError
 
 
@@ -73,7 +72,7 @@ def require_lowered(module: ModuleOp, pass_name: str, *illegal: str) -> None:
     """Fail on any op left whose dialect or name is `illegal`, but for the host's own."""
     for op in module.walk():
         if op.name in illegal or op.dialect_name() in illegal:
-            if takes_turns(op.parent_op()) or isinstance(op.parent_op(), FusedOp):
+            if is_partitioned(op.parent_op()) or isinstance(op.parent_op(), FusedOp):
                 continue
             raise NmcError(f"{pass_name} cannot lower {op.name}", op)
 

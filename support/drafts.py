@@ -7,10 +7,6 @@ import zlib
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .diagnostics import NmcError, UsageError
 
@@ -69,10 +65,3 @@ def replacing_all(*paths: Path) -> Generator[list[Path]]:
 def _remove(draft: Path) -> None:
     with suppress(OSError):
         draft.unlink()
-
-
-def write_npy(file: BinaryIO, values: NDArray[Any]) -> None:
-    """As np.save, which writes through C's buffer and misses a full disk on closing it."""
-    values = np.asarray(values, order="C")
-    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
-    file.write(values.reshape(-1).view(np.uint8).data)

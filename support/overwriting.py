@@ -19,7 +19,7 @@ class OutputIsRead(BaseException):
 
 
 @contextmanager
-def writing(*paths: Path | None) -> Generator[None]:
+def protecting_inputs(*paths: Path | None) -> Generator[None]:
     """Refuse to read any of `paths` within the block, under whatever name or link.
 
     Models name further files, and plug-ins read their own, so this watches every `open`.

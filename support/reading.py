@@ -50,6 +50,22 @@ def read_stream(stream: BinaryIO, most: int) -> bytes:
     return b"".join(chunks)
 
 
+def decode(data: bytes, file: str | Path, errors: str = "strict") -> str:
+    """UTF-8, or what a byte-order mark announces, with every line ending made a newline."""
+    import webencodings  # pyright: ignore[reportMissingTypeStubs]
+
+    try:
+        text: str = webencodings.decode(data, "utf-8", errors)[0]  # pyright: ignore
+    except UnicodeDecodeError as error:
+        raise NmcError(f"expected UTF-8 text: {error}", str(file)) from None
+    return plain_lines(text)
+
+
+def plain_lines(text: str) -> str:
+    # Python's csv module writes the first of these on Windows.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def check_length(length: int, most: int) -> None:
     if length > most:
         raise NmcError(f"it is too large: expected at most {most >> 20} MiB of this kind of file")

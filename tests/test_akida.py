@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.artifact.store import save_document
 from nmc.backends.akida import geometry
-from nmc.backends.store import save_document
 from nmc.dialects.neuron import Conv
 from nmc.dialects.window import Window
 from support import ROOT, akida_stand_in, models, peer

@@ -1,6 +1,5 @@
 """The custom ASIC: its Verilog against both engines, its synthesis, and its files."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,8 +11,8 @@ import pytest
 
 import nmc
 from nmc import conformance
-from nmc.backends.store import save_document
 from support import ROOT, data, models, tool
+from support.artifacts import reseal
 from support.commands import call
 
 DIGITS = ROOT / "examples" / "digits"
@@ -202,9 +201,7 @@ def edit(out, unit, table, field, change, rows=slice(None)):
         word = word & ~(mask << first) | change(word >> first & mask) << first
         words[row] = f"{word:0{len(words[row])}x}"
     (out / name).write_text("\r\n".join(words))
-    document = json.loads((out / "asic.json").read_text())
-    document["images"][name] = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
-    save_document(out / "asic.json", document)
+    reseal(out)
 
 
 @pytest.mark.oracle

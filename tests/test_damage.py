@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends.store import save_document
 from support import command
-from support.artifacts import CASES, FIXTURES, by_name, recorded, stored, unpack
+from support.artifacts import CASES, FIXTURES, by_name, recorded, reseal, stored, unpack
 from support.commands import call
 from support.damage import damaged
 
@@ -124,9 +123,9 @@ def test_changed_machine_code_is_never_allowed(case, name, tmp_path):
 def test_nothing_outside_the_folder_is_read(allow_edits, tmp_path):
     files = ARTIFACTS["cpu"]
     (outside := tmp_path / "outside").write_bytes(files["model.mlir"] + b"\n")
-    out, manifest = unpack(files, tmp_path / "out"), json.loads(files["manifest.json"])
+    out = tmp_path / "out"
     for name in ("../outside", str(outside)):
-        save_document(out / "manifest.json", manifest | {"checksums": {name: ""}})
+        reseal(unpack(files, out), checksums={name: ""})
         with pytest.raises(nmc.NmcError, match="expected a file in the artifact"):
             nmc.load(out, allow_edits=allow_edits)
     path = unpack(files, out) / "model.mlir"

@@ -54,7 +54,10 @@ def sample():
 
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(p.relative_to(folder)): p.read_bytes() for p in files if p.name != "README.txt"}
+    found = {str(p.relative_to(folder)): p.read_bytes() for p in files if p.name != "README.txt"}
+    if "manifest.json" in found:
+        found["manifest.json"] = json.loads(found["manifest.json"]) | {"source": None}
+    return found
 
 
 def refused(shell, line, pattern, code=1):

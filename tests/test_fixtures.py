@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends import store
+from nmc.artifact import store
 from nmc.dialects.registry import DIALECTS, SUBSETS
 from nmc.tools.tune.folder import RUN, read_run
 from support import ROOT
-from support.artifacts import FIXTURES, by_name, recorded, source, stored, unpack
+from support.artifacts import FIXTURES, by_name, contents, recorded, source, stored, unpack
 
 VERSIONS = sorted(path.parent.name for path in FIXTURES.glob("*/runs.json"))
 ARTIFACTS = [(version, case) for version in VERSIONS for case in stored(version)]
@@ -30,7 +30,9 @@ def assert_as_recorded(path, version, name):
 
 @pytest.mark.parametrize(("version", "case"), ARTIFACTS)
 def test_an_artifact_gives_what_it_gave(version, case, tmp_path):
-    assert_as_recorded(unpack(stored(version)[case], tmp_path), version, case)
+    before = contents(unpack(stored(version)[case], tmp_path))
+    assert_as_recorded(tmp_path, version, case)
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize(("version", "name"), PRINTED)
@@ -46,9 +48,11 @@ def test_every_target_and_dialect_has_a_fixture():
     assert {f"{name}.mlir" for name in DIALECTS | SUBSETS} <= {name for _, name in PRINTED}
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_schedule_opens(version):
-    program = nmc.compile(source("chain"), "cpu", schedule=FIXTURES / version / "schedule.json")
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/schedule.json")), ids=lambda p: p.parent.name
+)
+def test_a_schedule_opens(path):
+    program = nmc.compile(source("chain"), "cpu", schedule=path)
     assert program.manifest["lowering"]["options"] == {"tile": 2, "unroll": 4}
 
 

@@ -326,10 +326,11 @@ def test_run_py_agrees_in_lava(case, tmp_path):
     assert_active(lava[probe], model.run(x, probes=[probe])[probe])
 
 
-def test_a_result_may_not_take_the_name_that_fills_a_buffer():
-    def compiled(result):
-        return nmc.compile(source("hybrid", (*ROLES[:5], result, "unused")), "loihi2")
-
-    with pytest.raises(NmcError, match="called '@layer_two', but this model runs in stages"):
-        compiled("@layer_two")
-    assert 'neuron.result "@layer_one"' in str(compiled("@layer_one"))
+def test_a_result_may_have_the_name_that_passes_a_layer_on():
+    x = spikes(3)
+    plain, clashing = (
+        nmc.compile(source("hybrid", (*ROLES[:5], result, "unused")), "loihi2").run(x)
+        for result in ("y", "@layer_two")
+    )
+    assert plain.std() > 0
+    np.testing.assert_array_equal(clashing, plain)

@@ -3,12 +3,13 @@
 import json
 import time
 import tracemalloc
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
-from nmc.backends import store
+from nmc.artifact import store
 from nmc.backends.loihi import files
 from nmc.dialects.arrays import Array
 from nmc.dialects.loihi import SynapsesOp
@@ -61,7 +62,8 @@ def test_files_hold_no_time_and_no_name_of_the_model(tmp_path):
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
     write(networks.odd_ports()[0], tmp_path / "odd")
     others = {path.name for path in contents(tmp_path / "odd") if not path.stem.isdigit()}
-    assert others == {"network.json", "lava_ports.py", "stage_files.py", *files.SCRIPTS}
+    scripts = {path.name for path in Path(files.__file__).parent.glob("scripts/*.py")}
+    assert others == {"network.json", "lava_ports.py", "stage_files.py", *scripts}
 
 
 def test_large_sparse_weights_are_not_copied(tmp_path):
@@ -85,23 +87,6 @@ def test_large_sparse_weights_are_not_copied(tmp_path):
     assert "full matrices" in netx["reason"]
 
 
-def test_any_damage_is_refused(tmp_path):
-    write(networks.formats()[0], tmp_path)
-    for path in [tmp_path / "network.json", *sorted(tmp_path.glob("arrays/*"))[:2]]:
-        whole = path.read_bytes()
-        places = [20, 30, len(whole) - 9]
-        flipped = [whole[:i] + bytes([whole[i] ^ 0x41]) + whole[i + 1 :] for i in places]
-        for damaged in (b"", b"[]", whole[: len(whole) // 2], whole + b"1", *flipped):
-            path.write_bytes(damaged)
-            with pytest.raises(NmcError, match=path.name):
-                files.read(tmp_path)
-        path.unlink()
-        with pytest.raises(NmcError, match="cannot read"):
-            files.read(tmp_path)
-        path.write_bytes(whole)
-    files.read(tmp_path)
-
-
 def leaves(node):
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         yield node, key
@@ -109,11 +94,11 @@ def leaves(node):
             yield from leaves(child)
 
 
-def test_edits_never_crash_even_with_a_fresh_checksum(tmp_path):
+def test_edits_never_crash(tmp_path):
     write(networks.convolutions()[0], tmp_path)
     path = tmp_path / "network.json"
     document = json.loads(path.read_text())
-    del document["connections"][2:], document["netx"], document["sha256"]
+    del document["connections"][2:], document["netx"]
     refused = 0
     for node, key in list(leaves(document)):
         kept = node[key]

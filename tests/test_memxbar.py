@@ -8,7 +8,6 @@ import pytest
 
 import nmc
 from nmc.backends.memxbar import files
-from nmc.backends.store import digest_of_lines, save_document
 from nmc.support.diagnostics import NmcError, UsageError
 from support import ROOT, data
 from support.commands import call
@@ -181,10 +180,7 @@ def test_a_run_derives_from_the_maps(tmp_path):
         (copy / "stage1" / name).write_text("0\n")
         with pytest.raises(NmcError, match="has changed"):
             nmc.load(copy)
-    np.savetxt(path := stage / "maps/array0.csv", np.zeros((128, 64)), delimiter=",")
-    document = json.loads((stage / files.DOCUMENT).read_text())
-    document["files"]["maps/array0.csv"] = digest_of_lines(path.read_bytes())
-    save_document(stage / files.DOCUMENT, document)
+    np.savetxt(stage / "maps/array0.csv", np.zeros((128, 64)), delimiter=",")
     after = run(nmc.load(folder, allow_edits=True))
     assert error(after[:, :10], before[:, :10]) > 0.3
     np.testing.assert_array_equal(after[:, 10:], before[:, 10:])

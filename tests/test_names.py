@@ -15,7 +15,6 @@ import yaml
 
 import nmc
 from nmc.driver.data_files import write_arrays
-from nmc.driver.readme import provenance
 from nmc.tools.report.dot import module_to_dot
 from support import oracle, peer, tool
 from support.artifacts import CASES, ROLES, by_name, contents, source
@@ -82,7 +81,6 @@ def test_names_change_no_result_and_no_code(case, tmp_path):
         assert contents(out).keys() == files.keys()
         for name, data in contents(out).items():
             assert _QUOTING.search(name) or b"<evil>" not in (data or b""), name
-        assert not provenance(out).words
         if kind == "markup" or case == "cpu-object":
             assert_tools_accept(out)
 
@@ -164,6 +162,6 @@ def test_the_commands_show_them(case, tmp_path, capsys, monkeypatch):
         assert bool(done.code) == code, done.err
         shown += done.out + done.err
     assert "[/bold]" in shown and not set(shown) & {"\x1b", "\r"}
-    assert provenance(tmp_path / "out").words[:3] == ["nmc", "compile", "m.mlir"]
+    assert nmc.load(tmp_path / "out").manifest["source"]["model"] == str(tmp_path / "m.mlir")
     page = _Page(tmp_path / "out" / "report.html")
     assert "evil" not in page.tags and "</script><evil>" in page.text

@@ -31,7 +31,7 @@ def built(name, seed):
 
 def check_f32(model, given, target="npu", **options):
     program = nmc.compile(model, target, options=options)
-    assert "npu.launch" in str(program)
+    assert "npu.program" in str(program)
     assert_close(results_of(program, given), results_of(model, given, engine="reference"), 1e-4)
     return program
 

@@ -8,7 +8,6 @@ import pytest
 import nmc
 from nmc.backends.npu.simulator import Simulator
 from nmc.backends.npu.simulator.stream import Stream
-from nmc.backends.store import digest_of_lines, save_document
 from nmc.dialects import npu
 from nmc.support.diagnostics import NmcError
 from support.npu_workloads import matmul, resnet, simulated
@@ -30,14 +29,12 @@ def program():
 
 
 def rewritten(program, folder, change):
-    """The artifact with its commands changed, and every checksum made to fit."""
+    """The artifact with its commands changed."""
     program.save(folder)
     stage = folder / "stage0"
     commands = [json.loads(line) for line in (stage / "commands.jsonl").read_text().splitlines()]
     change(commands)
-    (stage / "commands.jsonl").write_bytes(text := Stream(commands, []).text)
-    document = json.loads((stage / "npu.json").read_text())
-    save_document(stage / "npu.json", document | {"commands_sha256": digest_of_lines(text)})
+    (stage / "commands.jsonl").write_bytes(Stream(commands, []).text)
     return nmc.load(folder, allow_edits=True)
 
 
@@ -103,7 +100,7 @@ def test_the_stream_in_the_files_is_what_runs(program, tmp_path):
 
 
 def launch_of(program):
-    return next(op for op in program.module.walk() if isinstance(op, npu.LaunchOp))
+    return next(op for op in program.module.walk() if isinstance(op, npu.ProgramOp))
 
 
 def test_every_dropped_transfer_is_caught(program):

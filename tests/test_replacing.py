@@ -17,10 +17,10 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends.store import ArrayStore
+from nmc.artifact import folder as artifact
+from nmc.artifact.store import ArrayStore
 from nmc.dialects.arrays import Array, SideFile
 from nmc.dialects.storage import write_text
-from nmc.driver import artifact
 from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
 from support import ROOT
 from support.artifacts import contents, source, stored, unpack
@@ -112,7 +112,7 @@ def test_a_search_keeps_its_log(tmp_path):
 
 
 def test_run_py_keeps_its_earlier_result(tmp_path):
-    stage_files = runpy.run_path(str(ROOT / "backends" / "scripts" / "stage_files.py"))
+    stage_files = runpy.run_path(str(ROOT / "artifact" / "scripts" / "stage_files.py"))
     (path := tmp_path / "y.npy").write_bytes(b"earlier")
     with room_for(200), pytest.raises(OSError, match="File too large"):
         stage_files["save"](path, {"y": np.arange(100)})

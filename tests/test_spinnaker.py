@@ -1,6 +1,5 @@
 """SpiNNaker: accuracy, ring buffers, the artifact's files, learning, and PyNN's simulators."""
 
-import hashlib
 import json
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends.store import save_document
+from nmc.artifact.store import save_document
 from support import ROOT, command, data, oracle
 from support.models import braille_copies, random_graph
 
@@ -200,7 +199,6 @@ def test_the_rows_in_memory_are_what_runs(pristine, tmp_path):
         memory.tofile(folder / "sdram.bin")
         with pytest.raises(nmc.NmcError, match="has changed"):
             nmc.load(folder)
-        machine["memory_sha256"] = hashlib.sha256(memory).hexdigest()[:16]
 
     _, x, before = pristine
     assert not np.array_equal(

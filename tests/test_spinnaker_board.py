@@ -55,7 +55,7 @@ def decay_of(table, tau):
 
 
 def test_the_script_knows_what_the_board_makes_of_any_decay(exponentials, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "backends" / "scripts")
+    monkeypatch.syspath_prepend(ROOT / "artifact" / "scripts")
     script = runpy.run_path(ROOT / "backends" / "spinnaker" / "scripts" / "board_cells.py")
     expk, expulr = exponentials
     assert expk[:3].tolist() == [ONE, ONE - 2, ONE - 3]

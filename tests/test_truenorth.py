@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends.store import load_document, save_document
+from nmc.artifact.store import load_document, save_document
 from nmc.backends.truenorth import weights
 from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
@@ -238,7 +238,7 @@ def in_sanafe(folder, x):
 
 
 def show_every_population(folder):
-    document = load_document(folder / "network.json", 1)
+    document = load_document(folder / "network.json")
     document["results"] = [
         {"name": op["name"], "source": op["name"], "lag": op["tier"], "probe": "output"}
         for op in document["neurons"]

@@ -13,20 +13,19 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import akida, nn
 from ...dialects.arrays import Array, Tensor
-from ...dialects.functions import is_kernel, is_tensor_model, returned
+from ...dialects.device import REASON, LaunchOp, is_partitioned, is_step
+from ...dialects.functions import is_kernel, is_tensor_model, needed_for, returned
 from ...dialects.meta import add_note
-from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, RunOp, Signal, Weights
+from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, Signal, Weights
 from ...dialects.ports.tensors import remember_batch
-from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
-from ...dialects.turns import needed_for, takes_turns
 from ...dialects.window import Window
 from ...interpreter.kernels import max_pool
+from ...lowering.partition.reasons import grouped, listed, reasons_for
 from ...lowering.quantise.calibration import observe, require_calibration, warn_unless_varied
 from ...lowering.quantise.formats import FixedPoint
 from ...lowering.quantise.judging import report_harm
 from ...lowering.rewriting import Pass
-from ...lowering.spiking.reasons import REASON, grouped, listed, reasons_for
 from ...support.diagnostics import NmcError, UsageError, log
 from . import geometry
 from .geometry import Fit, Frame, Margins
@@ -57,7 +56,7 @@ class _Sequence:
 
 @dataclass(frozen=True)
 class ConvertNnToAkida(Pass):
-    """Put the linear layers and convolutions of a tensor model on Akida, in `neuron.run` ops.
+    """Put the linear layers and convolutions of a tensor model on Akida, in `device.launch` ops.
 
     It needs calibration data. With `image_layer`, a first convolution on 1 or 3 channels takes 8
     bits for both its image and its weights. All else stays with the host. A layer whose sums no
@@ -75,12 +74,12 @@ class ConvertNnToAkida(Pass):
         if not {self.weight_bits, self.act_bits} <= {*akida.BITS}:
             raise UsageError("expected weight_bits and act_bits of 1, 2 or 4")
         for function in op.ops:
-            if not is_tensor_model(function) or is_kernel(function) or takes_turns(function):
+            if not is_tensor_model(function) or is_kernel(function) or is_partitioned(function):
                 continue
             if not is_step(function):
                 remember_batch(function)
             _Converter(self, function).convert()
-            if not takes_turns(function):
+            if not is_partitioned(function):
                 reasons = listed(reasons_for(function.body.ops)) or "it has no weights"
                 raise NmcError(
                     f"nothing in this model can run on Akida: {reasons}",
@@ -173,7 +172,7 @@ class _Converter:
         coding = sequence.coding
         codes = build.apply("round", build.div(image, coding.scale))
         codes = build.add(codes, coding.zero) if coding.zero else codes
-        run = RunOp.of(network, [build.clip(codes, 0, 2**coding.bits - 1)])
+        run = LaunchOp.of(network, [build.clip(codes, 0, 2**coding.bits - 1)])
         # It is valid only once it stands in its function.
         run.location, sums = first.layer.ops[0].location, build.builder.insert(run).outputs[0]
         for axis, (size, start, step, count) in zip((-2, -1), last.fit.result.axes, strict=True):

@@ -9,6 +9,14 @@ import numpy as np
 from xdsl.dialects.builtin import IntAttr, ModuleOp
 from xdsl.ir import Operation
 
+from ...artifact.networks import (
+    NETWORK,
+    Document,
+    describe_network,
+    read_network,
+    require_converted,
+)
+from ...artifact.store import ArrayStore, copy_scripts, load_document, save_document
 from ...dialects import akida
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.models import networks_in
@@ -16,10 +24,8 @@ from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Source
 from ...dialects.window import Window
 from ...interpreter.execution.runner import Runner
 from ...lowering.neuron import algebra
-from ..chip_files import NETWORK, Document, describe_network, read_network, require_converted
-from ..store import ArrayStore, copy_scripts, load_document, save_document
 
-LAYERS, FORMAT_VERSION = "akida.json", 1
+LAYERS = "akida.json"
 _TRIALS = 4
 
 
@@ -34,7 +40,6 @@ def write(module: ModuleOp, folder: Path) -> None:
             entries.append(_describe(source, weights, layer, store))
     x, y = _trials(network)
     document = {
-        "format_version": FORMAT_VERSION,
         "input_shape": x.shape[1:],
         "input_bits": akida.bits_of(akida.sequence_of(network)[0][0]),
         "layers": entries,
@@ -42,7 +47,7 @@ def write(module: ModuleOp, folder: Path) -> None:
     }
     save_document(folder / LAYERS, document)
     save_document(folder / NETWORK, describe_network(network))
-    copy_scripts(folder, {"build.py": ("nmc.backends.akida", "scripts/build.py")})
+    copy_scripts(folder, Path(__file__).parent / "scripts" / "build.py")
 
 
 def _describe(source: Source, op: Projection, layer: Population, store: ArrayStore) -> Document:
@@ -85,7 +90,7 @@ def _trials(network: NetworkOp) -> tuple[Tensor, Tensor]:
 
 
 def read(folder: Path) -> ModuleOp:
-    document = load_document(folder / LAYERS, FORMAT_VERSION)
+    document = load_document(folder / LAYERS)
 
     def build(ports: Document, store: ArrayStore) -> Iterator[Operation]:
         source, (*grid, channels) = ports["inputs"][0]["name"], document["input_shape"]

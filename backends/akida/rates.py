@@ -13,16 +13,15 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import neuron, nn
 from ...dialects.arrays import Tensor
+from ...dialects.device import REASON, mark_step
 from ...dialects.functions import function_from, name_ports
 from ...dialects.meta import change_model
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population, Source
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.stepping import mark_step
 from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
 from ...lowering.quantise.calibration import require_calibration, signals
 from ...lowering.rewriting import NetworkPass
-from ...lowering.spiking.reasons import REASON
 from ...lowering.tensor.neurons import neuron_update, projected
 from ...support.diagnostics import NmcError
 

@@ -9,6 +9,8 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from ...artifact.networks import Document, StoredPopulation, load_chip, require_converted, save_chip
+from ...artifact.store import read_text
 from ...dialects.asic import ChipOp, chip_of
 from ...dialects.asic.chip import MOST_ENTRIES, Chip
 from ...dialects.asic.crossbars import crossbars
@@ -16,19 +18,12 @@ from ...dialects.core import CoreOp, to_spans
 from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, Population
 from ...support.diagnostics import NmcError
-from ..chip_files import Document, StoredPopulation, load_chip, require_converted, save_chip
-from ..store import digest, read_text, require_unchanged
 from . import images, verilog
 from .registers import Design, image_name
 
 ASIC = "asic.json"
 _HERE = Path(__file__).parent
 _FIXED = ("asic_top.v", "asic_router.v", "asic_core.v", "asic_sender.v")
-
-
-def _digest(words: Sequence[str]) -> str:
-    """Covers the words, not the line endings."""
-    return digest(" ".join(words).encode())
 
 
 def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
@@ -69,18 +64,13 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
             for core in cores
         ],
         "seen": list(verilog.seen_fields(chip).items()),
-        "images": {name: _digest(words) for name, words in memories.items()},
+        "images": list(memories),
     }
     save_chip(module, folder / ASIC, lambda _: document, [_HERE / "scripts" / "run.py"])
     return {"asic": asdict(chip)}
 
 
 def read(folder: Path) -> ModuleOp:
-    def words_of(name: str, document: Document) -> list[str]:
-        words = read_text(folder / name).split()
-        require_unchanged(folder / name, _digest(words), document["images"][name])
-        return words
-
     def build(document: Document, stored: Sequence[StoredPopulation]) -> Iterator[Operation]:
         chip, inputs = Chip(**document["chip"]), dict[str, int](document["inputs"])
         chip.check()
@@ -88,7 +78,10 @@ def read(folder: Path) -> ModuleOp:
             chip, len(document["cores"]), sum(inputs.values()), document["input_routes"]
         )
         units = [
-            {key: t.unpack(words_of(image_name(name, key), document)) for key, t in tables.items()}
+            {
+                key: t.unpack(read_text(folder / image_name(name, key)).split())
+                for key, t in tables.items()
+            }
             for name, tables in design.units.items()
         ]
         yield ChipOp(chip)

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...artifact.networks import StoredPopulation
 from ...dialects.arrays import Tensor
 from ...dialects.asic import NeuronsOp, SynapsesOp
 from ...dialects.asic.chip import Chip
@@ -12,7 +13,6 @@ from ...dialects.asic.crossbars import Crossbar
 from ...dialects.core import from_spans
 from ...dialects.neuron import NetworkOp, Population, Sparse
 from ...dialects.neuron.weights import sparse_module
-from ..chip_files import StoredPopulation
 from ..indices import first_indices
 
 Unit: TypeAlias = dict[str, dict[str, Tensor]]

@@ -8,31 +8,24 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, UnknownLoc
 
+from ...artifact.store import (
+    SCRIPTS,
+    copy_scripts,
+    load_document,
+    loading,
+    read_json,
+    save_document,
+)
 from ...dialects.casm.encoding import Line, assemble
 from ...dialects.casm.instructions import PRIME
 from ...dialects.models import only_model
 from ...dialects.ports.interface import Interface
 from ...support.diagnostics import file_location
-from ..store import (
-    copy_scripts,
-    digest,
-    load_document,
-    read_json,
-    reading,
-    require_unchanged,
-    save_document,
-    shared_scripts,
-)
 from .simulator import cells_of, stand_in
 
 PROGRAM, LISTING, DOCUMENT = "program.json", "program.casm", "interface.json"
-FORMAT_VERSION = 1
 _MOST_CELLS = 2**28
-_SCRIPTS = {
-    "run.py": ("nmc.backends.casm", "scripts/run.py"),
-    "casm_host.py": ("nmc.backends.casm.simulator", "host.py"),
-    **shared_scripts("stage_files.py", "interface_driver.py"),
-}
+_HERE = Path(__file__).parent
 _HEADER = (
     "// The entry takes (count, inputs, state, scratch, output_ptr, bitwise_ptr), and gives the",
     "// last two back, advanced. A name ends in its address.",
@@ -76,10 +69,6 @@ def _debug_info(lines: Sequence[Line]) -> dict[str, Any]:
     return {"instruction_locations": places, "file_contents": {}}
 
 
-def _digest(program: Any) -> str:
-    return digest(json.dumps(program, sort_keys=True).encode())
-
-
 def write(module: ModuleOp, folder: Path, debug_info: bool) -> dict[str, Any]:
     lines, model = assemble(module), only_model(module)[1]
     words = [hex(word) for line in lines for word in line.words]
@@ -96,20 +85,18 @@ def write(module: ModuleOp, folder: Path, debug_info: bool) -> dict[str, Any]:
     }
     (folder / PROGRAM).write_bytes(f"{json.dumps(program, indent=1)}\n".encode())
     (folder / LISTING).write_bytes(_listing(lines, debug_info).encode())
-    about = {"format_version": FORMAT_VERSION, **Interface.of(model).to_data()}
-    save_document(
-        folder / DOCUMENT, about | {"cells": cells_of(model), "program_sha256": _digest(program)}
-    )
-    copy_scripts(folder, _SCRIPTS)
+    save_document(folder / DOCUMENT, Interface.of(model).to_data() | {"cells": cells_of(model)})
+    shared = SCRIPTS / "stage_files.py", SCRIPTS / "interface_driver.py"
+    copy_scripts(folder, _HERE / "scripts/run.py", *shared, casm_host=_HERE / "simulator/host.py")
     return {"program_words": len(words)}
 
 
 def read(folder: Path) -> ModuleOp:
-    document, path = load_document(folder / DOCUMENT, FORMAT_VERSION), folder / PROGRAM
-    require_unchanged(path, _digest(program := read_json(path)), document.get("program_sha256"))
-    with reading(path, "a Cairo program"):
+    document, path = load_document(folder / DOCUMENT), folder / PROGRAM
+    program = read_json(path)
+    with loading(path, "a Cairo program"):
         code = json.dumps([hex(int(word, 16)) for word in program["data"]]).encode()
-    with reading(folder / DOCUMENT, "a valid interface"):
+    with loading(folder / DOCUMENT, "a valid interface"):
         _check_cells(interface := Interface.from_data(document), document["cells"])
         function = stand_in(interface, document["cells"], code)
     function.location = file_location(str(path))

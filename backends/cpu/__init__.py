@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ...artifact.store import read_text
 from ...dialects import text
 from ...dialects.models import only_model
 from ...dialects.neuron.rules import FLOAT_RULES
@@ -22,7 +23,6 @@ from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.loops.tuned import LARGEST, TuneLoops
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
 from ..search_space import Metrics, SearchSpace
-from ..store import read_text
 
 _MODEL = "model.mlir"
 

@@ -9,8 +9,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.arrays import Tensor
 from ...dialects.ports.exports import signature_of
-from ...interpreter.execution.executable import Executable, State
-from ...interpreter.execution.functions import Function
+from ...interpreter.execution.executable import Executable, Function, State
 from ...support.diagnostics import NmcError
 from .machine import Routine, for_all
 

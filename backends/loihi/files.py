@@ -6,6 +6,9 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
+from ...artifact import networks
+from ...artifact.networks import describe_pattern, read_sparse
+from ...artifact.store import SCRIPTS, ArrayStore, copy_scripts, save_document
 from ...dialects.arrays import Array
 from ...dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
 from ...dialects.loihi_rules import SIGN_MODES, LoihiRewardedStdp, LoihiRule, LoihiStdp
@@ -25,20 +28,10 @@ from ...dialects.neuron.projections import LABEL, PLASTICITY
 from ...dialects.ssm import Mode
 from ...dialects.window import Window
 from ...support.diagnostics import NmcError
-from .. import chip_files
-from ..store import ArrayStore, copy_scripts, save_document
-from ..stored_weights import describe_pattern, read_sparse
 from . import netx
 from .processes import fits_conv, message_bits, needs_arrays
 
-SCRIPTS = (
-    "run.py",
-    "lava_arrays.py",
-    "lava_build.py",
-    "lava_learning.py",
-    "lava_run.py",
-    "lava_s4d.py",
-)
+_SCRIPTS = [*(Path(__file__).parent / "scripts").glob("*.py"), SCRIPTS / "stage_files.py"]
 _MODELS = {"LIF": Cuba(), "ArrayLIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}
 _RULES = {rule.KIND: rule for rule in (LoihiStdp, LoihiRewardedStdp)}
 
@@ -53,7 +46,7 @@ def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
             )
     store, sources = ArrayStore(folder), network.sources
     plastic = _describe_learning(network)
-    document = chip_files.describe_network(
+    document = networks.describe_network(
         network,
         neurons=[_describe_neurons(op, store) for op in network.all(CompartmentsOp)],
         connections=[
@@ -62,16 +55,15 @@ def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
         ],
     )
     document["netx"] = netx.write(network, folder)
-    save_document(folder / chip_files.NETWORK, document)
-    copy_scripts(folder, {name: ("nmc.backends.loihi", f"scripts/{name}") for name in SCRIPTS})
-    chip_files.copy_port_scripts(folder, "lava_ports.py")
+    save_document(folder / networks.NETWORK, document)
+    copy_scripts(folder, *_SCRIPTS, lava_ports=SCRIPTS / "chip_ports.py")
     arrays = [op.symbol for op in network.all(CompartmentsOp) if needs_arrays(op)]
     return {"netx": document["netx"], "array_lif": arrays}
 
 
 def read(folder: Path) -> ModuleOp:
     """The network that `write` stored, verified."""
-    return chip_files.read_network(folder, _build_ops)
+    return networks.read_network(folder, _build_ops)
 
 
 def _build_ops(document: Any, store: ArrayStore) -> list[Operation]:
@@ -83,7 +75,7 @@ def _build_ops(document: Any, store: ArrayStore) -> list[Operation]:
 
 def _describe_neurons(op: CompartmentsOp, store: ArrayStore) -> dict[str, Any]:
     process = next(name for name, model in _MODELS.items() if model == op.model)
-    return chip_files.describe_population(
+    return networks.describe_population(
         op,
         store,
         process="ArrayLIF" if needs_arrays(op) else process,
@@ -93,7 +85,7 @@ def _describe_neurons(op: CompartmentsOp, store: ArrayStore) -> dict[str, Any]:
 
 def _build_neurons(entry: Any, store: ArrayStore) -> CompartmentsOp:
     params = store.load_all(entry["parameters"])
-    stored, model = chip_files.read_population(entry, store), _MODELS[entry["process"]]
+    stored, model = networks.read_population(entry, store), _MODELS[entry["process"]]
     return CompartmentsOp(stored.name, stored.shape, model, params, stored.tier, stored.origin)
 
 

@@ -16,6 +16,7 @@ from ...dialects.meta import add_note
 from ...dialects.noise import generator
 from ...lowering.rewriting import Pass
 from ...support.diagnostics import NmcError, UsageError
+from ...support.reading import decode
 from .layers import chip_of, layers_in
 from .simulator.pcm import FAULTS
 
@@ -28,12 +29,11 @@ Fault = tuple[int, int, int, int]
 def read_fault_map(path: Path, limits: tuple[int, int, int]) -> list[Fault]:
     """The array, row, column and state of each stuck cell."""
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode(path.read_bytes(), path)
         lines = list(csv.reader(text.replace(";", ",").replace("\t", ",").splitlines()))
     except OSError as error:
         raise NmcError(f"cannot read this fault map: {error.strerror}", str(path)) from None
-    except (UnicodeError, csv.Error):
+    except (NmcError, csv.Error):
         raise NmcError(f"expected a CSV file of {','.join(_HEADER)}", str(path)) from None
     faults: dict[tuple[int, int, int], int] = {}
     for number, line in enumerate(lines, 1):

@@ -8,6 +8,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ...artifact.networks import read_window
+from ...artifact.store import (
+    ArrayStore,
+    load_document,
+    loading,
+    read_text,
+    save_document,
+)
 from ...dialects import text, xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.meta import TargetOp
@@ -18,22 +26,11 @@ from ...dialects.registry import new_context
 from ...dialects.verifier import verify
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, file_location
-from ..store import (
-    ArrayStore,
-    digest_of_lines,
-    load_document,
-    read_text,
-    reading,
-    require_unchanged,
-    save_document,
-)
-from ..stored_weights import read_window
 from . import spice
 from .layers import layers_in, needs_arrays
 from .simulator.readout import differences
 
 DOCUMENT, DIGITAL = "crossbars.json", "digital.mlir"
-FORMAT_VERSION = 1
 
 
 def _map_name(number: int) -> str:
@@ -76,14 +73,13 @@ def _summary(op: xbar.SynapsesOp) -> dict[str, Any]:
 
 
 def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
-    (network,), store, sums = networks_in(module), ArrayStore(folder), dict[str, str]()
+    (network,), store = networks_in(module), ArrayStore(folder)
     if left := next(filter(needs_arrays, network.body.ops), None):
         raise NmcError("expected xbar.synapses", left, hint="run --lower-to-memxbar first")
 
     def save(name: str, content: str) -> None:
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(data := content.encode())
-        sums[name] = digest_of_lines(data)
+        (folder / name).write_bytes(content.encode())
 
     digital = network.clone()
     for op in layers_in(digital):
@@ -97,24 +93,13 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
             shared[grid] = f"wires{len(shared) or ''}.inc"
             save(f"spice/{shared[grid]}", spice.wires(*grid))
         for index, cells in enumerate(arrays.cells):
-            if _map_name(number := devices.first + index) in sums:
+            if (folder / _map_name(number := devices.first + index)).exists():
                 raise NmcError(f"two layers are in array {number}", op)
             save(_map_name(number), _map_text(cells, devices))
             save(f"spice/array{number}.cir", spice.netlist(arrays, index, devices, shared[grid]))
     described = [_describe(op, network, store) for op in layers]
-    save_document(
-        folder / DOCUMENT, {"format_version": FORMAT_VERSION, "layers": described, "files": sums}
-    )
+    save_document(folder / DOCUMENT, {"layers": described})
     return {"crossbars": list(map(_summary, layers))}
-
-
-def _checked(folder: Path, name: str, expected: str) -> str:
-    path = folder / name
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise ValueError(f"expected a file in the artifact, found '{name}'")
-    content = read_text(path)
-    require_unchanged(path, digest_of_lines(content.encode()), expected)
-    return content
 
 
 def _levels(content: str, devices: xbar.Devices) -> Tensor:
@@ -138,11 +123,13 @@ def _weights(entry: Any, arrays: xbar.Arrays, devices: xbar.Devices) -> Weights:
     return Conv.of(kernel, tuple(conv["image"]), window)
 
 
-def _build(entry: Any, contents: dict[str, str], store: ArrayStore) -> xbar.SynapsesOp:
-    devices = xbar.Devices.of(entry["devices"])
+def _build(entry: Any, folder: Path) -> xbar.SynapsesOp:
+    devices, store = xbar.Devices.of(entry["devices"]), ArrayStore(folder)
     tables = {key: store.load(stored).values for key, stored in entry["tables"].items()}
     numbers = range(devices.first, devices.first + len(tables["rows"]))
-    cells = np.array([_levels(contents[_map_name(number)], devices) for number in numbers])
+    cells = np.array(
+        [_levels(read_text(folder / _map_name(number)), devices) for number in numbers]
+    )
     arrays = xbar.Arrays(cells, **tables)
     weights = _weights(entry, arrays, devices)
     op = xbar.SynapsesOp(entry["source"], entry["target"], weights, entry["delay"])
@@ -151,15 +138,14 @@ def _build(entry: Any, contents: dict[str, str], store: ArrayStore) -> xbar.Syna
 
 def read(folder: Path) -> ModuleOp:
     path = folder / DOCUMENT
-    document = load_document(path, FORMAT_VERSION)
-    with reading(path, "a valid list of arrays"):
-        contents = {name: _checked(folder, name, sha) for name, sha in document["files"].items()}
-        module = text.parse(new_context(), contents[DIGITAL], str(folder / DIGITAL))
+    document = load_document(path)
+    with loading(path, "a valid list of arrays"):
+        module = text.parse(new_context(), read_text(folder / DIGITAL), str(folder / DIGITAL))
         (network,) = networks_in(module)
         for entry in document["layers"]:
             later = list(network.body.ops)[entry["position"] :]
             at = InsertPoint.before(later[0]) if later else InsertPoint.at_end(network.body.block)
-            Rewriter.insert_op(op := _build(entry, contents, ArrayStore(folder)), at)
+            Rewriter.insert_op(op := _build(entry, folder), at)
             op.location = file_location(str(path))
         verify(module)
     return module

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
+from ...dialects.device import REASON, LaunchOp
 from ...dialects.functions import is_tensor_model
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
@@ -20,7 +21,6 @@ from ...dialects.neuron import (
     OutputOp,
     PopulationOp,
     ProjectionOp,
-    RunOp,
     Signal,
     Sum,
     Weights,
@@ -28,8 +28,8 @@ from ...dialects.neuron import (
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
+from ...lowering.partition.reasons import reasons_for
 from ...lowering.rewriting import Pass
-from ...lowering.spiking.reasons import REASON, reasons_for
 from ...support.diagnostics import NmcError
 
 _ON_HOST = "is not a lone product with constant weights"
@@ -56,7 +56,7 @@ def _run(new: Tensors, name: str, x: SSAValue, weights: Weights, shape: Shape) -
         ProjectionOp(f"{name}.input", name, weights),
         OutputOp("output", name, (outputs,)),
     ]
-    run = new.insert(RunOp.of(NetworkOp(name, 1.0, ops), [new.reshape(x, (-1, 1, inputs))]))
+    run = new.insert(LaunchOp.of(NetworkOp(name, 1.0, ops), [new.reshape(x, (-1, 1, inputs))]))
     for op in run.walk():
         op.location = run.location
     return new.reshape(run.outputs[0], shape)
@@ -102,7 +102,7 @@ def _place(function: FuncOp) -> None:
 
 @dataclass(frozen=True)
 class PlaceOnCrossbars(Pass):
-    """Make each matmul and convolution with constant weights a `neuron.run` of one projection."""
+    """Launch each matmul and convolution with constant weights as a network of one projection."""
 
     name = "place-on-crossbars"
 

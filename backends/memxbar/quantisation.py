@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
+from ...dialects.device import launch_around
 from ...dialects.meta import add_note
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
@@ -24,7 +25,6 @@ from ...dialects.neuron import (
     Source,
     Weights,
 )
-from ...dialects.neuron.run import run_around
 from ...lowering.neuron import algebra
 from ...lowering.quantise.formats import FixedPoint, Integers
 from ...lowering.quantise.judging import enforce, judge_weights
@@ -173,7 +173,7 @@ class QuantiseForCrossbars(Pass):
 
 def _assume_counts(op: Projection, most: int) -> None:
     source = network_of(op).sources[op.pre]
-    if not isinstance(source, InputOp) or run_around(op) or source.signal.range:
+    if not isinstance(source, InputOp) or launch_around(op) or source.signal.range:
         raise NmcError(
             f"the DACs of '{op.post}' need a range for {source.signal.text}",
             op,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import npu
@@ -17,9 +18,8 @@ from ...lowering.quantise.tensors import QuantiseTensors
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, one_of, truth
-from ..offloaded import DEVICES
 from ..search_space import Metrics, SearchSpace
-from .files import NpuDevice
+from . import files
 from .passes import ConvertNnToNpu, ScheduleNpu
 from .placement import PlaceOnNpu
 from .schedule import CHOICES
@@ -47,7 +47,6 @@ _SCHEDULE = {
     ),
     "fuse": Option(_switch, None, "0 gives the ops after a product a kernel of their own"),
 }
-DEVICES.update(dict.fromkeys((npu.LaunchOp.name, npu.StreamOp.name), NpuDevice()))
 
 
 class NpuBackend(Backend):
@@ -104,8 +103,15 @@ class NpuBackend(Backend):
         bound = sum(report["roofline_cycles"] for report in reports)
         return {"latency": cycles, "bound": bound, "utilisation": round(busy / (cycles or 1), 4)}
 
+    def describe_stage(self, program: Operation) -> Mapping[str, Any]:
+        assert isinstance(program, npu.Program)
+        return {"simulated": Simulator(program).report}
+
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
-        raise NmcError("nothing in this model runs on the NPU", module, hint="use --target cpu")
+        if not isinstance(program := module.body.block.last_op, npu.Program):
+            raise NmcError("nothing in this model runs on the NPU", module, hint="use --target cpu")
+        files.write(program, folder)
+        return {}
 
     def load(self, folder: Path) -> ModuleOp:
-        raise NmcError("expected the manifest to list the NPU's stages", str(folder))
+        return ModuleOp([files.read(folder)])

@@ -14,6 +14,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.hints import isa
 
 from ...dialects import nn, npu, ssm
+from ...dialects.device import LaunchOp
 from ...dialects.meta import to_attribute
 from ...lowering.rewriting import Pass
 from ...lowering.tensor.epilogues import Product, is_depthwise
@@ -52,7 +53,7 @@ def _launched(
     ops: Sequence[Operation],
     names: Counter[str],
     found: dict[Operation, products.Product] | None = None,
-) -> tuple[npu.LaunchOp, Sequence[SSAValue]]:
+) -> tuple[LaunchOp, Sequence[SSAValue]]:
     """A launch for `ops`, and the values that its results stand for."""
     inside, launch = set(ops), Launch(machine_of(ops[0]))
     read = dict.fromkeys(v for op in ops for v in op.operands if v.owner not in inside)
@@ -69,13 +70,12 @@ def _launched(
     views = [v if v.is_row_major else vectors.copied(launch, v) for v in map(kernels.view, gives)]
     for index, view in enumerate(views):
         launch.port(npu.OutputOp, index, view)
-    op = npu.LaunchOp.create(
-        operands=takes,
-        result_types=[value.type for value in gives],
+    program = npu.ProgramOp.create(
         properties={"machine": to_attribute(launch.machine.model_dump())},
         regions=[Region(launch.finish())],
     )
-    op.location = ops[0].location
+    op = LaunchOp.of(program, takes, npu.DEVICE, map(nn.shape_of, gives))
+    op.location = program.location = ops[0].location
     return op, gives
 
 
@@ -125,7 +125,7 @@ class ScheduleNpu(Pass):
 
 @dataclass(frozen=True)
 class ConvertNnToNpu(Pass):
-    """Replace each run of ops that are placed on the NPU by an `npu.launch` of tiled loops."""
+    """Replace each run of ops that are placed on the NPU by a `device.launch` of tiled loops."""
 
     name = "convert-nn-to-npu"
 
@@ -139,11 +139,12 @@ class ConvertNnToNpu(Pass):
                 Rewriter.insert_op(launch, InsertPoint.after(ops[-1]))
                 for old, new in zip(gives, launch.outputs, strict=True):
                     old.replace_all_uses_with(new)
-                _hoist_constants(launch)
+                assert isinstance(launch.program, npu.ProgramOp)
+                _hoist_constants(launch.program)
         apply_rules(op)
 
 
-def _hoist_constants(launch: npu.LaunchOp) -> None:
+def _hoist_constants(launch: npu.ProgramOp) -> None:
     block, kept = launch.body.block, dict[int, SSAValue]()
     for op in [op for op in block.walk() if isinstance(op, arith.ConstantOp)]:
         assert isa(op.value, IntegerAttr)

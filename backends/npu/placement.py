@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ...dialects import nn, ssm
+from ...dialects.device import REASON, LaunchOp, computing_ops
 from ...dialects.functions import is_tensor_model
 from ...dialects.ports.tensors import remember_batch
 from ...lowering.rewriting import Pass
-from ...lowering.spiking.reasons import REASON
 from ...lowering.tensor.constants import FoldConstants
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import PLACE, FuseElementwise
@@ -31,14 +31,10 @@ def tensor_models(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if is_tensor_model(op)]
 
 
-def computing_ops(function: FuncOp) -> list[Operation]:
-    return [op for op in function.body.ops if not isinstance(op, nn.ConstantOp | ReturnOp)]
-
-
 def _require_unlowered(function: FuncOp) -> None:
     """Another backend's ops are not ours to place, even on the host."""
     for op in computing_ops(function):
-        if not isinstance(op, nn.Offloaded) and op.dialect_name() not in _SOURCE_DIALECTS:
+        if not isinstance(op, LaunchOp) and op.dialect_name() not in _SOURCE_DIALECTS:
             raise NmcError(
                 f"expected nn and ssm ops, found {op.name}",
                 op,
@@ -82,7 +78,7 @@ class PlaceOnNpu(Pass):
     def _place(self, function: FuncOp) -> None:
         machine, lacking = machine_of(function), dict[Operation, str]()
         for op in computing_ops(function):
-            if isinstance(op, nn.Offloaded):
+            if isinstance(op, LaunchOp):
                 continue
             place, lack = op.attributes.get(PLACE), _lacks(op, machine)
             if place not in (None, StringAttr("host"), StringAttr("npu")):
@@ -110,7 +106,7 @@ def npu_runs(function: FuncOp) -> list[list[Operation]]:
     """The longest runs of ops on the NPU."""
     ops = computing_ops(function)
     if unplaced := [
-        op for op in ops if PLACE not in op.attributes and not isinstance(op, nn.Offloaded)
+        op for op in ops if PLACE not in op.attributes and not isinstance(op, LaunchOp)
     ]:
         raise NmcError(
             f"{unplaced[0].name} has no {PLACE}", unplaced[0], hint="run --place-on-npu first"

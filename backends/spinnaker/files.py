@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from ...artifact.networks import Document, require_converted, save_chip
 from ...dialects.arrays import Tensor
 from ...dialects.core import to_spans
 from ...dialects.models import networks_in
@@ -17,8 +18,6 @@ from ...dialects.spinnaker.models import WEIGHT_BITS, Cell
 from ...dialects.spinnaker.routing import INDEX_BITS, RouterOp
 from ...lowering.mapping.layout import read_layout
 from ...support.diagnostics import NmcError
-from ..chip_files import Document, require_converted, save_chip
-from ..store import digest
 from .scaling import section_of
 from .senders import MONITOR, keys_of, senders_of
 
@@ -116,7 +115,6 @@ def _describe(network: NetworkOp, memory: _Memory) -> Document:
             {"chip": op.chip, "entries": ["{:08x} {:08x} {:06x}".format(*row) for row in op.rows]}
             for op in routers
         ],
-        "memory_sha256": digest(bytes(memory.content)),
     }
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
 
+from ...artifact.networks import Document, StoredPopulation, load_chip
+from ...artifact.store import loading, read_file
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import from_spans
 from ...dialects.neuron.projections import LABEL, PLASTICITY
@@ -20,8 +22,6 @@ from ...dialects.spinnaker.models import MOST_WEIGHT, WEIGHT_BITS, Fixed, Float,
 from ...dialects.spinnaker.routing import CORE_NEURONS, Chip, RouterOp, Row
 from ...dialects.spinnaker.rules import FIXED_RULES
 from ...lowering.neuron import algebra
-from ..chip_files import Document, StoredPopulation, load_chip
-from ..store import digest, read_file, reading, require_unchanged
 from .files import DELAY_BIT, MACHINE, MEMORY, RECEPTOR_BIT
 from .learning import plastic_weights
 from .mesh import deliver
@@ -37,7 +37,7 @@ def load(folder: Path) -> ModuleOp:
 def _build(
     folder: Path, machine: Document, stored: Sequence[StoredPopulation]
 ) -> Iterator[Operation]:
-    memory = _read_memory(folder / MEMORY, machine["memory_sha256"])
+    memory = _read_memory(folder / MEMORY)
     tables = {_chip(router): list(map(_entry, router["entries"])) for router in machine["routers"]}
     for population in stored:
         yield _population(population, machine, memory)
@@ -46,10 +46,9 @@ def _build(
         yield RouterOp.of(chip, machine["router_entries"], entries)
 
 
-def _read_memory(path: Path, expected: str) -> Tensor:
-    require_unchanged(path, digest(content := read_file(path)), expected)
-    with reading(path, "an image of 32-bit words"):
-        return np.frombuffer(content, "<u4")
+def _read_memory(path: Path) -> Tensor:
+    with loading(path, "an image of 32-bit words"):
+        return np.frombuffer(read_file(path), "<u4")
 
 
 def _chip(entry: Document) -> Chip:

@@ -1,5 +1,6 @@
 """StableHLO, which XLA and IREE compile."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from ..exported import OPTIONS, ExportBackend
@@ -10,4 +11,4 @@ from .conversion import ConvertNnToStablehlo
 class StablehloBackend(ExportBackend):
     info: ClassVar = BackendInfo("stablehlo", "1", default_target="stablehlo", options=OPTIONS)
     conversion: ClassVar = ConvertNnToStablehlo
-    script: ClassVar = "run_xla.py"
+    script: ClassVar = Path(__file__).parent / "scripts" / "run.py"

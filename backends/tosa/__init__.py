@@ -9,23 +9,22 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ...dialects import text, tosa
+from ...dialects.device import is_partitioned
 from ...dialects.functions import is_tensor_model, returned
 from ...dialects.models import only_model
 from ...dialects.ports.scalars import refuse_scalar_programs
 from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...dialects.tosa.ports import CODINGS, codings_of
-from ...dialects.turns import takes_turns
 from ...lowering.export.conversion import StripNmc
 from ...support.diagnostics import NmcError
-from ..exported import DRIVER_SCRIPTS, FORMAT_VERSION, SIGNATURE, read_model, write_model
+from ..exported import read_model, write_model
 from ..interface import Backend, BackendInfo, Config, Option, integer_in
-from ..store import copy_scripts, save_document, shared_scripts
 from .conversion import ConvertNnToTosa, require_samples
 from .legalisation import LegaliseForTosa
 from .transposes import CancelTransposes
 from .unrolling import MAX_STEPS, UnrollScans
 
-_SCRIPTS = {"run.py": ("nmc.backends.tosa", "scripts/run.py"), **shared_scripts(*DRIVER_SCRIPTS)}
+_SCRIPT = Path(__file__).parent / "scripts" / "run.py"
 
 
 def _ports(function: FuncOp) -> dict[str, list[dict[str, Any]]]:
@@ -61,7 +60,7 @@ class TosaBackend(Backend):
         super().validate(module, config)
         refuse_scalar_programs(module, config.target.name)
         model = only_model(module)[1]
-        if not is_tensor_model(model) or takes_turns(model):
+        if not is_tensor_model(model) or is_partitioned(model):
             raise NmcError(
                 "TOSA takes a tensor model, but this is a spiking network or a model over time",
                 model,
@@ -88,15 +87,12 @@ class TosaBackend(Backend):
             raise NmcError("expected an integer graph", function, hint="run convert-nn-to-tosa")
         ports = _ports(function)
         signature = {
-            "format_version": FORMAT_VERSION,
-            "model_sha256": write_model(folder, text.to_text(ModuleOp([function.clone()]))),
             "batched": is_batched(function),
             "over_time": None,
             "inputs": [port | {"accepts": None} for port in ports["inputs"]],
             "outputs": ports["outputs"],
         }
-        save_document(folder / SIGNATURE, signature)
-        copy_scripts(folder, _SCRIPTS)
+        write_model(folder, text.to_text(ModuleOp([function.clone()])), signature, _SCRIPT)
         return {"ports": ports}
 
     def load(self, folder: Path) -> ModuleOp:

@@ -14,7 +14,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.functions import returned
 from ...dialects.ports.tensors import tensor_ports
 from ...dialects.tosa.ports import codings_of
-from ...interpreter.execution.functions import Function
+from ...interpreter.execution.executable import Function
 from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from ...artifact.networks import Document, require_converted, save_chip
 from ...dialects.arrays import Tensor
 from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, Population
@@ -19,7 +20,6 @@ from ...dialects.truenorth import (
     coordinates,
 )
 from ...support.diagnostics import NmcError
-from ..chip_files import Document, require_converted, save_chip
 from ..indices import ranks
 from . import sanafe_yaml
 

@@ -9,6 +9,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from ...artifact.networks import Document, StoredPopulation, read_network, read_population
+from ...artifact.store import ArrayStore, load_document, read_json
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.models import require_within
 from ...dialects.truenorth import (
@@ -20,9 +22,7 @@ from ...dialects.truenorth import (
     Neuron,
     NeuronsOp,
 )
-from ..chip_files import Document, StoredPopulation, read_network, read_population
 from ..indices import first_indices
-from ..store import ArrayStore, load_document, read_json
 from .circuit import crossbars, parameters
 from .files import FIELDS, NAMES, RANC
 

@@ -9,8 +9,7 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.ports.interface import Interface, code_of
-from ...interpreter.execution.executable import Executable, State
-from ...interpreter.execution.functions import Function
+from ...interpreter.execution.executable import Executable, Function, State
 from ...support.diagnostics import NmcError
 from .host import Host, Stopped
 

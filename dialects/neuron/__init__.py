@@ -9,10 +9,8 @@ from .network import NetworkOp
 from .projections import Projection, ProjectionOp
 from .recorders import OutputOp, ProbeOp, Result, Transform
 from .rules import Reward, RewardedStdp, Rule, Stdp
-from .run import RunOp
 from .signal import Signal
 from .sources import InputOp, Population, PopulationOp, Source
-from .stages import BufferOp, ResultOp, StagesOp
 from .transforms import MaxPoolOp, SoftmaxOp
 from .weights import Conv, Dense, Sparse, Weights
 
@@ -29,10 +27,6 @@ DIALECT = Dialect(
         MaxPoolOp,
         OutputOp,
         ProbeOp,
-        StagesOp,
-        BufferOp,
-        ResultOp,
-        RunOp,
     ],
     [
         Signal,
@@ -53,7 +47,6 @@ DIALECT = Dialect(
 __all__ = [
     "DIALECT",
     "AlwaysOn",
-    "BufferOp",
     "Conv",
     "Dense",
     "InputOp",
@@ -70,16 +63,13 @@ __all__ = [
     "Projection",
     "ProjectionOp",
     "Result",
-    "ResultOp",
     "Reward",
     "RewardedStdp",
     "Rule",
-    "RunOp",
     "Signal",
     "SoftmaxOp",
     "Source",
     "Sparse",
-    "StagesOp",
     "Stdp",
     "Sum",
     "Transform",

@@ -4,7 +4,6 @@ from xdsl.ir import Dialect
 
 from .base import (
     ConstantOp,
-    Offloaded,
     TensorOp,
     broadcast_shape,
     check_axis,
@@ -133,7 +132,6 @@ __all__ = [
     "MaximumOp",
     "MinimumOp",
     "MulOp",
-    "Offloaded",
     "PoolOp",
     "PowOp",
     "ReduceMaxOp",

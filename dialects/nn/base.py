@@ -161,7 +161,3 @@ class TensorOp(IRDLOperation, ABC):
         return cls.create(
             operands=operands, properties=properties, attributes=extra, result_types=types
         )
-
-
-class Offloaded(IRDLOperation, ABC):
-    """An op of a tensor model that a device runs. Passes on tensors leave its inside alone."""

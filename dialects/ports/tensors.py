@@ -9,6 +9,7 @@ from xdsl.utils.hints import isa
 
 from ...support.diagnostics import NmcError
 from .. import nn, ssm
+from ..device import input_ranges, is_step
 from ..functions import is_tensor_model, port_names, returned
 from ..loops import element_of
 from ..neuron.signal import Range
@@ -33,14 +34,15 @@ def index_range(value: SSAValue) -> Range | None:
 
 def tensor_ports(function: FuncOp) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
     """The inputs and the outputs, of a tensor model or of what it has been lowered to."""
-    if is_tensor_model(function) and _GIVES not in function.attributes:
+    if (is_tensor_model(function) or is_step(function)) and _GIVES not in function.attributes:
         for type in (*function.function_type.inputs, *function.function_type.outputs):
             if element_of(type) != f32:
                 raise NmcError(f"expected a model to take and give f32, found {type}", function)
         takes, gives = port_names(function)
+        ranges = input_ranges(function) if is_step(function) else {}
         return (
             tuple(
-                Port(n, nn.shape_of(v), index_range(v))
+                Port(n, nn.shape_of(v), index_range(v) or ranges.get(v))
                 for n, v in zip(takes, function.args, strict=True)
             ),
             tuple(Port(n, nn.shape_of(v)) for n, v in zip(gives, returned(function), strict=True)),

@@ -1,5 +1,5 @@
 // RUN: nmc-opt %s --split-input-file --verify-diagnostics
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -9,11 +9,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{a memory to be dram or scratchpad or accumulator, found cache}}
   %b = npu.alloc "cache" 4 x "f32" at %c0
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -23,11 +23,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{expected 1 strides, found 0}}
   %v = npu.view %far at %c0 [%c0] strides []
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -37,11 +37,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{a load's source to be dram, found scratchpad}}
   npu.load %s to %s
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -51,11 +51,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{a vector to be scratchpad or accumulator, found dram}}
   npu.vector "relu $0"(%d) to %s
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -65,11 +65,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{a factor to be scratchpad, found dram}}
   npu.matmul "weight_stationary" %d, %s to %a accumulate %c0
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -79,11 +79,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{f32 f32 f32 or i8 i8 i32, found i8 i8 f32}}
   npu.matmul "weight_stationary" %s, %s to %a accumulate %c0
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -93,11 +93,11 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{an earlier value, found '$1'}}
   npu.vector "add $0 $1"(%s) to %s
-}
+}}
 
 // -----
 
-npu.launch on {} : () -> () {
+device.launch on "npu" : () -> () { npu.program on {} {
   %c0 = arith.constant 0 : index
   %far = npu.alloc "dram" 4 x "f32" at %c0
   %near = npu.alloc "scratchpad" 4 x "i8" at %c0
@@ -107,4 +107,4 @@ npu.launch on {} : () -> () {
   %a = npu.view %held at %c0 [] strides []
   // expected-error @below {{expected 2 sources, found 1}}
   npu.reduce "dot"(%s) to %a
-}
+}}

@@ -10,4 +10,4 @@ neuron.network @net dt 0.001 {
   neuron.output "y" = @v : <1>
 }
 // CHECK: error: UNSUPPORTED_OP: neither the chip nor the NPU takes this stage: 'v' gives real numbers
-// HOST: attributes {host
+// HOST: on "host"

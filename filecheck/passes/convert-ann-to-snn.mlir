@@ -12,7 +12,7 @@ func.func @model(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
 // CHECK:      nmc.note model "model": "has 1 ReLU layer, {{.*}} over 16 steps
 // CHECK-NOT:  nn.linear
 // CHECK:      nn.round
-// CHECK:      %[[SPIKES:.*]] = neuron.run %{{.*}} : tensor<2x16x2xf32> {
+// CHECK:      %[[SPIKES:.*]] = device.launch %{{.*}} on "chip" : {{.*}} -> tensor<2x16x2xf32> {
 // CHECK:        neuron.input @input1 : counts<2, -8 to 16>
 // CHECK:        neuron.population @relu1 : spikes<2> = #neuron.lif<reset zero>
 // CHECK:        neuron.projection @input1 -> @relu1 bits 8

@@ -14,7 +14,7 @@ func.func @model(%x: tensor<1x2xf32>) -> tensor<1x1xf32> {
 // CHECK:      nmc.note rounding "dense1": "weights rounded to 4 bits, {{.*}} on inputs of 4 bits"
 // CHECK:      nmc.note rounding "dense2": "weights rounded to 4 bits, {{.*}} on inputs of 2 bits"
 // CHECK:      nn.round
-// CHECK:      neuron.run
+// CHECK:      device.launch
 // CHECK:      neuron.input @codes : counts<2x1x1, 0 to 15>
 // CHECK-NEXT: akida.weights @codes -> @dense1 bits 4 dense<2x2xi8: {{..}}7, -3], [1, 7]]>
 // CHECK-NEXT: akida.layer @dense1 : counts<2x1x1, 0 to 3> = #akida.activation<2>

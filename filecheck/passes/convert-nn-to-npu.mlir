@@ -7,7 +7,7 @@ func.func @f(%x: tensor<40x32xf32>, %w: tensor<32x16xf32>) -> tensor<40x16xf32> 
 }
 
 // Three tiles of rows, the last one short, each summed in two steps from alternating slots.
-// CHECK:     npu.launch %x, %w
+// CHECK:     device.launch %x, %w on "npu"
 // CHECK:     npu.kernel "matmul1"
 // CHECK:       scf.for %{{.*}} = %c0 to %c3
 // CHECK:         arith.minsi

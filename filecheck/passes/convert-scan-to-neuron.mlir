@@ -14,7 +14,7 @@ func.func @f(%u: tensor<3x1xf32>) -> tensor<3x1xf32> {
 
 // CHECK: nmc.note rounding "scan1": "A rounded to 16 bits, off by at most 0;
 // CHECK: nn.round
-// CHECK: neuron.run
+// CHECK: device.launch
 // CHECK:   neuron.population @scan1_states : counts<1x2, -32767 to 32767> = #ssm.mode
 // CHECK:     a_real = array<2xi32: [16384, -8192]>
 // CHECK:   neuron.projection @scan1_input -> @scan1_states bits 8

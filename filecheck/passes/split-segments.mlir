@@ -17,9 +17,10 @@ neuron.network @net dt 1.0 {
 }
 
 // The loop of @b and @c stays whole.
-// CHECK:      neuron.buffer @a : spikes<1>
-// CHECK-NEXT: neuron.network @stage0 {{.*}}needs 2 chips, but the limit is 1
-// CHECK:      neuron.network @stage1
+// CHECK:      %[[A:.*]] = device.launch {{.*}}needs 2 chips, but the limit is 1
+// CHECK:        neuron.output "@a" = @a
+// CHECK:      device.launch %[[A]] on "chip"
+// CHECK-NEXT:   neuron.network @stage1
 // CHECK-NEXT:   neuron.input @a
 // CHECK-NEXT:   neuron.population @b
 // CHECK:        neuron.population @c

@@ -12,16 +12,15 @@ neuron.network @net dt 1.0 {
   neuron.output "y" = @li : <1>
 }
 
-// CHECK:      neuron.stages @net {
-// CHECK-NEXT:   neuron.input @x : real<1>
-// CHECK-NEXT:   neuron.buffer @lif : spikes<1>
-// CHECK-NEXT:   neuron.network @stage0 dt 1.0 {
-// CHECK:          neuron.population @clock
-// CHECK:          neuron.output "@lif" = @lif : <1>
-// CHECK:        neuron.network @stage1 dt 1.0 attributes {host, reason = "'li' gives real numbers
-// CHECK-NEXT:     neuron.population @clock
-// CHECK-NEXT:     neuron.input @lif : spikes<1>
-// CHECK:          neuron.projection @lif -> @li delay 2
-// CHECK-NEXT:     neuron.output "y" = @li : <1>
-// CHECK-NEXT:   }
-// CHECK-NEXT:   neuron.result "y"
+// CHECK:      func.func @net(%[[X:.*]]: tensor<1xf32> {nmc.name = "x"}) {{.*}}nmc.step_states = 0
+// CHECK-NEXT:   %[[LIF:.*]] = device.launch %[[X]] on "chip"
+// CHECK-NEXT:     neuron.network @stage0 dt 1.0 {
+// CHECK:            neuron.population @clock
+// CHECK:            neuron.output "@lif" = @lif : <1>
+// CHECK:        %[[Y:.*]] = device.launch %[[LIF]] on "host" attributes {reason = "'li' gives real numbers
+// CHECK-NEXT:     neuron.network @stage1 dt 1.0 {
+// CHECK-NEXT:       neuron.population @clock
+// CHECK-NEXT:       neuron.input @lif : spikes<1>
+// CHECK:            neuron.projection @lif -> @li delay 2
+// CHECK-NEXT:       neuron.output "y" = @li : <1>
+// CHECK:        func.return %[[Y]]

@@ -18,7 +18,7 @@ func.func @m(%0: tensor<?x?x2xf32> {nmc.name = "x"}) -> (tensor<?x?x1xf32> {nmc.
   func.return %1 : tensor<?x?x1xf32>
 }
 // CHECK: func.func @m({{.*}} attributes {nmc.step_states = 1 : i64}
-// CHECK: neuron.run
+// CHECK: device.launch
 // CHECK: neuron.population @a
 // CHECK: neuron.projection @x -> @a
 // CHECK: nn.linear

@@ -16,8 +16,8 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError
+from ...support.numpy_files import DAMAGE, open_archive, read_member
 from ...support.reading import reading
-from ..packed import DAMAGE, open_archive, read_member
 from ..tracing.ports import Input
 from ..tracing.trace import MALFORMED
 from ..weights import PICKLES, from_bytes

@@ -7,20 +7,18 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from ...dialects.device import is_partitioned, is_step
 from ...dialects.functions import entry_points
 from ...dialects.models import only_model
-from ...dialects.neuron import NetworkOp, RunOp, StagesOp
+from ...dialects.neuron import NetworkOp
 from ...dialects.ports.interface import MACHINE
 from ...dialects.ports.networks import Port
 from ...dialects.ports.scalars import check_program, is_scalar_program, scalar_ports
 from ...dialects.ports.tensors import has_tensor_ports, tensor_ports
-from ...dialects.stepping import is_step
 from ...support.diagnostics import NmcError, UsageError, suggest
 from ...support.plugins import named_entries
-from .executable import Executable
-from .functions import Function, in_turns
-from .staged import StagedExecutable
-from .stepping import StepExecutable
+from .executable import Executable, Function
+from .partitioned import Partitioned
 
 
 def runnable(module: ModuleOp) -> Operation:
@@ -59,7 +57,7 @@ def _simulator(op: Operation, hook: str) -> Callable[[Any], Any] | None:
     """A function of the backend's simulator that `op` asks for, from the group `nmc.simulators`.
 
     An op asks by its `nmc.machine`, an attribute, its dialect, or that of an op within it. The
-    hooks are `function` and `executable` for a whole model, `launch` for an offloaded op, and
+    hooks are `function` and `executable` for a whole model, `launch` for a launched program, and
     `expanded`, which rewrites a network in shared ops.
     """
     known, marks = named_entries("nmc.simulators"), [*op.attributes, op.dialect_name()]
@@ -87,21 +85,27 @@ def tensor_function(op: FuncOp, engine: str = "native", opt_level: int = 2) -> F
     load = _engine(engine, opt_level)
     if simulate := _simulator(op, "function"):
         return simulate(op)
+    if is_partitioned(op):
+        return _partitioned(op, engine, opt_level).as_function()
+    return load().on_tensors(op, opt_level)
 
-    def on_device(launch: Operation) -> Function:
-        if isinstance(launch, RunOp):
-            from .offloading import run_network
 
-            return run_network(launch, engine, opt_level)
-        if simulate := _simulator(launch, "launch"):
-            return simulate(launch)
-        raise NmcError(f"no engine can run {launch.name}", launch)
+def _partitioned(op: FuncOp, engine: str, opt_level: int) -> Partitioned:
+    def on_device(program: Operation) -> Function:
+        if simulate := _simulator(program, "launch"):
+            return simulate(program)
+        raise NmcError(f"no engine can run {program.name}", program)
 
-    return in_turns(op, lambda part: load().on_tensors(part, opt_level), on_device)
+    return Partitioned(
+        op,
+        lambda part: tensor_function(part, engine, opt_level),
+        on_device,
+        lambda network: executable(network, engine, opt_level),
+    )
 
 
 def executable(op: Operation, engine: str = "native", opt_level: int = 2) -> Executable:
-    """Prepare a model function, a network, stages or a loop-level function, leaving it as it is."""
+    """Prepare a model function, a network, a step or a loop-level function, leaving it as it is."""
     load = _engine(engine, opt_level)
     if takes_tensors(op):
         raise NmcError("expected a model over time, found a tensor model", op)
@@ -110,13 +114,7 @@ def executable(op: Operation, engine: str = "native", opt_level: int = 2) -> Exe
     if simulate := _simulator(op, "executable"):
         return simulate(op)
     if is_step(op):
-        return StepExecutable(
-            op,
-            lambda part: tensor_function(part, engine, opt_level),
-            lambda network: executable(network, engine, opt_level),
-        )
-    if isinstance(op, StagesOp):
-        return StagedExecutable(op, lambda network: executable(network, engine, opt_level))
+        return _partitioned(op, engine, opt_level)
     if not isinstance(op, FuncOp | NetworkOp):
         raise NmcError(f"expected a func.func or a neuron.network to run, found {op.name}", op)
     expand = _simulator(op, "expanded")

@@ -1,15 +1,18 @@
-"""What every engine provides: a program that advances a batch of samples by some ticks."""
+"""What every engine provides: a function for a tensor model, or an executable over time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.ports.networks import Port
 from ...support.diagnostics import NmcError, UsageError
+
+Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
+"""Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""
 
 
 @dataclass(eq=False)

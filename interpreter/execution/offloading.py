@@ -1,25 +1,21 @@
-"""Running the networks inside a tensor model, and finding what reaches them."""
+"""Finding what reaches the networks inside a tensor model."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
-from ...dialects.functions import returned
-from ...dialects.neuron import RunOp
+from ...dialects.device import LaunchOp
+from ...dialects.functions import giving, returned
 from ...dialects.ports.tensors import tensor_ports
-from ...dialects.turns import giving
 from .engines import tensor_function
-from .functions import Function
-from .runner import Runner
 
 _CHUNK_VALUES = 1 << 24
 
 
-def by_name(op: RunOp, operands: Sequence[Tensor]) -> dict[str, Tensor]:
+def by_name(op: LaunchOp, operands: Sequence[Tensor]) -> dict[str, Tensor]:
     """[samples, ...] operands as the network takes them, with each row a sample of its own."""
     steps = op.leading[-1]
     return {
@@ -28,29 +24,13 @@ def by_name(op: RunOp, operands: Sequence[Tensor]) -> dict[str, Tensor]:
     }
 
 
-def run_network(op: RunOp, engine: str, opt_level: int) -> Function:
-    op = op.clone()
-    runner = Runner(ModuleOp([op.network.clone()]), engine, opt_level)
-    names = [port.port for port in op.output_ports]
-
-    def run(inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
-        results = runner.run(by_name(op, inputs), threads)
-        results = {names[0]: results} if len(runner.outputs) == 1 else results
-        return [
-            results[name].reshape(-1, *nn.shape_of(value))
-            for name, value in zip(names, op.outputs, strict=True)
-        ]
-
-    return run
-
-
 def in_chunks(
     function: FuncOp, samples: Sequence[Tensor], engine: str, threads: int = 1
 ) -> Iterator[list[Tensor]]:
     """The results of a tensor model, a few samples at a time."""
     run = tensor_function(function, engine)
-    trains = [v for op in function.body.ops if isinstance(op, nn.Offloaded) for v in op.results]
-    trains += [v for op in function.body.ops if isinstance(op, nn.Offloaded) for v in op.operands]
+    trains = [v for op in function.body.ops if isinstance(op, LaunchOp) for v in op.results]
+    trains += [v for op in function.body.ops if isinstance(op, LaunchOp) for v in op.operands]
     width = sum(int(np.prod(nn.shape_of(value))) for value in (*trains, *returned(function)))
     count, ports = max(1, _CHUNK_VALUES // width), tensor_ports(function)[0]
     for first in range(0, len(samples[0]), count):
@@ -58,7 +38,7 @@ def in_chunks(
         yield run([x.reshape(-1, *p.shape) for p, x in zip(ports, parts, strict=True)], threads)
 
 
-def arrivals(op: RunOp, samples: Sequence[Tensor], engine: str) -> Iterator[dict[str, Tensor]]:
+def arrivals(op: LaunchOp, samples: Sequence[Tensor], engine: str) -> Iterator[dict[str, Tensor]]:
     """What the network receives when the model around it is given `samples`."""
     function = op.parent_op()
     assert isinstance(function, FuncOp)

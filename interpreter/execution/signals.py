@@ -10,11 +10,11 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects import syntax
 from ...dialects.arrays import Tensor
+from ...dialects.device import launch_around
 from ...dialects.meta import calibration_of, module_of
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population, ProbeOp, Projection
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.neuron.run import run_around
 from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...support.diagnostics import NmcError
 from .engines import runnable, takes_tensors
@@ -48,7 +48,7 @@ def stream_signals(
     """Run `x`, then `extra_steps` of silence. Gives [samples, steps, neurons] for each watch.
 
     Indices and units are the module's own, not the source model's. Step t answers input step t.
-    In a tensor model each `neuron.run` has chunks of its own, whose samples are its rows.
+    In a tensor model each `device.launch` has chunks of its own, whose samples are its rows.
     """
     if not takes_tensors(model := runnable(module)):
         return _stream(*_watching(module, watches, 0, engine), x, extra_steps)
@@ -64,7 +64,7 @@ def stream_nested(
     engine: str = "native",
 ) -> Iterator[dict[Watch, Tensor]]:
     """`stream_signals` for a tensor model, on a [samples, *shape] array for each input."""
-    homes = list(map(run_around, networks_in(module)))
+    homes = list(map(launch_around, networks_in(module)))
     for op in dict.fromkeys(homes[watch.stage] for watch in watches):
         assert op is not None
         own = [watch for watch in watches if homes[watch.stage] is op]
@@ -132,7 +132,7 @@ def calibration_samples(function: FuncOp, most_rows: int = _CALIBRATION_ROWS) ->
 
 def calibration_extent(network: NetworkOp) -> tuple[int, int]:
     """The samples and the steps that `calibration_signals` gives for a network."""
-    if (op := run_around(network)) is None or not op.leading:
+    if (op := launch_around(network)) is None or not op.leading:
         return next(iter(calibration_of(module_of(network)).values())).values.shape[:2]
     function, (*rows, steps) = op.parent_op(), op.leading
     assert isinstance(function, FuncOp)

@@ -7,9 +7,9 @@ from xdsl.ir import Block, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
+from ...dialects.device import mark_step, next_states, step_inputs
 from ...dialects.functions import function_from, name_ports, port_names
 from ...dialects.meta import calibration_of, module_of
-from ...dialects.stepping import mark_step, next_states, step_inputs
 from ...support.diagnostics import NmcError
 from .engines import executable
 
@@ -26,14 +26,15 @@ def _calibrated(watching: FuncOp, model: FuncOp, count: int) -> Iterator[list[Te
     if missing := [port.name for port in program.inputs if port.name not in data]:
         raise NmcError(f"expected calibration data for '{missing[0]}'", model)
     arrays = [data[port.name].values for port in program.inputs]
-    (batch, steps), lag = arrays[0].shape[:2], program.outputs[0].lag
+    (batch, steps), lag = arrays[0].shape[:2], max(port.lag for port in program.outputs)
     kept = range(0, batch, -(-batch // _MOST_SAMPLES))
     stride = max(1, _CHUNK_VALUES // (steps * sum(port.size for port in program.outputs)))
     for first in range(0, len(kept), stride):
         ticks = program.advance(
             [x[list(kept[first : first + stride])] for x in arrays], extra_steps=lag
         )
-        yield [y[:, lag:] for y in ticks[:count]]
+        pairs = zip(program.outputs[:count], ticks, strict=False)
+        yield [y[:, port.lag : port.lag + steps] for port, y in pairs]
 
 
 def recur_values(model: FuncOp, values: Sequence[SSAValue]) -> Iterator[list[Tensor]]:

@@ -9,11 +9,11 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
+from ...dialects.device import runs_on_host
 from ...dialects.meta import NoteOp
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, PopulationOp, ProjectionOp, Sum
 from ...dialects.neuron.models import NeuronModel
 from ...dialects.neuron.signal import BINARY
-from ...dialects.neuron.stages import runs_on_host
 from ...support.diagnostics import NmcError
 from ..neuron.linear_ops import linear_map
 from ..neuron.networks import is_committed

@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ...dialects import nn, ssm
+from ...dialects.device import LaunchOp
 from ...dialects.functions import is_tensor_model, port_names, returned
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.nn import shape_of
@@ -75,7 +76,7 @@ class _Lowering:
             case _:
                 hint = (
                     "`nmc run` runs it between the host's parts"
-                    if isinstance(op, nn.Offloaded)
+                    if isinstance(op, LaunchOp)
                     else None
                 )
                 raise NmcError(f"there is no kernel for {op.name}", op, hint=hint)

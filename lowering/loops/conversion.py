@@ -6,7 +6,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.neuron import NetworkOp, StagesOp
+from ...dialects.device import launch_around
+from ...dialects.neuron import NetworkOp
 from ...dialects.ports.loops import describe, describe_learning, leading_arguments
 from ...dialects.ports.networks import Port, network_ports, weight_ports
 from ...interpreter.execution.alarms import watched_in
@@ -33,7 +34,7 @@ class ConvertNeuronToLoops(NetworkPass):
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         self.check_ranges(lanes=(1, 64), block=(1, 1024))
-        if isinstance(network.parent_op(), StagesOp):
+        if launch_around(network):
             raise NmcError(
                 "a program of several stages cannot become one function",
                 network,

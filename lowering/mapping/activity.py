@@ -9,9 +9,9 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import ActivityOp
+from ...dialects.device import runs_on_host
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Source
-from ...dialects.neuron.stages import runs_on_host
 from ..quantise.calibration import spike_rates
 from ..rewriting import PatternPass
 

@@ -7,10 +7,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Array
+from ...dialects.device import runs_on_host
 from ...dialects.meta import CalibrationOp, add_note, calibration_of, prepend
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population
-from ...dialects.neuron.stages import runs_on_host
 from ...dialects.syntax import dictionary
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.runner import Runner

@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.meta import TargetOp
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
-    BufferOp,
     InputOp,
     OutputOp,
     Population,
@@ -63,8 +62,7 @@ class AddProbes(Pass):
 def _layers(module: ModuleOp) -> dict[str, Source]:
     """What a probe may name. A stage's input is the model's only if no layer has its name."""
     sources = [layer for net in networks_in(module) for layer in net.sources.values()]
-    buffers = {op.symbol for op in module.walk() if isinstance(op, BufferOp)}
-    inputs = {x.symbol: x for x in sources if isinstance(x, InputOp) and x.symbol not in buffers}
+    inputs = {x.symbol: x for x in sources if isinstance(x, InputOp)}
     return {**inputs, **{x.symbol: x for x in sources if isinstance(x, Population | Transform)}}
 
 

@@ -15,12 +15,12 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
+from ...dialects.device import is_step
+from ...dialects.functions import giving
 from ...dialects.meta import calibration_of, module_of
 from ...dialects.models import networks_in
 from ...dialects.neuron import Source
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.stepping import is_step
-from ...dialects.turns import giving
 from ...interpreter.execution.offloading import in_chunks
 from ...interpreter.execution.signals import (
     Watch,

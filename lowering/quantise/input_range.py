@@ -9,9 +9,10 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Array
+from ...dialects.device import is_step, launch_around, step_inputs
+from ...dialects.functions import port_names
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
-from ...dialects.neuron.run import run_around
 from ...dialects.neuron.signal import BINARY, Range
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
@@ -35,13 +36,14 @@ def expected_range(op: Source) -> Range:
 
 def _sample(op: InputOp) -> Array | None:
     """Values that reach an input in the calibration data, with the least and the greatest."""
-    data, run = calibration_of(module_of(op)), run_around(op)
+    data, run = calibration_of(module_of(op)), launch_around(op)
     if not data or run is None:
         return data.get(op.symbol)
     function, ports = run.parent_op(), (port.symbol for port in run.input_ports)
     assert isinstance(function, FuncOp)
-    if (fed := dict(zip(ports, run.inputs, strict=True)).get(op.symbol)) is None:
-        return None
+    fed = dict(zip(ports, run.inputs, strict=True))[op.symbol]
+    if is_step(function) and fed in step_inputs(function):
+        return data.get(port_names(function)[0][function.args.index(fed)])
     return Array.of(np.concatenate([np.unique(x) for (x,) in calibration.values(function, [fed])]))
 
 

@@ -14,10 +14,10 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
+from ...dialects.device import is_step
 from ...dialects.functions import is_tensor_model
 from ...dialects.meta import add_note
 from ...dialects.ports.tensors import remember_batch
-from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
 from ...support.formatting import counted
 from ..neuron import algebra

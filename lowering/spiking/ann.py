@@ -8,23 +8,22 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 
+from ...dialects.device import REASON, is_partitioned, is_step
 from ...dialects.functions import is_kernel, is_tensor_model
 from ...dialects.meta import change_model
 from ...dialects.models import networks_in
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import has_recur
-from ...dialects.stepping import is_step
-from ...dialects.turns import takes_turns
 from ...support.diagnostics import NmcError, UsageError, log
 from ...targets import target_of
 from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits
 from ..neuron.ssm_to_neuron import why_no_network
+from ..partition.reasons import grouped, listed, reasons_for
 from ..quantise.calibration import require_calibration, warn_unless_varied
 from ..rewriting import Pass
 from .layers import Plan
 from .neurons import Numbers
-from .reasons import REASON, grouped, listed, reasons_for
 from .stages import Coding, Converter
 
 MOST_STEPS = 1024
@@ -36,7 +35,7 @@ _OWN_SYNAPSES = 4
 
 @dataclass(frozen=True)
 class ConvertAnnToSnn(Pass):
-    """Turn ReLU layers into integrate-and-fire neurons that run for `steps`, in `neuron.run` ops.
+    """Turn ReLU layers into integrate-and-fire neurons that are launched to run for `steps`.
 
     It needs a target, calibration data and `approximate`. Weights are rounded to `bits`, by default
     the target's widest, and thresholds leave room in a sum of `sum_bits` and a state of
@@ -70,13 +69,13 @@ class ConvertAnnToSnn(Pass):
     def _convert(self, function: FuncOp) -> None:
         remember_batch(function)
         # With its scans on the chip, a model needs no rate code that the user has not allowed.
-        wanted = self.approximate or not takes_turns(function)
+        wanted = self.approximate or not is_partitioned(function)
         if wanted and (plan := _plan(function)).layers:
             self._check_request(function, len(plan.layers))
             converter = Converter(plan, self._coding(function), self._numbers(function))
             warn_unless_varied(converter.seen.values(), "thresholds")
             converter.convert()
-        if not takes_turns(function):
+        if not is_partitioned(function):
             _refuse(function)
         on_host = () if is_split(target_of(function)) else function.body.ops
         for names, reason in grouped(reasons_for(on_host)):

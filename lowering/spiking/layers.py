@@ -9,11 +9,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Tensor
+from ...dialects.device import REASON
 from ...dialects.ports.rows import keeps_rows
 from ...interpreter.evaluation import can_evaluate, evaluate
 from ..tensor.fusion import unfuse
 from .linear import WEIGHTED, Affine, Forms, is_linear
-from .reasons import REASON
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
+from ...dialects.device import REASON, LaunchOp, is_step
 from ...dialects.functions import is_tensor_model
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
@@ -19,14 +20,12 @@ from ...dialects.neuron import (
     OutputOp,
     PopulationOp,
     ProjectionOp,
-    RunOp,
     Signal,
     Sparse,
     Sum,
 )
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import mode
-from ...dialects.stepping import is_step
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import known_value
 from ...targets import target_of
@@ -34,7 +33,6 @@ from ..quantise.calibration import observe, require_calibration
 from ..rewriting import Pass
 from ..tensor.writing import apply_rules
 from .modes import FixedModes, Modes
-from .reasons import REASON
 
 # A scan's steps have no length. Estimates of cost need one.
 _DT = 1e-3
@@ -84,7 +82,7 @@ def _replace(op: ssm.ScanOp, name: str, modes: Modes, u: Tensor, bits: int) -> N
     fixed = FixedModes.of(modes, u, bits)
     new, most = Tensors(InsertPoint.before(op), op.location), mode.LARGEST_MESSAGE
     counts = new.clip(new.apply("round", new.mul(op.input, 1 / fixed.input_unit)), -most, most)
-    run = new.insert(RunOp.of(_network(name, fixed), [counts]))
+    run = new.insert(LaunchOp.of(_network(name, fixed), [counts]))
     for inner in run.walk():
         inner.location = op.location
     error = np.abs(fixed.a / 2**mode.STATE_SHIFT - modes.a).max()
@@ -100,7 +98,7 @@ def _replace(op: ssm.ScanOp, name: str, modes: Modes, u: Tensor, bits: int) -> N
 
 @dataclass(frozen=True)
 class ConvertScanToNeuron(Pass):
-    """Turn each diagonal or complex `ssm.scan` into `#ssm.mode` neurons, in a `neuron.run`.
+    """Turn each diagonal or complex `ssm.scan` into `#ssm.mode` neurons, in a `device.launch`.
 
     It needs a target and calibration data. Synapses have `bits`, by default the target's widest. A
     scan that the target cannot hold stays with the host, and is given a `reason`.

@@ -10,7 +10,8 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
 from ...dialects.arrays import Shape
-from ...dialects.functions import returned
+from ...dialects.device import LaunchOp
+from ...dialects.functions import needed_for, returned
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     AlwaysOn,
@@ -20,11 +21,9 @@ from ...dialects.neuron import (
     OutputOp,
     PopulationOp,
     Projection,
-    RunOp,
     Signal,
 )
 from ...dialects.tensors import Tensors
-from ...dialects.turns import needed_for
 from ...support.diagnostics import log
 from ..neuron import algebra
 from ..quantise.calibration import observe
@@ -114,7 +113,7 @@ class Converter:
         given = [layer for layer in layers if layer.output in wanted]
         ops += [OutputOp(x.name, x.name, self._shape(x.output)) for x in given]
         network = NetworkOp(f"stage{layers[0].stage}", _DT, ops)
-        run = build.insert(RunOp.of(network, [self._encode(build, v, codes[v]) for v in fed]))
+        run = build.insert(LaunchOp.of(network, [self._encode(build, v, codes[v]) for v in fed]))
         return {
             layer.output: self._decode(build, spikes, layer.output, codes[layer.output])
             for layer, spikes in zip(given, run.outputs, strict=True)

@@ -4,8 +4,7 @@ from xdsl.dialects.func import FuncOp
 
 from ...dialects.neuron import NetworkOp
 from ...dialects.ports.loops import is_loop_level
-from ...interpreter.execution.executable import Executable
-from ...interpreter.execution.functions import Function
+from ...interpreter.execution.executable import Executable, Function
 from ...lowering.neuron.ssm_to_neuron import why_no_network
 from .executable import NativeExecutable
 

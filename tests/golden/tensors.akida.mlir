@@ -24,7 +24,7 @@ builtin.module {
     %17 = nn.maximum %15, %16 : tensor<1x1x1x6x6xf32>
     %18 = nn.constant 255.0
     %19 = nn.minimum %17, %18 : tensor<1x1x1x6x6xf32>
-    %20 = neuron.run %19 : tensor<1x1x2x1x1xf32> {
+    %20 = device.launch %19 on "chip" : (tensor<1x1x1x6x6xf32>) -> tensor<1x1x2x1x1xf32> {
       neuron.network @sequence1 dt 0.001 {
         neuron.input @codes : counts<1x6x6, 0 to 255>
         akida.weights @codes -> @conv1 bits 8 conv<array<2x1x3x3xi8> over 1x6x6>

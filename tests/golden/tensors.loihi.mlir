@@ -22,7 +22,7 @@ builtin.module {
     %12 = nn.slice %11 axis 1 start 1 count 64 step 1 : tensor<1x64x1x4x4xf32>
     %13 = nn.slice %11 axis 1 start 0 count 64 step 1 : tensor<1x64x1x4x4xf32>
     %14 = nn.sub %12, %13 : tensor<1x64x1x4x4xf32>
-    %15 = neuron.run %14 : tensor<1x64x2x4x4xf32> {
+    %15 = device.launch %14 on "chip" : (tensor<1x64x1x4x4xf32>) -> tensor<1x64x2x4x4xf32> {
       neuron.network @stage1 dt 0.001 {
         neuron.input @input1 : counts<1x4x4, -8 to 16>
         loihi.compartments @clock : spikes<1> tier 0 = #loihi.cuba with(

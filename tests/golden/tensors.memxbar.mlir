@@ -11,7 +11,7 @@ builtin.module {
   func.func @cnn(%x: tensor<1x1x4x4xf32> {nmc.name = "image"}) -> (tensor<1x2xf32> {nmc.name = "scores"}) attributes {nmc.batched, nmc.summary = {calibrated = true, resources = {arrays = 2 : i64}}} {
     %bias = nn.constant array<2x1x1xf32>
     %0 = nn.reshape %x : tensor<1x1x16xf32>
-    %1 = neuron.run %0 : tensor<1x1x32xf32> {
+    %1 = device.launch %0 on "chip" : (tensor<1x1x16xf32>) -> tensor<1x1x32xf32> {
       neuron.network @layer0 dt 1.0 {
         neuron.input @layer0.input : real<16>
         neuron.population @layer0 : real<32> = #neuron.sum
@@ -38,7 +38,7 @@ builtin.module {
     %pooled = nn.max_pool2d %active size [2, 2] stride [2, 2] padding [0, 0, 0, 0] attributes {reason = "is not a lone product with constant weights"} : tensor<1x2x2x2xf32>
     %flat = nn.reshape %pooled : tensor<1x8xf32>
     %2 = nn.reshape %flat : tensor<1x1x8xf32>
-    %3 = neuron.run %2 : tensor<1x1x2xf32> {
+    %3 = device.launch %2 on "chip" : (tensor<1x1x8xf32>) -> tensor<1x1x2xf32> {
       neuron.network @layer1 dt 1.0 {
         neuron.input @layer1.input : real<8>
         neuron.population @layer1 : real<2> = #neuron.sum

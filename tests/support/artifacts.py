@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 import nmc
+from nmc.artifact import checksums
 from nmc.dialects.text import to_text
 from support import ROOT
 
@@ -115,6 +116,13 @@ def contents(folder):
     """Everything under a folder, hidden files and empty folders included."""
     paths = sorted(folder.rglob("*"))
     return {str(p.relative_to(folder)): p.read_bytes() if p.is_file() else None for p in paths}
+
+
+def reseal(folder, **changes):
+    """Bring the manifest's checksums up to date with the files, then apply `changes` to it."""
+    manifest = json.loads((path := folder / "manifest.json").read_text())
+    manifest |= {"checksums": checksums.of_files(folder, manifest["checksums"]), **changes}
+    path.write_text(json.dumps(manifest | {"sha256": checksums.of_manifest(manifest)}))
 
 
 @cache

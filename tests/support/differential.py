@@ -16,8 +16,9 @@ import numpy as np
 
 import nmc
 from nmc.driver.api import configure
-from nmc.driver.data_files import read_arrays, write_arrays
+from nmc.driver.data_files import write_arrays
 from nmc.support.diagnostics import UsageError
+from nmc.support.numpy_files import read_arrays
 
 from . import ORACLES, generated_networks, generated_tensors
 

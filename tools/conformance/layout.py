@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...artifact.readme import README
 from ...backends.registry import get_backend
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...driver import pipelines
-from ...driver.readme import README
 from ...support.diagnostics import NmcError
 from .trial import Trial, Violation, require, unpacked
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...dialects.device import runs_on_host
 from ...dialects.models import networks_in
 from ...dialects.neuron import Projection
-from ...dialects.neuron.stages import runs_on_host
 from ...lowering.mapping.resources import RESOURCES, STANDARD, core_kinds
 from ...targets import Target
 from .agreement import check_agreement, model_changes

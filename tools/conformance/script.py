@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...driver.data_files import read_arrays, write_arrays
+from ...driver.data_files import write_arrays
+from ...support.numpy_files import read_arrays
 from .results import require_same
 from .trial import Trial, by_name, require, unpacked
 

@@ -12,11 +12,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from ...artifact.readme import README
 from ...backends.interface import Config
 from ...dialects.arrays import Tensor
-from ...driver import api, artifact
-from ...driver.manifest import manifest_of
-from ...driver.readme import README
+from ...driver import api
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import Target
 from .samples import Sample
@@ -93,14 +92,12 @@ class Trial:
         with TemporaryDirectory(prefix="nmc-conformance-") as temporary:
             folder = Path(temporary, "artifact")
             try:
-                whole = artifact.write(
-                    folder, module, self.config, manifest_of(module, self.config)
-                )
+                (program := api.Program.of(module, self.config)).save(folder)
             except NmcError:
                 require(not folder.exists(), "a refusal leaves the artifact's folder behind")
                 raise
             # A backend writes into a draft within `folder`, so what it puts beside that lies here.
-            own = {name.partition("/")[0] for name in whole["files"]}
+            own = {name.partition("/")[0] for name in program.manifest["files"]}
             left = sorted({path.name for path in folder.iterdir()} - own)
             require(not left, f"writing the artifact leaves {', '.join(left)} beside it")
             paths = sorted(path for path in folder.rglob("*") if path.is_file())

@@ -11,16 +11,17 @@ from typing import Any, Literal
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...backends import tensor_program
+from ...artifact import mapping as mapping_file
+from ...artifact.program import describe
 from ...backends.interface import Config
+from ...backends.registry import get_backend
 from ...dialects import xbar
 from ...dialects.core import CoreOp
+from ...dialects.device import is_partitioned, is_step
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
-from ...dialects.stepping import is_step
-from ...dialects.turns import takes_turns
 from ...dialects.verifier import verify
-from ...driver import api, mapping_file
+from ...driver import api
 from ...lowering.estimation.links import Uncertain
 from ...lowering.estimation.margins import fewest_cores
 from ...lowering.mapping.layout import read_census
@@ -110,8 +111,9 @@ def estimate(
         binds, reason = _BINDS.get(error.code or ""), str(error).replace("error: ", "", 1)
         return Estimate(config.target.name, False, None, None, binds, reason, "compiling")
     result = _from_mapping(module, config, doubt)
-    if takes_turns(lowered := only_model(module)[1]):
-        result = replace(result, npu=npu_cost(tensor_program.describe(lowered), is_step(lowered)))
+    if is_partitioned(lowered := only_model(module)[1]):
+        stages = describe(lowered, get_backend(config.target.family))
+        result = replace(result, npu=npu_cost(stages, is_step(lowered)))
     if result.npu and not result.cores:
         result = replace(result, reason="its tiles fit the scratchpad and the accumulator")
     elif x is not None:

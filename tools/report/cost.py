@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import ActivityOp
-from ...dialects.neuron.run import run_around
+from ...dialects.device import launch_around
 from ...lowering.mapping.costs import CostModel
 from ...lowering.mapping.layout import Layout
 from ...runtime.inference_cost import inference_cost
@@ -28,7 +28,7 @@ def cost_sections(module: ModuleOp, layouts: Mapping[int, Layout], x: Any) -> li
     cost = inference_cost(module, x)
     latencies = {k: layout.census.wiring.network.latency for k, layout in layouts.items()}
     shared = (cost.ticks - sum(latencies.values())) // len(layouts)
-    runs = {k: run_around(layout.census.wiring.network) for k, layout in layouts.items()}
+    runs = {k: launch_around(layout.census.wiring.network) for k, layout in layouts.items()}
     steps = {k: op.leading[-1] if op and op.leading else shared for k, op in runs.items()}
     loads = {k: np.zeros((len(_DIRECTIONS), *each.board.shape)) for k, each in layouts.items()}
     for link in cost.links:

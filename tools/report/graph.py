@@ -9,8 +9,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects.core import CoreOp, TileOp
+from ...dialects.device import LaunchOp, is_partitioned, launches_network, runs_on_host, stages_of
 from ...dialects.functions import port_names, returned
-from ...dialects.models import networks_in
 from ...dialects.neuron import (
     Conv,
     InputOp,
@@ -19,16 +19,12 @@ from ...dialects.neuron import (
     ProbeOp,
     Projection,
     Result,
-    RunOp,
     Source,
-    StagesOp,
     Transform,
 )
-from ...dialects.neuron.stages import buffer_port, runs_on_host
-from ...dialects.nn import Offloaded, shape_of
+from ...dialects.nn import shape_of
 from ...dialects.syntax import shape_text
-from ...dialects.turns import takes_turns, turns_of
-from ...lowering.spiking.reasons import reasons_for
+from ...lowering.partition.reasons import reasons_for
 from ...support.formatting import counted
 
 Kind: TypeAlias = Literal["port", "layer", "host", "core"]
@@ -74,41 +70,35 @@ def graph_of(module: ModuleOp, *, cores: bool = False) -> Graph:
 
     graph = Graph()
     for op in module.ops:
-        if isinstance(op, StagesOp):
-            feeds = {port.symbol: graph.add(_source(port, 0)) for port in op.all(InputOp)}
-            inner = {buffer_port(source.symbol): source.symbol for source in op.all(Source)}
-            for index, network in enumerate(op.networks):
-                place = f"stage {index}, {'host' if runs_on_host(network) else 'chip'}"
-                _add_network(graph, network, feeds, inner, place, cores)
-        elif isinstance(op, NetworkOp):
-            _add_network(graph, op, {}, {}, None, cores)
-        elif takes_turns(op):
-            _add_turns(graph, op, cores)
+        if isinstance(op, NetworkOp):
+            _add_network(graph, op, {}, None, cores)
+        elif is_partitioned(op):
+            _add_stages(graph, op, cores)
         elif op.regions:
             add_function(graph, op)
     return graph
 
 
-def _add_turns(graph: Graph, function: FuncOp, cores: bool) -> None:
-    """A tensor model, with one node for each run of the host's ops."""
+def _add_stages(graph: Graph, function: FuncOp, cores: bool) -> None:
+    """A partitioned model, with one node for each run of the host's ops."""
     (takes, gives), reasons = port_names(function), reasons_for(function.body.ops)
     makers: dict[SSAValue, int] = {
         value: graph.add(Node(name, [f"input {shape_text(shape_of(value))}"], "port"))
         for name, value in zip(takes, function.args, strict=True)
     }
-    for index, ops in enumerate(turns_of(function)):
-        if isinstance(run := ops[0], RunOp) and makers.keys() >= set(run.inputs):
+    for index, ops in enumerate(stages_of(function)):
+        if launches_network(run := ops[0]) and makers.keys() >= set(run.inputs):
             feeds = {x.symbol: makers[v] for x, v in zip(run.input_ports, run.inputs, strict=True)}
-            inner = {buffer_port(op.symbol): op.symbol for op in run.network.all(Source)}
-            inner |= {op.port: f"={op.port}" for op in run.output_ports}
-            for network in networks_in(run):
-                _add_network(graph, network, feeds, inner, f"stage {index}, chip", cores)
-            ends = [feeds[inner[op.port]] for op in run.output_ports]
-            makers.update(zip(run.outputs, ends, strict=True))
+            nodes = _add_network(
+                graph, run.network, feeds, f"stage {index}, {run.device.data}", cores
+            )
+            makers.update(
+                zip(run.outputs, (nodes[x.watched] for x in run.output_ports), strict=True)
+            )
             continue
         names = [reasons[op][0] for op in ops if op in reasons]
-        if isinstance(ops[0], Offloaded):
-            node = graph.add(Node(f"stage {index}", [ops[0].dialect_name()]))
+        if isinstance(ops[0], LaunchOp):
+            node = graph.add(Node(f"stage {index}", [ops[0].device.data]))
         else:
             node = graph.add(Node(f"stage {index}", [", ".join(names) or "arithmetic"], "host"))
         reads = dict.fromkeys(makers[v] for op in ops for v in op.operands if v in makers)
@@ -123,11 +113,10 @@ def _add_network(
     graph: Graph,
     network: NetworkOp,
     feeds: dict[str, int],
-    buffers: dict[str, str],
     stage: str | None,
     cores: bool,
-) -> None:
-    """`feeds` has the node behind each input and buffer, and gains those that this stage fills."""
+) -> dict[str, int]:
+    """Gives the node of each source. In a `stage`, `feeds` has those of its inputs."""
     group = graph.add_group(stage or network.sym_name.data)
     tiles = Counter(op.population for op in network.walk() if isinstance(op, TileOp))
     unit = "core" if network.all(CoreOp) else "tile"
@@ -143,9 +132,7 @@ def _add_network(
         graph.edges.append(Edge(nodes[op.pre], nodes[op.post], _synapses(op)))
     graph.edges += [Edge(nodes[op.watched], nodes[op.symbol]) for op in network.all(Transform)]
     for op in network.all(Result):
-        if op.port in buffers:
-            feeds[buffers[op.port]] = nodes[op.watched]
-        else:
+        if isinstance(op, ProbeOp) or not stage:
             role = "probe" if isinstance(op, ProbeOp) else "output"
             graph.edges.append(Edge(nodes[op.watched], graph.add(Node(op.port, [role], "port"))))
     if cores and len(network.all(CoreOp)) <= _MOST_CORE_NODES:
@@ -157,6 +144,7 @@ def _add_network(
                 for tile in op.tiles
                 if tile.population in nodes
             ]
+    return nodes
 
 
 def _source(op: Source, parts: int, unit: str = "") -> Node:

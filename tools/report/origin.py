@@ -11,29 +11,27 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from ...artifact.checksums import SOURCE
+from ...artifact.store import MANIFEST, loading
 from ...dialects import npu
 from ...dialects.models import models_in, only_model
 from ...dialects.neuron import ProbeOp
 from ...dialects.ports.tensors import tensor_ports
 from ...driver import api
 from ...driver.data_files import read_inputs
-from ...driver.readme import Provenance, provenance
 from ...frontend.files import is_nir
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
-from ...frontend.options import resets_of
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...support.diagnostics import NmcError, quietly
 from ...targets import Target, built_in_targets, npu_of, recorded_target
 from .subject import Subject
 
-_IMPORT_FLAGS = {"dt": float, "from": str, "max_spikes": int, "v_floor": float}
-
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user said, which goes before what README.txt says."""
+    """What the user said, which goes before what the manifest says."""
 
     model: Path | None
     calibrate: Path | None
@@ -51,28 +49,28 @@ class Origin:
 
 
 def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
-    made = provenance(subject.folder)
-    if (path := hints.model or _locate(made.model, made, subject)) is None:
+    with loading(subject.folder / MANIFEST, "an artifact's manifest"):
+        source = subject.manifest.get(SOURCE, {})
+        imports, calibration = dict(source.get("imports", {})), dict(source.get("calibration", {}))
+        path = hints.model or _locate(source.get("model"), subject)
+        data = hints.calibrate or _locate(calibration.get("file"), subject)
+    if path is None:
         return Origin(None, doubt="The float model was not found: give it with --model.")
     with quietly():
-        readings = _readings(path, subject, made.words, hints)
+        readings = _readings(path, subject, imports, hints)
         if (first := next(readings, None)) is None:
             return Origin(None, doubt=f"{path.name} cannot be read with these import options.")
         recipe = _recipe(subject, scratch)
-        data = hints.calibrate or _locate(_flag(made.words, "calibrate"), made, subject)
         if data is not None:
-            width = _flag(made.words, "bin_width")
-            steps = _flag(made.words, "steps")
-            recipe["calibrate"] = read_inputs(
-                data, first, float(width) if width else hints.bin_width, int(steps or 0) or None
-            )
+            width = calibration.get("bin_width") or hints.bin_width
+            recipe["calibrate"] = read_inputs(data, first, width, calibration.get("steps"))
         elif subject.manifest.get("lowering", {}).get("calibrated"):
             doubt = (
                 "This artifact was calibrated, so the rows for each pass need that data: give it "
                 f"with --calibrate. It is compared with {path.name} directly, with no check that "
                 "it was made from that model."
             )
-            if is_nir(path) and not (made.words or hints.imports):
+            if is_nir(path) and not ("imports" in source or hints.imports):
                 doubt += " The file is read in the likeliest way; --from and --reset change that."
             return Origin(first, doubt=doubt)
         for model in chain([first], readings):
@@ -84,37 +82,20 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
     return Origin(first, doubt=f"{doubt}, so they are compared directly, not pass by pass.")
 
 
-def _flags(words: list[str], key: str) -> list[str]:
-    flag, found = f"--{key.replace('_', '-')}", list[str]()
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word == flag or word.startswith(f"{flag}="):
-            found.append(word.partition("=")[2] or following)
-    return found
-
-
-def _flag(words: list[str], key: str) -> str | None:
-    return next(reversed(_flags(words, key)), None)
-
-
-def _locate(name: str | None, made: Provenance, subject: Subject) -> Path | None:
-    """Where the file was, or else by its name in or beside the artifact, or here."""
+def _locate(name: str | None, subject: Subject) -> Path | None:
+    """Where the file was, or else by the end of its path: here, in the artifact or beside it."""
     if name is None:
         return None
-    near = subject.folder, subject.folder.resolve().parent, Path()
-    places = [Path(made.folder or "", name), Path(name), *(p / Path(name).name for p in near)]
+    parts, near = Path(name).parts, (subject.folder, subject.folder.resolve().parent, Path())
+    places = (home.joinpath(*parts[k:]) for k in range(len(parts)) for home in near)
     return next((place for place in places if place.is_file()), None)
 
 
-def _readings(path: Path, subject: Subject, words: list[str], hints: Hints) -> Iterator[ModuleOp]:
+def _readings(
+    path: Path, subject: Subject, imports: dict[str, Any], hints: Hints
+) -> Iterator[ModuleOp]:
     """The model as it was imported; in each usual way, if nothing says which it was."""
     manifest = subject.manifest
-    imports: dict[str, Any] = {
-        key: parse(text) for key, parse in _IMPORT_FLAGS.items() if (text := _flag(words, key))
-    }
-    if exporter := imports.pop("from", None):
-        imports["exporter"] = exporter
-    lists = {"reset": resets_of(_flags(words, "reset")), "voltage": _flags(words, "voltage")}
-    imports |= {key: value for key, value in lists.items() if value}
     if takes_tensors(stored := runnable(subject.module)) and path.suffix.lower() == ".onnx":
         # The artifact has the shapes that the file may leave open.
         imports["example"] = {
@@ -126,7 +107,7 @@ def _readings(path: Path, subject: Subject, words: list[str], hints: Hints) -> I
         imports.setdefault("dt", manifest["dt"])
     choices: list[Mapping[str, Any]] = [imports]
     if is_nir(path) and "exporter" not in imports:
-        # Without the command, or with one of a release that knew no exporters, each is tried.
+        # The artifact may come from a release that knew no exporters, so each is tried.
         others = [each.options for each in every_reading(read_graph(path, Notes()))]
         choices += [{"exporter": "nir", **imports}, *({**each, **imports} for each in others)]
     for index, choice in enumerate(choices):

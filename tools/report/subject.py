@@ -6,7 +6,9 @@ from typing import Any, Self
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...driver import artifact, mapping_file
+from ...artifact import folder as artifact
+from ...artifact import mapping
+from ...backends.registry import get_backend
 from ...lowering.mapping.layout import Layout
 
 
@@ -21,8 +23,8 @@ class Subject:
 
     @classmethod
     def read(cls, folder: Path, allow_edits: bool = False) -> Self:
-        module, manifest = artifact.read(folder, allow_edits)
-        return cls(folder, manifest, module, mapping_file.restore(module, folder))
+        module, manifest = artifact.read(folder, get_backend, allow_edits)
+        return cls(folder, manifest, module, mapping.restore(module, folder))
 
     @property
     def files(self) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...artifact.store import load_document
 from ...backends.search_space import SearchSpace
-from ...backends.store import require_version
 from ...dialects.text import to_text
 from ...support.diagnostics import NmcError, log
 from .evaluation import Evaluator, Problem
@@ -15,7 +15,6 @@ from .search import Goal
 from .trials import Trial, read_log
 
 RUN, LOG, SCHEDULE = "tuning.json", "tuning.jsonl", "schedule.json"
-FORMAT_VERSION = 1
 
 
 def identity(problem: Problem, space: SearchSpace, goal: Goal, seed: int) -> dict[str, Any]:
@@ -27,7 +26,6 @@ def identity(problem: Problem, space: SearchSpace, goal: Goal, seed: int) -> dic
     for array in (*problem.x.values(), problem.labels, *(problem.calibrate or {}).values()):
         digest.update(b"" if array is None else array.tobytes())
     return {
-        "format_version": FORMAT_VERSION,
         "problem": digest.hexdigest()[:16],
         "objective": goal.objective,
         "min_accuracy": goal.min_accuracy,
@@ -50,9 +48,4 @@ def earlier_trials(folder: Path, run: Mapping[str, Any]) -> list[Trial]:
 
 
 def read_run(folder: Path) -> dict[str, Any]:
-    try:
-        run = dict[str, Any](json.loads((folder / RUN).read_text("utf-8-sig")))
-    except (OSError, ValueError, TypeError) as error:
-        raise NmcError(f"cannot read the run's settings: {error}", str(folder / RUN)) from None
-    require_version(folder / RUN, run.get("format_version"), FORMAT_VERSION)
-    return run
+    return load_document(folder / RUN)

@@ -11,12 +11,13 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ...artifact import folder as artifact
 from ...dialects.storage import write_text
-from ...driver import api, artifact
-from ...driver.manifest import manifest_of
+from ...driver import api
 from ...driver.outline import Outline
 from ...driver.schedule_file import ScheduleFile
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
+from ...support.versions import FORMAT_VERSION
 from .chat import Endpoint
 from .cluster import ClusterPool
 from .evaluation import Evaluator, Problem
@@ -78,6 +79,7 @@ def tune(
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise UsageError(f"expected min_accuracy from 0 to 1, found {min_accuracy:g}")
     artifact.check_replaceable(folder := Path(folder))
+    source = (model := api.as_model(model)).source
     module, goal = api.working_copy(model, function, None), Goal(objective, min_accuracy)
     problem = pose(module, target, x, labels, seed, calibrate, approximate, options or {})
     space = space_of(problem, with_precision=min_accuracy is not None)
@@ -88,7 +90,7 @@ def tune(
 
     def save(candidate: Candidate) -> None:
         config, lowered = problem.config(candidate.options), evaluator.lowered(candidate)
-        api.Program(lowered, manifest_of(lowered, config), config).save(folder)
+        api.Program.of(lowered, config, source).save(folder)
 
     jobs = 1 if space.is_timed else jobs or min(ROUND, os.cpu_count() or 1)
     trials = earlier_trials(folder, run := identity(problem, space, goal, seed))
@@ -101,7 +103,11 @@ def tune(
         if not trials:
             trials = [_baseline(next(pool.map([Candidate()])), goal, problem)]
             save(Candidate())
-            write_text(folder / RUN, json.dumps(run, indent=2) + "\n", None)
+            write_text(
+                folder / RUN,
+                json.dumps({"format_version": FORMAT_VERSION, **run}, indent=2) + "\n",
+                None,
+            )
             append_to_log(folder / LOG, trials[0])
         situation = Situation(space, objective, list(trials), seed)
         for trial in search(situation, goal, agents, pool.map, budget):

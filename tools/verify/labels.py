@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...driver.data_files import read_arrays
 from ...driver.tables import read_table
 from ...support.diagnostics import NmcError
+from ...support.numpy_files import read_arrays
 from ...support.reading import reading
 
 

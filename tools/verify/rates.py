@@ -6,12 +6,11 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...dialects.functions import is_tensor_model
+from ...dialects.device import launch_around
+from ...dialects.functions import giving, is_tensor_model
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.neuron.run import run_around
-from ...dialects.turns import giving
 from ...interpreter.execution.offloading import in_chunks
 from ...interpreter.execution.signals import Watch, stream_nested
 from ...lowering.spiking.ann import ConvertAnnToSnn
@@ -26,7 +25,7 @@ def _first(marks: Tensor) -> list[int]:
 
 
 def steps_of(module: ModuleOp) -> int:
-    runs = filter(None, map(run_around, networks_in(module)))
+    runs = filter(None, map(launch_around, networks_in(module)))
     return max((op.leading[-1] for op in runs), default=1)
 
 
@@ -64,7 +63,7 @@ def measure_neurons(stages: Sequence[Stage], inputs: Sequence[Tensor]) -> list[L
     layers: list[LayerResult] = []
     for watch, parts in counts.items():
         op, spikes = homes[watch], np.concatenate(parts)
-        own = run_around(op)
+        own = launch_around(op)
         worth = op.units(RATE)[0] / (own.leading[-1] if own else steps)
         exact = activations[watch.source].reshape(spikes.shape)
         ideal, total = exact / worth, float(exact.sum(dtype=np.float64))

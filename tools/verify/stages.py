@@ -14,10 +14,9 @@ from ...backends.interface import Config
 from ...backends.registry import get_backend
 from ...dialects.meta import notes
 from ...dialects.verifier import verify
-from ...driver import artifact, pipelines, telemetry
-from ...driver.api import Passes, built_passes
+from ...driver import pipelines, telemetry
+from ...driver.api import Passes, Program, built_passes, load
 from ...driver.calibration import drop_calibration
-from ...driver.manifest import manifest_of
 from ...support.diagnostics import NmcError, UsageError, suggest
 from .results import Declared, Note, StageResult
 
@@ -101,14 +100,14 @@ def read_back(module: ModuleOp, config: Config, required: bool) -> Stage:
     with TemporaryDirectory(prefix="nmc-verify-") as temporary:
         folder = Path(temporary) / ARTIFACT
         try:
-            artifact.write(folder, module, config, manifest_of(module, config))
+            Program.of(module, config).save(folder)
         except NmcError as error:
             if required:
                 raise
             result.reason = f"the backend does not write what these passes leave: {error.message}"
             return Stage(result, None)
         try:
-            verify(loaded := artifact.read(folder)[0])
+            verify(loaded := load(folder).module)
         except NmcError as error:
             result.ok, result.reason = False, f"it does not load: {error.message}"
             return Stage(result, None)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from ...dialects.device import is_partitioned
 from ...dialects.functions import is_tensor_model
-from ...dialects.turns import takes_turns
 from ...driver.api import Inputs
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.inputs import in_order
@@ -53,7 +53,7 @@ class TensorCheck:
         if not takes_tensors(model := runnable(stage.module)):
             raise NmcError(f"expected a tensor model, found {model.name}")
         # A float model runs on the interpreter, so that its artifact also checks the native code.
-        is_float = is_tensor_model(model) and not takes_turns(model)
+        is_float = is_tensor_model(model) and not is_partitioned(model)
         engine = "reference" if is_float and stage.result.name != ARTIFACT else "native"
         runner = TensorRunner(model, engine)
         if (found := _ports(runner)) != (expected := _ports(self.runner)):

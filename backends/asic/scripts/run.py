@@ -5,7 +5,6 @@ It uses Icarus Verilog if that is installed, and otherwise Verilator 5. To choos
 """
 
 import argparse
-import hashlib
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ sys.dont_write_bytecode = True
 import chip_ports  # noqa: E402
 import numpy as np  # noqa: E402
 from chip_ports import Entry, RunError  # noqa: E402
+from stage_files import read_unchanged  # noqa: E402
 
 FOLDER = Path(__file__).resolve().parent
 PROGRAMS = {"icarus": "iverilog", "verilator": "verilator"}
@@ -30,10 +30,8 @@ def copy_design(chip: Entry, work: Path) -> None:
     for name in ("testbench.v", "images.vh"):
         shutil.copyfile(FOLDER / name, work / name)
     (work / "memories").mkdir()
-    for name, digest in chip["images"].items():
-        words = (FOLDER / name).read_text("utf-8-sig", "replace").split()
-        if hashlib.sha256(" ".join(words).encode()).hexdigest()[:16] != digest:
-            raise RunError(f"{FOLDER / name} has changed since it was written")
+    for name in chip["images"]:
+        words = read_unchanged(FOLDER / name).decode("utf-8-sig", "replace").split()
         (work / "memories" / Path(name).name).write_text("\n".join([*words, ""]))
 
 

@@ -1,13 +1,12 @@
 """Run program.json on StarkWare's Cairo VM: python run.py X.npy Y.npy"""
 
-import hashlib
-import json
 import sys
 
 sys.dont_write_bytecode = True
 try:
     import interface_driver
     from casm_host import Failed, Host, Stopped
+    from stage_files import load_document
     from starkware.cairo.lang.compiler.program import Program
     from starkware.cairo.lang.vm.cairo_runner import CairoRunner
     from starkware.cairo.lang.vm.security import verify_secure_runner
@@ -45,14 +44,7 @@ class Machine:
 
 
 def load(folder, interface: dict) -> Host:
-    try:
-        program = json.loads((folder / "program.json").read_bytes())
-    except ValueError:
-        program = None
-    digest = hashlib.sha256(json.dumps(program, sort_keys=True).encode()).hexdigest()[:16]
-    if digest != interface["program_sha256"]:
-        raise Stopped(f"{folder / 'program.json'} has changed since it was written")
-    return Host(interface, Machine(program))
+    return Host(interface, Machine(load_document(folder / "program.json")))
 
 
 if __name__ == "__main__":

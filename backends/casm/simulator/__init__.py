@@ -15,8 +15,7 @@ from ....dialects.meta import from_attribute, module_of, to_attribute
 from ....dialects.neuron import NeuronModel
 from ....dialects.ports.interface import Interface, code_of
 from ....interpreter.execution.alarms import raise_alarm
-from ....interpreter.execution.executable import Executable, State
-from ....interpreter.execution.functions import Function
+from ....interpreter.execution.executable import Executable, Function, State
 from ....support.diagnostics import NmcError
 from .host import Host, Machine, Stopped
 from .ssa import OverValues

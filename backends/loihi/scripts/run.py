@@ -60,7 +60,7 @@ def main() -> None:
 
     folder, timing = Path(__file__).resolve().parent, lava_run.Timing()
     try:
-        stage_files.check_outputs(folder, args.input, *filter(None, (args.output, args.weights)))
+        stage_files.check_outputs(args.input, *filter(None, (args.output, args.weights)))
         network = lava_ports.load_network(folder)
         inputs = lava_ports.read_inputs(args.input, network)
         lava_ports.check_destination(args.output, len(lava_run.results_of(network, args.netx)))

@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from ....dialects import nn, npu
 from ....dialects.arrays import Tensor
 from ....dialects.npu import ACCUMULATOR, DRAM, SCRATCHPAD
-from ....interpreter.execution.functions import Function
+from ....interpreter.execution.executable import Function
 from ....support.diagnostics import NmcError
 from ....targets import npu_of
 from .. import timing as timing
@@ -31,7 +31,7 @@ class Simulator:
         self._actions: list[tuple[int, Callable[..., None], Sequence[View]]] = []
         self._given: Sequence[Tensor] = []
         self._results: dict[int, Tensor] = {}
-        self._unread = set(range(len(op.outputs)))
+        self._unread = set(range(len(op.launch.outputs)))
         self._number = 0
         try:
             self._stream = stream or Stream.of(op)
@@ -83,14 +83,16 @@ class Simulator:
         def upload(destination: Tensor) -> None:
             units.write(destination, self._given[index])
 
-        self._act(upload, [], self._port(index, given, [*map(nn.shape_of, self._op.inputs)]))
+        self._act(upload, [], self._port(index, given, [*map(nn.shape_of, self._op.launch.inputs)]))
 
     def _do_output(self, index: int, given: Any) -> None:
         def download(source: Tensor) -> None:
             self._results[index] = source.astype(np.float32)
 
         self._act(
-            download, [self._port(index, given, [*map(nn.shape_of, self._op.outputs)], False)], None
+            download,
+            [self._port(index, given, [*map(nn.shape_of, self._op.launch.outputs)], False)],
+            None,
         )
         self._unread.discard(index)
 

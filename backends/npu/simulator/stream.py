@@ -38,9 +38,9 @@ class Stream:
 
     @staticmethod
     def of(op: npu.Program) -> "Stream":
-        if isinstance(op, npu.StreamOp):
+        if isinstance(op, npu.CommandsOp):
             return Stream(parse_commands(op.commands.values.tobytes()), op.constants.data)
-        assert isinstance(op, npu.LaunchOp)
+        assert isinstance(op, npu.ProgramOp)
         unroller = _Unroller()
         unroller.run(op.body.block)
         return Stream(unroller.commands, unroller.constants)

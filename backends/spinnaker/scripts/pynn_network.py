@@ -4,7 +4,6 @@
 """
 
 import atexit
-import hashlib
 import json
 import logging
 import os
@@ -18,6 +17,7 @@ from pathlib import Path
 import board_cells
 import chip_ports
 import numpy as np
+from stage_files import read_unchanged
 
 FOLDER = Path(__file__).resolve().parent
 START = 4
@@ -37,13 +37,6 @@ router_table_compress_as_far_as_possible = True
 
 def _neurons(sender):
     return np.concatenate([np.arange(*span) for span in sender["neurons"]])
-
-
-def _memory(machine):
-    content = (FOLDER / "sdram.bin").read_bytes()
-    if hashlib.sha256(content).hexdigest()[:16] != machine["memory_sha256"]:
-        raise chip_ports.RunError(f"{FOLDER / 'sdram.bin'} has changed since it was written")
-    return np.frombuffer(content, "<u4")
 
 
 def _cells(machine, memory, name):
@@ -170,7 +163,10 @@ def build(sim, machine, inputs):
     A spike moves the voltage of NEST's IF_curr_exp only in the step after it arrives, and that of
     SpiNNaker's at once. So NEST takes many steps a tick, and the spike arrives early.
     """
-    memory, ticks = _memory(machine), len(next(iter(inputs.values())))
+    memory, ticks = (
+        np.frombuffer(read_unchanged(FOLDER / "sdram.bin"), "<u4"),
+        len(next(iter(inputs.values()))),
+    )
     cells = {name: _cells(machine, memory, name) for name in machine["models"]}
     projections, nest = _projections(machine, memory), sim.__name__ == "pyNN.nest"
     early = {name for name, own in cells.items() if nest and own["syn_decay"].any()}

@@ -3,7 +3,6 @@
 It needs `pip install tosa-tools==2026.11.0`.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -18,7 +17,7 @@ INSTALL = "run: pip install tosa-tools==2026.11.0"
 try:
     import export_driver
     import numpy as np
-    from stage_files import RunError
+    from stage_files import RunError, read_unchanged
 except ModuleNotFoundError as missing:
     sys.exit(f"error: {missing}; {INSTALL}")
 
@@ -49,8 +48,8 @@ def decode(port: dict, counts: np.ndarray) -> np.ndarray:
 
 
 def load(folder: Path, model: str, signature: dict):
-    if hashlib.sha256(model.encode()).hexdigest()[:16] != signature["model_sha256"]:
-        raise RunError("the scales of the ports may no longer hold; compile the model again")
+    # After an edit, the scales of the ports may no longer hold.
+    read_unchanged(Path(__file__).resolve().parent / "model.mlir")
     (folder / "model.mlir").write_text(model, encoding="utf-8")
     checks = f"--tosa-attach-target={TARGET}", "--tosa-validate"
     call(folder, "tosa-opt", "model.mlir", *checks, "-o", "valid.mlir")

@@ -7,11 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from ....dialects.device import launch_around
 from ....dialects.functions import is_tensor_model
 from ....dialects.models import networks_in, only_model
 from ....dialects.neuron import InputOp, NetworkOp, Population, Result, Transform
 from ....dialects.neuron.models import OUTPUT
-from ....dialects.neuron.run import run_around
 from ....lowering.analysis.rest import is_clock
 from ....lowering.neuron.models import RecogniseNeurons
 from ....lowering.neuron.networks import is_balanced
@@ -34,7 +34,7 @@ def export_nir(module: ModuleOp) -> bytes:
     _check_expressible(network)
     graph = GraphBuilder(network).build()
     remarks = list(_remarks(network, graph))
-    if run := run_around(network):
+    if run := launch_around(network):
         extras, lines = host_work(run)
         graph["metadata"] |= extras
         remarks += lines

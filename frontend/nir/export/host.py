@@ -7,13 +7,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from ....dialects import nn
+from ....dialects.device import LaunchOp
 from ....dialects.functions import function_from, name_ports, port_names, returned
-from ....dialects.neuron.run import RunOp
 from ....dialects.text import to_text
 from .. import metadata
 
 
-def host_work(run: RunOp) -> tuple[dict[str, str | int], list[str]]:
+def host_work(run: LaunchOp) -> tuple[dict[str, str | int], list[str]]:
     """The metadata that holds the two, and remarks that sum them up."""
     model = run.parent_op()
     assert isinstance(model, FuncOp)

@@ -1,0 +1,270 @@
+"""What every run.py does: read the artifact's files and a user's arrays, and write results."""
+
+import argparse
+import codecs
+import functools
+import hashlib
+import json
+import math
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+
+class RunError(Exception):
+    """A refusal whose text names the cause."""
+
+
+@functools.cache
+def _checksums() -> dict:
+    """Each file of the artifact that this script is in, or is in a stage of, with its SHA-256."""
+    folder = Path(__file__).resolve().parent
+    is_stage = re.fullmatch(r"stage\d+", folder.name) and not (folder / "manifest.json").exists()
+    if not (path := (folder.parent if is_stage else folder) / "manifest.json").exists():
+        return {}
+    try:
+        manifest = json.loads(path.read_bytes())
+        content = {k: v for k, v in manifest.items() if k not in ("sha256", "source")}
+        found = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+        if found == manifest["sha256"]:
+            return {
+                path.parent / name: manifest["checksums"].get(name) for name in manifest["files"]
+            }
+    except (ValueError, KeyError, TypeError, AttributeError):
+        pass
+    raise RunError(f"{path} has changed since it was written")
+
+
+def _has_changed(path: Path, data: bytes) -> bool:
+    """A text may have gained a byte-order mark, or CRLF line endings."""
+    if not (expected := _checksums().get(path)) or hashlib.sha256(data).hexdigest() == expected:
+        return False
+    plain = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return b"\0" in data or hashlib.sha256(plain).hexdigest() != expected
+
+
+def read_unchanged(path: Path) -> bytes:
+    """A file of the artifact, which is refused if it differs from its checksum in the manifest."""
+    if _has_changed(path, data := path.read_bytes()):
+        raise RunError(f"{path} has changed since it was written")
+    return data
+
+
+def load_document(path: Path) -> dict:
+    try:
+        return json.loads(read_unchanged(path))
+    except ValueError as error:
+        raise RunError(f"cannot read {path}: {error}") from None
+
+
+def load_array(folder: Path, entry: Any) -> Any:
+    """An array that a document names, or the lone number that stands in its place."""
+    if not isinstance(entry, dict):
+        return np.array(entry, np.int32 if isinstance(entry, int) else np.float32)
+    read_unchanged(folder / entry["file"])
+    return load(folder / entry["file"])
+
+
+def load(path: Path) -> Any:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise RunError(f"cannot read {path}: {error.strerror or error}") from None
+    except Exception:  # numpy and zipfile fail in many ways on a damaged file
+        raise RunError(f"cannot read {path}: expected a .npy or .npz file of numbers") from None
+
+
+def check_outputs(source: Path, *outputs: Path) -> None:
+    """Refuse a name that promises another format, and a file that the run reads."""
+    read = [path for path in (source, *_checksums()) if path.is_file()]
+    for path in outputs:
+        if path.suffix.lower() not in ("", ".npy", ".npz"):
+            raise RunError(f"expected a .npy or .npz file to write, found {path}")
+        if path.is_file() and any(map(path.samefile, read)):
+            raise RunError(f"this script reads {path}, so it will not write over it")
+
+
+def check_destination(path: Path, results: int) -> None:
+    if results > 1 and path.suffix.lower() != ".npz":
+        raise RunError(f"expected a .npz file for {results} results, found {path}")
+    if not path.parent.is_dir():
+        raise RunError(f"cannot write {path}: its folder does not exist")
+
+
+def save(path: Path, arrays: dict) -> None:
+    """An earlier file stays whole until the new one is."""
+    final = Path(os.path.realpath(path))
+    is_device = path.exists() and not path.is_file()
+    draft = path if is_device else final.with_name(f".{final.name[:48]}.new-{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            if path.suffix.lower() == ".npz":
+                _save_by_name(file, arrays)
+            else:
+                # Given a real file, numpy can miss that the disk is full.
+                np.save(SimpleNamespace(write=file.write), *arrays.values())
+        if not is_device:
+            os.replace(draft, final)
+    finally:
+        if not is_device:
+            draft.unlink(missing_ok=True)
+
+
+def _save_by_name(file: Any, arrays: dict) -> None:
+    if any("\0" in name for name in arrays):
+        raise RunError("a .npz file cannot hold a name with a NUL in it")
+    # np.savez would take an array called "file" for its own argument.
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values)
+
+
+def run_stage(folder: Path, inputs: dict) -> dict:
+    """The results of the run.py in a stage's folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        x, y = Path(scratch, "x.npz"), Path(scratch, "y.npz")
+        save(x, inputs)
+        if subprocess.run([sys.executable, folder / "run.py", x, y]).returncode:
+            raise RunError(f"the stage in {folder} failed")
+        return load(y)
+
+
+def _warn_of_changes(folder: Path) -> None:
+    """Files that are not read through `read_unchanged` may be edited, but not unnoticed."""
+    for path in _checksums() if (folder / "manifest.json").exists() else ():
+        if _has_changed(path, path.read_bytes() if path.is_file() else b""):
+            print(f"warning: {path} has changed since it was written", file=sys.stderr)
+
+
+def main(
+    run: Callable[[Path, Path, Path], None],
+    takes: str,
+    *errors: type,
+    install: str = "pip install scipy",
+) -> None:
+    """`python run.py X Y`, which calls `run` with the artifact's folder and the two paths."""
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("input", type=Path, help=f"{takes} as .npy, or .npz by name")
+    parser.add_argument("output", type=Path, help=".npy, or .npz for several results")
+    args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _warn_of_changes(folder := Path(__file__).resolve().parent)
+        check_outputs(args.input, args.output)
+        run(folder, args.input, args.output)
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {error}; run: {install}")
+    except (RunError, OSError, *errors) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")
+
+
+def named_inputs(path: Path, ports: list) -> dict:
+    given, names = load(path), [port["name"] for port in ports]
+    given = given if isinstance(given, dict) else {names[0]: given}
+    if set(given) != set(names):
+        raise RunError(f"expected the inputs {', '.join(names)}, by name in a .npz if several")
+    return {port["name"]: _checked(port, given[port["name"]]) for port in ports}
+
+
+def read_inputs(path: Path, ports: list) -> tuple[dict, bool]:
+    """Each input as [batch, time, *shape], and whether the user gave a batch axis."""
+    given, inputs, batched = named_inputs(path, ports), {}, False
+    for port in ports:
+        x = given[port["name"]]
+        has_batch = has_batch_axis(port, x.shape)
+        batched |= has_batch
+        x = x if has_batch else x[None]
+        inputs[port["name"]] = x.reshape(*x.shape[:2], *port["shape"])
+    found = {name: x.shape[:2] for name, x in inputs.items()}
+    if len(set(found.values())) > 1:
+        raise RunError(f"expected the same batch and time in all inputs, found {found}")
+    return inputs, batched
+
+
+def _checked(port: dict, x: np.ndarray) -> np.ndarray:
+    if x.dtype.kind not in "biuf" or not np.isfinite(x).all():
+        raise RunError(f"expected finite real numbers in input '{port['name']}'")
+    if port["accepts"]:
+        low, high = port["accepts"]
+        if (wrong := x[(x < low) | (x > high) | (x % 1 != 0)]).size:
+            raise RunError(
+                f"expected whole numbers from {low} to {high} in input '{port['name']}', "
+                f"found {wrong[0]:g}"
+            )
+    return x
+
+
+def has_batch_axis(port: dict, found: tuple) -> bool:
+    if not port["shape"] and len(found) in (1, 2):
+        return len(found) == 2
+    shapes = [tuple(port["shape"])]
+    while shapes[-1][:1] == (1,):
+        shapes.append(shapes[-1][1:])
+    for shape in sorted([*shapes, (math.prod(port["shape"]),)], key=lambda shape: not shape):
+        leading = len(found) - len(shape)
+        if leading in (1, 2) and found[leading:] == shape:
+            return leading == 2
+    step = ", ".join(map(str, port["shape"]))
+    raise RunError(
+        f"expected input '{port['name']}' of shape [batch, time, {step}] or [time, {step}], "
+        f"found {list(found)}"
+    )
+
+
+def _extent(port: dict, found: tuple, batched: bool) -> tuple:
+    """How many axes an input has beyond those declared, and its leading sizes."""
+    shape = tuple(port["shape"])
+    if found == shape:
+        return 0, ()
+    if 0 not in found and found[1:] == shape:
+        return 1, found[:1]
+    if 0 not in found and batched and len(found) == len(shape) and found[1:] == shape[1:]:
+        return 0, found[:1]
+    if batched and found == shape[1:]:
+        return -1, ()
+    expected = ", ".join(map(str, ("batch", *shape[1:]) if batched else shape))
+    raise RunError(f"expected input '{port['name']}' of shape [{expected}], found {list(found)}")
+
+
+def _tensors(path: Path, ports: list) -> list:
+    """NaN and infinity pass through a tensor model, unless it has indices to check."""
+    given, names = load(path), [port["name"] for port in ports]
+    given = given if isinstance(given, dict) else dict.fromkeys(names[:1], given)
+    plain = set(given) == set(names) and all(x.dtype.kind in "biuf" for x in given.values())
+    if not plain or any(port["accepts"] for port in ports):
+        given = named_inputs(path, ports)
+    return [given[name] for name in names]
+
+
+def read_tensors(path: Path, model: dict) -> tuple[list, tuple]:
+    """Each input of a tensor model as [samples, *shape], and the layout that `as_given` takes."""
+    given = list(zip(model["inputs"], _tensors(path, model["inputs"]), strict=True))
+    extents = {_extent(port, x.shape, model["batched"]) for port, x in given} or {(0, ())}
+    if len(extents) > 1:
+        raise RunError("expected the same samples in all inputs")
+    inputs = []
+    for port, x in given:
+        size = math.prod(port["shape"])
+        whole = np.resize(x.astype(np.float32), -(-x.size // size) * size)
+        inputs.append(whole.reshape(-1, *port["shape"]))
+    return inputs, extents.pop()
+
+
+def as_given(y: np.ndarray, axes: int, leading: tuple) -> np.ndarray:
+    if axes:
+        return y if axes > 0 else y[0, 0]
+    return y.reshape(-1, *y.shape[2:])[: leading[0]] if leading else y[0]

@@ -1,0 +1,1 @@
+"""Deciding which ops of a model run on which device, and cutting it into launches."""

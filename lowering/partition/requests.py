@@ -1,0 +1,90 @@
+"""What the user keeps off the chip, and what may not slip to the host unasked."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr
+from xdsl.ir import Operation
+
+from ...dialects import nn, ssm
+from ...dialects.device import (
+    HOST,
+    REASON,
+    LaunchOp,
+    computing_ops,
+    is_partitioned,
+    launches_network,
+    reason_of,
+)
+from ...dialects.models import networks_in
+from ...support.diagnostics import NmcError, UsageError, log, suggest
+from ..rewriting import Pass
+from ..tensor.fusion import unfuse
+
+_NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.DelayOp
+
+
+def _names(module: ModuleOp) -> dict[str, list[Operation]]:
+    named, seen = dict[str, list[Operation]](), Counter[str]()
+    for op in module.walk():
+        if isinstance(op, _NAMEABLE):
+            seen[kind := op.name.partition(".")[2]] += 1
+            names = [kind, f"{kind}{seen[kind]}"]
+            names += [op.layer.data] if isinstance(op, ssm.NeuronsOp) else []
+            names += [op.location.desc.data] if isinstance(op.location, NameLoc) else []
+            for name in names:
+                named.setdefault(name, []).append(op)
+    return named
+
+
+@dataclass(frozen=True)
+class KeepOffChip(Pass):
+    """Give the ops that `layers` name a `reason`, with which no pass puts them on the chip.
+
+    A name is a kind of op (`conv2d`), the nth of a kind (`linear2`), or a layer or node by name.
+    """
+
+    name = "keep-off-chip"
+    layers: tuple[str, ...] = ()
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not self.layers:
+            return
+        if networks_in(op):
+            raise NmcError(
+                "this model is given as populations and projections, so it has no ops for the NPU",
+                op,
+                hint="--convert-neuron-to-ssm gives it some, unless it learns or has been lowered",
+            )
+        unfuse(op)
+        named = _names(op)
+        for name in self.layers:
+            if name not in named:
+                raise UsageError(
+                    f"the model has no op or layer '{name}'", hint=suggest(name, named)
+                )
+            for inner in named[name]:
+                inner.attributes[REASON] = StringAttr("is kept off the chip by the option npu")
+
+
+@dataclass(frozen=True)
+class CheckPlaces(Pass):
+    """Refuse the host's stages of a network that is split over a chip and an NPU, unless `host`."""
+
+    name = "check-places"
+    host: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        launches = [inner for inner in op.walk() if isinstance(inner, LaunchOp)]
+        for launch in launches:
+            if launch.device.data == HOST and not self.host:
+                raise NmcError(
+                    f"neither the chip nor the NPU takes this stage: {reason_of(launch)}",
+                    launch,
+                    code="UNSUPPORTED_OP",
+                    hint="let the host run it with --option host=true",
+                )
+        ops = (x for model in op.ops if is_partitioned(model) for x in computing_ops(model))
+        if all(map(launches_network, ops)):
+            log.warning("warning: nothing in this model runs on the NPU")

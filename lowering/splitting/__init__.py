@@ -1,1 +1,0 @@
-"""Sharing one model between a chip and an NPU or the host."""
