@@ -1,13 +1,14 @@
 """What every conversion from a quantised network to a chip's dialect does alike."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects.neuron import (
     InputOp,
@@ -46,6 +47,47 @@ def take_place(rewriter: PatternRewriter, op: Operation, new: Operation) -> None
     rewriter.replace(op, new)
 
 
+@dataclass
+class CheckInput(RewritePattern):
+    """Lets the chip refuse an input."""
+
+    check: Callable[[InputOp], None]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: InputOp, rewriter: PatternRewriter, /) -> None:
+        self.check(op)
+
+
+class RefuseTransform(RewritePattern):
+    """Refuses an op that only the host can run."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Transform, rewriter: PatternRewriter, /) -> None:
+        raise NmcError(f"@{op.symbol}: the chip has no {op.name}", op, hint=SPLIT_FIRST)
+
+
+@dataclass
+class ConvertPopulation(RewritePattern):
+    """Replaces a `neuron.population` by the chip's neurons."""
+
+    convert: Callable[[Population], Population]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
+        take_place(rewriter, op, self.convert(op))
+
+
+@dataclass
+class ConvertProjection(RewritePattern):
+    """Replaces a `neuron.projection` by the chip's synapses."""
+
+    convert: Callable[[Projection], Projection]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
+        take_place(rewriter, op, self.convert(op))
+
+
 @dataclass(frozen=True)
 class ChipConversion(ChipPass, ABC):
     """Replaces each population and projection on the chip, and keeps locations and attributes."""
@@ -61,16 +103,13 @@ class ChipConversion(ChipPass, ABC):
     def check_input(self, op: InputOp) -> None:
         """Refuse an input that the chip cannot take."""
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op in list(network.body.block.ops):
-            if isinstance(op, InputOp):
-                self.check_input(op)
-            elif isinstance(op, Transform):
-                raise NmcError(f"@{op.symbol}: the chip has no {op.name}", op, hint=SPLIT_FIRST)
-            elif isinstance(op, PopulationOp):
-                take_place(rewriter, op, self.population(op, network))
-            elif isinstance(op, ProjectionOp):
-                take_place(rewriter, op, self.projection(op, network))
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        return [
+            CheckInput(self.check_input),
+            RefuseTransform(),
+            ConvertPopulation(lambda op: self.population(op, network)),
+            ConvertProjection(lambda op: self.projection(op, network)),
+        ]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         super().apply(ctx, op)

@@ -50,6 +50,7 @@ class TileOp(IRDLOperation):
     source = prop_def(SymbolRefAttr)
     spans = prop_def(Array)
     cluster = opt_prop_def(Int)
+    assembly_format = "$source (`cluster` $cluster^)? `spans` `` $spans attr-dict"
 
     def __init__(self, population: str, spans: Array, cluster: int | None = None) -> None:
         properties = {
@@ -82,24 +83,6 @@ class TileOp(IRDLOperation):
         ):
             raise VerifyException("expected rising spans, neither empty nor overlapping")
 
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.source)
-        syntax.print_clause(printer, "cluster", self.cluster)
-        printer.print_string(" spans")
-        self.spans.print_parameter(printer)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        population, cluster = (
-            parser.parse_symbol_name().data,
-            syntax.parse_clause(parser, "cluster"),
-        )
-        parser.parse_keyword("spans")
-        op = cls(population, Array(Array.parse_parameter(parser)))
-        op.cluster = cluster
-        return op
-
 
 @irdl_op_definition
 class CoreOp(IRDLOperation):
@@ -110,6 +93,7 @@ class CoreOp(IRDLOperation):
     site = opt_prop_def(Ints)
     body = region_def("single_block")
     traits = traits_def(NoTerminator(), HasParent(NetworkOp))
+    assembly_format = "$kind (`at` $site^)? attr-dict-with-keyword $body"
 
     def __init__(self, kind: str, tiles: Sequence[Operation]) -> None:
         super().__init__(properties={"kind": StringAttr(kind)}, regions=[Region(Block(tiles))])
@@ -126,20 +110,6 @@ class CoreOp(IRDLOperation):
                 f"expected [chip, x, y, slot], found {list(self.site.get_values())}"
             )
 
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.kind)
-        if self.site is not None:
-            syntax.print_integers(printer, "at", self.site)
-        printer.print_string(" ")
-        printer.print_region(self.body)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        kind, site = parser.parse_str_literal(), syntax.parse_integers(parser, "at", ())
-        properties = {"kind": StringAttr(kind)} | ({"site": site} if len(site) else {})
-        return cls.create(properties=properties, regions=[parser.parse_region()])
-
 
 @irdl_op_definition
 class ActivityOp(IRDLOperation):
@@ -149,6 +119,8 @@ class ActivityOp(IRDLOperation):
     source = prop_def(SymbolRefAttr)
     rates = prop_def(Array)
     traits = traits_def(HasParent(NetworkOp))
+    assembly_format = "$source custom<ArrayOrNumber>($rates) attr-dict"
+    custom_directives = (syntax.ArrayOrNumber,)
 
     def __init__(self, source: str, rates: Array) -> None:
         super().__init__(properties={"source": SymbolRefAttr(source), "rates": rates})
@@ -156,16 +128,6 @@ class ActivityOp(IRDLOperation):
     def verify_(self) -> None:
         if not 0 <= self.rates.bounds[0] <= self.rates.bounds[1] <= 1:
             raise VerifyException(f"expected rates in 0..1, found {self.rates.bounds}")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.source)
-        printer.print_string(" ")
-        syntax.print_array(printer, self.rates)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls(parser.parse_symbol_name().data, syntax.parse_array(parser))
 
 
 @irdl_op_definition
@@ -211,6 +173,7 @@ class ScheduleOp(IRDLOperation):
     latency = prop_def(Int)
     tick_ns = prop_def(Int)
     traits = traits_def(HasParent(NetworkOp))
+    assembly_format = "`latency` $latency `tick_ns` $tick_ns attr-dict"
 
     def __init__(self, latency: int, tick_ns: int) -> None:
         super().__init__(properties={"latency": integer(latency), "tick_ns": integer(tick_ns)})
@@ -218,17 +181,6 @@ class ScheduleOp(IRDLOperation):
     def verify_(self) -> None:
         if value_of(self.latency) < 0 or value_of(self.tick_ns) < 1:
             raise VerifyException("expected a latency of at least 0, and a tick of at least 1 ns")
-
-    def print(self, printer: Printer) -> None:
-        syntax.print_clause(printer, "latency", self.latency)
-        syntax.print_clause(printer, "tick_ns", self.tick_ns)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        parser.parse_keyword("latency")
-        latency = parser.parse_integer()
-        parser.parse_keyword("tick_ns")
-        return cls(latency, parser.parse_integer())
 
 
 DIALECT = Dialect("core", [TileOp, CoreOp, ActivityOp, RoutesOp, ScheduleOp])

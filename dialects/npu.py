@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from abc import ABC
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, StringAttr
 from xdsl.ir import Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
@@ -23,12 +23,9 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from . import syntax
 from .arrays import Array
 from .device import LaunchOp
 from .syntax import Int, Ints
@@ -184,32 +181,11 @@ class ViewOp(IRDLOperation):
     strides = prop_def(Ints)
     result = result_def(ViewType())
     traits = traits_def(Pure())
+    assembly_format = "$buffer `at` $offset ` ` `[` $sizes `]` `strides` $strides attr-dict"
 
     def verify_(self) -> None:
         if len(self.sizes) != len(self.strides):
             raise VerifyException(f"expected {len(self.sizes)} strides, found {len(self.strides)}")
-
-    def print(self, printer: Printer) -> None:
-        for text, value in ((" ", self.buffer), (" at ", self.offset)):
-            printer.print_string(text)
-            printer.print_operand(value)
-        printer.print_string(" ")
-        with printer.in_square_brackets():
-            printer.print_list(self.sizes, printer.print_operand)
-        syntax.print_integers(printer, "strides", self.strides)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        buffer = syntax.parse_operand(parser)
-        parser.parse_keyword("at")
-        offset = syntax.parse_operand(parser)
-        sizes = parser.parse_comma_separated_list(
-            parser.Delimiter.SQUARE, lambda: syntax.parse_operand(parser)
-        )
-        strides = {"strides": syntax.parse_integers(parser, "strides")}
-        return cls.create(
-            operands=[buffer, offset, *sizes], properties=strides, result_types=[ViewType()]
-        )
 
 
 class Port(IRDLOperation, ABC):

@@ -1,7 +1,7 @@
 """Pieces of custom syntax that several dialects share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from xdsl.dialects.builtin import (
@@ -12,6 +12,14 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute, Region, SSAValue
+from xdsl.irdl import IRDLOperation
+from xdsl.irdl.declarative_assembly_format import (
+    AttributeVariable,
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    irdl_custom_directive,
+)
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -106,6 +114,20 @@ def parse_array(parser: AttrParser) -> Array:
     if abs(number) > (2**31 - 1 if whole else float(np.finfo(np.float32).max)):
         parser.raise_error(f"{number} does not fit 32 bits", start)
     return Array.of(number, np.int32 if whole else np.float32)
+
+
+@irdl_custom_directive
+class ArrayOrNumber(CustomDirective):
+    """`print_array` and `parse_array`, for a declarative assembly format."""
+
+    array: AttributeVariable
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        self.array.set(state, parse_array(parser))
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        state.print_whitespace(printer)
+        print_array(printer, cast(Array, self.array.get(op)))
 
 
 def arrays_of(attr: DictionaryAttr | None) -> dict[str, Array]:

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, ProjectionOp
 from ...dialects.neuron.weights import Matrix
 from ...lowering.analogue.feeds import Feed, firing_rates
-from ...lowering.mapping.fan_in import SplitFanIn
+from ...lowering.mapping.fan_in import SplitFanIn, SumInParts
 from ...lowering.neuron.algebra import entry_rows
 from ...lowering.neuron.networks import is_balanced
 from ...lowering.rewriting import add_to
@@ -35,27 +35,15 @@ def _weakest(matrix: Matrix, rates: Tensor, keep: int) -> tuple[Tensor, float]:
     return dropped, math.sqrt(power[dropped].sum() / power.sum())
 
 
-@dataclass(frozen=True)
-class FitFanIn(SplitFanIn):
-    """With `approximate`, fit a neuron that needs more CAM entries than it has.
+@dataclass
+class FitCam(SumInParts):
+    """Prunes a population's synapses or sums them in parts, until each neuron's fit its CAM."""
 
-    Sources with equal weights need only one. The `remedy` is to `prune` the weakest synapses, or to
-    `relay` partial sums as rates; `auto` prunes if that costs at most 40% of the input (RMS).
-    """
+    remedy: str
 
-    name = "dynaps-fit-fan-in"
-    remedy: str = "auto"
-
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        try:
-            parse_remedy(self.remedy)
-        except ValueError as error:
-            raise UsageError(f"{error}, found '{self.remedy}'") from None
-        if not is_balanced(network):
-            for op in network.all(Population):
-                self._fit(network, rewriter, op)
-
-    def _fit(self, network: NetworkOp, rewriter: PatternRewriter, op: Population) -> None:
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        network = self.network
         limit, last = (target_of(network).dynaps or Dynaps()).cam_entries, math.inf
         while edges := network.incoming()[op.symbol]:
             feed = Feed(edges)
@@ -88,5 +76,26 @@ class FitFanIn(SplitFanIn):
                     hint="try --option fan_in=prune",
                 )
             else:
-                self._split(network, rewriter, op, edges, limit, lacks)
+                self.split(op, rewriter, limit, lacks)
             last = need
+
+
+@dataclass(frozen=True)
+class FitFanIn(SplitFanIn):
+    """With `approximate`, fit a neuron that needs more CAM entries than it has.
+
+    Sources with equal weights need only one. The `remedy` is to `prune` the weakest synapses, or to
+    `relay` partial sums as rates; `auto` prunes if that costs at most 40% of the input (RMS).
+    """
+
+    name = "dynaps-fit-fan-in"
+    remedy: str = "auto"
+
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        try:
+            parse_remedy(self.remedy)
+        except ValueError as error:
+            raise UsageError(f"{error}, found '{self.remedy}'") from None
+        if is_balanced(network):
+            return []
+        return [FitCam(network, self.approximate, self.largest_part, self.remedy)]

@@ -1,10 +1,11 @@
 """From a balanced, quantised network to Loihi's compartments and synapses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import loihi
 from ...dialects.arrays import Tensor
@@ -22,6 +23,7 @@ from ...dialects.neuron import (
 from ...dialects.ssm import Mode
 from ...lowering.quantise.formats import Integers
 from ...lowering.quantise.judging import round_fraction
+from ...lowering.rewriting import apply_patterns
 from ...support.diagnostics import NmcError
 from ..chip_conversion import (
     BALANCE_FIRST,
@@ -97,6 +99,18 @@ def _clear_of_ties(op: Population, threshold: Tensor) -> Tensor:
     return np.where((threshold > 0) & (threshold % step == 0), threshold + step // 2, threshold)
 
 
+@dataclass
+class ConvertLearning(RewritePattern):
+    """Replaces a projection that learns. They are planned together, as they share traces."""
+
+    planned: Mapping[Projection, Projection]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if op in self.planned:
+            take_place(rewriter, op, self.planned[op])
+
+
 @dataclass(frozen=True)
 class ConvertNeuronToLoihi(ChipConversion):
     """Turn quantised populations and projections into Loihi's, with decays of 12 bits.
@@ -109,8 +123,8 @@ class ConvertNeuronToLoihi(ChipConversion):
     seed: int = 0
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op, new in learning.convert(network, self.approximate, self.seed).items():
-            take_place(rewriter, op, new)
+        planned = learning.convert(network, self.approximate, self.seed)
+        apply_patterns(network, ConvertLearning(planned))
         super().rewrite(network, rewriter)
 
     def population(self, op: Population, network: NetworkOp) -> Population:

@@ -1,36 +1,23 @@
 """What the compiler does about stuck cells, the drop along wires, and drift."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
 from ...dialects.xbar import SOUND, STUCK_ON, UNUSED, Arrays, Devices, SynapsesOp
-from ...lowering.rewriting import Pass
+from ...lowering.rewriting import PatternPass
 from ...support.diagnostics import NmcError
 from .cells import fit_cells, slice_pairs, wanted_weights
-from .layers import layers_in, matrix_of
+from .layers import matrix_of
 from .simulator.wires import attenuation
 
 _ROUNDS = 4
 # Among equal choices a line stays where it is, near the drivers and ADCs.
 _MOVING_COST = 1e-6
-
-
-@dataclass(frozen=True)
-class _Compensation(Pass, ABC):
-    exact: ClassVar[bool] = False
-
-    @abstractmethod
-    def compensate(self, layer: SynapsesOp) -> None: ...
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for layer in layers_in(op):
-            self.compensate(layer)
 
 
 def _require_whole_weights(layer: SynapsesOp) -> None:
@@ -69,22 +56,32 @@ def _move_lines(arrays: Arrays, index: int, devices: Devices) -> None:
         cells, weight, rows[:] = cells[order], weight[order], rows[order]
 
 
-@dataclass(frozen=True)
-class RemapFaults(_Compensation):
-    """Move rows and columns to where stuck cells harm least, and let other cells make up."""
+class AvoidStuckCells(RewritePattern):
+    """Reorders the lines of each array with stuck cells, and programs its cells again."""
 
-    name = "xbar-remap-faults"
-
-    def compensate(self, layer: SynapsesOp) -> None:
-        if not (arrays := layer.arrays.copy()).faults.any():
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: SynapsesOp, rewriter: PatternRewriter, /) -> None:
+        if not (arrays := op.arrays.copy()).faults.any():
             return
-        _require_whole_weights(layer)
-        devices, matrix = replace(layer.devices, knows_faults=True), matrix_of(layer.weights)
+        _require_whole_weights(op)
+        devices, matrix = replace(op.devices, knows_faults=True), matrix_of(op.weights)
         for index in range(len(arrays)):
             if arrays.faults[index].any():
                 _move_lines(arrays, index, devices)
                 fit_cells(wanted_weights(matrix, arrays, index, devices), arrays, index, devices)
-        layer.program(devices, arrays)
+        op.program(devices, arrays)
+        rewriter.notify_op_modified(op)
+
+
+@dataclass(frozen=True)
+class RemapFaults(PatternPass):
+    """Move rows and columns to where stuck cells harm least, and let other cells make up."""
+
+    name = "xbar-remap-faults"
+    exact: ClassVar[bool] = False
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [AvoidStuckCells()]
 
 
 def _fit_to_wires(wanted: Tensor, arrays: Arrays, index: int, devices: Devices) -> None:
@@ -101,28 +98,48 @@ def _fit_to_wires(wanted: Tensor, arrays: Arrays, index: int, devices: Devices) 
     arrays.scales[index, pairs] /= shrink
 
 
+class FitToWires(RewritePattern):
+    """Programs each array again, for the drop along its wires."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: SynapsesOp, rewriter: PatternRewriter, /) -> None:
+        if not (devices := op.devices).wire_ohms:
+            return
+        _require_whole_weights(op)
+        arrays, matrix = op.arrays.copy(), matrix_of(op.weights)
+        for index in range(len(arrays)):
+            _fit_to_wires(wanted_weights(matrix, arrays, index, devices), arrays, index, devices)
+        op.program(devices, arrays)
+        rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
-class CompensateWires(_Compensation):
+class CompensateWires(PatternPass):
     """Raise each cell by what its wires will take. A column without room for that is rescaled."""
 
     name = "xbar-compensate-wires"
+    exact: ClassVar[bool] = False
 
-    def compensate(self, layer: SynapsesOp) -> None:
-        if not (devices := layer.devices).wire_ohms:
-            return
-        _require_whole_weights(layer)
-        arrays, matrix = layer.arrays.copy(), matrix_of(layer.weights)
-        for index in range(len(arrays)):
-            _fit_to_wires(wanted_weights(matrix, arrays, index, devices), arrays, index, devices)
-        layer.program(devices, arrays)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [FitToWires()]
+
+
+class CorrectDrift(RewritePattern):
+    """Turns on the chip's correction for arrays that drift."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: SynapsesOp, rewriter: PatternRewriter, /) -> None:
+        if (devices := op.devices).drift and devices.time:
+            op.program(replace(devices, corrects_drift=True), op.arrays)
+            rewriter.notify_op_modified(op)
 
 
 @dataclass(frozen=True)
-class CompensateDrift(_Compensation):
+class CompensateDrift(PatternPass):
     """Have the chip measure how far each pair of columns has faded, and scale its codes back up."""
 
     name = "xbar-compensate-drift"
+    exact: ClassVar[bool] = False
 
-    def compensate(self, layer: SynapsesOp) -> None:
-        if (devices := layer.devices).drift and devices.time:
-            layer.program(replace(devices, corrects_drift=True), layer.arrays)
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [CorrectDrift()]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
@@ -16,7 +16,7 @@ from ...dialects.models import models_in
 from ...dialects.neuron import Conv, InputOp, Projection, Weights
 from ...dialects.ports.interface import SUMMARY
 from ...interpreter.kernels import windows
-from ...lowering.rewriting import Pass
+from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
 from ...targets.memxbar import Crossbar
 from .cells import fit_cells, wanted_weights
@@ -103,6 +103,28 @@ def _set_steps(arrays: xbar.Arrays, peaks: Tensor, devices: xbar.Devices) -> Non
         np.copyto(arrays.steps, step, where=slices == part)
 
 
+@dataclass
+class ProgramArrays(RewritePattern):
+    """Replaces a projection by its arrays, with ADCs that span its peaks or its worst case."""
+
+    tiled: dict[Projection, tuple[xbar.Devices, xbar.Arrays]]
+    peaks: dict[Projection, Tensor]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if op not in self.tiled:
+            return
+        devices, arrays = self.tiled[op]
+        worst = _worst_case(op, arrays, xbar.largest_code(devices.dac_bits))
+        _set_steps(arrays, self.peaks.get(op, worst), devices)
+        new = xbar.SynapsesOp(op.pre, op.post, op.weights, op.delay)
+        new.attributes = {key: attr for key, attr in op.attributes.items() if key != UNITS}
+        rewriter.replace(op, new.program(devices, arrays))
+        basis = "the calibration data" if op in self.peaks else "the largest sums"
+        text = f"sums from '{new.pre}' pass {devices.adc_bits}-bit ADCs that span {basis}"
+        add_note(new, "rounding", new.post, text)
+
+
 @dataclass(frozen=True)
 class ConvertNeuronToXbar(Pass):
     """Slice rounded weights over pairs of ideal cells, and tile them over the target's arrays.
@@ -132,16 +154,7 @@ class ConvertNeuronToXbar(Pass):
         for layer, x in drives(layers):
             found = _peaks(tiled[layer][1], _reads(layer.weights, x))
             peaks[layer] = np.maximum(peaks.get(layer, 0), found)
-        for layer, (devices, arrays) in tiled.items():
-            worst = _worst_case(layer, arrays, xbar.largest_code(chip.dac_bits))
-            _set_steps(arrays, peaks.get(layer, worst), devices)
-            new = xbar.SynapsesOp(layer.pre, layer.post, layer.weights, layer.delay)
-            new.location = layer.location
-            new.attributes = {key: a for key, a in layer.attributes.items() if key != UNITS}
-            Rewriter.replace_op(layer, new.program(devices, arrays))
-            basis = "the calibration data" if layer in peaks else "the largest sums"
-            text = f"sums from '{new.pre}' pass {chip.adc_bits}-bit ADCs that span {basis}"
-            add_note(new, "rounding", new.post, text)
+        apply_patterns(op, ProgramArrays(tiled, peaks))
         summary = {"calibrated": bool(calibration_of(op)), "resources": {"arrays": count}}
         for model in models_in(op).values() if layers else ():
             model.attributes[SUMMARY] = to_attribute(summary)

@@ -8,13 +8,14 @@ from typing import ClassVar
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import xbar
 from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note
 from ...dialects.noise import generator
-from ...lowering.rewriting import Pass
+from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError, UsageError
 from ...support.reading import decode
 from .layers import chip_of, layers_in
@@ -56,6 +57,27 @@ def read_fault_map(path: Path, limits: tuple[int, int, int]) -> list[Fault]:
     return [(*cell, state) for cell, state in faults.items()]
 
 
+@dataclass
+class GiveDevices(RewritePattern):
+    """Gives a layer's arrays their physics, a drawn share of stuck cells, and the measured ones."""
+
+    physics: dict[str, float]
+    stuck: float
+    measured: list[Fault]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: xbar.SynapsesOp, rewriter: PatternRewriter, /) -> None:
+        devices, arrays = xbar.Devices.of(asdict(op.devices) | self.physics), op.arrays.copy()
+        for number, faults in enumerate(arrays.faults, devices.first):
+            draws: Tensor = generator(devices.seed, FAULTS, number).rand(*faults.shape)
+            states = np.where(draws < self.stuck / 2, xbar.STUCK_ON, xbar.STUCK_OFF)
+            faults[:] = np.where(draws < self.stuck, states, xbar.SOUND)
+        for number, row, column, state in self.measured:
+            if 0 <= (index := number - devices.first) < len(arrays):
+                arrays.faults[index, row, column] = state
+        rewriter.notify_op_modified(op.program(devices, arrays))
+
+
 @dataclass(frozen=True)
 class SetDevices(Pass):
     """Say which chip the arrays are on, and when they are read, `time` seconds after programming.
@@ -88,18 +110,9 @@ class SetDevices(Pass):
             chip = chip_of(op)
             limits = chip.max_arrays, chip.rows, chip.columns
             measured = read_fault_map(Path(self.fault_map), limits)
-        stuck = 0
-        for layer in (layers := layers_in(op)):
-            devices, arrays = xbar.Devices.of(asdict(layer.devices) | physics), layer.arrays.copy()
-            for number, faults in enumerate(arrays.faults, devices.first):
-                draws: Tensor = generator(self.seed, FAULTS, number).rand(*faults.shape)
-                states = np.where(draws < self.stuck / 2, xbar.STUCK_ON, xbar.STUCK_OFF)
-                faults[:] = np.where(draws < self.stuck, states, xbar.SOUND)
-            for number, row, column, state in measured:
-                if 0 <= (index := number - devices.first) < len(arrays):
-                    arrays.faults[index, row, column] = state
-            stuck += np.count_nonzero(arrays.faults)
-            layer.program(devices, arrays)
+        apply_patterns(op, GiveDevices(physics, self.stuck, measured))
+        layers = layers_in(op)
+        stuck = sum(np.count_nonzero(layer.arrays.faults) for layer in layers)
         if layers and (stuck or any(physics[key] for key in _PHYSICS[2:])):
             settings = ", ".join(f"{key} {value:.10g}" for key, value in physics.items())
             add_note(op, "rounding", "devices", f"analogue: {settings}, {stuck} stuck cells")

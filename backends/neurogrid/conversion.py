@@ -13,7 +13,7 @@ from ...dialects.neurogrid import MOST_REPEATS, NODES, TYPES, BoardOp
 from ...dialects.neuron import NetworkOp, Weights
 from ...lowering.analogue.conversion import Conversion
 from ...lowering.rewriting import ChipPass
-from ...support.diagnostics import NmcError, UsageError
+from ...support.diagnostics import NmcError
 from .arbors import Arbor, Sheets
 from .recipes import fit_types, recipes
 
@@ -33,8 +33,7 @@ class ConvertNeuronToNeurogrid(ChipPass):
     """Refuse a rounding that changes a layer's rates grossly, rather than warn of it."""
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if not 1 <= self.repeats <= MOST_REPEATS:
-            raise UsageError(f"expected repeats in 1..{MOST_REPEATS}, found {self.repeats}")
+        self.check_ranges(repeats=(1, MOST_REPEATS))
         if network.all(BoardOp):
             return
         work = Conversion(network, self.strict)

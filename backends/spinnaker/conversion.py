@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array
 from ...dialects.meta import add_note
@@ -35,10 +34,9 @@ from ...dialects.spinnaker.models import (
 )
 from ...dialects.spinnaker.rules import TRACE_BITS
 from ...dialects.syntax import dictionary
-from ...lowering.mapping.relays import RelayDelays
+from ...lowering.mapping.relays import RelayLongDelays
 from ...lowering.neuron import algebra
-from ...lowering.neuron.networks import ROLE
-from ...lowering.rewriting import ChipPass
+from ...lowering.rewriting import ChipPass, apply_patterns
 from ...support.diagnostics import NmcError
 from ..chip_conversion import ChipConversion
 from .learning import in_fixed_point
@@ -54,12 +52,8 @@ class ExtendDelays(ChipPass):
 
     name = "spinnaker-extend-delays"
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        before = network.sources
-        RelayDelays(DELAY_SLOTS).rewrite(network, rewriter)
-        for op in network.all(Population):
-            if op.symbol not in before:
-                op.attributes[ROLE] = StringAttr("delay_extension")
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        return [RelayLongDelays(network, DELAY_SLOTS, role="delay_extension")]
 
 
 def _neurons(op: Population, model: Cell, fields: dict[str, Any]) -> Population:
@@ -98,6 +92,26 @@ def _in_fixed_point(op: Population, model: Cell, load: float) -> Population:
     return new
 
 
+class SplitByReceptor(RewritePattern):
+    """Parts a fixed projection into its excitatory and its inhibitory weights."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
+        if op.bits != WEIGHT_BITS or op.exponent or not 1 <= op.delay <= DELAY_SLOTS:
+            raise NmcError(
+                f"@{op.pre} -> @{op.post} cannot become synaptic rows: expected weights of "
+                f"{WEIGHT_BITS} bits, no exponent and a delay in 1..{DELAY_SLOTS}",
+                op,
+                hint="run --balance-delays --spinnaker-extend-delays "
+                "--spinnaker-scale-buffers first",
+            )
+        if op.is_plastic:
+            return
+        matrix = op.weights.matrix()
+        receptors = [part for part in (matrix.maximum(0), matrix.minimum(0)) if part.data.any()]
+        rewriter.replace(op, [op.changed(weights=algebra.from_matrix(m)) for m in receptors])
+
+
 @dataclass(frozen=True)
 class ConvertNeuronToSpinnaker(ChipConversion):
     """Turn scaled populations into SpiNNaker's, and each projection into rows for each receptor."""
@@ -105,20 +119,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
     name = "convert-neuron-to-spinnaker"
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op in network.all(ProjectionOp):
-            if op.bits != WEIGHT_BITS or op.exponent or not 1 <= op.delay <= DELAY_SLOTS:
-                raise NmcError(
-                    f"@{op.pre} -> @{op.post} cannot become synaptic rows: expected weights of "
-                    f"{WEIGHT_BITS} bits, no exponent and a delay in 1..{DELAY_SLOTS}",
-                    op,
-                    hint="run --balance-delays --spinnaker-extend-delays "
-                    "--spinnaker-scale-buffers first",
-                )
-            if op.is_plastic:
-                continue
-            matrix = op.weights.matrix()
-            receptors = [part for part in (matrix.maximum(0), matrix.minimum(0)) if part.data.any()]
-            rewriter.replace(op, [op.changed(weights=algebra.from_matrix(m)) for m in receptors])
+        apply_patterns(network, SplitByReceptor())
         super().rewrite(network, rewriter)
 
     def population(self, op: Population, network: NetworkOp) -> Population:

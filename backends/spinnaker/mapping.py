@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
@@ -23,9 +23,10 @@ from ...dialects.spinnaker.routing import (
     RouterOp,
     Row,
 )
-from ...dialects.syntax import integers, value_of
+from ...dialects.syntax import value_of
 from ...lowering.mapping.board import Board
 from ...lowering.mapping.layout import read_layout, wiring_of
+from ...lowering.mapping.passes import AssignSite
 from ...lowering.mapping.resources import NEURONS, refusal
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.rewriting import ChipPass
@@ -80,10 +81,10 @@ class PlacePopulations(ChipPass):
     tight: bool = False
     max_chips: int | None = None
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         cores, mesh = network.all(CoreOp), target_of(network).mesh
         if all(op.site is not None for op in cores):
-            return
+            return []
         sites, free = list[int](), 0
         for _, group in itertools.groupby(cores, lambda op: op.tiles[0].population):
             count, room = len(list(group)), -free % mesh.cores_per_tile
@@ -93,8 +94,7 @@ class PlacePopulations(ChipPass):
         if self.tight or free > (self.max_chips or mesh.max_chips or math.inf) * mesh.cores:
             sites = list(range(len(cores)))
         addresses = Board(mesh, sites[-1] // mesh.cores + 1).address(np.array(sites))
-        for op, address in zip(cores, addresses, strict=True):
-            op.site = integers(address)
+        return [AssignSite(dict(zip(cores, addresses, strict=True)))]
 
 
 @dataclass(frozen=True)
@@ -147,21 +147,28 @@ def _square_loads(packets: dict[tuple[Chip, int], float], shape: tuple[int, int]
     return loads
 
 
+class CompressTable(RewritePattern):
+    """Replaces a chip's crossings by its routing table."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CrossingsOp, rewriter: PatternRewriter, /) -> None:
+        entries, capacity = compress(op.rows), value_of(op.capacity)
+        if len(entries) > capacity:
+            raise NmcError(
+                f"the chip at {list(op.chip)} needs {len(entries)} routing entries after "
+                f"compression, but the limit is {capacity} (router_entries)",
+                op,
+                code="ROUTER_ENTRIES_EXCEEDED",
+                hint="make the projections more local, or more alike from core to core",
+            )
+        rewriter.replace(op, RouterOp.of(op.chip, capacity, entries))
+
+
 @dataclass(frozen=True)
 class CompressTables(ChipPass):
     """Turn each chip's crossings into the shortest table of key prefixes, with default routing."""
 
     name = "spinnaker-compress-tables"
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op in network.all(CrossingsOp):
-            entries, capacity = compress(op.rows), value_of(op.capacity)
-            if len(entries) > capacity:
-                raise NmcError(
-                    f"the chip at {list(op.chip)} needs {len(entries)} routing entries after "
-                    f"compression, but the limit is {capacity} (router_entries)",
-                    op,
-                    code="ROUTER_ENTRIES_EXCEEDED",
-                    hint="make the projections more local, or more alike from core to core",
-                )
-            rewriter.replace(op, RouterOp.of(op.chip, capacity, entries))
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        return [CompressTable()]

@@ -16,7 +16,7 @@ from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, NeuronsOp
 from ...lowering.analysis.rest import is_clock
 from ...lowering.quantise.judging import enforce
 from ...lowering.rewriting import ChipPass, add_to, require_lowered
-from ...support.diagnostics import NmcError, UsageError
+from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..indices import first_indices
 from .circuit import Circuit
@@ -49,10 +49,7 @@ class ConvertNeuronToTruenorth(ChipPass):
         require_lowered(op, self.name, "nn", "ssm")
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if not 1 <= self.axons_per_weight <= MOST_AXONS:
-            raise UsageError(
-                f"expected axons_per_weight in 1..{MOST_AXONS}, found {self.axons_per_weight}"
-            )
+        self.check_ranges(axons_per_weight=(1, MOST_AXONS))
         if network.all(NeuronsOp) or not network.all(Population):
             return
         _require_ready(network)

@@ -3,7 +3,7 @@
 import graphlib
 from dataclasses import dataclass
 
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
@@ -13,15 +13,39 @@ from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 
 
+@dataclass
+class Postpone(RewritePattern):
+    """Moves a population to a tier that is some `ticks` later."""
+
+    ticks: dict[str, int]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        op.tier = integer(op.lag + self.ticks[op.symbol])
+        rewriter.notify_op_modified(op)
+
+
+@dataclass
+class StretchDelay(RewritePattern):
+    """Lengthens a delay by as much as its target was postponed more than its source."""
+
+    ticks: dict[str, int]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        op.delay_steps = integer(op.delay + self.ticks[op.post] - self.ticks[op.pre])
+        rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
 class ReserveSplitterTicks(ChipPass):
     """Move populations to later tiers, until each hop outside a loop has a tick for a splitter."""
 
     name = "truenorth-reserve-ticks"
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         if has_chip_ops(network):
-            return
+            return []
         edges = network.all(Projection)
         if network.all(Population) and not is_balanced(network):
             raise NmcError("expected tiers", network, hint="run --balance-delays first")
@@ -34,10 +58,8 @@ class ReserveSplitterTicks(ChipPass):
         later: dict[int, int] = {}
         for number in graphlib.TopologicalSorter(feeds).static_order():
             later[number] = max([0, *(later[group[e.pre]] + 2 - e.delay for e in entering[number])])
-        for op in edges:
-            op.delay_steps = integer(op.delay + later[group[op.post]] - later[group[op.pre]])
-        for op in network.all(Population):
-            op.tier = integer(op.lag + later[group[op.symbol]])
+        ticks = {name: later[number] for name, number in group.items()}
+        return [Postpone(ticks), StretchDelay(ticks)]
 
 
 def loops(network: NetworkOp) -> dict[str, int]:

@@ -7,8 +7,6 @@ from typing import Self, TypeAlias
 import numpy as np
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, traits_def
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 
@@ -40,6 +38,8 @@ class KeysOp(IRDLOperation):
     source = prop_def(SymbolRefAttr)
     bases = prop_def(Array)
     traits = traits_def(HasParent(NetworkOp))
+    assembly_format = "$source custom<ArrayOrNumber>($bases) attr-dict"
+    custom_directives = (syntax.ArrayOrNumber,)
 
     def __init__(self, source: str, bases: Array) -> None:
         super().__init__(properties={"source": SymbolRefAttr(source), "bases": bases})
@@ -52,16 +52,6 @@ class KeysOp(IRDLOperation):
         if (wrong := bases[bases % CORE_NEURONS != 0]).size:
             raise VerifyException(f"expected multiples of {CORE_NEURONS}, found {wrong[0]}")
 
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.source)
-        printer.print_string(" ")
-        syntax.print_array(printer, self.bases)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls(parser.parse_symbol_name().data, syntax.parse_array(parser))
-
 
 class ChipTable(IRDLOperation, ABC):
     """Rows of a key, one more word, and a route in as many words as it takes, lowest first."""
@@ -70,6 +60,8 @@ class ChipTable(IRDLOperation, ABC):
     capacity = prop_def(Int)
     words = prop_def(Array)
     traits = traits_def(HasParent(NetworkOp))
+    assembly_format = "`at` $position `capacity` $capacity custom<ArrayOrNumber>($words) attr-dict"
+    custom_directives = (syntax.ArrayOrNumber,)
 
     @classmethod
     def of(cls, chip: Chip, capacity: int, rows: Iterable[Row]) -> Self:
@@ -102,19 +94,6 @@ class ChipTable(IRDLOperation, ABC):
                 f"expected rows of 3 or more i64, found {words.dtype} {words.shape}"
             )
         require_within("words", words, (0, WORD))
-
-    def print(self, printer: Printer) -> None:
-        syntax.print_integers(printer, "at", self.position)
-        syntax.print_clause(printer, "capacity", self.capacity)
-        printer.print_string(" ")
-        syntax.print_array(printer, self.words)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        position = syntax.parse_integers(parser, "at")
-        parser.parse_keyword("capacity")
-        capacity, words = integer(parser.parse_integer()), syntax.parse_array(parser)
-        return cls.create(properties={"position": position, "capacity": capacity, "words": words})
 
 
 @irdl_op_definition

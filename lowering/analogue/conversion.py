@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.analogue import SETTINGS, STRENGTHS, WHOLE, Board, Numbering, Table, parameters
@@ -19,7 +19,7 @@ from ..analysis.rest import is_clock
 from ..mapping.layout import read_layout
 from ..quantise.codebooks import round_rows
 from ..quantise.judging import Deviation, enforce, judge_weights
-from ..rewriting import add_to
+from ..rewriting import add_to, apply_patterns
 from .feeds import Feed, firing_rates
 from .sharing import DECAYS, MARGIN, THRESHOLD
 
@@ -133,6 +133,28 @@ class Conversion:
         rewriter.insert(board, InsertPoint.at_end(self.network.body.block))
 
 
+class ConvertNeurons(RewritePattern):
+    """Replaces a population by the chip's neurons, with the parameters of their cores."""
+
+    def __init__(self, board: Board, numbering: Numbering) -> None:
+        self.board, self.numbering, self.somas = board, numbering, board.somas()
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        board, params = self.board, parameters(self.somas, self.numbering.rows(op.symbol))
+        new = board.NEURONS(op.symbol, op.signal.shape, board.MODEL(), params, None, op.origin)
+        new.tier, new.attributes = op.tier, dict(op.attributes)
+        rewriter.replace(op, new)
+
+
+class EraseProjection(RewritePattern):
+    """Drops a projection. Those into a layer are rounded together, and written anew."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        rewriter.erase(op)
+
+
 def rebuild(
     network: NetworkOp,
     rewriter: PatternRewriter,
@@ -140,14 +162,7 @@ def rebuild(
     weights: Collection[tuple[str, str, Weights]],
 ) -> None:
     """Give the neurons the board's parameters, and replace all projections."""
-    numbering, somas = Numbering.of(network), board.somas()
-    for op in network.all(Population):
-        params = parameters(somas, numbering.rows(op.symbol))
-        new = board.NEURONS(op.symbol, op.signal.shape, board.MODEL(), params, None, op.origin)
-        new.tier, new.location, new.attributes = op.tier, op.location, dict(op.attributes)
-        rewriter.replace(op, new)
-    for op in network.all(Projection):
-        rewriter.erase(op)
+    apply_patterns(network, ConvertNeurons(board, Numbering.of(network)), EraseProjection())
     sources = network.sources
     for pre, post, own in weights:
         add_to(network, rewriter, [board.SYNAPSES(pre, post, own, 1)], sources[post])

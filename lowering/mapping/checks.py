@@ -84,44 +84,21 @@ class CheckResources(ChipPass):
 
 
 def _check_neurons(network: NetworkOp) -> None:
-    able, incoming, outgoing = (
-        target_of(network).capabilities,
-        network.incoming(),
-        network.outgoing(),
-    )
+    able = target_of(network).capabilities
+    incoming, outgoing = network.incoming(), network.outgoing()
     for op in network.all(Population):
         ins, outs = incoming[op.symbol], outgoing[op.symbol]
-        if (
-            able.max_fan_in
-            and (need := _most([edge.weights.fan_in() for edge in ins])) > able.max_fan_in
-        ):
-            raise exceeded(
-                op, need, able.max_fan_in, "synapses in", "max_fan_in", "run --split-fan-in first"
-            )
-        if (
-            able.max_fan_out
-            and (need := _most([fan_out(edge.weights) for edge in outs])) > able.max_fan_out
-        ):
-            raise exceeded(
-                op,
-                need,
-                able.max_fan_out,
-                "synapses out",
-                "max_fan_out",
-                "run --split-fan-out first",
-            )
-        if (
-            able.max_delay_ticks
-            and (need := max((edge.delay for edge in ins), default=0)) > able.max_delay_ticks
-        ):
-            raise exceeded(
-                op,
-                need,
-                able.max_delay_ticks,
-                "ticks of delay",
-                "max_delay_ticks",
-                "run --relay-delays first",
-            )
+        if (limit := able.max_fan_in) and (
+            need := _most([x.weights.fan_in() for x in ins])
+        ) > limit:
+            raise exceeded(op, need, limit, "synapses in", "max_fan_in", "run --split-fan-in first")
+        if (limit := able.max_fan_out) and (need := widest(outs)) > limit:
+            hint = "run --split-fan-out first"
+            raise exceeded(op, need, limit, "synapses out", "max_fan_out", hint)
+        need = max((edge.delay for edge in ins), default=0)
+        if (limit := able.max_delay_ticks) and need > limit:
+            hint = "run --relay-delays first"
+            raise exceeded(op, need, limit, "ticks of delay", "max_delay_ticks", hint)
     for edge in network.all(Projection):
         if edge.bits is not None and edge.bits not in able.weight_precisions:
             raise NmcError(
@@ -133,5 +110,11 @@ def _check_neurons(network: NetworkOp) -> None:
             )
 
 
+def widest(edges: list[Projection]) -> int:
+    """The most synapses out of any one source of these projections."""
+    return _most([fan_out(edge.weights) for edge in edges])
+
+
 def _most(counts: list[Tensor]) -> int:
+    """The greatest total of any neuron, over a count for each projection."""
     return int(np.sum(counts, axis=0).max()) if counts else 0

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import change_model
@@ -88,48 +88,33 @@ def _pieces(op: Projection, budget: int) -> list[Projection]:
     ]
 
 
-@dataclass(frozen=True)
-class SplitFanIn(ChipPass):
-    """Sum the inputs of an overfull neuron in parts, at the cost of a tick.
+@dataclass
+class SumInParts(RewritePattern):
+    """Puts partial sums before a population, until none of its neurons has too many inputs."""
 
-    Graded spikes carry the partial sums exactly. Otherwise `approximate` lets a pair of
-    integrating neurons stand for each, by their rates, and `largest_part` bounds their sources.
-    """
+    network: NetworkOp
+    approximate: bool
+    largest_part: int | None
 
-    name = "split-fan-in"
-    approximate: bool = False
-    largest_part: int | None = None
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        network, limits = self.network, synapse_limits(target_of(self.network))
+        last = math.inf
+        while excess := _excess(network.incoming()[op.symbol], limits):
+            lacks = f"needs {excess[0]} inputs to one neuron, but a core's limit is {excess[1]}"
+            if excess[0] >= last or min(limits) < 2:
+                raise NmcError(
+                    f"'{op.symbol}' {lacks}",
+                    op,
+                    code=_CODE,
+                    hint="raise the limit: partial sums would not fit either",
+                )
+            last = excess[0]
+            self.split(op, rewriter, int(min(limits)), lacks)
 
-    def is_exact(self) -> bool:
-        return not self.approximate
-
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if is_balanced(network):
-            return
-        limits = synapse_limits(target_of(network))
-        for op in network.all(Population):
-            last = math.inf
-            while excess := _excess(edges := network.incoming()[op.symbol], limits):
-                lacks = f"needs {excess[0]} inputs to one neuron, but a core's limit is {excess[1]}"
-                if excess[0] >= last or min(limits) < 2:
-                    raise NmcError(
-                        f"'{op.symbol}' {lacks}",
-                        op,
-                        code=_CODE,
-                        hint="raise the limit: partial sums would not fit either",
-                    )
-                last = excess[0]
-                self._split(network, rewriter, op, edges, int(min(limits)), lacks)
-
-    def _split(
-        self,
-        network: NetworkOp,
-        rewriter: PatternRewriter,
-        op: Population,
-        edges: list[Projection],
-        budget: int,
-        lacks: str,
-    ) -> None:
+    def split(self, op: Population, rewriter: PatternRewriter, budget: int, lacks: str) -> None:
+        """Add one level of sums, each of at most `budget` inputs. `lacks` says why, for errors."""
+        network, edges = self.network, self.network.incoming()[op.symbol]
         for edge in edges:
             keep_whole(edge, f"be summed in parts, though '{op.symbol}' {lacks}")
         if not (graded := carries_sums(target_of(network))):
@@ -167,6 +152,27 @@ class SplitFanIn(ChipPass):
                 hint="prune the loop or lengthen its delay; with --approximate, it is slowed "
                 "by a step",
             )
+
+
+@dataclass(frozen=True)
+class SplitFanIn(ChipPass):
+    """Sum the inputs of an overfull neuron in parts, at the cost of a tick.
+
+    Graded spikes carry the partial sums exactly. Otherwise `approximate` lets a pair of
+    integrating neurons stand for each, by their rates, and `largest_part` bounds their sources.
+    """
+
+    name = "split-fan-in"
+    approximate: bool = False
+    largest_part: int | None = None
+
+    def is_exact(self) -> bool:
+        return not self.approximate
+
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        if is_balanced(network):
+            return []
+        return [SumInParts(network, self.approximate, self.largest_part)]
 
 
 def _edges_to_move(

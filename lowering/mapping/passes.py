@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
-from ...dialects.arrays import Array
+from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp
 from ...dialects.syntax import integers
 from ...support.diagnostics import NmcError, UsageError, suggest
-from ..rewriting import ChipPass
+from ..rewriting import ChipPass, apply_patterns
 from .clustering import PARTITIONERS
 from .cutting import cut_network, in_order
 from .layout import Layout, read_census, read_layout, read_tiles, wiring_of
@@ -88,6 +88,18 @@ class Pack(ChipPass):
             rewriter.erase(op)
 
 
+@dataclass
+class AssignSite(RewritePattern):
+    """Gives a core the site that was chosen for it."""
+
+    addresses: dict[CoreOp, Tensor]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CoreOp, rewriter: PatternRewriter, /) -> None:
+        op.site = integers(self.addresses[op])
+        rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
 class Place(ChipPass):
     """Give each core a site, on as few chips as hold them, so that packets travel little.
@@ -107,8 +119,8 @@ class Place(ChipPass):
             return
         placer = placer_for(census)
         sites = placer.in_order() if self.in_order else placer.best(census.traffics())
-        for op, address in zip(ops, placer.board.address(sites), strict=True):
-            op.site = integers(address)
+        addresses = dict(zip(ops, placer.board.address(sites), strict=True))
+        apply_patterns(network, AssignSite(addresses))
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.neuron import (
@@ -28,10 +28,10 @@ from ...targets import target_of
 from ..analysis.rest import is_clock
 from ..neuron import algebra
 from ..neuron.balance_delays import earliest_tiers
-from ..neuron.networks import is_balanced
+from ..neuron.networks import ROLE, is_balanced
 from ..neuron.plasticity import keep_whole
-from ..rewriting import ChipPass, add_to
-from .checks import exceeded, fan_out
+from ..rewriting import ChipPass, add_to, apply_patterns
+from .checks import exceeded, fan_out, widest
 
 
 def copying(
@@ -90,6 +90,55 @@ def _repeater(
     return op
 
 
+def _relay(
+    network: NetworkOp,
+    rewriter: PatternRewriter,
+    source: Source,
+    edges: list[Projection],
+    used: Tensor,
+    delay: int,
+) -> Population:
+    """Move `delay` ticks of each edge to before a relay of the `used` neurons of their source."""
+    tier = source.lag + 1 if is_balanced(network) else None
+    relay = _repeater(network, rewriter, source, "relay", used[None], delay, tier)
+    for op in edges:
+        op.source, op.delay_steps = SymbolRefAttr(relay.symbol), integer(op.delay - delay)
+        rewriter.notify_op_modified(op)
+    return relay
+
+
+@dataclass
+class RelayBeforeLearning(RewritePattern):
+    """Leaves a projection that learns one tick of its delay, and gives the rest to a relay."""
+
+    network: NetworkOp
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
+        if op.rule_name and op.delay > 1:
+            source = self.network.sources[op.pre]
+            _relay(self.network, rewriter, source, [op], np.ones(source.size, bool), op.delay - 1)
+
+
+class RelayLongDelays(RewritePattern):
+    """Gives a source a chain of relays, as long as its longest delay needs."""
+
+    def __init__(self, network: NetworkOp, longest: int | None, role: str | None = None) -> None:
+        limits = longest, target_of(network).capabilities.max_delay_ticks
+        self.longest = min(filter(None, limits), default=2**62)
+        self.network, self.outgoing, self.role = network, network.outgoing(), role
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Source, rewriter: PatternRewriter, /) -> None:
+        source, edges = op, self.outgoing[op.symbol]
+        while edges := [edge for edge in edges if edge.delay > self.longest]:
+            # Only neurons with such a synapse are relayed, so no fan-out grows.
+            used = np.any([fan_out(edge.weights) for edge in edges], axis=0)
+            source = _relay(self.network, rewriter, source, edges, used, self.longest)
+            if self.role:
+                source.attributes[ROLE] = StringAttr(self.role)
+
+
 @dataclass(frozen=True)
 class RelayDelays(ChipPass):
     """Break each delay beyond the target's longest, or beyond `longest` ticks, at relay neurons.
@@ -104,33 +153,58 @@ class RelayDelays(ChipPass):
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if self.longest is not None and self.longest < 0:
             raise UsageError(f"expected a longest delay of at least 1, found {self.longest}")
-        for op in network.all(Projection) if self.before_learning else ():
-            if op.rule_name and op.delay > 1:
-                source = network.sources[op.pre]
-                tier = source.lag + 1 if is_balanced(network) else None
-                every = np.ones((1, source.size), bool)
-                relay = _repeater(network, rewriter, source, "relay", every, op.delay - 1, tier)
-                op.source, op.delay_steps = SymbolRefAttr(relay.symbol), integer(1)
-        limits = [
-            limit
-            for limit in (self.longest, target_of(network).capabilities.max_delay_ticks)
-            if limit
+        if self.before_learning:
+            apply_patterns(network, RelayBeforeLearning(network))
+        apply_patterns(network, RelayLongDelays(network, self.longest))
+
+
+@dataclass
+class WidenClock(RewritePattern):
+    """Gives a clock with too many synapses more neurons, and deals the synapses out among them."""
+
+    network: NetworkOp
+    limit: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        outs = self.network.outgoing()[op.symbol] if is_clock(op) else []
+        if (copies := -(-widest(outs) // self.limit)) > 1:
+            _deal_out(rewriter, outs, op.symbol, op.size, self.limit, copies)
+            op.signal = Signal.of((copies * op.size,), BINARY)
+
+
+@dataclass
+class RepeatSpikes(RewritePattern):
+    """Moves a population's synapses to repeaters, until no neuron has more than `limit`."""
+
+    network: NetworkOp
+    limit: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        while not is_clock(op) and widest(outs := self.network.outgoing()[op.symbol]) > self.limit:
+            self._repeat(op, outs, rewriter)
+
+    def _repeat(self, op: Population, outs: list[Projection], rewriter: PatternRewriter) -> None:
+        network, limit, need = self.network, self.limit, widest(outs)
+        balanced = isinstance(earliest_tiers(network), dict)
+        # Synapses back onto the population cannot afford the extra tick.
+        moved = [edge for edge in outs if edge.post != op.symbol or edge.delay > 1]
+        counts = [
+            np.sum([np.zeros(op.size), *(fan_out(e.weights) for e in part)], axis=0)
+            for part in (moved, outs)
         ]
-        if not limits:
-            return
-        longest, sources = min(limits), network.sources
-        for name, edges in network.outgoing().items():
-            source = sources[name]
-            while edges := [op for op in edges if op.delay > longest]:
-                # Only neurons with such a synapse are relayed, so no fan-out grows.
-                used = np.any([fan_out(op.weights) for op in edges], axis=0)
-                tier = source.lag + 1 if is_balanced(network) else None
-                source = _repeater(network, rewriter, source, "relay", used[None], longest, tier)
-                for op in edges:
-                    op.source, op.delay_steps = (
-                        SymbolRefAttr(source.symbol),
-                        integer(op.delay - longest),
-                    )
+        copies = -(-int(counts[0].max()) // limit)
+        if limit > 1 and (counts[1] - counts[0]).max() + copies < need:
+            copied = counts[0] > np.arange(copies)[:, None] * limit
+            repeater = _repeater(network, rewriter, op, "repeater", copied, 0, None)
+            _deal_out(rewriter, moved, repeater.symbol, op.size, limit, copies)
+            if not balanced or isinstance(earliest_tiers(network), dict):
+                return
+        hint = "repeaters cost a tick, which this loop lacks: prune it, or lengthen its delay"
+        raise exceeded(
+            op, need, limit, "synapses out", "max_fan_out", hint if limit > 1 else "raise the limit"
+        )
 
 
 @dataclass(frozen=True)
@@ -150,55 +224,12 @@ class SplitFanOut(ChipPass):
         able = target_of(network).capabilities
         # A clock reaches every core that has a bias, and must keep within one core's axons.
         per_core = 1 if self.in_order else max(1, (able.max_neurons_per_core or 0) // 64)
-        clock_limit = (able.max_output_axons_per_core or 2**40) * per_core
-        pending = network.all(Population)
-        while pending:
-            op = pending.pop()
-            limit = min(
-                filter(None, (able.max_fan_out, clock_limit if is_clock(op) else None)),
-                default=None,
-            )
-            outs = network.outgoing()[op.symbol]
-            if (
-                limit is None
-                or not outs
-                or (need := int(np.sum([fan_out(e.weights) for e in outs], axis=0).max())) <= limit
-            ):
-                continue
-            if is_clock(op):
-                _deal_out(rewriter, outs, op.symbol, op.size, limit, -(-need // limit))
-                op.signal = Signal.of((-(-need // limit) * op.size,), BINARY)
-            else:
-                self._repeat(network, rewriter, op, outs, need, limit)
-                pending.append(op)
-
-    def _repeat(
-        self,
-        network: NetworkOp,
-        rewriter: PatternRewriter,
-        op: Population,
-        outs: list[Projection],
-        need: int,
-        limit: int,
-    ) -> None:
-        balanced = isinstance(earliest_tiers(network), dict)
-        # Synapses back onto the population cannot afford the extra tick.
-        moved = [edge for edge in outs if edge.post != op.symbol or edge.delay > 1]
-        counts = [
-            np.sum([np.zeros(op.size), *(fan_out(e.weights) for e in part)], axis=0)
-            for part in (moved, outs)
+        axons = (able.max_output_axons_per_core or 2**40) * per_core
+        patterns: list[RewritePattern] = [
+            WidenClock(network, min(able.max_fan_out or axons, axons))
         ]
-        copies = -(-int(counts[0].max()) // limit)
-        if limit > 1 and (counts[1] - counts[0]).max() + copies < need:
-            copied = counts[0] > np.arange(copies)[:, None] * limit
-            repeater = _repeater(network, rewriter, op, "repeater", copied, 0, None)
-            _deal_out(rewriter, moved, repeater.symbol, op.size, limit, copies)
-            if not balanced or isinstance(earliest_tiers(network), dict):
-                return
-        hint = "repeaters cost a tick, which this loop lacks: prune it, or lengthen its delay"
-        raise exceeded(
-            op, need, limit, "synapses out", "max_fan_out", hint if limit > 1 else "raise the limit"
-        )
+        patterns += [RepeatSpikes(network, able.max_fan_out)] if able.max_fan_out else []
+        apply_patterns(network, *patterns, reverse=True)
 
 
 def _deal_out(

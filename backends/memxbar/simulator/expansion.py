@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from xdsl.dialects.builtin import DictionaryAttr, IntAttr
 from xdsl.ir import Operation
-from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ....dialects import noise, syntax, xbar
 from ....dialects.arrays import Array, Tensor
@@ -29,7 +28,7 @@ from ....dialects.neuron import (
 )
 from ....dialects.neuron.signal import BINARY
 from ....dialects.neuron.weights import Matrix, sparse_module
-from ....lowering.rewriting import NetworkPass
+from ....lowering.rewriting import NetworkPass, apply_patterns
 from .pcm import READING
 from .readout import read_array
 
@@ -118,16 +117,24 @@ def _expanded(op: xbar.SynapsesOp, network: NetworkOp) -> Sequence[Operation]:
         shape=(op.weights.shape[0], size),
     )
     ops.append(ProjectionOp(adc, op.post, Sparse.of(sums)))
-    for new in ops:
-        new.location = op.location
     return ops
+
+
+@dataclass
+class ExpandArrays(RewritePattern):
+    """Replaces arrays by projections into ADCs, their read noise, and the sums of their codes."""
+
+    network: NetworkOp
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: xbar.SynapsesOp, rewriter: PatternRewriter, /) -> None:
+        rewriter.replace(op, _expanded(op, self.network), [])
 
 
 def expanded(network: NetworkOp) -> NetworkOp:
     """A copy that the engines can run."""
     copy = network.clone()
-    for op in copy.all(xbar.SynapsesOp):
-        Rewriter.replace_op(op, _expanded(op, copy), [])
+    apply_patterns(copy, ExpandArrays(copy))
     return copy
 
 
@@ -137,6 +144,5 @@ class ConvertXbarToNeuron(NetworkPass):
 
     name = "convert-xbar-to-neuron"
 
-    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        for op in network.all(xbar.SynapsesOp):
-            rewriter.replace(op, _expanded(op, network), [])
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        return [ExpandArrays(network)]
