@@ -4,13 +4,15 @@ import json
 import re
 from typing import Any
 
-from xdsl.ir import Operation
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects.arrays import raw_bytes
 from ...dialects.ports.scalars import FAULTS
 from ...lowering.loops.code import round_up
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes
+from ...runtime.native.llvm_text import FunctionWriter
 from ...runtime.native.standalone import Standalone
 from ...support.diagnostics import NmcError
 from .linking import PAGE, link
@@ -22,6 +24,32 @@ _PROCESSOR = Processor("wasm32-unknown-unknown", "mvp", _FEATURES, relocation="s
 _STACK_TOP = _CAPACITY = 1 << 18
 _LINE = 64
 _TOO_MANY = 4
+
+
+class _WasmWriter(FunctionWriter):
+    has_libm = False
+
+    def _index_parts(self, index: SSAValue) -> list[SSAValue]:
+        """No index is negative. Saying so lets WebAssembly fold a constant into the access."""
+        if isinstance(maker := index.owner, arith.AddiOp) and self._name(maker.rhs).isdigit():
+            return [maker.lhs, maker.rhs]
+        return [index]
+
+    def _bit_mask(self, flags: str, lanes: int) -> str:
+        """WebAssembly has an instruction for 16 flags, which LLVM does not find among more."""
+        callee, whole, bits = "i32 @llvm.wasm.bitmask.v16i8", f"<{lanes} x i1>", "0"
+        self.declarations[f"declare {callee}(<16 x i8>)"] = None
+        for first in range(0, lanes, 16):
+            order = ", ".join(f"i32 {min(first + k, lanes)}" for k in range(16))
+            part = self._temporary(
+                f"shufflevector {whole} {flags}, {whole} zeroinitializer, <16 x i32> <{order}>"
+            )
+            part = self._temporary(f"sext <16 x i1> {part} to <16 x i8>")
+            part = self._temporary(f"call {callee}(<16 x i8> {part})")
+            part = self._temporary(f"zext i32 {part} to i64")
+            part = self._temporary(f"shl i64 {part}, {first}")
+            bits = self._temporary(f"or i64 {bits}, {part}")
+        return f"bitcast i64 {bits} to i64"
 
 
 def _pointer(address: int) -> str:
@@ -96,7 +124,7 @@ refuse:
 def build(model: Operation, opt_level: int) -> tuple[bytes, dict[str, Any]]:
     """The module, and the description that its section "nmc" holds."""
     code, data, end = (
-        Standalone(model, LANES, 32, wasm=True),
+        Standalone(model, LANES, 32, _WasmWriter),
         list[tuple[int, bytes]](),
         _CAPACITY + _LINE,
     )

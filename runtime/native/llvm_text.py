@@ -48,15 +48,13 @@ class Translation:
         function: func.FuncOp,
         callees: Sequence[func.FuncOp] = (),
         index: str = "i64",
-        wasm: bool = False,
+        writer: "type[FunctionWriter] | None" = None,
     ) -> None:
         symbols = {op.sym_name.data: f"@callee{k}" for k, op in enumerate(callees)}
         symbols[function.sym_name.data] = "@kernel"
-        main = _Function(function, "@kernel", symbols, index, wasm)
-        parts = [
-            main,
-            *(_Function(op, symbols[op.sym_name.data], symbols, index, wasm) for op in callees),
-        ]
+        writer = writer or FunctionWriter
+        main = writer(function, "@kernel", symbols, index)
+        parts = [main, *(writer(op, symbols[op.sym_name.data], symbols, index) for op in callees)]
         for part in parts[1:]:
             if part.tables:
                 raise NmcError("expected a kernel to take its tables as arguments", part.tables[0])
@@ -64,12 +62,15 @@ class Translation:
         self.tables, self.text = main.tables, "\n".join([*declarations, *(p.text for p in parts)])
 
 
-class _Function:
+class FunctionWriter:
+    """One function as LLVM text. A backend may subclass it for its instruction set."""
+
+    has_libm = True
+
     def __init__(
-        self, function: func.FuncOp, symbol: str, callees: Mapping[str, str], index: str, wasm: bool
+        self, function: func.FuncOp, symbol: str, callees: Mapping[str, str], index: str
     ) -> None:
         self._callees, self._type = callees, partial(llvm_type, index=index)
-        self._wasm = wasm
         blocks = list(function.body.blocks)
         ops = [op for block in blocks for op in block.ops]
         self.tables = [op for op in ops if isinstance(op, loops.TableOp)]
@@ -139,11 +140,7 @@ class _Function:
         if len(indices) != 1:
             raise NmcError(f"the native engine needs flat memrefs, found {base.type}", op)
         element = self._type(element_of(base.type))
-        # No index is negative. Saying so lets WebAssembly fold a constant part into the access.
-        parts, maker = [indices[0]], indices[0].owner
-        if self._wasm and isinstance(maker, arith.AddiOp) and self._name(maker.rhs).isdigit():
-            parts = [maker.lhs, maker.rhs]
-        pointer = self._name(base)
+        parts, pointer = self._index_parts(indices[0]), self._name(base)
         for part, flags in zip(parts, ("", "nuw") if parts[1:] else ("inbounds nuw",), strict=True):
             pointer = self._temporary(
                 f"getelementptr {flags} {element}, ptr {pointer}, {self._typed(part)}"
@@ -232,28 +229,18 @@ class _Function:
                 lanes, kind = lanes_of(op.input.type), dtype_of(op.input.type).kind
                 test = "fcmp une" if kind == "f" else "icmp ne"
                 flags = self._temporary(f"{test} {operands}, zeroinitializer")
-                if self._wasm:
-                    return self._bit_masks(flags, lanes)
-                bits = self._temporary(f"bitcast <{lanes} x i1> {flags} to i{lanes}")
-                return f"{'zext' if lanes < 64 else 'bitcast'} i{lanes} {bits} to i64"
+                return self._bit_mask(flags, lanes)
             case _:
                 raise NmcError(f"the native engine cannot compile {op.name}", op)
 
-    def _bit_masks(self, flags: str, lanes: int) -> str:
-        """WebAssembly has an instruction for 16 flags, which LLVM does not find among more."""
-        callee, whole, bits = "i32 @llvm.wasm.bitmask.v16i8", f"<{lanes} x i1>", "0"
-        self.declarations[f"declare {callee}(<16 x i8>)"] = None
-        for first in range(0, lanes, 16):
-            order = ", ".join(f"i32 {min(first + k, lanes)}" for k in range(16))
-            part = self._temporary(
-                f"shufflevector {whole} {flags}, {whole} zeroinitializer, <16 x i32> <{order}>"
-            )
-            part = self._temporary(f"sext <16 x i1> {part} to <16 x i8>")
-            part = self._temporary(f"call {callee}(<16 x i8> {part})")
-            part = self._temporary(f"zext i32 {part} to i64")
-            part = self._temporary(f"shl i64 {part}, {first}")
-            bits = self._temporary(f"or i64 {bits}, {part}")
-        return f"bitcast i64 {bits} to i64"
+    def _bit_mask(self, flags: str, lanes: int) -> str:
+        """A vector of flags as the bits of an i64."""
+        bits = self._temporary(f"bitcast <{lanes} x i1> {flags} to i{lanes}")
+        return f"{'zext' if lanes < 64 else 'bitcast'} i{lanes} {bits} to i64"
+
+    def _index_parts(self, index: SSAValue) -> list[SSAValue]:
+        """The index of an access, or its variable and its constant part."""
+        return [index]
 
     def _reduction(self, op: vector.ReductionOp) -> str:
         kind = {"add": "fadd", "maximumf": "fmaximum"}.get(op.kind.data.value)

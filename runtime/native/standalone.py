@@ -32,14 +32,20 @@ from ...lowering.scalars.control import FlattenControlFlow
 from ...lowering.scalars.faults import guard
 from ...lowering.tensor.steps import one_step
 from ...support.diagnostics import NmcError
-from .llvm_text import Translation, llvm_type
+from .llvm_text import FunctionWriter, Translation, llvm_type
 from .memory import CACHE_LINE
 
 
 class Standalone:
-    """`word` is the bits of a size. For `wasm`, no function of libm is called."""
+    """`word` is the bits of a size."""
 
-    def __init__(self, model: Operation, lanes: int, word: int = 64, wasm: bool = False) -> None:
+    def __init__(
+        self,
+        model: Operation,
+        lanes: int,
+        word: int = 64,
+        writer: type[FunctionWriter] = FunctionWriter,
+    ) -> None:
         self.interface = interface = Interface.of(model)
         if odd := [
             port.name
@@ -63,13 +69,13 @@ class Standalone:
         functions = [op for op in module.ops if isinstance(op, FuncOp)]
         if interface.kind == SCALARS:
             check_program(functions[0])
-        if wasm:
+        if not writer.has_libm:
             expand_math(module.body.block, everything=True)
         FlattenControlFlow().apply(Context(), module)
         if interface.kind == SCALARS:
             guard(functions)
         index = "i64" if interface.kind == SCALARS else self._size
-        translation = Translation(functions[0], functions[1:], index, wasm)
+        translation = Translation(functions[0], functions[1:], index, writer)
         self.tables: list[Tensor] = [table.value.values for table in translation.tables]
         self._tables = [f"ptr @table{k}" for k in range(len(self.tables))]
         self.state_bytes = CACHE_LINE
