@@ -11,6 +11,7 @@ from .artifact.networks import StoredPopulation, load_chip, save_chip
 from .backends.chip_conversion import ChipConversion
 from .backends.chips import CHIP_OPTIONS, ChipBackend
 from .backends.interface import Backend, BackendInfo, Config, Option, integer_in
+from .backends.reporting import ReportSection, Usage
 from .backends.search_space import Knob, SearchSpace
 from .dialects.meta import add_note, change_model
 from .dialects.neuron import (
@@ -52,9 +53,11 @@ __all__ = [
     "Pass",
     "Population",
     "Projection",
+    "ReportSection",
     "Scalar",
     "SearchSpace",
     "StoredPopulation",
+    "Usage",
     "add_note",
     "change_model",
     "dense",

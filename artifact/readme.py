@@ -29,7 +29,7 @@ def instructions(manifest: Mapping[str, Any], has_script: bool, of_tensors: bool
         "\nIts NPU is simulated, and only nmc has that simulator, so there is no run.py.\n"
         + "Each stage on the chip has one for itself, in its folder.\n" * ("chip" in places)
     )
-    other_ways = script if has_script else caveat * ("npu" in places)
+    other_ways = script if has_script else caveat * bool(places - {"chip", "host"})
     made = f"{manifest['graph']}, compiled for {manifest['target']} by nmc {__version__}:"
     heading = printable(made).lstrip()
     return (

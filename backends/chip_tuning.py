@@ -9,9 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
 from ..dialects.neuron import Population, Projection
-from ..runtime.inference_cost import inference_cost
 from ..targets import Target, target_of
-from .interface import Config
+from .interface import Backend, Config
 from .search_space import Knob, Metrics, SearchSpace
 
 _MENU = (
@@ -50,14 +49,14 @@ def search_space(module: ModuleOp, config: Config) -> SearchSpace:
     return SearchSpace(offered if networks else [], _MENU, "s" if config.target.costs else "ticks")
 
 
-def measure(module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
+def measure(backend: Backend, module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
     """Without [costs], only the ticks of latency and the cores are known."""
     networks, costs = networks_in(module), target_of(module).costs
     cores = max((len(network.all(CoreOp)) for network in networks), default=0)
     if costs is None:
         ticks = 1 + sum(network.latency for network in networks)
         return {"latency": ticks, "bound": 1, "cores": cores}
-    cost = inference_cost(module, x)
+    cost = backend.inference_cost(module, x)
     # Even with a core of its own, a neuron is read at each tick, before the barrier.
     bound = cost.ticks * (costs.barrier.ns + costs.neuron_access.ns) * 1e-9
     return {"latency": cost.latency_s, "bound": bound, "energy": cost.energy_j, "cores": cores}

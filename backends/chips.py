@@ -38,6 +38,7 @@ from ..lowering.spiking.scans import ConvertScanToNeuron
 from ..support.diagnostics import NmcError
 from ..targets import Target
 from .interface import Backend, Config, Option, integer_in, truth
+from .reporting import Sizing
 from .search_space import Metrics, SearchSpace
 
 CHIP_OPTIONS = {
@@ -70,6 +71,9 @@ class ChipBackend(Backend, ABC):
     """Its arithmetic, if that is not what the manifest of its default target states."""
     neuron_features: ClassVar[frozenset[str]] = frozenset()
     """Which of `subtract`, `several_spikes` and `floor` the chip's neurons have."""
+    sure_passes: ClassVar[frozenset[str]] = frozenset()
+    """Its own passes that refuse nothing which the shared ones accept. With any other, `nmc
+    estimate` compiles the model, and does not go by its shapes."""
 
     def numbers_for(self, config: Config) -> NumberFormat:
         """Override this in place of `numbers` where they depend on the request."""
@@ -98,6 +102,11 @@ class ChipBackend(Backend, ABC):
 
         return replace(config, target=tightened(config.target, *limits))
 
+    def size_from_shapes(self, module: ModuleOp, config: Config) -> Sizing | str:
+        from .chip_estimate import size_from_shapes
+
+        return size_from_shapes(self, module, config)
+
     def search_space(self, module: ModuleOp, config: Config) -> SearchSpace:
         from . import chip_tuning
 
@@ -108,7 +117,7 @@ class ChipBackend(Backend, ABC):
     def measure(self, module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
         from . import chip_tuning
 
-        return chip_tuning.measure(module, x)
+        return chip_tuning.measure(self, module, x)
 
     def passes(self, config: Config) -> list[ModulePass]:
         """The five parts. A chip adds the conversion to its dialect."""

@@ -5,15 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..support.diagnostics import NmcError, UsageError, suggest
-from ..targets import Target
+from ..targets import Target, recorded_target
+from .reporting import ReportSection, Sizing, Usage
 from .search_space import Metrics, SearchSpace
+
+if TYPE_CHECKING:
+    from .chip_costs import InferenceCost
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,37 @@ class Backend(ABC):
     def for_device(self, device: str) -> "Backend":
         """The backend that emits and loads the launches on a device of this name."""
         return self
+
+    def stored_target(self, module: ModuleOp, name: str) -> Target | None:
+        """The manifest that a loaded artifact was compiled for, if its files say."""
+        return recorded_target(module)
+
+    def usage(self, manifest: Mapping[str, Any]) -> Usage | None:
+        """What a program takes of a device without cores, for summaries and estimates."""
+        return None
+
+    def report_sections(self, manifest: Mapping[str, Any]) -> Sequence[ReportSection]:
+        """Its own part of `nmc report`, from an artifact's manifest."""
+        return []
+
+    def size_from_shapes(self, module: ModuleOp, config: Config) -> Sizing | str:
+        """The cores that a model needs, without lowering it; or why only compiling can tell."""
+        return f"{config.target.name} is not mapped in the usual way"
+
+    def inference_cost(self, module: ModuleOp, x: Any) -> "InferenceCost":
+        """A lowered module's energy and time on `x`. By default, [costs] prices its spikes."""
+        from .chip_costs import inference_cost
+
+        return inference_cost(module, x)
+
+    def write_sanafe(self, module: ModuleOp, x: Any, folder: Path) -> None:
+        """Write a mapped module, with the first sample of `x`, for the SANA-FE simulator."""
+        raise NmcError(
+            f"the {self.info.name} backend has no export for SANA-FE's cost model",
+            module,
+            code="CANNOT_EXPORT",
+            hint="use --target loihi1",
+        )
 
     def search_space(self, module: ModuleOp, config: Config) -> SearchSpace:
         """What `nmc tune` may vary, for a module that the shared passes left. It may change it."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -14,6 +14,10 @@ from ..lowering.quantise.tensors import QuantiseTensors
 from ..support.diagnostics import UsageError
 from ..targets.split import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth
+from .reporting import ReportSection, Usage
+
+if TYPE_CHECKING:
+    from .chip_costs import InferenceCost
 
 SPLIT_OPTIONS = {
     "npu": Option(str, None, "ops or layers to keep off the chip, such as conv2d,linear1"),
@@ -47,6 +51,21 @@ class _Split(Backend):
 
     def for_device(self, device: str) -> Backend:
         return self._npu if device == self._npu.info.name else self._chip
+
+    def usage(self, manifest: Mapping[str, Any]) -> Usage | None:
+        return self._npu.usage(manifest)
+
+    def report_sections(self, manifest: Mapping[str, Any]) -> Sequence[ReportSection]:
+        return [*self._chip.report_sections(manifest), *self._npu.report_sections(manifest)]
+
+    def size_from_shapes(self, module: ModuleOp, config: Config) -> str:
+        return "the NPU's part must be scheduled"
+
+    def inference_cost(self, module: ModuleOp, x: Any) -> "InferenceCost":
+        return self._chip.inference_cost(module, x)
+
+    def write_sanafe(self, module: ModuleOp, x: Any, folder: Path) -> None:
+        self._chip.write_sanafe(module, x, folder)
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
         return self._chip.emit(module, folder, config)

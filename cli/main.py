@@ -54,9 +54,9 @@ def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
             arguments[name] = kinds[name](**{key: arguments.pop(key) for key in fields})
         outputs = [arguments.get(key) for key in ("output", "weights")]
         if folder := arguments.get("sanafe"):
-            from ..tools.estimate.sanafe import FILES
+            from ..backends.reporting import SANAFE_FILES
 
-            outputs += [folder / name for name in FILES]
+            outputs += [folder / name for name in SANAFE_FILES]
         with reporting(), profiling(profile_jsonl, outputs):
             command(**arguments)
 
@@ -182,8 +182,9 @@ def estimate(
         )
         print(json.dumps(rows, indent=2) if as_json else survey.survey_text(rows))
         return
-    result = estimates.estimate(loaded, target, x=x, sanafe=sanafe, **settings).as_dict()
-    print(json.dumps(result, indent=2) if as_json else summaries.estimated(result))
+    result = estimates.estimate(loaded, target, x=x, sanafe=sanafe, **settings)
+    data = result.as_dict()
+    print(json.dumps(data, indent=2) if as_json else summaries.estimated(data, result.details))
 
 
 _command(export)

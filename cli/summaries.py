@@ -3,25 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..backends.registry import get_backend
 from ..support.formatting import counted, in_units, table
-from ..tools.estimate import npu_costs
 
 
 def compiled(manifest: Mapping[str, Any]) -> str:
     used = manifest["resources"]
     line = f"{manifest['graph']} for {manifest['target']}: "
-    cost, stages = npu_costs.cost_in(manifest), manifest.get("stages", ())
+    usage, stages = get_backend(manifest["backend"]).usage(manifest), manifest.get("stages", ())
     if used["neurons"] or used["synapses"]:
         line += f"{counted(used['neurons'], 'neuron')}, {counted(used['synapses'], 'synapse')}"
-    elif cost:
-        line += npu_costs.summary(cost)
+    elif usage and usage.work:
+        line += usage.work
     else:
         line += counted(used.get("ops", 0), "op")
         line += f", {counted(used['constants'], 'constant value')}" if used.get("constants") else ""
     if used["cores"]:
         line += f" on {counted(used['cores'], 'core')} of {counted(used['chips'], 'chip')}"
-    if used.get("arrays"):
-        line += f" in {counted(used['arrays'], 'array')}"
+    if usage and usage.space:
+        line += f" in {usage.space}"
     if manifest["latency_steps"]:
         line += f", latency {counted(manifest['latency_steps'], 'step')}"
     changes = (
@@ -29,14 +29,14 @@ def compiled(manifest: Mapping[str, Any]) -> str:
         for entry in manifest["approximations"]
     )
     lines = [line]
-    if cost and len(stages) > 1:
+    if usage and usage.work and len(stages) > 1:
         lines.append(f"  stages: {', '.join(stage['place'] for stage in stages)}")
-    if cost and used["neurons"]:
-        lines.append(f"  npu: {npu_costs.summary(cost)}")
+    if usage and usage.work and used["neurons"]:
+        lines.append(f"  {usage.device}: {usage.work}")
     return "\n".join([*lines, *changes])
 
 
-def estimated(result: Mapping[str, Any]) -> str:
+def estimated(result: Mapping[str, Any], details: str) -> str:
     if not result["fits"]:
         return f"does not fit {result['target']} (by {result['method']}): {result['reason']}"
     line = f"fits {result['target']} (by {result['method']})"
@@ -49,11 +49,7 @@ def estimated(result: Mapping[str, Any]) -> str:
     ]
     if result["cores"]:
         lines.append(table([("  layer", "neurons", "cores", "binds"), *rows]))
-    if cost := result.get("npu"):
-        rows = [
-            (f"  {name}", *rest) for name, *rest in (npu_costs.HEAD, *npu_costs.kernel_rows(cost))
-        ]
-        lines += [f"the NPU takes {npu_costs.summary(cost)}", table(rows)]
+    lines += details.splitlines()
     return "\n".join([*lines, *(_inference(result["cost"]) if result["cost"] else ())])
 
 

@@ -6,19 +6,18 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..backends.chip_costs import step_cost
 from ..backends.interface import Config
+from ..backends.registry import get_backend
 from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
 from ..driver import api
 from ..driver.manifest import manifest_of
 from ..interpreter.execution.runner import Runner, runner_of
 from ..interpreter.execution.tensor_runner import TensorRunner
-from ..lowering.mapping.costs import CostModel
 from ..lowering.mapping.layout import read_layout
-from ..runtime.inference_cost import inference_cost
 from ..support.diagnostics import NmcError, UsageError, log, quietly, suggest
 from ..support.formatting import in_units, table
-from ..tools.estimate import npu_costs
 from .targets import target_listing
 
 ALL = "all"
@@ -95,25 +94,26 @@ def _described(row: Row, module: ModuleOp, config: Config, x: api.Inputs | None)
     manifest = manifest_of(module, config)
     row.cores, row.chips = manifest["resources"]["cores"], manifest["resources"]["chips"]
     row.latency_steps, row.approximations = manifest["latency_steps"], manifest["approximations"]
-    if npu := npu_costs.cost_in(manifest):
-        row.npu_cycles = npu["cycles"]
+    usage = (backend := get_backend(config.target.family)).usage(manifest)
+    row.npu_cycles = usage.cycles if usage else None
     mapped = [network for network in networks_in(module) if network.all(CoreOp)]
     if config.target.costs is None or not mapped:
         return row
     if x is not None:
         try:
-            cost = inference_cost(module, x)
+            cost = backend.inference_cost(module, x)
         except NmcError as error:
             refusal = f"no cost for these inputs: {error.message}"
             row.reason = "; ".join(filter(None, (refusal, row.reason)))
             return row
         row.per, row.energy_j, row.latency_s = "inference", cost.energy_j, cost.latency_s
         return row
-    row.per, row.energy_j, row.latency_s = "step", 0.0, 0.0
-    for layout in map(read_layout, mapped):
-        work = (model := CostModel(layout)).work(layout.census.wiring.rates[None])
-        row.energy_j += sum(n * model.cost(key).pj for key, n in work.events.items()) * 1e-12
-        row.latency_s += float(work.tick_ns[0]) * 1e-9
+    step = step_cost(map(read_layout, mapped))
+    row.per, row.energy_j, row.latency_s = (
+        "step",
+        sum(step.energy_by_event_j.values()),
+        step.seconds,
+    )
     return row
 
 

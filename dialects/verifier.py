@@ -52,8 +52,8 @@ def verify(module: Operation) -> None:
         except VerifyException as error:
             raise NmcError(f"{op.name}: {str(error).strip()}", op) from None
         except (IndexError, ValueError, AssertionError):
-            # xDSL's linalg ops take the number and the ranks of their operands for granted.
-            if op.dialect_name() != "linalg":
+            # Some of xDSL's ops take the number and the ranks of their operands for granted.
+            if not type(op).__module__.startswith("xdsl."):
                 raise
             raise NmcError(f"{op.name}: its operands and attributes do not fit", op) from None
 

@@ -148,6 +148,7 @@ class SynapsesOp(Projection):
     """
 
     name = "xbar.synapses"
+    EXPANDED_BY: ClassVar = "convert-xbar-to-neuron"
     settings = prop_def(DictionaryAttr)
     contents = prop_def(DictionaryAttr)
 

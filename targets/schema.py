@@ -183,6 +183,21 @@ class Target(Section):
         }
         return frozenset(name for name, present in has.items() if present)
 
+    @property
+    def memories(self) -> dict[str, tuple[int, str]]:
+        """The bytes of each memory that is not a core's, and the key that sets them."""
+        if not self.npu:
+            return {}
+        return {
+            "scratchpad": (self.npu.scratchpad_kib << 10, "scratchpad_kib"),
+            "accumulator": (self.npu.accumulator_kib << 10, "accumulator_kib"),
+            "dram": (self.npu.dram_mib << 20, "dram_mib"),
+        }
+
+    def with_memories(self, **sizes: int) -> Self:
+        """This target with other values for the keys of `memories`, or of what works on them."""
+        return self.model_copy(update={"npu": self.npu and self.npu.model_copy(update=sizes)})
+
     def restricted_to(self, features: frozenset[str]) -> Self:
         """This target with its other features switched off."""
         off: dict[str, dict[str, object]] = {

@@ -32,6 +32,7 @@ class LoihiBackend(ChipBackend):
         },
     )
     learning_rules: ClassVar = frozenset({"stdp", "r_stdp"})
+    sure_passes: ClassVar = frozenset({"convert-neuron-to-loihi"})
 
     def numbers_for(self, config: Config) -> NumberFormat:
         asked = config.options.get("one_threshold")
@@ -46,6 +47,11 @@ class LoihiBackend(ChipBackend):
         # Lava's LearningDense has no delay.
         relays = RelayDelays(self.number_format(config).longest_delay, before_learning=True)
         return [BalanceDelays(config.approximate), relays]
+
+    def write_sanafe(self, module: ModuleOp, x: Any, folder: Path) -> None:
+        from .sanafe import export
+
+        export(module, x, folder)
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
         from . import files

@@ -17,9 +17,11 @@ from ...lowering.neuron.models import RecogniseNeurons
 from ...lowering.neuron.plasticity import CheckPlasticity
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
+from ...support.formatting import counted
 from ...targets import Target
 from ...targets.memxbar import Crossbar
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
+from ..reporting import ReportSection, Usage
 from . import files
 from .compensation import CompensateDrift, CompensateWires, RemapFaults
 from .conversion import ConvertNeuronToXbar
@@ -123,6 +125,39 @@ class MemxbarBackend(Backend):
             SetDevices(**{key: options[key] for key in ("seed", "time", *_FLAWS)}),
             *(step for key, step in compensations.items() if options[key]),
         ]
+
+    def usage(self, manifest: Mapping[str, Any]) -> Usage | None:
+        space = counted(arrays := manifest["resources"].get("arrays", 0), "array")
+        return Usage("crossbars", f"it takes {space}", space) if arrays else None
+
+    def report_sections(self, manifest: Mapping[str, Any]) -> Sequence[ReportSection]:
+        parts: list[Any] = manifest.get("stages", [manifest])
+        if not (layers := [layer for part in parts for layer in part.get("crossbars", ())]):
+            return []
+        arrays, cells, used, stuck = (
+            sum(layer[key] for layer in layers)
+            for key in ("arrays", "cells", "cells_used", "stuck_cells")
+        )
+        figures = (
+            (f"{arrays:,}", "array" if arrays == 1 else "arrays"),
+            (f"{used / cells:.0%}", "of their cells used"),
+            (f"{stuck:,}", "stuck cells"),
+        )
+        rows = [
+            (
+                layer["source"],
+                layer["target"],
+                *(
+                    f"{layer[key]:,}"
+                    for key in ("first_array", "arrays", "stuck_cells", "cells_used")
+                ),
+                layer["cells_used"] / layer["cells"],
+            )
+            for layer in layers
+        ]
+        head = "from", "to", "first array", "arrays", "stuck cells", "cells used", "share"
+        note = "A kernel is stored once, and read at each position. The devices are simulated."
+        return [ReportSection("Crossbars", note, figures, head, rows, range(2, 7))]
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
         return files.write(module, folder)

@@ -17,9 +17,11 @@ from ...dialects.registry import new_context
 from ...lowering.quantise.tensors import QuantiseTensors
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
+from ...targets import Target, npu_of, recorded_target
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, one_of, truth
+from ..reporting import ReportSection, Usage
 from ..search_space import Metrics, SearchSpace
-from . import files
+from . import costs, files
 from .passes import ConvertNnToNpu, ScheduleNpu
 from .placement import PlaceOnNpu
 from .schedule import CHOICES
@@ -98,10 +100,22 @@ class NpuBackend(Backend):
 
     def measure(self, module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
         reports = [Simulator(op).report for op in module.walk() if isinstance(op, npu.Program)]
-        cycles = sum(report["cycles"] for report in reports)
-        busy = sum(report["array_utilisation"] * report["cycles"] for report in reports)
-        bound = sum(report["roofline_cycles"] for report in reports)
-        return {"latency": cycles, "bound": bound, "utilisation": round(busy / (cycles or 1), 4)}
+        cost = costs.totals(reports)
+        return {
+            "latency": cost["cycles"],
+            "bound": cost["roofline_cycles"],
+            "utilisation": cost["array_utilisation"],
+        }
+
+    def stored_target(self, module: ModuleOp, name: str) -> Target | None:
+        machines = (npu_of(op.machine) for op in module.walk() if isinstance(op, npu.Program))
+        return recorded_target(module) or Target(name=name, family="npu", npu=next(machines, None))
+
+    def usage(self, manifest: Mapping[str, Any]) -> Usage | None:
+        return costs.usage(manifest)
+
+    def report_sections(self, manifest: Mapping[str, Any]) -> Sequence[ReportSection]:
+        return costs.report_sections(manifest)
 
     def describe_stage(self, program: Operation) -> Mapping[str, Any]:
         assert isinstance(program, npu.Program)

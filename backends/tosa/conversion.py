@@ -19,8 +19,7 @@ from ...dialects.meta import add_note, module_of
 from ...dialects.ports.tensors import record_ports, tensor_ports
 from ...dialects.tosa.ports import Coding, set_codings
 from ...interpreter.execution.engines import tensor_function
-from ...interpreter.execution.signals import calibration_samples
-from ...lowering.quantise.calibration import require_calibration
+from ...lowering.quantise.calibration import require_calibration, tensor_samples
 from ...lowering.quantise.judging import Deviation
 from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensor.constants import constant_of
@@ -88,7 +87,7 @@ def _write_ops(graph: Graph, function: FuncOp) -> None:
 
 def _report(model: FuncOp, lowered: FuncOp, weight_errors: list[float]) -> None:
     """Measures the whole graph, since a range that suits no format shows only there."""
-    x, name = calibration_samples(model, _TRIAL_ROWS), model.sym_name.data
+    x, name = tensor_samples(model, _TRIAL_ROWS), model.sym_name.data
     if weight_errors:
         text = f"weights rounded to int8 by channel, off by at most {max(weight_errors):.2%} (RMS)"
         add_note(model, "rounding", name, text)

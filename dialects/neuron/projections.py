@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
@@ -35,6 +35,9 @@ class Projection(IRDLOperation, ABC):
     Into a model of whole numbers, that product is rounded down. `bits` is the precision at which
     integer weights are stored.
     """
+
+    EXPANDED_BY: ClassVar[str | None] = None
+    """If it computes more than that product, the pass that spells the rest out in plain ops."""
 
     source = prop_def(SymbolRefAttr)
     target = prop_def(SymbolRefAttr)

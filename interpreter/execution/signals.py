@@ -1,21 +1,17 @@
 """Watching every layer of a module, a few samples at a time so that memory stays small."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 
 from ...dialects import syntax
 from ...dialects.arrays import Tensor
 from ...dialects.device import launch_around
-from ...dialects.meta import calibration_of, module_of
 from ...dialects.models import networks_in
-from ...dialects.neuron import NetworkOp, Population, ProbeOp, Projection
+from ...dialects.neuron import Population, ProbeOp
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...support.diagnostics import NmcError
 from .engines import runnable, takes_tensors
 from .offloading import arrivals
@@ -23,10 +19,6 @@ from .runner import Runner
 from .tensor_runner import TensorRunner
 
 _CHUNK_VALUES = 1 << 23
-_CALIBRATION_ROWS = 256
-_BRIEF_STEPS = 256
-_BRIEF_SYNAPSES = 1 << 28
-_SYNAPSES_PER_UPDATE = 64
 
 
 class Watch(NamedTuple):
@@ -113,52 +105,3 @@ def _stream(
             watch: results[label].reshape(len(results[label]), steps, -1)
             for watch, label in labels.items()
         }
-
-
-def calibration_samples(function: FuncOp, most_rows: int = _CALIBRATION_ROWS) -> list[Tensor]:
-    """A tensor model's calibration data for each input, thinned evenly to about `most_rows`."""
-    data, ports = calibration_of(module_of(function)), tensor_ports(function)[0]
-    for port in ports:
-        if port.name not in data or data[port.name].values.shape[1:] != (1, port.size):
-            raise NmcError(
-                f"expected calibration data of [samples, 1, {port.size}] for '{port.name}'",
-                function,
-            )
-    arrays = [data[port.name].values for port in ports]
-    most = max(1, most_rows // (ports[0].shape[0] if is_batched(function) else 1))
-    kept = np.linspace(0, len(arrays[0]) - 1, min(most, len(arrays[0]))).round().astype(int)
-    return [x[kept].reshape(-1, *port.shape) for port, x in zip(ports, arrays, strict=True)]
-
-
-def calibration_extent(network: NetworkOp) -> tuple[int, int]:
-    """The samples and the steps that `calibration_signals` gives for a network."""
-    if (op := launch_around(network)) is None or not op.leading:
-        return next(iter(calibration_of(module_of(network)).values())).values.shape[:2]
-    function, (*rows, steps) = op.parent_op(), op.leading
-    assert isinstance(function, FuncOp)
-    return len(calibration_samples(function)[0]) * math.prod(rows), steps
-
-
-def _is_brief(network: NetworkOp) -> bool:
-    """Whether numpy is through the calibration data sooner than LLVM would have compiled."""
-    samples, steps = calibration_extent(network)
-    synapses = sum(int(op.weights.fan_in().sum()) for op in network.all(Projection))
-    neurons = sum(op.size for op in network.all(Population))
-    work = samples * steps * (synapses + _SYNAPSES_PER_UPDATE * neurons)
-    return steps <= _BRIEF_STEPS and work <= _BRIEF_SYNAPSES
-
-
-def calibration_signals(
-    module: ModuleOp, watches: Sequence[Watch]
-) -> Iterator[dict[Watch, Tensor]]:
-    """`stream_signals` on the module's own calibration data."""
-    x = {name: array.values for name, array in calibration_of(module).items()}
-    try:
-        engine = "reference" if all(map(_is_brief, networks_in(module))) else "native"
-        if takes_tensors(model := runnable(module)):
-            yield from stream_nested(module, calibration_samples(model), watches, engine=engine)
-        else:
-            yield from stream_signals(module, x, watches, engine=engine)
-    except NmcError as error:
-        error.message = f"in the calibration data: {error.message}"
-        raise

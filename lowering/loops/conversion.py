@@ -7,7 +7,7 @@ from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.device import launch_around
-from ...dialects.neuron import NetworkOp
+from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.ports.loops import describe, describe_learning, leading_arguments
 from ...dialects.ports.networks import Port, network_ports, weight_ports
 from ...interpreter.execution.alarms import watched_in
@@ -40,12 +40,12 @@ class ConvertNeuronToLoops(NetworkPass):
                 network,
                 hint="`nmc run` compiles it stage by stage",
             )
-        if any(op.name == "xbar.synapses" for op in network.body.ops):
-            raise NmcError(
-                "loops would leave out the devices of xbar.synapses",
-                network,
-                hint="run --convert-xbar-to-neuron first",
-            )
+        for op in network.all(Projection):
+            if op.EXPANDED_BY:
+                hint = f"run --{op.EXPANDED_BY} first"
+                raise NmcError(
+                    f"loops would leave out the devices of {op.name}", network, hint=hint
+                )
         inputs, outputs = network_ports(network)
         if self.watch and (watched := watched_in(network)):
             outputs += (Port(ALARMS, (len(watched),)),)

@@ -14,8 +14,8 @@ from ...dialects.neuron import Population
 from ...dialects.syntax import dictionary
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.runner import Runner
-from ...interpreter.execution.signals import Watch, calibration_signals
 from ...support.diagnostics import log
+from ..quantise.calibration import signals
 from ..rewriting import Pass
 from .legalise_neurons import LegaliseNeurons
 
@@ -119,8 +119,9 @@ def _counts(ctx: Context, trial: ModuleOp, lost: list[str]) -> dict[tuple[int, s
             LegaliseNeurons(True, **{key: key not in lost for key in _LOSSES}).apply(ctx, module)
     finally:
         log.disabled = was_disabled
-    counts = dict.fromkeys(_layers(trial), 0)
-    for chunk in calibration_signals(module, [Watch(*key) for key in counts]):
-        for watch, spikes in chunk.items():
-            counts[watch.stage, watch.source] += int(spikes.sum(dtype=np.float64))
+    networks, counts = networks_in(module), dict.fromkeys(_layers(trial), 0)
+    layers = {(stage, name): networks[stage].sources[name] for stage, name in counts}
+    for chunk in signals(layers.values()):
+        for key, op in layers.items():
+            counts[key] += int(chunk[op].sum(dtype=np.float64)) if op in chunk else 0
     return counts

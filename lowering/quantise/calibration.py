@@ -11,30 +11,28 @@ from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
-from ...dialects.device import is_step
-from ...dialects.functions import giving
+from ...dialects.device import is_step, launch_around, mark_step, next_states, step_inputs
+from ...dialects.functions import function_from, giving, name_ports, port_names
 from ...dialects.meta import calibration_of, module_of
 from ...dialects.models import networks_in
-from ...dialects.neuron import Source
+from ...dialects.neuron import NetworkOp, Population, Projection, Source
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.ports.tensors import is_batched, tensor_ports
+from ...interpreter.execution.engines import executable, runnable, takes_tensors
 from ...interpreter.execution.offloading import in_chunks
-from ...interpreter.execution.signals import (
-    Watch,
-    calibration_samples,
-    calibration_signals,
-)
-from ...interpreter.execution.signals import calibration_extent as calibration_extent
-from ...interpreter.execution.step_signals import recur_values, step_values
+from ...interpreter.execution.signals import Watch, stream_nested, stream_signals
 from ...support.diagnostics import NmcError, log
 
 ASSUMED_RATE = 0.1
 """Without calibration data, a neuron is taken to fire in this share of the steps."""
 # What the float model may spend on calibration, and what is kept of it.
 _USUAL_ROWS, _OPS_RUN, _VALUES_COMPUTED, _VALUES_KEPT = 256, 1 << 16, 1 << 29, 1 << 25
+_CHUNK_VALUES = 1 << 23
+_BRIEF_STEPS, _BRIEF_SYNAPSES, _SYNAPSES_PER_UPDATE = 256, 1 << 28, 64
 # With fewer distinct rows than this, a channel's own range says little about other data.
 _VARIED_ROWS = 32
 
@@ -61,6 +59,39 @@ def require_finite(seen: Tensor, at: Operation) -> None:
         raise NmcError("the calibration data drives the float model to infinity or NaN", at)
 
 
+def tensor_samples(function: FuncOp, most_rows: int = _USUAL_ROWS) -> list[Tensor]:
+    """A tensor model's calibration data for each input, thinned evenly to about `most_rows`."""
+    data, ports = calibration_of(module_of(function)), tensor_ports(function)[0]
+    for port in ports:
+        if port.name not in data or data[port.name].values.shape[1:] != (1, port.size):
+            raise NmcError(
+                f"expected calibration data of [samples, 1, {port.size}] for '{port.name}'",
+                function,
+            )
+    arrays = [data[port.name].values for port in ports]
+    most = max(1, most_rows // (ports[0].shape[0] if is_batched(function) else 1))
+    kept = np.linspace(0, len(arrays[0]) - 1, min(most, len(arrays[0]))).round().astype(int)
+    return [x[kept].reshape(-1, *port.shape) for port, x in zip(ports, arrays, strict=True)]
+
+
+def extent(network: NetworkOp) -> tuple[int, int]:
+    """The samples and the steps that `signals` gives for a network."""
+    if (op := launch_around(network)) is None or not op.leading:
+        return next(iter(calibration_of(module_of(network)).values())).values.shape[:2]
+    function, (*rows, steps) = op.parent_op(), op.leading
+    assert isinstance(function, FuncOp)
+    return len(tensor_samples(function)[0]) * math.prod(rows), steps
+
+
+def _is_brief(network: NetworkOp) -> bool:
+    """Whether numpy is through the calibration data sooner than LLVM would have compiled."""
+    samples, steps = extent(network)
+    synapses = sum(int(op.weights.fan_in().sum()) for op in network.all(Projection))
+    neurons = sum(op.size for op in network.all(Population))
+    work = samples * steps * (synapses + _SYNAPSES_PER_UPDATE * neurons)
+    return steps <= _BRIEF_STEPS and work <= _BRIEF_SYNAPSES
+
+
 def signals(probes: Iterable[Probe]) -> Iterator[dict[Probe, Tensor]]:
     """Each probe as [samples, steps, neurons], for a few samples at a time. None without data.
 
@@ -76,8 +107,18 @@ def signals(probes: Iterable[Probe]) -> Iterator[dict[Probe, Tensor]]:
         Watch(stages[op.parent_op()], op.symbol, variable): probe
         for probe, (op, variable) in pairs.items()
     }
-    for chunk in calibration_signals(module, list(watches)):
-        yield {watches[watch]: signal for watch, signal in chunk.items()}
+    try:
+        engine = "reference" if all(map(_is_brief, networks_in(module))) else "native"
+        if takes_tensors(model := runnable(module)):
+            chunks = stream_nested(module, tensor_samples(model), list(watches), engine=engine)
+        else:
+            x = {name: array.values for name, array in calibration_of(module).items()}
+            chunks = stream_signals(module, x, list(watches), engine=engine)
+        for chunk in chunks:
+            yield {watches[watch]: signal for watch, signal in chunk.items()}
+    except NmcError as error:
+        error.message = f"in the calibration data: {error.message}"
+        raise
 
 
 def spike_rates(sources: Iterable[Source]) -> dict[Source, Tensor]:
@@ -98,17 +139,59 @@ def values(
 
     In a model over time it is [samples, steps, ...]. A tensor model runs about `most_rows` rows.
     """
-    if is_step(function):
-        chunks = step_values(function, watched)
-    elif ssm.has_recur(function):
-        chunks = recur_values(function, watched)
+    if is_step(function) or ssm.has_recur(function):
+        watching = _watching_step if is_step(function) else _watching_recur
+        chunks = _over_time(watching(function, watched), function, len(watched))
     else:
-        samples = calibration_samples(function, most_rows)
+        samples = tensor_samples(function, most_rows)
         chunks = in_chunks(giving(function, watched), samples, "reference")
     for chunk in chunks:
         for value, seen in zip(watched, chunk, strict=True):
             require_finite(seen, value.op if isinstance(value, OpResult) else function)
         yield chunk
+
+
+def _labels(results: Sequence[SSAValue]) -> list[str]:
+    return [f"@value{index}" for index in range(len(results))]
+
+
+def _watching_recur(model: FuncOp, values: Sequence[SSAValue]) -> FuncOp:
+    """A copy of a model whose results are these values from inside its `ssm.recur`."""
+    recur, takes, _ = ssm.unpack_model(model)
+    step = Block(arg_types=recur.body.block.arg_types)
+    copies = dict[SSAValue, SSAValue](zip(recur.body.block.args, step.args, strict=True))
+    outside = [op for op in model.body.ops if isinstance(op, nn.ConstantOp)]
+    step.add_ops([op.clone(copies) for op in [*outside, *recur.body.ops][:-1]])
+    step.add_op(ssm.YieldOp([copies[value] for value in (*values, *recur.next_states)]))
+    return ssm.model_function("watch", [*takes], _labels(values), recur.dt.value.data, step)
+
+
+def _watching_step(function: FuncOp, values: Sequence[SSAValue]) -> FuncOp:
+    """The same for a function of one step."""
+    block, following = Block(arg_types=function.body.block.arg_types), next_states(function)
+    copies = dict[SSAValue, SSAValue](zip(function.args, block.args, strict=True))
+    block.add_ops([op.clone(copies) for op in list(function.body.ops)[:-1]])
+    results = [copies[value] for value in (*values, *following.values())]
+    watching = function_from("watch", block, results)
+    name_ports(watching, port_names(function)[0], _labels(results))
+    mark_step(watching, len(function.args) - len(step_inputs(function)))
+    return watching
+
+
+def _over_time(watching: FuncOp, model: FuncOp, count: int) -> Iterator[list[Tensor]]:
+    data, program = calibration_of(module_of(model)), executable(watching)
+    if missing := [port.name for port in program.inputs if port.name not in data]:
+        raise NmcError(f"expected calibration data for '{missing[0]}'", model)
+    arrays = [data[port.name].values for port in program.inputs]
+    (batch, steps), lag = arrays[0].shape[:2], max(port.lag for port in program.outputs)
+    kept = range(0, batch, -(-batch // _USUAL_ROWS))
+    stride = max(1, _CHUNK_VALUES // (steps * sum(port.size for port in program.outputs)))
+    for first in range(0, len(kept), stride):
+        ticks = program.advance(
+            [x[list(kept[first : first + stride])] for x in arrays], extra_steps=lag
+        )
+        pairs = zip(program.outputs[:count], ticks, strict=False)
+        yield [y[:, port.lag : port.lag + steps] for port, y in pairs]
 
 
 def observe(
@@ -164,7 +247,7 @@ def summarise(
     seen, averaged = {value: Summary() for value in watched}, set(averaged)
     total = sum(math.prod(nn.shape_of(value)) for value in seen)
     rows = int(np.clip(min(_OPS_RUN // len(seen), _VALUES_COMPUTED // total), 16, 1024))
-    samples = len(calibration_samples(function, rows)[0])
+    samples = len(tensor_samples(function, rows)[0])
     random, kept = np.random.default_rng(0), min(1 << 20, _VALUES_KEPT // len(seen))
     for chunk in values(function, watched, rows):
         for (value, known), x in zip(seen.items(), chunk, strict=True):

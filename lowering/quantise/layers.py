@@ -179,7 +179,7 @@ def calibrate(network: NetworkOp, layers: Mapping[Layer, list[Block]]) -> dict[L
     """
     if not calibration.is_calibrated(network):
         return {}
-    extent, sources = calibration.calibration_extent(network), network.sources
+    extent, sources = calibration.extent(network), network.sources
     meters = [
         _Meter(layer, edges, block, *extent)
         for layer, blocks in layers.items()

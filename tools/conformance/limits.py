@@ -42,10 +42,9 @@ def _tighter(target: Target) -> Iterator[tuple[str, Target]]:
     for key, value in _TIGHT.items():
         if (getattr(target.capabilities, key) or 0) > value:
             yield f"{key} = {value}", _limited(target, **{key: value})
-    if target.npu:
+    if target.memories:
         small = {"scratchpad_kib": 1, "accumulator_kib": 1, "array_rows": 4, "array_columns": 4}
-        npu = target.npu.model_copy(update=small)
-        yield "memories of 1 KiB", target.model_copy(update={"npu": npu})
+        yield "memories of 1 KiB", target.with_memories(**small)
 
 
 def check_beyond_limits(trials: Mapping[str, Trial], beyond: Mapping[str, Trial]) -> str:
@@ -75,8 +74,8 @@ def _too_much(trials: Mapping[str, Trial]) -> Iterator[tuple[str, Trial]]:
         yield f"'{kind}' on one core of 2 neurons", _on(trial, tiny)
         if (room := _room(target)) <= _MOST_NEURONS:
             yield f"a network of over {room:.0f} neurons", _of(trial, wide_network(int(room)))
-    if target.npu:
-        small = target.model_copy(update={"npu": target.npu.model_copy(update={"dram_mib": 1})})
+    if target.memories:
+        small = target.with_memories(dram_mib=1)
         yield "a tensor larger than the DRAM", _on(_of(trial, wide_tensors(2**20)), small)
 
 
@@ -110,15 +109,10 @@ def _check_usage(trial: Trial) -> None:
 
     within(resources["chips"], "chips", target.mesh.max_chips, "max_chips")
     within(resources["cores"], "cores", resources["chips"] * target.mesh.cores, "the mesh")
-    if npu := target.npu:
-        parts: list[Any] = trial.manifest.get("stages", [trial.manifest])
-        for used in (part["simulated"] for part in parts if "simulated" in part):
-            for memory, size, key in (
-                ("scratchpad", npu.scratchpad_kib << 10, "scratchpad_kib"),
-                ("accumulator", npu.accumulator_kib << 10, "accumulator_kib"),
-                ("dram", npu.dram_mib << 20, "dram_mib"),
-            ):
-                within(used.get(f"{memory}_bytes", 0), f"bytes of {memory}", size, key)
+    parts: list[Any] = trial.manifest.get("stages", [trial.manifest])
+    for used in (part["simulated"] for part in parts if "simulated" in part):
+        for memory, (size, key) in target.memories.items():
+            within(used.get(f"{memory}_bytes", 0), f"bytes of {memory}", size, key)
     capacities = {kind.name: kind.capacity for kind in core_kinds(target)}
     cores: list[Any] = json.loads(trial.files.get(MAPPING, "{}")).get("cores", [])
     for core in cores:

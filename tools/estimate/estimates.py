@@ -2,35 +2,27 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...artifact import mapping as mapping_file
-from ...artifact.program import describe
+from ...backends.chip_costs import InferenceCost
 from ...backends.interface import Config
 from ...backends.registry import get_backend
-from ...dialects import xbar
+from ...backends.reporting import Sizing, Usage
 from ...dialects.core import CoreOp
-from ...dialects.device import is_partitioned, is_step
-from ...dialects.models import networks_in, only_model
+from ...dialects.models import networks_in
 from ...dialects.neuron import Population
 from ...dialects.verifier import verify
 from ...driver import api
-from ...lowering.estimation.links import Uncertain
-from ...lowering.estimation.margins import fewest_cores
+from ...driver.manifest import manifest_of
 from ...lowering.mapping.layout import read_census
 from ...lowering.mapping.resources import AXONS_OUT, RESOURCES
-from ...runtime.inference_cost import InferenceCost, inference_cost
 from ...support.diagnostics import NmcError, UsageError
-from ...support.formatting import counted
-from .npu_costs import npu_cost
-from .shapes import size_up
 
 _BINDS = {resource.code: resource.name for resource in RESOURCES} | {
     "MAX_CHIPS_EXCEEDED": "chips",
@@ -64,9 +56,11 @@ class Estimate:
     cost: InferenceCost | None = None
     npu: dict[str, Any] | None = None
     """The NPU's simulated cycles and bytes, in total and for each of its `kernels`."""
+    details: str = field(default="", repr=False)
+    """What the backend has to add, in words."""
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "details"}
 
 
 def estimate(
@@ -96,12 +90,11 @@ def estimate(
         module = (model if isinstance(model, api.Model) else api.load(model)).module
     if function is not None:
         module = api.working_copy(module, function, None)
-    doubt = ""
+    backend, doubt = get_backend(config.target.family), ""
     if x is None and calibrate is None:
-        try:
-            return _from_shapes(module, config)
-        except Uncertain as error:
-            doubt = f"; shapes could not tell, as {error}"
+        if not isinstance(sizing := backend.size_from_shapes(module, config), str):
+            return _from_shapes(sizing, config)
+        doubt = f"; shapes could not tell, as {sizing}"
     module = api.working_copy(module, None, calibrate)
     try:
         api.lower(module, config)
@@ -110,18 +103,12 @@ def estimate(
             raise
         binds, reason = _BINDS.get(error.code or ""), str(error).replace("error: ", "", 1)
         return Estimate(config.target.name, False, None, None, binds, reason, "compiling")
-    result = _from_mapping(module, config, doubt)
-    if is_partitioned(lowered := only_model(module)[1]):
-        stages = describe(lowered, get_backend(config.target.family))
-        result = replace(result, npu=npu_cost(stages, is_step(lowered)))
-    if result.npu and not result.cores:
-        result = replace(result, reason="its tiles fit the scratchpad and the accumulator")
-    elif x is not None:
-        result = replace(result, cost=inference_cost(module, x))
+    manifest = manifest_of(module, config)
+    result = _from_mapping(module, manifest, backend.usage(manifest), doubt)
+    if x is not None and (result.cores or not result.npu):
+        result = replace(result, cost=backend.inference_cost(module, x))
     if sanafe is not None:
-        from .sanafe import export
-
-        export(module, x, Path(sanafe))
+        backend.write_sanafe(module, x, Path(sanafe))
     return result
 
 
@@ -129,7 +116,9 @@ def _tightest(shares: Sequence[float]) -> str:
     return RESOURCES[shares.index(max(shares))].name
 
 
-def _layer(name: str, neurons: int, shares: Sequence[float]) -> Layer:
+def _layer(name: str, neurons: int, shares: Sequence[float] | None) -> Layer:
+    if shares is None:
+        return Layer(name, neurons, 0, None)
     return Layer(name, neurons, round(max(shares), 4), _tightest(shares))
 
 
@@ -137,27 +126,17 @@ def _binding(shares: Sequence[float]) -> str:
     return f"{_tightest(shares).replace('_', ' ')} alone would fill {max(shares):.2f} cores"
 
 
-def _from_shapes(module: ModuleOp, config: Config) -> Estimate:
-    sizer, allowed = size_up(module, config)
-    layers = (
-        *(
-            _layer(name, op.size, sizer.cuts[name].shares)
-            for name, op in sizer.sketch.layers.items()
-        ),
-        *(Layer(name, size, 0, None) for name, size in sizer.sketch.readouts.items()),
-    )
-    cores, binds, reason = sizer.cores, _tightest(sizer.shares), _binding(sizer.shares)
-    if allowed is not None:
-        binds, least = "chips", math.ceil(fewest_cores(sizer))
-        reason = (
-            f"MAX_CHIPS_EXCEEDED: its neurons alone need {least} cores, "
-            f"but the chips allowed have {allowed} (max_chips)"
-        )
+def _from_shapes(sizing: Sizing, config: Config) -> Estimate:
+    cores, shares, refusal = sizing.cores, sizing.shares, sizing.refusal
+    layers = tuple(_layer(name, *entry) for name, entry in sizing.layers.items())
+    binds, reason = ("chips", refusal) if refusal else (_tightest(shares), _binding(shares))
     chips = -(-cores // config.target.mesh.cores)
-    return Estimate(config.target.name, not allowed, cores, chips, binds, reason, "shapes", layers)
+    return Estimate(config.target.name, not refusal, cores, chips, binds, reason, "shapes", layers)
 
 
-def _from_mapping(module: ModuleOp, config: Config, doubt: str) -> Estimate:
+def _from_mapping(
+    module: ModuleOp, manifest: Mapping[str, Any], usage: Usage | None, doubt: str
+) -> Estimate:
     networks, layers, stages = networks_in(module), list[Layer](), list[list[float]]()
     for network in networks:
         if not network.all(CoreOp):
@@ -168,21 +147,22 @@ def _from_mapping(module: ModuleOp, config: Config, doubt: str) -> Estimate:
         shares = {name: np.zeros(len(RESOURCES)) for name in wiring.populations}
         for core in census.cores:
             for tile in core.tiles:
-                usage = tile.usage.copy()
-                usage[AXONS_OUT] = census.fan_out[wiring.indices(tile)].sum()
-                shares[tile.population] += usage / core.kind.capacity
+                taken = tile.usage.copy()
+                taken[AXONS_OUT] = census.fan_out[wiring.indices(tile)].sum()
+                shares[tile.population] += taken / core.kind.capacity
         layers += [_layer(k, op.size, shares[k].tolist()) for k, op in wiring.populations.items()]
         stages.append((census.usage / census.capacity).sum(axis=0).tolist())
-    totals, fullest = mapping_file.totals(networks), max(stages, key=max, default=None)
-    arrays = sum(len(op.arrays) for op in module.walk() if isinstance(op, xbar.SynapsesOp))
-    coreless = f"it takes {counted(arrays, 'array')}" if arrays else "it takes no cores"
+    totals, fullest = manifest["resources"], max(stages, key=max, default=None)
+    usage = usage or Usage("", "it takes no cores")
     return Estimate(
-        config.target.name,
+        manifest["target"],
         True,
         totals["cores"],
         totals["chips"],
         _tightest(fullest) if fullest else None,
-        _binding(fullest) + doubt if fullest else coreless,
+        _binding(fullest) + doubt if fullest else usage.fit,
         "compiling",
         tuple(layers),
+        npu=usage.figures,
+        details=usage.details,
     )

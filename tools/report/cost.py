@@ -6,35 +6,35 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.arrays import Tensor
+from ...backends.chip_costs import DIRECTIONS, step_cost
+from ...backends.interface import Backend
 from ...dialects.core import ActivityOp
 from ...dialects.device import launch_around
-from ...lowering.mapping.costs import CostModel
 from ...lowering.mapping.layout import Layout
-from ...runtime.inference_cost import inference_cost
 from ...support.formatting import counted
 from ...targets import target_of
 from .floor_plan import traffic_section
 from .markup import Markup, amount, bar, note, scaled, section, table, tag, tiles
 
-_DIRECTIONS = "+x", "-x", "+y", "-y"
 _CAVEAT = "A model, not a measurement. It leaves out static power, the host, and reloading chips."
 
 
-def cost_sections(module: ModuleOp, layouts: Mapping[int, Layout], x: Any) -> list[Markup]:
+def cost_sections(
+    backend: Backend, module: ModuleOp, layouts: Mapping[int, Layout], x: Any
+) -> list[Markup]:
     """The link traffic and the cost."""
     if x is None or target_of(module).costs is None:
         return _expected(module, layouts)
-    cost = inference_cost(module, x)
+    cost = backend.inference_cost(module, x)
     latencies = {k: layout.census.wiring.network.latency for k, layout in layouts.items()}
     shared = (cost.ticks - sum(latencies.values())) // len(layouts)
     runs = {k: launch_around(layout.census.wiring.network) for k, layout in layouts.items()}
     steps = {k: op.leading[-1] if op and op.leading else shared for k, op in runs.items()}
-    loads = {k: np.zeros((len(_DIRECTIONS), *each.board.shape)) for k, each in layouts.items()}
+    loads = {k: np.zeros((len(DIRECTIONS), *each.board.shape)) for k, each in layouts.items()}
     for link in cost.links:
         (column, row), stage = link["router"], link["stage"]
         packets = link["packets"] / (steps[stage] + latencies[stage])
-        loads[stage][_DIRECTIONS.index(link["direction"]), row, column] = packets
+        loads[stage][DIRECTIONS.index(link["direction"]), row, column] = packets
     basis = f"simulated on {counted(cost.samples, 'sample')}"
     figures = tiles(
         (scaled(cost.energy_j, "J"), "energy of an inference"),
@@ -49,18 +49,8 @@ def cost_sections(module: ModuleOp, layouts: Mapping[int, Layout], x: Any) -> li
 
 
 def _expected(module: ModuleOp, layouts: Mapping[int, Layout]) -> list[Markup]:
-    target = target_of(module)
-    events: dict[str, float] = {}
-    energy: dict[str, float] = {}
-    loads: dict[int, Tensor] = {}
-    seconds = 0.0
-    for stage, layout in layouts.items():
-        model = CostModel(layout)
-        work = model.work(layout.census.wiring.rates[None])
-        loads[stage], seconds = work.link_packets, seconds + float(work.tick_ns[0]) * 1e-9
-        for event, count in work.events.items():
-            events[event] = events.get(event, 0) + count
-            energy[event] = events[event] * model.cost(event).pj * 1e-12
+    target, cost = target_of(module), step_cost(layouts.values())
+    loads, energy = dict(zip(layouts, cost.link_packets, strict=True)), cost.energy_by_event_j
     basis = f"at an assumed rate of {target.capabilities.default_spike_rate_hz:g} Hz"
     if any(layout.census.wiring.network.all(ActivityOp) for layout in layouts.values()):
         basis = "at the rates of the calibration data"
@@ -70,9 +60,9 @@ def _expected(module: ModuleOp, layouts: Mapping[int, Layout]) -> list[Markup]:
             note(f"For one step, {basis}; --input simulates your own data. {_CAVEAT}"),
             tiles(
                 (scaled(sum(energy.values()), "J"), "energy of a step"),
-                (scaled(seconds, "s"), "time of a step"),
+                (scaled(cost.seconds, "s"), "time of a step"),
             ),
-            _events(events, energy),
+            _events(cost.events, energy),
         ]
     return [traffic_section(layouts, loads, basis), section("cost", "Cost", *parts)]
 

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ...artifact.checksums import SOURCE
 from ...artifact.store import MANIFEST, loading
-from ...dialects import npu
+from ...backends.registry import get_backend
 from ...dialects.models import models_in, only_model
 from ...dialects.neuron import ProbeOp
 from ...dialects.ports.tensors import tensor_ports
@@ -25,7 +25,7 @@ from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...support.diagnostics import NmcError, quietly
-from ...targets import Target, built_in_targets, npu_of, recorded_target
+from ...targets import built_in_targets
 from .subject import Subject
 
 
@@ -128,10 +128,7 @@ def _recipe(subject: Subject, scratch: Path) -> dict[str, Any]:
     manifest, lowering = subject.manifest, subject.manifest.get("lowering", {})
     target: str | Path = manifest["target"] if manifest["target"] in built_in_targets() else "cpu"
     # The recorded manifest lacks the features that were switched off, and needs no file at hand.
-    recorded = recorded_target(subject.module)
-    for op in subject.module.walk():
-        if recorded is None and isinstance(op, npu.Program):
-            recorded = Target(name=manifest["target"], family="npu", npu=npu_of(op.machine))
+    recorded = get_backend(manifest["backend"]).stored_target(subject.module, manifest["target"])
     if recorded is not None:
         entries = recorded.model_dump(exclude_none=True).items()
         target = scratch / "target.toml"

@@ -84,7 +84,7 @@ def _explain(run: Run, layer: str, request: Request) -> tuple[str, list[str]]:
         return cause, _for_model_change(changed, request)
     if result.name == "quantise-tensors":
         cause = "; ".join(note.text for note in result.notes)
-        return cause, ["--option int8=false keeps the NPU in f32"]
+        return cause, ["--option int8=false keeps the NPU in f32"] * ("int8" in config.options)
     suggestions: list[str] = []
     bits = getattr(run.stage.step, "bits", None)
     if faults and request.calibrated:

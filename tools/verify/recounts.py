@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects import nn, npu
+from ...dialects import nn
+from ...dialects.device import LaunchOp, launches_network
 from ...dialects.models import networks_in
 from .stages import Stage
 
@@ -12,8 +13,8 @@ from .stages import Stage
 _MOST_ERROR = 0.01
 
 
-def _launches(module: ModuleOp) -> int:
-    return sum(isinstance(op, npu.Program) for op in module.walk())
+def _has_accelerator(module: ModuleOp) -> bool:
+    return any(isinstance(op, LaunchOp) and not launches_network(op) for op in module.walk())
 
 
 def _float_ops(module: ModuleOp) -> list[str]:
@@ -23,7 +24,7 @@ def _float_ops(module: ModuleOp) -> list[str]:
 def excuse_recounts(stages: list[Stage]) -> None:
     """Forgive a small change in a pass that rewrote the float ops beside a chip, for the NPU."""
     ran = [(stage.result, stage.module) for stage in stages if stage.module is not None]
-    if not ran or not _launches(ran[-1][1]):
+    if not ran or not _has_accelerator(ran[-1][1]):
         return
     for (_, before), (result, after) in pairwise(ran):
         rewrote = networks_in(before) and _float_ops(before) != _float_ops(after)

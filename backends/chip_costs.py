@@ -1,6 +1,6 @@
-"""The energy and latency of an inference, from a simulation of every spike."""
+"""Energy and latency on a mesh of cores: from a simulation of every spike, or from mean rates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +16,12 @@ from ..interpreter.execution.engines import runnable, takes_tensors
 from ..interpreter.execution.signals import Watch, stream_signals
 from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.mapping.costs import CORE_EVENTS, CostModel
-from ..lowering.mapping.layout import read_layout
+from ..lowering.mapping.layout import Layout, read_layout
 from ..support.diagnostics import NmcError
 from ..targets import target_of
 
 _VOLTAGE = "voltage"
-_DIRECTIONS = "+x", "-x", "+y", "-y"
+DIRECTIONS = "+x", "-x", "+y", "-y"
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,28 @@ class InferenceCost:
     activity: list[dict[str, Any]]
     cores: list[dict[str, Any]]
     links: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class StepCost:
+    """One step of all stages at the rates that the mapper expected."""
+
+    events: dict[str, float]
+    energy_by_event_j: dict[str, float]
+    seconds: float
+    link_packets: list[Tensor]
+    """For each stage, as [direction, y, x]."""
+
+
+def step_cost(layouts: Iterable[Layout]) -> StepCost:
+    events, energy, seconds, loads = dict[str, float](), dict[str, float](), 0.0, list[Tensor]()
+    for layout in layouts:
+        work = (model := CostModel(layout)).work(layout.census.wiring.rates[None])
+        seconds, loads = seconds + float(work.tick_ns[0]) * 1e-9, [*loads, work.link_packets]
+        for event, count in work.events.items():
+            events[event] = events.get(event, 0) + count
+            energy[event] = events[event] * model.cost(event).pj * 1e-12
+    return StepCost(events, energy, seconds, loads)
 
 
 class _Stage:
@@ -56,7 +78,7 @@ class _Stage:
         self.steps = self.runs = 0
         self.spikes = np.zeros(wiring.size, np.int64)
         self.core_events = np.zeros((len(CORE_EVENTS), len(layout.sites)))
-        self.link_packets = np.zeros((len(_DIRECTIONS), *layout.board.shape))
+        self.link_packets = np.zeros((len(DIRECTIONS), *layout.board.shape))
 
     def add(self, signals: Mapping[Watch, Tensor], sample: int) -> None:
         ticks, self.runs = self.steps + self.latency, self.runs + 1
@@ -113,7 +135,7 @@ class _Stage:
             {
                 "stage": self.index,
                 "router": [x, y],
-                "direction": _DIRECTIONS[direction],
+                "direction": DIRECTIONS[direction],
                 "packets": float(self.link_packets[direction, y, x]) / samples,
             }
             for direction, y, x in np.argwhere(self.link_packets).tolist()

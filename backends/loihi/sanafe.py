@@ -23,12 +23,11 @@ from ...lowering.mapping.resources import NEURONS
 from ...support.diagnostics import NmcError
 from ...support.drafts import replacing_all
 from ...targets.schema import Cost, Costs
+from ..reporting import SANAFE_FILES
 
 _LONGEST_DELAY = 6
 _INPUTS_PER_CORE = 1024
 _PLAIN, _DELAYING = "loihi_dendrites", "loihi_dendrites_delay"
-
-FILES = "network.yaml", "architecture.yaml"
 
 
 def export(module: ModuleOp, x: Any, folder: Path) -> None:
@@ -40,7 +39,7 @@ def export(module: ModuleOp, x: Any, folder: Path) -> None:
     watches = [Watch(stage, op.symbol) for op in network.all(InputOp)]
     signals = next(stream_signals(module, x, watches))
     writer = _Writer(read_layout(network), {w.source: signals[w][0] for w in watches})
-    with replacing_all(*(folder / name for name in FILES)) as drafts:
+    with replacing_all(*(folder / name for name in SANAFE_FILES)) as drafts:
         for draft, lines in zip(drafts, (writer.network(), writer.architecture()), strict=True):
             with draft.open("w", encoding="utf-8") as file:
                 file.writelines(f"{line}\n" for line in lines)

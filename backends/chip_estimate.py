@@ -1,45 +1,53 @@
 """Deciding from shapes whether a backend's pipeline will take a model."""
 
+import math
+
 from xdsl.dialects.builtin import ModuleOp
 
-from ...backends.interface import Config
-from ...backends.registry import get_backend
-from ...dialects.functions import is_tensor_model
-from ...dialects.ports.scalars import is_scalar_program
-from ...lowering.estimation import margins
-from ...lowering.estimation.links import Uncertain
-from ...lowering.estimation.reading import read_graph
-from ...lowering.estimation.sizing import Sizer
-from ...lowering.estimation.sketch import Sketch, sketch, with_partial_sums
-from ...lowering.mapping.relays import RelayDelays
-from ...lowering.quantise.passes import Quantise
-from ...lowering.quantise.slice_weights import SliceWeights
-from ...support.diagnostics import NmcError
-from ...targets.split import is_split
+from ..dialects.functions import is_tensor_model
+from ..dialects.ports.scalars import is_scalar_program
+from ..lowering.estimation import margins
+from ..lowering.estimation.links import Uncertain
+from ..lowering.estimation.reading import read_graph
+from ..lowering.estimation.sizing import Sizer
+from ..lowering.estimation.sketch import Sketch, sketch, with_partial_sums
+from ..lowering.mapping.relays import RelayDelays
+from ..lowering.quantise.passes import Quantise
+from ..lowering.quantise.slice_weights import SliceWeights
+from ..support.diagnostics import NmcError
+from .chips import ChipBackend
+from .interface import Config
+from .reporting import Sizing
 
 # The margins rule out the refusals of just these. Any other sends the model down the real pipeline.
 _KNOWN_PASSES = frozenset(
     """fold-projections remove-dead-neurons split-stages set-input-range legalise-neurons
     normalise-neurons quantise slice-weights split-fan-in split-fan-out balance-delays relay-delays
     measure-activity partition pack place route schedule check-resources split-step
-    check-plasticity convert-ann-to-snn convert-scan-to-neuron convert-neuron-to-loihi
+    check-plasticity convert-ann-to-snn convert-scan-to-neuron recognise-neurons
     forecast-approximations""".split()  # noqa: SIM905
 )
 _KNOWN_OPTIONS = "weight_bits", "input_max", "max_chips"
 _LEAST_PRECISION = 4
 
 
-def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
-    """The expected cut, and the cores allowed if it is certain to exceed them.
+def size_from_shapes(backend: ChipBackend, module: ModuleOp, config: Config) -> Sizing | str:
+    """Gives the reason for doubt, unless the model is sure to compile, or sure not to."""
+    try:
+        sizer, refusal = _size(backend, module, config)
+    except Uncertain as doubt:
+        return str(doubt)
+    layers = {
+        **{name: (op.size, sizer.cuts[name].shares) for name, op in sizer.sketch.layers.items()},
+        **{name: (size, None) for name, size in sizer.sketch.readouts.items()},
+    }
+    return Sizing(sizer.cores, sizer.shares, layers, refusal)
 
-    Raises `Uncertain` unless the model is sure to compile, or sure not to.
-    """
-    target, backend = config.target, get_backend(config.target.family)
-    bits, longest_delay = _number_format(config)
+
+def _size(backend: ChipBackend, module: ModuleOp, config: Config) -> tuple[Sizer, str | None]:
+    target, (bits, longest_delay) = config.target, _number_format(backend, config)
     if backend.info.required_features - target.features:
         raise Uncertain("the target lacks a feature")
-    if is_split(target):
-        raise Uncertain("the NPU's part must be scheduled")
     if any(map(is_tensor_model, module.ops)):
         raise Uncertain("a tensor model has no neurons until it is converted")
     if any(map(is_scalar_program, module.ops)):
@@ -58,23 +66,28 @@ def size_up(module: ModuleOp, config: Config) -> tuple[Sizer, int | None]:
     sizer = Sizer(outline, target, bits, tiers)
     chips = config.options.get("max_chips") or target.mesh.max_chips
     allowed = chips * target.mesh.cores if chips else None
-    if allowed is None or margins.fewest_cores(sizer) <= allowed:
+    refusal, least = None, margins.fewest_cores(sizer)
+    if allowed is None or least <= allowed:
         margins.check_mapping(sizer, graph.dt, allowed)
-        allowed = None
+    else:
+        refusal = (
+            f"MAX_CHIPS_EXCEEDED: its neurons alone need {math.ceil(least)} cores, "
+            f"but the chips allowed have {allowed} (max_chips)"
+        )
     sizer.sample_tiles()
-    return sizer, allowed
+    return sizer, refusal
 
 
-def _number_format(config: Config) -> tuple[int, int]:
+def _number_format(backend: ChipBackend, config: Config) -> tuple[int, int]:
     """The bits of a stored weight and the longest delay, as the backend's own passes have them."""
     target = config.target
     try:
-        passes = {step.name: step for step in get_backend(target.family).passes(config)}
+        passes = {step.name: step for step in backend.passes(config)}
     except NmcError as error:
         raise Uncertain(error.message) from None
     match [passes.get(kind.name) for kind in (Quantise, SliceWeights, RelayDelays)]:
         case [Quantise(bits=bits), SliceWeights(precisions=precisions), RelayDelays(longest=delay)]:
-            if unknown := passes.keys() - _KNOWN_PASSES:
+            if unknown := passes.keys() - _KNOWN_PASSES - backend.sure_passes:
                 raise Uncertain(f"the pass {min(unknown)} may refuse it")
             if config.opt_level not in (1, 2) or target.cores:
                 raise Uncertain("they cover only -O1 and -O2, on chips with one size of core")
