@@ -17,6 +17,7 @@ from nmc.dialects.window import Window
 from support import ROOT, akida_stand_in, models, peer
 from support.commands import call
 from support.relu_networks import SHAPES, build, inputs, mlp, pooled
+from support.spikes import count_error
 
 DIGITS = ROOT / "examples" / "digits"
 
@@ -172,6 +173,8 @@ def test_a_spiking_classifier_keeps_its_accuracy(tmp_path, capsys):
     nmc.compile(model, "akida", calibrate=x[:50], approximate=True).save(tmp_path / "out")
     y, wanted = nmc.load(tmp_path / "out").run(x[50:]), model.run(x[50:])
     assert set(np.unique(y)) == {0, 1} and y.sum() == pytest.approx(wanted.sum(), rel=0.1)
+    # A rate code keeps no timing, so only each neuron's count can agree.
+    assert count_error(y, wanted) < 0.25
     assert np.mean(y.sum(1).argmax(1) == labels[50:]) >= 0.96
     assert call(capsys, "nmc", "report", tmp_path / "out", "-o", tmp_path / "r.html").code == 0
     assert "dense1" in (tmp_path / "r.html").read_text("utf-8")

@@ -14,6 +14,7 @@ from nmc import conformance
 from support import ROOT, data, models, tool
 from support.artifacts import reseal
 from support.commands import call
+from support.spikes import assert_spikes_near
 
 DIGITS = ROOT / "examples" / "digits"
 TINY = ROOT / "examples" / "asic" / "tiny.toml"
@@ -67,7 +68,7 @@ def assert_near_float(found, model, x, tolerance, **settings):
     exact = arrays(nmc.compile(model, target="cpu", **settings).run(x))
     for spikes, wanted in zip(found.values(), exact, strict=True):
         assert wanted.sum() > 10
-        assert np.nansum(spikes) == pytest.approx(wanted.sum(), rel=tolerance)
+        assert_spikes_near(spikes, wanted, tolerance)
 
 
 def check_classifier(folder, target, samples, simulator):

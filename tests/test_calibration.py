@@ -11,6 +11,7 @@ from support import architectures as nets
 from support import command, data, oracle
 from support.manifests import write_manifest
 from support.models import braille_copies, nmnist, random_graph
+from support.spikes import assert_spikes_near
 
 
 def braille():
@@ -66,7 +67,7 @@ def test_lava_agrees_with_a_calibrated_wide_artifact(tmp_path):
         "nmc", "run", "out", "--input", "x.npy", "--output", "nmc.npy", cwd=tmp_path, check=True
     )
     np.testing.assert_array_equal(np.load(tmp_path / "lava.npy"), np.load(tmp_path / "nmc.npy"))
-    assert np.load(tmp_path / "lava.npy").sum() == pytest.approx(braille().run(x).sum(), rel=0.05)
+    assert_spikes_near(np.load(tmp_path / "lava.npy"), braille().run(x), 0.05)
 
 
 @pytest.mark.slow

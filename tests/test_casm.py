@@ -22,6 +22,7 @@ from support.casm import (
 from support.commands import call
 from support.op_cases import CASES, UNARY
 from support.portable import portable
+from support.spikes import assert_spikes_near
 from support.tensors import assert_close, normal, results_of, tensor_model
 
 KINDS = ["classifier", "recurrent", "mlp", "scan"]
@@ -42,7 +43,7 @@ def case(kind):
         model, x = spiking(10, 6, recurrent=True), spikes(14, 10, rate=0.6)
     reference = lowered_until("casm-round-neurons", model).run(x, engine="reference")
     assert reference.sum() >= 3
-    assert abs(reference.sum() - model.run(x).sum()) <= 0.1 * reference.sum()
+    assert_spikes_near(model.run(x), reference, 0.1)
     return model, {}, x, reference
 
 

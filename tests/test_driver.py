@@ -19,6 +19,7 @@ from nmc.driver.pipelines import lower_to, run_passes, shared_passes
 from support import ROOT, command, data
 from support.commands import call
 from support.models import DT, random_graph
+from support.spikes import assert_spikes_near
 
 DIGITS = ROOT / "examples" / "digits"
 TINY = """neuron.network @{} dt 1.0 {{
@@ -222,8 +223,9 @@ def test_every_stage_prints_parses_runs_and_gives_the_same_artifact(sample, targ
     model, x = sample
     program = nmc.compile(model, target)
     program.save(tmp_path / "direct")
-    stages, spikes = {}, program.run(x).sum()
-    assert spikes == pytest.approx(model.run(x).sum(), rel=0.15) and spikes > 50
+    stages, spikes = {}, program.run(x)
+    assert spikes.sum() > 50
+    assert_spikes_near(spikes, model.run(x), 0.15)
 
     def keep(step, module, seconds):
         path = tmp_path / f"{len(stages)}-{step.name}.mlir"
@@ -236,7 +238,7 @@ def test_every_stage_prints_parses_runs_and_gives_the_same_artifact(sample, targ
         stage = nmc.load(path)
         assert str(stage) == text
         for engine in ("native", "reference") if target == "loihi2" else ("reference",):
-            assert stage.run(x, engine=engine).sum() == pytest.approx(spikes, rel=0.15), path.name
+            assert_spikes_near(stage.run(x, engine=engine), spikes, 0.15)
         nmc.compile(stage, target).save(tmp_path / "resumed")
         assert contents(tmp_path / "resumed") == contents(tmp_path / "direct"), path.name
 

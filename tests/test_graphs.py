@@ -10,6 +10,7 @@ import yaml
 import nmc
 from nmc.interpreter.execution.engines import input_ports
 from support import ROOT
+from support.spikes import assert_spikes_near
 
 MANUAL = (ROOT / "docs" / "graphs.md").read_text("utf-8")
 X = (np.random.default_rng(0).random((60, 3)) < 0.4).astype(np.float32)
@@ -157,7 +158,8 @@ def test_the_manual_on_a_chip(text):
     if isinstance(found, dict):
         assert list(found) == ["motor", "hidden:voltage"]
         expected, found = expected["motor"], found["motor"]
-    assert expected.sum() > 20 and found.sum() == pytest.approx(expected.sum(), rel=0.1)
+    assert expected.sum() > 20
+    assert_spikes_near(found, expected, 0.1)
 
 
 LAUGHS = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

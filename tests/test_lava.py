@@ -17,6 +17,7 @@ import nmc
 from nmc.backends.loihi import files
 from nmc.interpreter.execution.runner import Runner
 from support import architectures, data, loihi_networks, models, oracle
+from support.spikes import assert_spikes_near
 
 ENGINES = ("reference", "native")
 
@@ -62,7 +63,7 @@ def assert_near_float(lava, model, x, probes=(), tolerance=0.15):
     exact = exact if isinstance(exact, dict) else dict.fromkeys(lava, exact)
     for name, spikes in lava.items():
         assert exact[name].sum() > 0, name
-        assert np.nansum(spikes) == pytest.approx(exact[name].sum(), rel=tolerance, abs=2), name
+        assert_spikes_near(spikes, exact[name], tolerance, spare=2)
 
 
 def assert_busy(spikes):

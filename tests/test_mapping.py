@@ -15,6 +15,7 @@ from support import command, data
 from support.manifests import built_in, write_manifest
 from support.models import random_graph
 from support.recount import Recount
+from support.spikes import assert_spikes_near
 
 
 def load(graph):
@@ -351,7 +352,7 @@ def test_without_graded_spikes_it_is_refused_or_approximated(tmp_path):
         e["kind"] == "model" and e["subject"] == "wide" for e in program.manifest["approximations"]
     )
     x = spikes((200, 512, 4, 4), 0.1)
-    assert program.run(x).sum() == pytest.approx(wide_kernel().run(x).sum(), rel=0.35)
+    assert_spikes_near(program.run(x), wide_kernel().run(x), 0.35, time_axis=0)
 
 
 @pytest.mark.slow

@@ -36,6 +36,7 @@ from nmc.lowering.quantise.input_range import SetInputRange
 from nmc.lowering.quantise.passes import Quantise
 from nmc.lowering.quantise.slice_weights import SliceWeights
 from support.models import DT, random_graph
+from support.spikes import assert_spikes_near
 
 
 def network(*ops):
@@ -317,4 +318,4 @@ def test_quantise_rescales_the_reset_of_a_neuron_that_fires_several_times():
     )
     x = spikes(rng, 8)
     assert_active(expected := run(module, x))
-    assert run(after(module, Quantise()), x).sum() == pytest.approx(expected.sum(), rel=0.03)
+    assert_spikes_near(run(after(module, Quantise()), x), expected, 0.03)

@@ -13,6 +13,7 @@ from nmc.dialects.loihi import SynapsesOp
 from nmc.dialects.models import networks_in
 from support import oracle
 from support.learning import inputs_of, layer, spikes, two_layers
+from support.spikes import assert_spikes_near
 
 pytestmark = pytest.mark.slow
 ENGINES = ("reference", "native")
@@ -97,7 +98,8 @@ def test_lava_learns_the_same_weights_from_the_same_random_numbers(tmp_path):
     assert_same(program, x, lava)
     exact = nmc.load(two_layers()).run(x)
     for name, y in lava[0].items():
-        assert y.sum() > 30 and y.sum() == pytest.approx(exact[name].sum(), rel=0.15)
+        assert y.sum() > 30
+        assert_spikes_near(y, exact[name], 0.15)
 
 
 @pytest.mark.parametrize("rule", ["stdp", "r_stdp"])

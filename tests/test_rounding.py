@@ -11,6 +11,7 @@ import nmc
 from nmc.lowering.quantise.rounding import diffused
 from support import architectures
 from support.relu_networks import build
+from support.spikes import assert_spikes_near
 
 CHIPS = ["loihi1", "loihi2", "custom_asic", "spinnaker", "spinnaker2", "truenorth", "casm"]
 ALWAYS_ACCEPT = ("loihi2", "custom_asic")
@@ -70,12 +71,13 @@ def small_bias(bias=0.002):
 @pytest.mark.parametrize("make", [slow_inhibition, one_large_weight, small_weights, small_bias])
 def test_awkward_layers_keep_their_counts(make, target):
     model, x = make()
-    assert (expected := model.run(x).sum()) > 30
+    expected = model.run(x)
+    assert expected.sum() > 30
     if target == "truenorth":
         with pytest.raises(nmc.NmcError, match=r"DECAY|FAN_IN|ROUNDING_CHANGES_LAYER"):
             nmc.compile(model, target)
     else:
-        assert nmc.compile(model, target).run(x).sum() == pytest.approx(expected, rel=0.05)
+        assert_spikes_near(nmc.compile(model, target).run(x), expected, 0.05)
 
 
 @pytest.mark.parametrize("target", ALWAYS_ACCEPT)

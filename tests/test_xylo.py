@@ -15,6 +15,7 @@ import nmc
 from nmc import plugin
 from support import BIN, ROOT, command, data, oracle
 from support.plugins import seeing, write_package
+from support.spikes import assert_spikes_near
 
 SOURCE = ROOT / "examples" / "xylo"
 DIGITS = ROOT / "examples" / "digits"
@@ -103,8 +104,8 @@ def test_braille_agrees_with_xylosim_and_stays_near_the_float_model(shell):
     source = nmc.load(model, exporter="nir", reset="subtract")
     for name, spikes in nmc.compile(source, "cpu", probes=["lif1.lif"]).run(x[:9]).items():
         assert spikes.sum() > 900
-        assert theirs[name][0].sum() == pytest.approx(spikes[0].sum(), rel=0.05)
-        assert theirs[name][:9].sum() == pytest.approx(spikes.sum(), rel=0.15)
+        assert_spikes_near(theirs[name][:1], spikes[:1], 0.05)
+        assert_spikes_near(theirs[name][:9], spikes, 0.15)
     assert (theirs["output"][:9].sum(axis=1).argmax(axis=1) == 1).all()
 
 
@@ -236,7 +237,7 @@ def test_a_bias_keeps_its_effect_and_damage_is_named(shell, tmp_path):
     (tmp_path / "net.nmc").write_text(text)
     shell("nmc", "compile", "net.nmc", "-t", "xylo", "--approximate", "-o", "out")
     theirs = in_xylosim("out", "x.npy", "y.npz")["out"]
-    assert theirs.sum() == pytest.approx(nmc.load("net.nmc").run(x).sum(), rel=0.05)
+    assert_spikes_near(theirs, nmc.load("net.nmc").run(x), 0.05)
     chip = json.loads((path := tmp_path / "out" / "xylo.json").read_text())
     assert theirs.sum() > 30 and all(chip["hidden"]["bias"])
 
