@@ -14,7 +14,7 @@ import nmc
 from nmc.driver import api
 from nmc.tools.tune.evaluation import Evaluator
 from nmc.tools.tune.mutation import MutationAgent, RandomAgent
-from nmc.tools.tune.posing import pose, space_of
+from nmc.tools.tune.run import pose, space_of
 from nmc.tools.tune.search import Goal, Situation, best_first, search
 from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial
 

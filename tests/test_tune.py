@@ -14,7 +14,7 @@ import pytest
 import nmc
 from nmc.driver import api
 from nmc.driver.outline import Outline
-from nmc.tools.tune import posing, run
+from nmc.tools.tune import run
 from nmc.tools.tune.evaluation import Evaluator
 from nmc.tools.tune.language import extract
 from nmc.tools.tune.trials import Candidate
@@ -50,7 +50,7 @@ def on_disk(folder, problem):
 
 
 def evaluator(problem, target="npu"):
-    return Evaluator(posing.pose(api.working_copy(problem[0], None, None), target, problem[1]))
+    return Evaluator(run.problem_for(api.working_copy(problem[0], None, None), target, problem[1]))
 
 
 @pytest.mark.slow
@@ -145,7 +145,7 @@ def test_precision_varies_above_a_floor(tmp_path):
 )
 def test_each_choice_changes_the_code_and_not_the_results(problem, target, options):
     evaluate = evaluator(problem(), target)
-    assert set(options) <= {knob.option for knob in posing.space_of(evaluate.problem).knobs}
+    assert set(options) <= {knob.option for knob in run.space_of(evaluate.problem).knobs}
     outcome = evaluate(Candidate(options))
     assert outcome.correct and outcome.metrics["latency"] > outcome.metrics["bound"] > 0, outcome
     texts = []

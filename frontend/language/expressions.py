@@ -9,11 +9,11 @@ from typing import Any
 
 from ...support.diagnostics import NmcError, suggest
 from ..beside import pick
-from . import layout_ops, state_ops, tensor_ops, values, window_ops
+from . import layout_ops, state_ops, tensor_ops, values
 from .builder import FUNCTIONS, ModelBuilder
 from .syntax import Node, Source, kind_of
 
-_LIBRARIES = layout_ops, state_ops, tensor_ops, window_ops
+_LIBRARIES = layout_ops, state_ops, tensor_ops
 """Importing these fills `FUNCTIONS`."""
 _INFIX = {"+": "add", "-": "sub", "*": "mul", "/": "div", "@": "matmul", "**": "pow"}
 _WORDS = {

@@ -9,8 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..notes import Notes
 from ..options import ImportOptions
 from .exporters import choose_exporter
-from .flatten import flatten, without_example_axes
-from .function import build_function
+from .function import build_function, flatten, without_example_axes
 from .graph import Graph
 from .reading import read_file, read_object
 from .step import Step

@@ -1,22 +1,205 @@
 """The pass that turns a network into one function over ticks."""
 
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+from xdsl.dialects.builtin import f32
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.device import launch_around
-from ...dialects.neuron import NetworkOp, Projection
+from ...dialects.neuron import (
+    InputOp,
+    NetworkOp,
+    Population,
+    Projection,
+    Result,
+    Source,
+    Transform,
+)
+from ...dialects.neuron.learning import learners_of
+from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.loops import describe, describe_learning, leading_arguments
 from ...dialects.ports.networks import Port, network_ports, weight_ports
+from ...dialects.scalar import Scalar
 from ...interpreter.execution.alarms import watched_in
 from ...support.diagnostics import NmcError
+from ..analysis.components import components
+from ..analysis.ranges import input_range
 from ..rewriting import NetworkPass
-from .code import Code
-from .ticks import TickWriter
+from .code import Code, Index, Memory
+from .events import Events, Ring
+from .layout import Bands, Layout
+from .learning import PlasticSynapses, gather_rewards
+from .populations import Neurons, kept_in_order
+from .projections import runs_densely, sum_densely, sum_events
+from .sources import Recording, apply_transform, read_input, send
+from .sums import Edge, Format, Sums
 from .tuned import loop_choices
-from .watch import ALARMS
+from .watch import ALARMS, Watch
+
+_MOST_TICKS = 128
+_BLOCK_BYTES, _FIRST_CACHE_BYTES = 2**21, 2**15
+
+
+def groups_of(network: NetworkOp) -> list[list[Source]]:
+    """The sources that must advance together, each group after those that feed it."""
+    order = {source.symbol: source for source in network.step_order()}
+    tied = [(op.watched, op.symbol) for op in network.all(Transform)]
+    return [[order[name] for name in names] for names in components(network, [*order], tied)]
+
+
+def best_block(network: NetworkOp) -> int:
+    """As many ticks as a modest room for their events holds, or 1 if all is in the cache anyway."""
+    neurons = sum(source.size for source in network.sources.values())
+    weights = sum(op.weights.values.nbytes for op in network.all(Projection))
+    if 8 * neurons + weights <= _FIRST_CACHE_BYTES:
+        return 1
+    return max(1, min(_MOST_TICKS, _BLOCK_BYTES // (8 * neurons)))
+
+
+# Smaller matrices stay in the second cache from tick to tick as it is.
+_CACHED_BYTES = 2**18
+
+
+class TickWriter:
+    """Fills the function's body. Each group of sources runs `block` ticks before the next."""
+
+    def __init__(self, code: Code, network: NetworkOp, block: int, watch: bool) -> None:
+        self._code, self._network, self._block = code, network, block
+        self._sources, self._incoming = network.sources, network.incoming()
+        self._learners = learners_of(network)
+        self.weights: dict[str, int] = {}
+        """The buffer of each projection's learned weights."""
+        plain = kept_in_order(network)
+        self._layouts = {
+            name: Layout.of(source, [] if name in plain else self._incoming[name])
+            for name, source in self._sources.items()
+        }
+        self._first, self._ticks, self._steps, *rest = code.arguments
+        arguments = iter(rest)
+        self._given = {
+            op.symbol: [next(arguments) for _ in range(3)] for op in network.all(InputOp)
+        }
+        self._results = [(op, Memory(code, next(arguments).value)) for op in network.all(Result)]
+        watched = watched_in(network) if watch else []
+        self._alarms = Memory(code, next(arguments).value) if watched else None
+        self._watched = {op.symbol: index for index, op in enumerate(watched)}
+        self._operands = {
+            name: code.buffer(f"{name}_whole", f32, self._sources[name].size, zeroed=False)
+            for name in dict.fromkeys(op.watched for op in network.all(Transform))
+        }
+        self._rings = {
+            name: Ring(code, self._sources[name], block + max(op.delay for op in ops))
+            for name, ops in network.outgoing().items()
+            if ops
+        }
+
+    def write(self) -> None:
+        if self._block == 1:
+            self._write_group(self._network.step_order(), 0, self._ticks, {})
+            return
+        with self._code.loop(0, self._ticks, self._block) as start:
+            stop = (start + self._block).at_most(self._ticks)
+            for group in groups_of(self._network):
+                self._write_group(group, start, stop, self._sum_ahead(group, start, stop))
+
+    def _events(self, op: Projection, tick: Scalar) -> Events:
+        return self._rings[op.pre].read(tick, op.delay)
+
+    def _edge(self, op: Projection) -> Edge:
+        target = self._sources[op.post]
+        assert isinstance(target, Population)
+        format = Format.of(op, self._sources[op.pre], target)
+        layouts = self._layouts[op.pre], self._layouts[op.post]
+        return Edge(self._code, f"{op.pre}_to_{op.post}", format, *layouts)
+
+    def _sum_ahead(
+        self, group: Sequence[Source], start: Scalar, stop: Scalar
+    ) -> dict[Projection, Sums]:
+        """Sum the large matrices whose events are known for the whole block."""
+
+        @contextmanager
+        def ticks(op: Projection) -> Generator[tuple[Index, Events]]:
+            with self._code.loop(start, stop) as step:
+                yield step - start, self._events(op, self._first + step)
+
+        inside = {source.symbol for source in group}
+        return {
+            op: sum_densely(self._edge(op), self._block, partial(ticks, op))
+            for source in group
+            if isinstance(source, Population) and not source.model.ACCUMULATOR
+            for op in self._incoming[source.symbol]
+            if op.pre not in inside
+            and not op.is_plastic
+            and op.weights.values.nbytes > _CACHED_BYTES
+            and runs_densely(op.weights)
+        }
+
+    def _write_group(
+        self, group: Sequence[Source], start: Index, stop: Scalar, ahead: dict[Projection, Sums]
+    ) -> None:
+        code = self._code
+        with code.loop(start, stop) as step:
+            tick = self._first + step
+            ready = {op: sums.of_tick(step - start) for op, sums in ahead.items()}
+            for source in group:
+                name, size = source.symbol, source.size
+                outlet = self._rings[name].outlet(tick) if name in self._rings else None
+                recordings = [
+                    Recording(op.variable, result, step * size)
+                    for op, result in self._results
+                    if op.watched == name
+                ]
+                if name in self._operands:
+                    recordings.append(Recording(OUTPUT, self._operands[name], code.index(0)))
+                if isinstance(source, Population):
+                    watch = self._watch(source, tick)
+                    neurons = Neurons(code, source, self._layouts[name], outlet, recordings, watch)
+                    self._write_population(source, neurons, tick, ready)
+                elif isinstance(source, Transform):
+                    values = apply_transform(code, source, self._operands[source.watched])
+                    send(code, values, code.index(0), size, outlet, recordings)
+                else:
+                    read_input(code, self._given[name], size, step, self._steps, outlet, recordings)
+
+    def _watch(self, op: Population, tick: Scalar) -> Watch | None:
+        if self._alarms is None or op.symbol not in self._watched:
+            return None
+        x = input_range(self._incoming[op.symbol], self._sources)
+        return Watch(self._code, op, x, tick, self._alarms, self._watched[op.symbol])
+
+    def _write_population(
+        self, source: Population, neurons: Neurons, tick: Scalar, ready: dict[Projection, Sums]
+    ) -> None:
+        code, name = self._code, source.symbol
+
+        def summed(op: Projection, bands: Bands | None = None) -> Sums:
+            return ready.get(op) or sum_events(self._edge(op), self._events(op, tick), bands)
+
+        plastic: dict[Projection, PlasticSynapses] = {}
+        for learner in (learner for learner in self._learners if learner.op.post == name):
+            op = learner.op
+            plastic[op] = PlasticSynapses(code, learner, self._events(op, tick), tick)
+            self.weights[learner.name] = plastic[op].buffer
+        fired = neurons.keep_output() if plastic else None
+        edges = [op for op in self._incoming[name] if not op.is_reward]
+        if source.model.ACCUMULATOR:
+            neurons.update_in_order(
+                [plastic.get(op) or (op, self._events(op, tick)) for op in edges]
+            )
+        elif len(edges) == 1 and not plastic and not runs_densely(edges[0].weights):
+            neurons.update_scattered(partial(summed, edges[0]))
+        else:
+            neurons.update([plastic[op].sum() if op in plastic else summed(op) for op in edges])
+        if fired:
+            parts = [summed(op) for op in self._incoming[name] if op.is_reward]
+            rewards = gather_rewards(code, source.model, source.size, parts) if parts else None
+            for synapses in plastic.values():
+                synapses.learn(fired, rewards, self._network.dt.value.data)
 
 
 @dataclass(frozen=True)

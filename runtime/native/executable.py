@@ -18,8 +18,7 @@ from ...dialects.ports.loops import Signature, is_loop_level, leading_arguments,
 from ...dialects.ports.networks import network_ports, weight_ports
 from ...interpreter.execution.alarms import report, watched_in
 from ...interpreter.execution.executable import Executable, State
-from ...lowering.loops.blocks import best_block
-from ...lowering.loops.conversion import ConvertNeuronToLoops
+from ...lowering.loops.conversion import ConvertNeuronToLoops, best_block
 from ...lowering.loops.watch import narrowed
 from ...lowering.neuron.fold_projections import FoldProjections
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron

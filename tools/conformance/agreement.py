@@ -1,12 +1,45 @@
-"""The artifact computes what the float model does, or says how it differs."""
+"""The float model, the printed IR, the artifact and its run.py all give the same results."""
+
+import os
+import subprocess
+from collections.abc import Container
+from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
+from ...backends.registry import get_backend
 from ...dialects.arrays import Tensor
 from ...dialects.models import only_model
+from ...dialects.registry import new_context
+from ...dialects.text import parse, to_text
+from ...driver import api, pipelines
+from ...driver.calibration import drop_calibration
+from ...driver.data_files import write_arrays
 from ...interpreter.execution.engines import takes_tensors
-from .results import FLOAT_ROUNDING, require_same_ports
-from .trial import Trial, require
+from ...support.diagnostics import NmcError
+from ...support.numpy_files import read_arrays
+from .trial import Files, Results, Trial, Violation, by_name, differing, require, unpacked
+
+FLOAT_ROUNDING = 1e-4
+"""As a share of an output's largest value."""
+
+
+def require_same_ports(found: Results, expected: Results, subject: str) -> None:
+    shapes = [{name: y.shape for name, y in side.items()} for side in (found, expected)]
+    require(shapes[0] == shapes[1], f"{subject} gives the outputs {shapes[0]}, not {shapes[1]}")
+
+
+def require_same(found: Results, expected: Results, subject: str, basis: str) -> None:
+    require_same_ports(found, expected, subject)
+    for name, y in expected.items():
+        wrong = ~(np.abs(found[name] - y) <= FLOAT_ROUNDING * np.abs(y).max())
+        require(
+            not wrong.any(),
+            f"{subject} differs from {basis} in {wrong.sum()} of {wrong.size} values of '{name}'",
+        )
+
 
 _FEW_SPIKES = 20
 _SHIFTS = (-3, -2, -1, 1, 2, 3)
@@ -63,3 +96,83 @@ def _check_timing(name: str, found: Tensor, expected: Tensor) -> None:
         f"'{name}' comes {abs(shift)} step{'s' * (abs(shift) > 1)} "
         f"{'late' if shift > 0 else 'early'}: step t must answer input step t",
     )
+
+
+def check_stages(trial: Trial) -> None:
+    """One compilation goes through text at every stage. Only a failure needs one for each."""
+    names = ["importing", *(step.name for step in _passes(trial))]
+    if not (changed := differing(trial.files, _continued(trial, names, range(len(names))))):
+        return
+    for stage, name in enumerate(names):
+        alone = differing(trial.files, _continued(trial, names, {stage}))
+        require(not alone, f"continuing from the IR printed after {name} changes {alone}")
+    raise Violation(f"continuing from printed IR at every stage changes {changed}")
+
+
+def _passes(trial: Trial) -> list[ModulePass]:
+    target = trial.config.target
+    return [
+        *pipelines.shared_passes(target=target),
+        *get_backend(target.family).passes(trial.config),
+    ]
+
+
+def _continued(trial: Trial, names: list[str], breaks: Container[int]) -> Files:
+    module, passes = trial.source(), _passes(trial)
+    parsed: dict[str, ModuleOp] = {}
+    shared = len(pipelines.shared_passes(target=trial.config.target))
+    for stage, name in enumerate(names):
+        if stage:
+            pipelines.run_passes(module, [passes[stage - 1]])
+        if stage == shared:
+            pipelines.prepare(module, trial.config)
+        if stage in breaks:
+            # New passes too, so that none can hand an object to a later one.
+            text, passes = to_text(module), _passes(trial)
+            if text not in parsed:
+                parsed = {text: _parsed(text, name)}
+            module = parsed[text].clone()
+    drop_calibration(module)
+    return trial.emit(module)
+
+
+def _parsed(text: str, stage: str) -> ModuleOp:
+    try:
+        module = parse(new_context(), text, "<printed>")
+    except NmcError as error:
+        raise Violation(f"the IR printed after {stage} does not parse: {error}") from error
+    require(to_text(module) == text, f"the IR printed after {stage} parses as something else")
+    return module
+
+
+def check_loading(trial: Trial) -> None:
+    lowered, basis = api.Model(trial.lowered), "the lowered module's reference run"
+    expected = trial.run(lowered, "reference")
+    require(any(y.any() for y in expected.values()), "the lowered module gives only zeros")
+    runs: list[tuple[str, api.Model, api.Engine]] = [
+        ("the lowered module", lowered, "native"),
+        ("the artifact", trial.loaded, "reference"),
+        ("the artifact", trial.loaded, "native"),
+    ]
+    for name, model, engine in runs:
+        require_same(trial.run(model, engine), expected, f"on the {engine} engine, {name}", basis)
+
+
+def check_script(trial: Trial) -> None:
+    require("run.py" in trial.files, "python is given, but the artifact has no run.py")
+    expected, python = trial.run(trial.loaded, "reference"), os.fspath(trial.settings.python or "")
+    x: Any = trial.sample.x
+    named = hasattr(x, "keys")
+    with unpacked(trial.files) as folder:
+        source = folder / ("x.npz" if named else "x.npy")
+        result = folder / ("y.npz" if len(expected) > 1 else "y.npy")
+        write_arrays(
+            source, {key: np.asarray(x[key]) for key in x} if named else {"x": np.asarray(x)}
+        )
+        done = subprocess.run(
+            [python, folder / "run.py", source, result], capture_output=True, text=True
+        )
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        require(done.returncode == 0, f"run.py fails: {last_words}")
+        require(result.exists(), "run.py writes no result")
+        require_same(by_name(read_arrays(result)), expected, "run.py", "the artifact")

@@ -10,13 +10,11 @@ from typing import Any, Literal
 
 from ...driver.api import PathLike
 from ...support.diagnostics import NmcError, UsageError, log, suggest
-from .agreement import check_agreement
+from .agreement import check_agreement, check_loading, check_script, check_stages
 from .determinism import check_determinism, check_processes
 from .layout import check_layout
 from .limits import check_beyond_limits, check_within_limits
-from .round_trip import check_loading, check_stages
 from .samples import KINDS, Sample, sample_of
-from .script import check_script
 from .trial import Inapplicable, Refused, Settings, Trial, Violation, require
 
 _FOR_EACH_MODEL: dict[str, Callable[[Trial], str | None]] = {

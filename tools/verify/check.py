@@ -18,11 +18,11 @@ from ...interpreter.execution.engines import takes_tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..tune.cluster import Cluster
 from . import findings, rates, tensors
-from .blame import Request, find_culprit
 from .draws import Judge, measure_draws, seeds_of
+from .findings import Request, find_culprit
 from .labels import checked_labels
 from .measuring import Run, class_count, loss_of, measure, prepare_runs, score
-from .recounts import excuse_recounts
+from .rates import excuse_recounts
 from .reference import check_import
 from .results import Verification
 from .stages import Pipeline, Stage, record_stages

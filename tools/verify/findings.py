@@ -1,10 +1,117 @@
-"""What the measured stages amount to: each layer's account, failures and warnings."""
+"""What the measured stages amount to: the pass and layer to blame, failures and warnings."""
 
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ...backends.interface import Config
 from ...support.formatting import counted
 from .measuring import Run
-from .results import ImportCheck, LayerResult, StageResult
+from .results import Change, Culprit, ImportCheck, LayerResult, StageResult
 from .stages import ARTIFACT
-from .watching import output_key
+from .watching import output_key, upstream_of
+
+_WIDER_BITS = (8, 12, 15)
+_RESET_ADVICE = "train the model with a reset to zero, which the chip has"
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    calibrated: bool
+    largest_input: float
+
+
+def find_culprit(runs: list[Run], request: Request) -> Culprit | None:
+    """A stage that broke its word comes first, then the one that raised the loss the most."""
+
+    def cost(pair: tuple[Run, Run]) -> tuple[bool, float, float]:
+        before, result = (run.stage.result for run in pair)
+        added = (result.loss or 0) - (before.loss or 0)
+        return not result.ok, max(0, added), max(change.error for change in result.layers)
+
+    if not (pairs := [pair for pair in pairwise(runs) if pair[1].first_fault]):
+        return None
+    run = max(pairs, key=cost)[1]
+    result = run.stage.result
+    assert result.layer is not None and result.first is not None
+    if not result.ok:
+        return Culprit(result.name, result.layer, result.first, _broken_word(result), [])
+    change = _worst_layer(run)
+    cause, suggestions = _explain(run, change.layer, request)
+    effect = "the layer goes silent" if change.silenced else f"it is off by {change.error:.1%}"
+    return Culprit(
+        result.name,
+        change.layer,
+        change.first or result.first,
+        "; ".join(filter(None, (effect, cause))),
+        suggestions,
+    )
+
+
+def _broken_word(result: StageResult) -> str:
+    if result.name == ARTIFACT:
+        return "the backend's emit or load does not keep the lowered module"
+    return {
+        "exact": "the pass is declared exact",
+        "inexact": "the pass recorded no note, so it must be exact",
+        "undeclared": "the pass declares nothing, so it must be exact",
+    }[result.declared]
+
+
+def _worst_layer(run: Run) -> Change:
+    """The layer that adds the most error to what reaches it, among those that the pass touched."""
+    result, changes = run.stage.result, run.to_previous.changes()
+    order = [name for name in changes if name in run.watcher.layers]
+
+    def added(name: str) -> float:
+        earlier = upstream_of(run.watcher.module, name).intersection(order[: order.index(name)])
+        return changes[name].error - max((changes[other].error for other in earlier), default=0)
+
+    differing = [name for name in order if changes[name].first]
+    touched = {note.subject for note in result.notes} | {fault.layer for fault in result.faults}
+    if candidates := [name for name in differing if name in touched] or differing:
+        return changes[max(candidates, key=added)]
+    return max(changes.values(), key=lambda change: change.error)
+
+
+def _explain(run: Run, layer: str, request: Request) -> tuple[str, list[str]]:
+    result, config = run.stage.result, request.config
+    notes = [note for note in result.notes if note.subject == layer]
+    notes = notes or [note for note in result.notes if note.kind == "model"]
+    faults = [fault for fault in result.faults if fault.layer == layer]
+    causes = [f"{f.count:,} x {f.kind} in '{f.population}' from {f.first}" for f in faults]
+    cause = "; ".join([*causes, *(note.text for note in notes)])
+    if changed := " ".join(note.text for note in notes if note.kind == "model"):
+        return cause, _for_model_change(changed, request)
+    if result.name == "quantise-tensors":
+        cause = "; ".join(note.text for note in result.notes)
+        return cause, ["--option int8=false keeps the NPU in f32"] * ("int8" in config.options)
+    suggestions: list[str] = []
+    bits = getattr(run.stage.step, "bits", None)
+    if faults and request.calibrated:
+        suggestions.append("give --calibrate data as strong as these inputs, for more headroom")
+    elif faults:
+        suggestions.append("--calibrate X leaves the headroom that your data needs")
+    elif isinstance(bits, int):
+        if not request.calibrated:
+            suggestions.append("--calibrate X chooses scales and rounding from your data")
+        if "weight_bits" in config.options:
+            if config.opt_level < 3 and config.options["weight_bits"] is None:
+                suggestions.append("-O3 spends spare memory on precision")
+            if wider := next((width for width in _WIDER_BITS if width > bits), None):
+                suggestions.append(f"--option weight_bits={wider} rounds weights more finely")
+    return cause, suggestions
+
+
+def _for_model_change(text: str, request: Request) -> list[str]:
+    if "resets by subtraction" in text:
+        return [_RESET_ADVICE]
+    if "counts above 1 are clipped" in text:
+        most = round(request.largest_input)
+        known = request.calibrated or request.config.options.get("input_max") is not None
+        option = "" if known else f" and give --option input_max={most}"
+        return [f"leave out --approximate{option}, so that copies of the axons carry the counts"]
+    return ["train the model as the chip will run it, or choose a target that needs no such change"]
 
 
 def layers(runs: list[Run]) -> list[LayerResult]:

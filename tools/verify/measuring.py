@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, log
-from .comparison import Comparison
+from .comparison import Comparison, is_tie
 from .results import Change, Place, StageResult
 from .stages import ARTIFACT, Stage
-from .ties import is_tie
 from .watching import Batch, Trace, Watcher, output_key
 
 _BATCH_VALUES = 3 << 24

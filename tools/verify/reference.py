@@ -21,11 +21,9 @@ from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.runner import Runner, runner_of
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
 from ...support.formatting import counted
-from .comparison import beyond_rounding
-from .layers import changed_threshold
+from .comparison import beyond_rounding, near_threshold
 from .results import ImportCheck, Place
-from .ties import near_threshold
-from .watching import Batch, Watcher
+from .watching import Batch, Watcher, changed_threshold
 
 _MOST_FLIPS = 16
 """Of the neurons on their thresholds, this many of the nearest are tried as the cause."""

@@ -22,7 +22,7 @@ from ....support.diagnostics import NmcError, log
 from .. import metadata
 from .graph import GraphBuilder
 from .host import host_work
-from .neurons import beyond_nir
+from .nodes import beyond_nir
 from .writing import Fields, to_bytes
 
 _EARLIER = "export the model as it was before it was lowered for a chip"

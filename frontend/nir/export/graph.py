@@ -24,8 +24,7 @@ from ....support.diagnostics import NmcError
 from .. import metadata
 from ..graph import Edge, Graph, Node
 from ..loops import Schedule, depth_first
-from .neurons import memoryless_node, neuron_node
-from .synapses import Chain, chain_of, with_bias
+from .nodes import Chain, chain_of, memoryless_node, neuron_node, with_bias
 from .writing import Fields
 
 
