@@ -27,6 +27,7 @@ from ..dialects.neuron import (
     Sparse,
 )
 from ..dialects.registry import new_context
+from ..dialects.scalar import predicate_of
 from ..support.diagnostics import file_location
 from .networks import build_result, describe_pattern, read_sparse, read_window
 from .store import ArrayStore, load_document, loading, save_document
@@ -85,6 +86,7 @@ def _describe_source(op: Source, store: ArrayStore) -> dict[str, Any]:
         case Population():
             return {
                 "kind": "neurons",
+                # Not `str`, which gives only the name of a model that the IR defines.
                 "model": Attribute.__str__(op.model),
                 "parameters": store.save_all(op.params),
                 "origin": store.save_all(op.origin),
@@ -107,10 +109,8 @@ def _describe_update(population: Population) -> dict[str, Any]:
         ops.append({"op": name, "operands": operands, "type": str(op.results[0].type)})
         if isinstance(op, arith.ConstantOp):
             ops[-1]["value"] = from_attribute(op.value)
-        elif isinstance(op, arith.CmpfOp):
-            ops[-1]["op"] = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
-        elif isinstance(op, arith.CmpiOp):
-            ops[-1]["op"] = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        elif isinstance(op, arith.CmpfOp | arith.CmpiOp):
+            ops[-1]["op"] = predicate_of(op)
         numbers[op.results[0]] = len(numbers)
     results = {key: numbers[value] for key, value in step.results.items()}
     return {"states": step.states, "parameters": step.params, "ops": ops, "results": results}

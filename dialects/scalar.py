@@ -154,3 +154,10 @@ class Scalar:
 def call(op: Callable[..., Operation], *operands: Scalar) -> Scalar:
     """The result of any op with one, such as `math.ExpOp`."""
     return operands[0].emit(op(*(operand.value for operand in operands)))
+
+
+def predicate_of(op: arith.CmpfOp | arith.CmpiOp) -> str:
+    """As it is printed, such as `ogt`."""
+    floats = isinstance(op, arith.CmpfOp)
+    names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
+    return names[op.predicate.value.data]

@@ -12,6 +12,7 @@ from xdsl.utils.hints import isa
 from ..dialects.arrays import Array, Tensor
 from ..dialects.loops import dtype_of
 from ..dialects.neuron import NeuronModel
+from ..dialects.scalar import predicate_of
 from ..support.diagnostics import NmcError
 
 Function: TypeAlias = Callable[..., Any]
@@ -131,7 +132,7 @@ def _compare_integers(predicate: str) -> Function:
 
 
 def _compare_floats(op: arith.CmpfOp) -> Function:
-    predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
+    predicate = predicate_of(op)
     if predicate in ("oeq", "une", "olt", "ole", "ogt", "oge"):
         return _RELATIONS[predicate[1:]]
 
@@ -162,7 +163,7 @@ def function_of(op: Operation) -> Function:
         value = _constant(op)
         return lambda: value
     if isinstance(op, arith.CmpiOp):
-        return _compare_integers(arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data])
+        return _compare_integers(predicate_of(op))
     if isinstance(op, arith.CmpfOp):
         return _compare_floats(op)
     if kind not in (*_SIGNED_CASTS, "extui", "uitofp", "fptoui", "bitcast"):

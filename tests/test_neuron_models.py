@@ -1,5 +1,8 @@
 """Neuron models that the IR defines: their meaning, and matching them to the library's."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -239,3 +242,21 @@ def test_an_unfed_neuron_is_removed_unless_its_step_moves_it(drift, kept):
           neuron.output "y" = @b : <1>
         }}""")
     assert ("@own" in str(after(model, "remove-dead-neurons"))) == kept
+
+
+def test_on_the_host_it_runs_without_nmc(tmp_path):
+    text = str(stepping(EVERY_OP, "v = -0.5", "%next, %next : f32, f32", "real"))
+    chip = """neuron.population @b : spikes<2> = #neuron.lif<reset zero> with(threshold = 0.5)
+        neuron.projection @x -> @b dense<2x2xf32: [1, 0, 0, 1]>
+        neuron.projection @b -> @a"""
+    model = nmc.load(text.replace("neuron.projection @x -> @a", chip))
+    program = nmc.compile(model, "loihi2")
+    assert "is of the model @own" in str(program.manifest)
+    program.save(tmp_path / "out")
+    (stage,) = (path.parent for path in (tmp_path / "out").rglob("host.json"))
+    np.save(tmp_path / "x.npy", SPIKES)
+    script = f"""import host_stage, numpy, pathlib
+y = host_stage.run(pathlib.Path({str(stage)!r}), {{"b": numpy.load("../x.npy")}})
+numpy.save("../y.npy", y["y"])"""
+    subprocess.run([sys.executable, "-Bc", script], cwd=tmp_path / "out", check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), model.run(SPIKES), atol=1e-5)

@@ -12,17 +12,35 @@ from scipy import sparse
 from stage_files import RunError, load_array, load_document
 
 TYPES = {"f32": np.float32, "i32": np.int32, "i1": np.bool_}
+RELATIONS = {
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+}
 OPS = {
-    "addf": np.add,
-    "subf": np.subtract,
+    **dict.fromkeys(("addf", "addi"), np.add),
+    **dict.fromkeys(("subf", "subi"), np.subtract),
+    **dict.fromkeys(("fptosi", "sitofp", "uitofp"), np.asarray),
     "mulf": np.multiply,
     "divf": np.divide,
-    "ogt": np.greater,
-    "sgt": np.greater,
-    "olt": np.less,
+    "negf": np.negative,
     "select": np.where,
-    "fptosi": np.asarray,
-    "sitofp": np.asarray,
+    "maximumf": np.maximum,
+    "minimumf": np.minimum,
+    "absf": np.abs,
+    "floor": np.floor,
+    "sqrt": np.sqrt,
+    "andi": np.bitwise_and,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+    "shli": np.left_shift,
+    "shrsi": np.right_shift,
+    **{sign + name: test for name, test in RELATIONS.items() for sign in ("", "o", "s")},
+    "une": np.not_equal,
+    "bitcast": lambda x: x.view(np.int32 if x.dtype == np.float32 else np.float32),
 }
 
 

@@ -41,7 +41,7 @@ from ...support.limits import MAX_SPIKES
 from .. import syntax
 from ..arrays import format_number
 from ..registry import new_context
-from ..scalar import Scalar
+from ..scalar import Scalar, predicate_of
 from ..syntax import Int, optional_integer, value_of
 from ..text import parse, to_text
 from ..verifier import verify
@@ -56,6 +56,8 @@ STEP_OPS = {
     "math": ("absf", "floor", "sqrt", "exp", "log", "tanh"),
 }
 """What a step may use. Every engine and export has these."""
+_FLOAT_TESTS = "ogt", "oge", "olt", "ole", "oeq", "une"
+_INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
 _Entry = TypeVar("_Entry")
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
 _ON_COUNTS = arith.CmpiOp | arith.SIToFPOp
@@ -203,6 +205,10 @@ def _check_step_op(op: Operation) -> None:
     takes = i1 if isinstance(op, _ON_TRUTHS) else i32 if isinstance(op, _ON_COUNTS) else None
     if takes is not None and op.operands[0].type != takes:
         raise NmcError(f"expected {op.name} of {takes}, found {op.operands[0].type}", op)
+    if isinstance(op, arith.CmpfOp | arith.CmpiOp):
+        known = _FLOAT_TESTS if isinstance(op, arith.CmpfOp) else _INTEGER_TESTS
+        if (test := predicate_of(op)) not in known:
+            raise NmcError(f"expected a comparison by {', '.join(known)}, found {test}", op)
     if op.results[0].type not in (f32, i1, i32):
         raise NmcError(f"a step computes in f32, i1 and i32, found {op.results[0].type}", op)
 

@@ -90,6 +90,11 @@ class NeuronModel(ParametrizedAttribute, ABC):
         return self.REQUIRED
 
     @property
+    def only_sums(self) -> bool:
+        """Whether it has no state, and gives its input plus its `bias`."""
+        return self.LINEAR and not self.states(())
+
+    @property
     def firing(self) -> Firing | None:
         """How a `LINEAR` model fires, if it does."""
         return None

@@ -12,7 +12,7 @@ from ...dialects.analogue import SETTINGS, STRENGTHS, WHOLE, Board, Numbering, T
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, from_spans
 from ...dialects.meta import add_note
-from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, Source, Weights
+from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.signal import BINARY
 from ...support.diagnostics import NmcError
 from ..analysis.rest import is_clock
@@ -174,7 +174,7 @@ def _check_source(op: Source) -> None:
         or is_clock(op)
         or (
             isinstance(op, Population)
-            and op.model == Lif.of()
+            and op.model.firing == ("zero", 1)
             and op.params.keys() <= {"threshold", *DECAYS}
             and not np.any(op.param("threshold") % 1)
         )

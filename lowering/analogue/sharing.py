@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, TileOp, to_spans
 from ...dialects.meta import add_note, change_model
-from ...dialects.neuron import Lif, NetworkOp, Population, Projection
+from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
@@ -126,7 +126,7 @@ class ShareParameters(ChipPass):
 
 def _check(op: Population) -> None:
     if not is_clock(op) and not (
-        op.model == Lif.of()
+        op.model.firing == ("zero", 1)
         and op.params.keys() <= {"threshold", "gain", "syn_gain", *DECAYS}
         and op.param("threshold").min() >= 0
         and min(op.param("gain").min(), op.param("syn_gain").min()) > 0

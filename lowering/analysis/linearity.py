@@ -20,6 +20,7 @@ from ...dialects.loops import dtype_of
 from ...dialects.neuron import AlwaysOn, Integrator, Lif, NeuronModel, Sum
 from ...dialects.neuron.library import RESETS, without_neutral
 from ...dialects.neuron.models import OUTPUT, STARTED, Step
+from ...dialects.scalar import predicate_of
 from ...interpreter.arithmetic import function_of
 
 Form: TypeAlias = Tensor
@@ -134,7 +135,7 @@ def _run(
 
 
 def _relation(op: arith.CmpfOp) -> str:
-    return arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data][1:]
+    return predicate_of(op)[1:]
 
 
 def _choice(op: Operation, operands: Sequence[Form]) -> tuple[Form, Form, Form] | None:

@@ -12,6 +12,7 @@ from xdsl.utils.hints import isa
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Population, Projection, Source
 from ...dialects.neuron.models import Step
+from ...dialects.scalar import predicate_of
 from ..neuron import algebra
 
 _ROUNDS = 40
@@ -141,7 +142,7 @@ def _order(op: object) -> tuple[SSAValue, SSAValue, int] | None:
         return None
     a, b = op.lhs, op.rhs
     forms = {"slt": (a, b, 1), "sle": (a, b, 0), "sgt": (b, a, 1), "sge": (b, a, 0)}
-    return forms.get(arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data])
+    return forms.get(predicate_of(op))
 
 
 def _given(

@@ -3,7 +3,6 @@
 Every check raises `Uncertain` where it cannot, and the real passes then decide.
 """
 
-from ...dialects.neuron import Lif
 from ...targets import Capabilities, Target
 from ...targets.schema import NEURON_MODELS
 from ..mapping.resources import (
@@ -29,11 +28,10 @@ _SANE = 1e-9, 1e9
 
 
 def check_neurons(op: Node, able: Capabilities, approximate: bool) -> None:
-    assert isinstance(op.model, Lif)
     name, bounds = op.symbol, {key: array.bounds for key, array in op.params.items()}
     decay, syn_decay = bounds.get("decay", (1, 1)), bounds.get("syn_decay", (0, 0))
     in_range = min(*decay, *syn_decay) >= -1e-6 and max(*decay, *syn_decay) <= 1 + 1e-6
-    plain = op.model.reset.data == "zero" and op.model.max_spikes.data == 1
+    plain = op.model.firing == ("zero", 1)
     if not approximate and not (plain and "floor" not in bounds and in_range):
         raise Uncertain(f"the chip may lack the reset, floor or decay of '{name}'")
     needed = 2 if "syn_decay" in bounds else int(decay != (1, 1))

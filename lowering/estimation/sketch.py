@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Integrator, Lif, Sum
+from ...dialects.neuron import Sum
 from ...targets import Target
 from ..mapping.resources import band_count, carries_sums, first_fit, synapse_limits
 from ..neuron.networks import reachable
@@ -76,12 +76,12 @@ def _keeps_a_layer(graph: Graph, links: list[Link], layers: set[str]) -> bool:
 def sketch(graph: Graph) -> Sketch:
     order, links, recorded = graph.nodes, graph.links, graph.recorded
     observed = reachable(recorded, _neighbours(links, "post", "pre"))
-    if odd := [op.symbol for op in order if not isinstance(op.model, Sum | Integrator | Lif)]:
+    if odd := [op.symbol for op in order if not op.model.LINEAR]:
         raise Uncertain(f"'{odd[0]}' has an unusual neuron model")
     biased = {op.symbol for op in order if {"bias", "drift", "v_reset"} & op.params.keys()}
     late = Counter[str]()
     for op in reversed(order):
-        if isinstance(op.model, Sum) and (name := op.symbol) not in recorded:
+        if op.model.only_sums and (name := op.symbol) not in recorded:
             ins = [link for link in links if link.post == name]
             outs = [link for link in links if link.pre == name]
             if any(link.pre == name for link in ins):
@@ -98,10 +98,8 @@ def sketch(graph: Graph) -> Sketch:
     if max([0, *biases, *(link.magnitude for link in links)]) > 1e12:
         raise Uncertain("some weights are near the limits of floating point")
     links = [link for link in links if link.post in observed]
-    kept = [
-        op for op in order if op.symbol in (recorded if isinstance(op.model, Sum) else observed)
-    ]
-    layers = {op.symbol: op for op in kept if isinstance(op.model, Lif)}
+    kept = [op for op in order if op.symbol in (recorded if op.model.only_sums else observed)]
+    layers = {op.symbol: op for op in kept if op.model.firing}
     readouts = {op.symbol: op.size for op in kept if op.symbol not in layers}
     if feeding := [link.pre for link in links if link.pre in readouts]:
         raise Uncertain(f"'{feeding[0]}' does not spike, and feeds other layers")

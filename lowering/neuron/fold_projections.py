@@ -11,7 +11,7 @@ from ...dialects.neuron.recorders import Recorder
 from ..analysis.rest import is_clock
 from ..rewriting import NetworkPass, add_to, apply_patterns
 from . import algebra
-from .networks import drive, is_sum
+from .networks import drive
 
 # A 2x2 pooling quadruples the weights after it, at no cost per spike.
 _GROWTH = 4
@@ -63,7 +63,7 @@ class FoldProjections(NetworkPass):
         apply_patterns(network, EraseZeroProjection(), MergeParallel(network.sources))
         # From the outputs backward, so that a chain narrows before it meets a wide layer.
         for node in reversed(network.step_order()):
-            if isinstance(node, Population) and is_sum(node):
+            if isinstance(node, Population) and node.model.only_sums:
                 self._fold(network, rewriter, node, keep=node.symbol in recorded)
 
     def _fold(

@@ -37,11 +37,6 @@ def has_chip_ops(network: NetworkOp) -> bool:
     return any(op.dialect_name() not in ("neuron", "core") for op in network.body.ops)
 
 
-def is_sum(op: Population) -> bool:
-    """Whether it only passes on its input and its `bias`."""
-    return op.model.LINEAR and not op.model.states(op.params)
-
-
 def drive(
     network: NetworkOp, rewriter: PatternRewriter, target: Population, values: Tensor, start: int
 ) -> None:

@@ -7,7 +7,6 @@ from xdsl.pattern_rewriter import PatternRewriter
 from ...dialects.device import HOST
 from ...dialects.neuron import (
     InputOp,
-    Lif,
     MaxPoolOp,
     NetworkOp,
     OutputOp,
@@ -81,7 +80,9 @@ def unsupported(op: Source, target: Target) -> str | None:
         )
     if not isinstance(op, Population) or is_clock(op):
         return None
-    if not isinstance(op.model, Lif):
+    if not op.model.LINEAR:
+        return f"is of the model {op.model.label}, and the chip has only LIF neurons and their kin"
+    if not op.model.firing:
         return "gives real numbers, but the chip's neurons give spikes"
     leaks = abs(op.param("decay") - 1).max() > _NOISE
     kind = 2 if abs(op.param("syn_decay")).max() > _NOISE else int(leaks)

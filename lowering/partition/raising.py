@@ -43,7 +43,7 @@ class _Step(NetworkStep):
 
     def update(self, op: neuron.Population, total: SSAValue) -> dict[str, SSAValue]:
         new, shape = self.new, op.signal.shape
-        if isinstance(op.model, neuron.Sum):
+        if op.model.only_sums:
             total = new.add(total, op.param("bias")) if "bias" in op.params else total
             return {OUTPUT: new.reshape(total, shape)}
         names = op.model.states(op.params)

@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects.arrays import Tensor
 from ...dialects.meta import add_note, module_of
-from ...dialects.neuron import Conv, InputOp, Lif, NetworkOp, Population, Projection, Weights
+from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
 from ...dialects.neuron.library import reached_level
 from ...dialects.neuron.recorders import Recorder
 from ...dialects.neuron.rules import UNIT
@@ -104,7 +104,7 @@ class Quantise(ChipPass):
         incoming, grid = network.incoming(), self._grid(network)
         fixed, learning = list[Layer](), dict[Layer, list[Projection]]()
         for op in network.all(Population):
-            if isinstance(op.model, Lif):
+            if op.model.firing:
                 edges = incoming[op.symbol]
                 layer = Layer.of(network, op, [edge for edge in edges if not edge.is_plastic])
                 if plastic := [edge for edge in edges if edge.rule_name]:

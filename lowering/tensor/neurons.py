@@ -10,6 +10,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import neuron, nn
 from ...dialects.arrays import Array, Tensor
+from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
 from ...interpreter.arithmetic import function_of
 from ...support.diagnostics import NmcError
@@ -55,13 +56,9 @@ def _scalar_op(new: Tensors, op: Operation, x: Sequence[SSAValue]) -> SSAValue:
         case arith.XOrIOp():
             return new.apply("abs", new.apply("sub", *x))
         case arith.CmpfOp() | arith.CmpiOp():
-            floats = isinstance(op, arith.CmpfOp)
-            names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
-            relation = names[op.predicate.value.data]
-            if relation[-2:] in _RELATIONS and (floats or relation[0] != "u"):
-                name, order, negated = _RELATIONS[relation[-2:]]
-                holds = new.apply(name, *x[::order])
-                return new.apply("sub", 1.0, holds) if negated else holds
+            name, order, negated = _RELATIONS[predicate_of(op)[-2:]]
+            holds = new.apply(name, *x[::order])
+            return new.apply("sub", 1.0, holds) if negated else holds
         case _ if name := _ON_TENSORS.get(op.name.partition(".")[2]):
             return new.apply(name, *x)
         case _:

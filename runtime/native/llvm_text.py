@@ -16,6 +16,7 @@ from xdsl.utils.hints import isa
 from ...dialects import loops
 from ...dialects.loops import dtype_of, element_of, lanes_of
 from ...dialects.ports.loops import INDEX
+from ...dialects.scalar import predicate_of
 from ...support.diagnostics import NmcError
 from .llvm_ops import CASTS, INSTRUCTIONS, INTRINSICS
 
@@ -194,13 +195,9 @@ class FunctionWriter:
             return self._call(op)
         match op:
             case arith.CmpiOp():
-                return (
-                    f"icmp {arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]} {operands}"
-                )
+                return f"icmp {predicate_of(op)} {operands}"
             case arith.CmpfOp():
-                return (
-                    f"fcmp {arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]} {operands}"
-                )
+                return f"fcmp {predicate_of(op)} {operands}"
             case arith.SelectOp():
                 return f"select {', '.join(typed)}"
             case arith.FPToSIOp() | arith.FPToUIOp():

@@ -8,12 +8,13 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...dialects.core import to_spans
 from ...dialects.models import networks_in
-from ...dialects.neuron import AlwaysOn, Population, Transform
+from ...dialects.neuron import Population, Transform
 from ...dialects.neuron.models import OUTPUT
 from ...driver.api import runner_for
 from ...driver.by_name import named_inputs
 from ...driver.pipelines import run_passes
 from ...interpreter.execution.runner import Runner
+from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...support.formatting import counted
 from .markup import Markup, amount, legend, note, section, svg, tag
@@ -63,8 +64,7 @@ def _layers(module: ModuleOp) -> dict[str, bool]:
         op.symbol: op.signal.range is not None
         for network in networks_in(module)
         for op in network.step_order()
-        if isinstance(op, Transform)
-        or (isinstance(op, Population) and not isinstance(op.model, AlwaysOn))
+        if isinstance(op, Transform) or (isinstance(op, Population) and not is_clock(op))
     }
 
 
