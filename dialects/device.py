@@ -198,7 +198,8 @@ def is_partitioned(op: Operation | None) -> TypeGuard[FuncOp]:
 
 
 def computing_ops(function: FuncOp) -> list[Operation]:
-    return [op for op in function.body.ops if not isinstance(op, nn.ConstantOp | ReturnOp)]
+    ops = (op for block in function.body.blocks for op in block.ops)
+    return [op for op in ops if not isinstance(op, nn.ConstantOp | ReturnOp)]
 
 
 def stages_of(function: FuncOp) -> list[list[Operation]]:

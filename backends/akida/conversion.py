@@ -5,28 +5,24 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import IntAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import IntAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import akida, nn
 from ...dialects.arrays import Array, Tensor
-from ...dialects.device import REASON, LaunchOp, is_partitioned, is_step
-from ...dialects.functions import is_kernel, is_tensor_model, needed_for, returned
+from ...dialects.device import LaunchOp, is_partitioned, is_step
 from ...dialects.meta import add_note
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, Signal, Weights
-from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...dialects.window import Window
 from ...interpreter.kernels import max_pool
-from ...lowering.partition.reasons import grouped, listed, reasons_for
+from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
 from ...lowering.quantise.calibration import observe, require_calibration, warn_unless_varied
 from ...lowering.quantise.formats import FixedPoint
 from ...lowering.quantise.judging import report_harm
-from ...lowering.rewriting import Pass
-from ...support.diagnostics import NmcError, UsageError, log
+from ...support.diagnostics import NmcError, UsageError
 from . import geometry
 from .geometry import Fit, Frame, Margins
 from .layers import Layer, Layers, in_full
@@ -55,7 +51,7 @@ class _Sequence:
 
 
 @dataclass(frozen=True)
-class ConvertNnToAkida(Pass):
+class ConvertNnToAkida(Placement):
     """Put the linear layers and convolutions of a tensor model on Akida, in `device.launch` ops.
 
     It needs calibration data. With `image_layer`, a first convolution on 1 or 3 channels takes 8
@@ -70,36 +66,19 @@ class ConvertNnToAkida(Pass):
     image_layer: bool = True
     strict: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def devices(self, module: ModuleOp) -> list[TensorDevice]:
         if not {self.weight_bits, self.act_bits} <= {*akida.BITS}:
             raise UsageError("expected weight_bits and act_bits of 1, 2 or 4")
-        for function in op.ops:
-            if not is_tensor_model(function) or is_kernel(function) or is_partitioned(function):
-                continue
-            if not is_step(function):
-                remember_batch(function)
-            _Converter(self, function).convert()
-            if not is_partitioned(function):
-                reasons = listed(reasons_for(function.body.ops)) or "it has no weights"
-                raise NmcError(
-                    f"nothing in this model can run on Akida: {reasons}",
-                    function,
-                    code="UNSUPPORTED_OP",
-                    hint="compile it with --target cpu",
-                )
-            for names, reason in grouped(reasons_for(function.body.ops)):
-                log.warning("on the host: %s: %s", names, reason)
+        return [_Akida(self, model) for model in tensor_models(module) if not is_partitioned(model)]
 
 
-class _Converter:
-    def __init__(self, options: ConvertNnToAkida, function: FuncOp) -> None:
-        self.options, self.function, self.layers = options, function, Layers(function)
-        self.seen: dict[SSAValue, Tensor] = {}
+class _Akida(TensorDevice):
+    """It takes the first op of each layer that fits into a sequence."""
 
-    def convert(self) -> None:
-        if not self.layers.all:
-            return
-        self._observe()
+    def __init__(self, options: ConvertNnToAkida, model: FuncOp) -> None:
+        super().__init__(model)
+        self.options, self.layers = options, Layers(model)
+        self.seen = self._observe() if self.layers.all else {}
         ends: dict[Layer, _Sequence] = {}
         for layer in self.layers.all:
             before = ends.get(layer.before) if layer.before else None
@@ -108,23 +87,36 @@ class _Converter:
                 ends[layer] = ends.pop(layer.before)
             elif sequence := self._started(layer):
                 ends[layer] = sequence
-            else:
-                layer.ops[0].attributes[REASON] = StringAttr(_NO_FIT)
-        # From the last, so that each sequence still finds its input.
-        for number, sequence in reversed([*enumerate(ends.values(), 1)]):
-            self._replace(sequence, f"sequence{number}")
-        kept = set(needed_for(self.function, returned(self.function)))
-        for op in list(self.function.body.ops)[-2::-1]:
-            if op not in kept:
-                Rewriter.erase_op(op)
-            elif isinstance(op, nn.ReluOp | nn.MaxPool2dOp):
-                op.attributes[REASON] = StringAttr("stands outside Akida's sequences of layers")
+        self.sequences = list(ends.values())
+        self.fitting = {layer.ops[0]: False for layer in self.layers.all}
+        self.fitting |= {x.layer.ops[0]: True for each in self.sequences for x in each.layers}
 
-    def _observe(self) -> None:
-        require_calibration(self.function, "the ranges of Akida's activations come from")
+    @property
+    def name(self) -> str:
+        return "Akida"
+
+    def takes(self, op: Operation) -> bool:
+        return self.fitting.get(op, False)
+
+    def why_not(self, op: Operation) -> str | None:
+        if self.fitting and isinstance(op, nn.ReluOp | nn.MaxPool2dOp):
+            return "stands outside Akida's sequences of layers"
+        return _NO_FIT if op in self.fitting else None
+
+    def why_nothing(self) -> tuple[str, Operation]:
+        return super().why_nothing()[0] or "it has no weights", self.model
+
+    def launch(self) -> None:
+        # From the last, so that each sequence still finds its input.
+        for number, sequence in reversed([*enumerate(self.sequences, 1)]):
+            self._replace(sequence, f"sequence{number}")
+
+    def _observe(self) -> dict[SSAValue, Tensor]:
+        require_calibration(self.model, "the ranges of Akida's activations come from")
         values = list(dict.fromkeys(v for x in self.layers.all for v in (x.input, x.sums)))
-        self.seen = observe(self.function, values, self.layers.forms.rows, settled=True)
-        warn_unless_varied(self.seen.values(), "ranges")
+        seen = observe(self.model, values, self.layers.forms.rows, settled=True)
+        warn_unless_varied(seen.values(), "ranges")
+        return seen
 
     def _joined(self, layer: Layer, last: Fit) -> _Placed | None:
         frame: Frame | None = last.result
@@ -164,7 +156,7 @@ class _Converter:
         shape = last.fit.result.chip
         network = NetworkOp(name, _DT, [*ops, OutputOp("sums", last.layer.name, shape)])
         build = Tensors(InsertPoint.after(last.layer.ops[-1]), first.layer.ops[0].location)
-        leading = () if is_step(self.function) else (self.layers.forms.rows, 1)
+        leading = () if is_step(self.model) else (self.layers.forms.rows, 1)
         image = build.reshape(first.layer.input, (*leading, *first.fit.source.model))
         for axis, (_, after) in zip((-2, -1), sequence.margins, strict=True):
             image = build.slice(image, axis, None, after) if after < 0 else image
@@ -203,7 +195,7 @@ class _Converter:
             )
             text = f"weights rounded to {bits} bits, off by {rounded.deviation}"
             text += f", on inputs of {coding.bits} bits"
-            add_note(self.function, "rounding", layer.name, text)
+            add_note(self.model, "rounding", layer.name, text)
             self._check_drive(layer, rounded, bits)
             source, frame = layer.name, fit.result
             if layer is sequence.layers[-1].layer:

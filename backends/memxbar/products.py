@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.device import REASON, LaunchOp
-from ...dialects.functions import is_tensor_model
+from ...dialects.device import LaunchOp
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
     Conv,
@@ -25,14 +23,10 @@ from ...dialects.neuron import (
     Sum,
     Weights,
 )
-from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
+from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
 from ...lowering.partition.reasons import reasons_for
-from ...lowering.rewriting import Pass
-from ...support.diagnostics import NmcError
-
-_ON_HOST = "is not a lone product with constant weights"
 
 
 def _constant(value: SSAValue) -> Tensor | None:
@@ -62,51 +56,64 @@ def _run(new: Tensors, name: str, x: SSAValue, weights: Weights, shape: Shape) -
     return new.reshape(run.outputs[0], shape)
 
 
-def _offloaded(op: Operation, name: str) -> SSAValue | None:
+def _weights(op: Operation) -> tuple[Weights, bool] | None:
+    """The constant factor of a product, and whether that is its first operand."""
     if not isinstance(op, nn.LinearOp | nn.MatmulOp | nn.Conv2dOp):
         return None
-    new, (x, y) = Tensors(InsertPoint.before(op), op.location), op.operands
-    shape = nn.shape_of(op.result)
+    x, y = op.operands
     if isinstance(op, nn.Conv2dOp):
         if (kernel := _constant(y)) is None:
             return None
-        conv = Conv.of(kernel, nn.shape_of(x)[-3:], op.window, op.groups.value.data)
-        return _run(new, name, x, conv, shape)
+        return Conv.of(kernel, nn.shape_of(x)[-3:], op.window, op.groups.value.data), False
     if (matrix := _as_matrix(y)) is not None:
         matrix = matrix if isinstance(op, nn.LinearOp) else matrix.T
-        return _run(new, name, x, algebra.dense(np.ascontiguousarray(matrix)), shape)
+        return algebra.dense(np.ascontiguousarray(matrix)), False
     if isinstance(op, nn.MatmulOp) and (matrix := _as_matrix(x)) is not None:
-        swapped = (*shape[:-2], shape[-1], shape[-2])
-        return new.swap(_run(new, name, new.swap(y), algebra.dense(matrix), swapped))
+        return algebra.dense(matrix), True
     return None
 
 
-def _place(function: FuncOp) -> None:
-    remember_batch(function)
-    for op in list(function.body.ops):
-        if (result := _offloaded(op, f"layer{len(networks_in(function))}")) is not None:
-            constants = {v.owner for v in op.operands if isinstance(v.owner, nn.ConstantOp)}
+class _Crossbars(TensorDevice):
+    def __init__(self, model: FuncOp) -> None:
+        super().__init__(model)
+        self.products = {op: found for op in self.ops() if (found := _weights(op))}
+        self.notable = reasons_for(model.body.ops)
+
+    @property
+    def name(self) -> str:
+        return "crossbars"
+
+    def takes(self, op: Operation) -> bool:
+        return op in self.products
+
+    def why_not(self, op: Operation) -> str | None:
+        return "is not a lone product with constant weights" if op in self.notable else None
+
+    def why_nothing(self) -> tuple[str, Operation]:
+        wanted = "a matmul or convolution with constant weights outside any scan"
+        return f"expected {wanted}, found none", self.model
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        return []  # An array is not meant to do more than products.
+
+    def launch(self) -> None:
+        first = len(networks_in(self.model))
+        for number, (op, (weights, is_first)) in enumerate(self.products.items(), first):
+            new, (x, y) = Tensors(InsertPoint.before(op), op.location), op.operands
+            name, shape = f"layer{number}", nn.shape_of(op.results[0])
+            if is_first:
+                swapped = (*shape[:-2], shape[-1], shape[-2])
+                result = new.swap(_run(new, name, new.swap(y), weights, swapped))
+            else:
+                result = _run(new, name, x, weights, shape)
             Rewriter.replace_op(op, [], [result])
-            for constant in constants:
-                if not constant.result.uses:
-                    Rewriter.erase_op(constant)
-    for op in reasons_for(function.body.ops):
-        op.attributes[REASON] = StringAttr(_ON_HOST)
-    if not networks_in(function):
-        raise NmcError(
-            "expected a matmul or convolution with constant weights outside any scan, found none",
-            function,
-            hint="use --target cpu",
-        )
 
 
 @dataclass(frozen=True)
-class PlaceOnCrossbars(Pass):
+class PlaceOnCrossbars(Placement):
     """Launch each matmul and convolution with constant weights as a network of one projection."""
 
     name = "place-on-crossbars"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in op.ops:
-            if is_tensor_model(function):
-                _place(function)
+    def devices(self, module: ModuleOp) -> list[TensorDevice]:
+        return list(map(_Crossbars, tensor_models(module)))

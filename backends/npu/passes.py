@@ -16,6 +16,7 @@ from xdsl.utils.hints import isa
 from ...dialects import nn, npu, ssm
 from ...dialects.device import LaunchOp
 from ...dialects.meta import to_attribute
+from ...lowering.partition.placement import tensor_models
 from ...lowering.rewriting import Pass
 from ...lowering.tensor.epilogues import Product, is_depthwise
 from ...lowering.tensor.int8 import is_int8
@@ -24,7 +25,7 @@ from ...support.diagnostics import NmcError, UsageError, suggest
 from . import products, vectors
 from .kernels import Kernels
 from .launch import Launch
-from .placement import machine_of, npu_runs, tensor_models
+from .placement import machine_of, npu_runs
 from .schedule import ATTRIBUTE, Schedule
 
 

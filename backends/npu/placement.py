@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -9,26 +10,24 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ...dialects import nn, ssm
-from ...dialects.device import REASON, LaunchOp, computing_ops
-from ...dialects.functions import is_tensor_model
+from ...dialects.device import HOST, LaunchOp, computing_ops, reason_of
+from ...dialects.npu import DEVICE
 from ...dialects.ports.tensors import remember_batch
-from ...lowering.rewriting import Pass
+from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
+from ...lowering.partition.reasons import grouped, reasons_for
 from ...lowering.tensor.constants import FoldConstants
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import PLACE, FuseElementwise
-from ...support.diagnostics import NmcError, log
+from ...support.diagnostics import NmcError
 from ...targets import Npu, target_of
 from .kernels import steps_of
 
 _SOURCE_DIALECTS = ("nn", "ssm", "arith", "math", "func")
+_HOST, _NPU = StringAttr(HOST), StringAttr(DEVICE)
 
 
 def machine_of(op: Operation) -> Npu:
     return target_of(op).npu or Npu()
-
-
-def tensor_models(module: ModuleOp) -> list[FuncOp]:
-    return [op for op in module.ops if is_tensor_model(op)]
 
 
 def _require_unlowered(function: FuncOp) -> None:
@@ -56,50 +55,60 @@ def _lacks(op: Operation, machine: Npu) -> str | None:
 
 
 @dataclass(frozen=True)
-class PlaceOnNpu(Pass):
+class PlaceOnNpu(Placement):
     """Mark each op of a tensor model with its `npu.place`, unless it has one.
 
     An op that the NPU lacks goes to the host only with `host`. Compound ops are taken apart first.
     """
 
     name = "place-on-npu"
+    required: ClassVar[bool] = False
     host: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in tensor_models(op):
+    def devices(self, module: ModuleOp) -> list[TensorDevice]:
+        for function in tensor_models(module):
             _require_unlowered(function)
             remember_batch(function)
-        decompose(op, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.ScanOp)
+        decompose(module, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.ScanOp)
         for step in (FoldConstants(), FuseElementwise()):
-            step.apply(ctx, op)
-        for function in tensor_models(op):
-            self._place(function)
+            step.apply(Context(), module)
+        return [_Npu(function, self.host) for function in tensor_models(module)]
 
-    def _place(self, function: FuncOp) -> None:
-        machine, lacking = machine_of(function), dict[Operation, str]()
-        for op in computing_ops(function):
-            if isinstance(op, LaunchOp):
-                continue
-            place, lack = op.attributes.get(PLACE), _lacks(op, machine)
-            if place not in (None, StringAttr("host"), StringAttr("npu")):
+
+class _Npu(TensorDevice):
+    def __init__(self, model: FuncOp, may_use_host: bool) -> None:
+        super().__init__(model)
+        machine, self.lacking = machine_of(model), dict[Operation, str]()
+        for op in self.ops():
+            if (place := op.attributes.get(PLACE)) not in (None, _HOST, _NPU):
                 raise NmcError(f'expected {PLACE} to be "host" or "npu", found {place}', op)
-            if place == StringAttr("host"):
-                op.attributes.setdefault(REASON, StringAttr("was placed on the host by hand"))
-            elif lack:
-                lacking[op] = lack
-            op.attributes[PLACE] = StringAttr("host") if lack else place or StringAttr("npu")
-        names = ", ".join(dict.fromkeys(lacking.values()))
-        if lacking and not self.host:
+            if place != _HOST and (lack := _lacks(op, machine)):
+                self.lacking[op] = lack
+        if self.lacking and not may_use_host:
             raise NmcError(
-                f"the NPU has no {names}",
-                next(iter(lacking)),
+                f"the NPU has no {', '.join(dict.fromkeys(self.lacking.values()))}",
+                next(iter(self.lacking)),
                 code="UNSUPPORTED_OP",
                 hint="let the host run these with --option host=true",
             )
-        for op, lack in lacking.items():
-            op.attributes[REASON] = StringAttr(f"needs {lack}, which the NPU lacks")
-        if lacking:
-            log.warning("on the host: %s", names)
+
+    def ops(self) -> list[Operation]:
+        return [op for op in super().ops() if not isinstance(op, LaunchOp)]
+
+    def takes(self, op: Operation) -> bool:
+        return op not in self.lacking and op.attributes.get(PLACE) != _HOST
+
+    def why_not(self, op: Operation) -> str | None:
+        if op in self.lacking:
+            return f"needs {self.lacking[op]}, which the NPU lacks"
+        return reason_of(op) or "was placed on the host by hand"
+
+    def launch(self) -> None:
+        for op in self.ops():
+            op.attributes[PLACE] = _NPU if self.takes(op) else _HOST
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        return grouped(reasons_for(self.lacking))
 
 
 def npu_runs(function: FuncOp) -> list[list[Operation]]:
@@ -111,5 +120,5 @@ def npu_runs(function: FuncOp) -> list[list[Operation]]:
         raise NmcError(
             f"{unplaced[0].name} has no {PLACE}", unplaced[0], hint="run --place-on-npu first"
         )
-    groups = itertools.groupby(ops, lambda op: op.attributes.get(PLACE) == StringAttr("npu"))
+    groups = itertools.groupby(ops, lambda op: op.attributes.get(PLACE) == _NPU)
     return [list(group) for on_npu, group in groups if on_npu]

@@ -8,7 +8,7 @@ func.func @f(%x: tensor<4x4xf32>, %k: tensor<2xf32>) -> tensor<2xf32> {
   func.return %y : tensor<2xf32>
 }
 
-// CHECK:      nn.gather {{.*}} {npu.place = "host", reason = "needs gather, which the NPU lacks"}
+// CHECK:      nn.gather {{.*}} {reason = "needs gather, which the NPU lacks", npu.place = "host"}
 // CHECK-NEXT: nn.matmul {{.*}} {npu.place = "npu"}
 // CHECK-NEXT: nn.reduce_max {{.*}} {npu.place = "host", reason = "was placed on the host by hand"}
 // STRICT: place-on-npu.mlir:5:3: error: UNSUPPORTED_OP: the NPU has no gather

@@ -1,14 +1,16 @@
-"""The loops of a network's graph, in the order in which they feed one another."""
+"""The loops of a graph, in the order in which they feed one another."""
 
 import graphlib
 import importlib
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...dialects.neuron import NetworkOp, Projection, Transform
 from ...dialects.neuron.weights import sparse_module
+
+_Node = TypeVar("_Node", bound=Hashable)
 
 
 def feeders(network: NetworkOp) -> dict[str, list[str]]:
@@ -25,19 +27,34 @@ def components(
     network: NetworkOp, names: Sequence[str], tied: Iterable[tuple[str, str]]
 ) -> list[list[str]]:
     """Each loop among `names`, and each source on none. `tied` pairs stay together."""
-    if not names:
-        return []
-    number = {name: index for index, name in enumerate(names)}
-    pairs = [(pre, post) for post, reads in feeders(network).items() for pre in reads]
+    reads, wanted = feeders(network), set(names)
+    pairs = [(pre, post) for post in reads for pre in reads[post]]
     pairs += [pair for first, second in tied for pair in ((first, second), (second, first))]
-    edges = [(number[pre], number[post]) for pre, post in pairs if pre in number and post in number]
+    return _components(names, [pair for pair in pairs if wanted.issuperset(pair)])
+
+
+def strongly_connected(reads: Mapping[_Node, Sequence[object]]) -> list[list[_Node]]:
+    """Each loop of nodes, and each node on none, after all that it reads."""
+    number: dict[Any, int] = {node: index for index, node in enumerate(reads)}
+    pairs: list[Any] = [(pre, post) for post in reads for pre in reads[post] if pre in number]
+    if all(number[pre] <= number[post] for pre, post in pairs):
+        return [[node] for node in reads]  # Most graphs come in order, and need not load scipy.
+    return _components(list(reads), pairs)
+
+
+def _components(nodes: Sequence[_Node], pairs: Sequence[tuple[_Node, _Node]]) -> list[list[_Node]]:
+    if not nodes:
+        return []
+    number = {node: index for index, node in enumerate(nodes)}
+    edges = [(number[pre], number[post]) for pre, post in pairs]
     ends = tuple(np.array(edges, np.int32).reshape(-1, 2).T)
-    graph = sparse_module().csr_array((np.ones(len(edges)), ends), shape=(len(names),) * 2)
+    graph = sparse_module().csr_array((np.ones(len(edges)), ends), shape=(len(nodes),) * 2)
     csgraph: Any = importlib.import_module("scipy.sparse.csgraph")
     labels: list[int] = csgraph.connected_components(graph, connection="strong")[1].tolist()
-    members: dict[int, list[str]] = {}
-    for name, label in zip(names, labels, strict=True):
-        members.setdefault(label, []).append(name)
+
+    members: dict[int, list[_Node]] = {}
+    for node, label in zip(nodes, labels, strict=True):
+        members.setdefault(label, []).append(node)
     order = graphlib.TopologicalSorter({label: list[int]() for label in members})
     for pre, post in edges:
         if labels[pre] != labels[post]:

@@ -1,32 +1,32 @@
 """Cutting the step of a model over time into the chip's networks and the ops around them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
-from ...dialects import ssm
-from ...dialects.device import REASON, LaunchOp, stages_of
+from ...dialects import nn, ssm
+from ...dialects.device import REASON, LaunchOp, is_step, stages_of
 from ...dialects.meta import add_note, calibration_of, module_of
+from ...dialects.neuron.models import OUTPUT
 from ...dialects.neuron.signal import Range
 from ...dialects.ports.tensors import step_ports
-from ...support.diagnostics import NmcError, log
+from ...dialects.tensors import Tensors
 from ...targets import target_of
 from ...targets.split import is_split
 from ..neuron.ssm_to_neuron import network_of, why_no_network
 from ..quantise import calibration
-from ..rewriting import Pass
 from ..tensor.decompose import decompose
 from ..tensor.fusion import unfuse
+from ..tensor.neurons import neuron_update
 from ..tensor.writing import apply_rules
-from .dynamics import DelayToSlices, NeuronsToTensorOps
-from .reasons import grouped, reasons_for
+from .placement import Device, Placement, TensorDevice
 from .step_plan import StepPlan
 from .step_writer import Coding, StepWriter
 
@@ -42,7 +42,7 @@ def _peaks(model: FuncOp, values: Sequence[SSAValue]) -> list[float]:
 
 
 @dataclass(frozen=True)
-class SplitStep(Pass):
+class SplitStep(Placement):
     """Put the spiking layers of a step that does more than a chip can into `device.launch` ops.
 
     Real numbers that reach them are rounded to graded spikes, by the calibration data. Inputs count
@@ -53,13 +53,12 @@ class SplitStep(Pass):
     exact: ClassVar[bool] = False
     counts: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for model in list(op.ops):
-            spiking = any(isinstance(inner, ssm.NeuronsOp) for inner in model.walk())
+    def devices(self, module: ModuleOp) -> Iterator[Device[FuncOp]]:
+        for model in list(module.ops):
             if isinstance(model, FuncOp) and ssm.has_recur(model):
                 unfuse(model)
-                if spiking:
-                    self._split(model)
+                if any(isinstance(inner, ssm.NeuronsOp) for inner in model.walk()):
+                    yield _Chip(model, self._whole_inputs(model))
 
     def _whole_inputs(self, model: FuncOp) -> dict[SSAValue, Range | None]:
         data, takes = calibration_of(module_of(model)), ssm.unpack_model(model)[1]
@@ -70,30 +69,53 @@ class SplitStep(Pass):
                 whole[takes[port.name]] = port.range
         return whole
 
-    def _split(self, model: FuncOp) -> None:
-        target, module = target_of(model), module_of(model)
-        plan = StepPlan(ssm.unpack_model(model)[0], self._whole_inputs(model), target)
-        if not plan.layers:
-            listed = "; ".join(f"'{op.layer.data}' {why}" for op, why in plan.reasons.items())
-            raise NmcError(
-                f"nothing in this model can run on the chip of {target.name}: {listed}",
-                next(iter(plan.reasons)),
-                code="UNSUPPORTED_NEURON_MODEL",
-                hint="compile it with --target cpu",
-            )
-        units = self._units(model, plan)
-        for op, why in plan.reasons.items():
-            op.attributes[REASON] = StringAttr(f"updates '{op.layer.data}', which {why}")
-        function = (writer := StepWriter(model, plan, units)).function()
+
+class _Chip(TensorDevice):
+    """It takes layers of neurons. The synapses into each are written from the ops before it."""
+
+    code: ClassVar = "UNSUPPORTED_NEURON_MODEL"
+
+    def __init__(self, model: FuncOp, counts: Mapping[SSAValue, Range | None]) -> None:
+        super().__init__(model)
+        self.plan = StepPlan(ssm.unpack_model(model)[0], counts, target_of(model))
+
+    @property
+    def name(self) -> str:
+        return f"the chip of {super().name}"
+
+    def ops(self) -> list[Operation]:
+        return self.plan.ops
+
+    def takes(self, op: Operation) -> bool:
+        return op in self.plan.layers
+
+    def reads(self, op: Operation) -> Iterable[object]:
+        if isinstance(op, ssm.NeuronsOp) and self.takes(op):
+            return map(self.plan.maker, self.plan.synapses([op])[1])
+        return map(self.plan.maker, op.operands)
+
+    def why_not(self, op: Operation) -> str | None:
+        if not isinstance(op, ssm.NeuronsOp):
+            return None
+        return f"updates '{op.layer.data}', which {self.plan.reasons[op]}"
+
+    def why_nothing(self) -> tuple[str, Operation]:
+        listed = "; ".join(f"'{op.layer.data}' {why}" for op, why in self.plan.reasons.items())
+        return listed, next(iter(self.plan.reasons))
+
+    def launch(self) -> None:
+        model, module, units = self.model, module_of(self.model), self._units(self.model, self.plan)
+        function = (writer := StepWriter(model, self.plan, self.stages(), units)).function()
         if not units and not why_no_network(model) and _only_wires(function) and not writer.probes:
             Rewriter.replace_op(model, network_of(model))
             return
         Rewriter.replace_op(model, function)
+        self.model = function
         apply_rules(module, NeuronsToTensorOps(), DelayToSlices())
         decompose(module, ssm.DelayOp)
-        if not is_split(target):
-            for names, why in grouped(reasons_for(function.body.ops)):
-                log.warning("on the host: %s: %s", names, why)
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        return super().left_behind() if is_step(self.model) else []
 
     def _units(self, model: FuncOp, plan: StepPlan) -> dict[SSAValue, Coding]:
         """How each real value that reaches the chip is counted."""
@@ -126,3 +148,30 @@ def _only_wires(function: FuncOp) -> bool:
     """Whether one stage holds the whole model, so that it needs no function around it."""
     names = [op.name for ops in stages_of(function) for op in ops if op.name != "nn.reshape"]
     return names == [LaunchOp.name]
+
+
+class NeuronsToTensorOps(RewritePattern):
+    """Writes neurons as `nn` ops, which keep the reason why they are off the chip."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        results = neuron_update(new, op.model, op.params, op.input, op.states)
+        pending = [*results.values()] if REASON in op.attributes else []
+        while pending:
+            if (value := pending.pop()) not in op.operands and isinstance(value.owner, nn.TensorOp):
+                value.owner.attributes[REASON] = op.attributes[REASON]
+                pending += value.owner.operands
+        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
+
+
+class DelayToSlices(RewritePattern):
+    """A delay that is the same for all elements is a slice of the history."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.DelayOp, rewriter: PatternRewriter, /) -> None:
+        if not op.steps.values.ndim:
+            new, shape, steps = Tensors(rewriter), nn.shape_of(op.input), int(op.steps.values)
+            line = new.concat([new.reshape(op.input, (1, *shape)), op.history], 0)
+            delayed = new.reshape(new.slice(line, 0, steps, None), shape)
+            rewriter.replace(op, [], [delayed, new.slice(line, 0, 0, -1)])

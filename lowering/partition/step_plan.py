@@ -1,20 +1,20 @@
-"""Which ops of a step become neurons and synapses, and in which stage each op runs."""
+"""Which ops of a step become neurons and synapses."""
 
 from collections.abc import Iterable, Mapping
 
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, ssm
-from ...dialects.device import REASON
+from ...dialects.device import REASON, reason_of
 from ...dialects.neuron import PopulationOp
 from ...dialects.neuron.signal import Range
 from ...targets import Target
+from ..analysis.components import strongly_connected
 from ..neuron.linear_ops import why_not_linear
-from ..neuron.networks import reachable
 from .networks import unsupported
 
 _FEWEST_GRADED_BITS = 6
+_STATEFUL = ssm.NeuronsOp | ssm.DelayOp
 
 
 class StepPlan:
@@ -46,9 +46,6 @@ class StepPlan:
             if not (more := {op: why for op in self.layers if (why := self._cut_off(op, graded))}):
                 break
             self.reasons |= more
-        self.stage: dict[SSAValue, int] = dict.fromkeys(self.varying, 0)
-        """The chip's stage after which each value is known. Stages count from 1."""
-        self._find_stages()
 
     def _find_whole(self) -> None:
         pooled = dict(self.whole)
@@ -60,25 +57,26 @@ class StepPlan:
                 if isinstance(op, nn.MaxPool2dOp):
                     self.whole[op.result] = pooled[op.input]
 
+    def maker(self, value: SSAValue) -> object:
+        """The op that computes a value: for a state, in an earlier step."""
+        for _ in self.following:
+            if value not in self.following:
+                break
+            value = self.following[value]
+        return value.owner
+
     def _find_loops(self) -> dict[Operation, list[Operation]]:
         """The loop of each op that lies on one, other than through its own state."""
-        number = {v: str(k) for k, op in enumerate(self.ops) for v in op.results}
-        number |= {state: f"state{k}" for k, state in enumerate(self.following)}
-        reads = {number[s]: [number[v]] for s, v in self.following.items() if v in number}
-        for op in self.ops:
-            owner = isinstance(op, ssm.NeuronsOp | ssm.DelayOp)
-            operands = op.operands[:1] if owner else op.operands
-            reads[number[op.results[0]]] = [number[v] for v in operands if v in number]
-        before = [reachable(reads[str(k)], reads) for k in range(len(self.ops))]
-        return {
-            op: [x for j, x in enumerate(self.ops) if str(j) in before[k] and str(k) in before[j]]
-            for k, op in enumerate(self.ops)
-            if str(k) in before[k]
+        reads = {
+            op: list(map(self.maker, op.operands[:1] if isinstance(op, _STATEFUL) else op.operands))
+            for op in self.ops
         }
+        loops = (x for x in strongly_connected(reads) if len(x) > 1 or x[0] in reads[x[0]])
+        return {op: loop for loop in loops for op in loop}
 
     def _unfit(self, op: ssm.NeuronsOp, target: Target) -> str | None:
-        if isinstance(given := op.attributes.get(REASON), StringAttr):
-            return given.data
+        if given := reason_of(op):
+            return given
         readers = {use.operation for value in (*op.states, *op.next_states) for use in value.uses}
         if any(not isinstance(x, ssm.YieldOp) for x in readers - {op}) or not all(
             state.has_one_use() for state in op.states
@@ -133,17 +131,3 @@ class StepPlan:
             else:
                 pending += op.operands[:1] if isinstance(op, ssm.DelayOp) else op.operands
         return inside, list(starts)
-
-    def _find_stages(self) -> None:
-        stage, spikes = self.stage, {layer.output for layer in self.layers}
-        starts = {layer: self.synapses([layer])[1] for layer in self.layers}
-        earlier: dict[SSAValue, int] = {}
-        while earlier != stage:
-            earlier = dict(stage)
-            for op in self.ops:
-                if isinstance(op, ssm.NeuronsOp) and op in starts:
-                    at = max((stage[v] + (v not in spikes) for v in starts[op]), default=1)
-                else:
-                    at = max(stage.get(value, 0) for value in op.operands)
-                stage |= dict.fromkeys(op.results, max(at, op in starts))
-            stage |= {state: stage.get(value, 0) for state, value in self.following.items()}

@@ -30,10 +30,16 @@ class Coding(NamedTuple):
 
 
 class StepWriter:
-    """`units` has the coding of each real value that reaches the chip."""
+    """`units` has the coding of each real value that reaches the chip, whose `stages` are odd."""
 
-    def __init__(self, model: FuncOp, plan: StepPlan, units: Mapping[SSAValue, Coding]) -> None:
-        self.model, self.plan, self.units = model, plan, units
+    def __init__(
+        self,
+        model: FuncOp,
+        plan: StepPlan,
+        stages: Mapping[Operation, int],
+        units: Mapping[SSAValue, Coding],
+    ) -> None:
+        self.model, self.plan, self.stages, self.units = model, plan, stages, units
         self.recur, self.takes, self.gives = ssm.unpack_model(model)
         ops = [*model.body.ops, *self.recur.body.ops][:-1]
         self.fixed = [
@@ -76,8 +82,8 @@ class StepWriter:
         return needed, visited
 
     def _is_beside(self, value: SSAValue, layer: ssm.NeuronsOp) -> bool:
-        stage = self.plan.stage
-        return value.owner in self.plan.layers and stage[value] == stage[layer.output]
+        op = value.owner
+        return isinstance(op, ssm.NeuronsOp) and self.stages[op] == self.stages[layer]
 
     def function(self) -> FuncOp:
         plan = self.plan
@@ -86,14 +92,14 @@ class StepWriter:
         block = Block(arg_types=[value.type for value in args])
         copies = dict[SSAValue, SSAValue](zip(args, block.args, strict=True))
         block.add_ops([op.clone(copies) for op in self.fixed])
-        for stage in range(max(plan.stage.values()) + 1):
-            ops = [op for op in plan.ops if plan.stage[op.results[0]] == stage]
+        for stage in sorted({*self.stages.values()}):
+            ops = [op for op in plan.ops if self.stages[op] == stage]
             wanted = [op for op in ops if not self.needed.isdisjoint(op.results)]
-            if not set(wanted).isdisjoint(plan.layers):
-                self._run(
-                    block, [x for x in plan.layers if x in ops and x.output in self.reached], copies
-                )
-            block.add_ops([op.clone(copies) for op in wanted if op not in plan.layers])
+            if stage % 2 == 0:
+                block.add_ops([op.clone(copies) for op in wanted])
+            elif wanted:
+                layers = [op for op in plan.layers if op in ops and op.output in self.reached]
+                self._run(block, layers, copies)
         results = [*self.gives.values(), *(plan.following[state] for state in states)]
         function = function_from(self.model.sym_name.data, block, [copies[v] for v in results])
         labels = [f"@state{index}" for index in range(len(states))]
@@ -151,7 +157,7 @@ class StepWriter:
         step.add_op(
             ssm.YieldOp([copies[v] for v in (*given, *map(plan.following.__getitem__, states))])
         )
-        name, dt = f"stage{plan.stage[given[0]]}", self.recur.dt.value.data
+        name, dt = f"stage{(self.stages[layers[0]] + 1) // 2}", self.recur.dt.value.data
         ports = list(map(self._name, fed)), [f"{self.names[value]}.out" for value in given]
         network = network_of(ssm.model_function(name, *ports, dt, step))
         for label, (layer, variable) in self.probes.items():

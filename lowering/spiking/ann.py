@@ -1,28 +1,26 @@
 """Turning the ReLU layers of a tensor model into neurons whose rates stand for activations."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NoReturn
+from typing import ClassVar
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
 from ...dialects.device import REASON, is_partitioned, is_step
 from ...dialects.functions import is_kernel, is_tensor_model
 from ...dialects.meta import change_model
 from ...dialects.models import networks_in
-from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import has_recur
-from ...support.diagnostics import NmcError, UsageError, log
+from ...support.diagnostics import UsageError
 from ...targets import target_of
-from ...targets.split import is_split
 from ..mapping.resources import carries_sums, synapse_limits
 from ..neuron.ssm_to_neuron import why_no_network
-from ..partition.reasons import grouped, listed, reasons_for
+from ..partition.placement import Placement, TensorDevice
 from ..quantise.calibration import require_calibration, warn_unless_varied
-from ..rewriting import Pass
-from .layers import Plan
+from .layers import Layer, Plan
 from .neurons import Numbers
 from .stages import Coding, Converter
 
@@ -34,7 +32,7 @@ _OWN_SYNAPSES = 4
 
 
 @dataclass(frozen=True)
-class ConvertAnnToSnn(Pass):
+class ConvertAnnToSnn(Placement):
     """Turn ReLU layers into integrate-and-fire neurons that are launched to run for `steps`.
 
     It needs a target, calibration data and `approximate`. Weights are rounded to `bits`, by default
@@ -53,65 +51,84 @@ class ConvertAnnToSnn(Pass):
     state_bits: int = 18
     fractions: bool = True
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def devices(self, module: ModuleOp) -> Iterator[TensorDevice]:
         self.check_ranges(steps=(1, MOST_STEPS), sum_bits=(2, 64), state_bits=(2, 64))
         for bits in (self.bits, self.widest):
             if bits is not None and not 2 <= bits <= 16:
                 raise UsageError(f"expected weights of 2..16 bits, found {bits}")
-        for function in list(op.ops):
-            if is_step(function):
-                continue
-            if is_tensor_model(function) and not is_kernel(function):
-                self._convert(function)
-            elif isinstance(function, FuncOp) and not networks_in(function):
-                _refuse(function)
+        for model in list(module.ops):
+            if isinstance(model, FuncOp) and not is_step(model):
+                if is_tensor_model(model) and not is_kernel(model):
+                    # With its scans on the chip, a model needs no rate code that was not allowed.
+                    yield _Chip(self, model, self.approximate or not is_partitioned(model))
+                elif not networks_in(model):
+                    yield _Chip(self, model, False)
 
-    def _convert(self, function: FuncOp) -> None:
-        remember_batch(function)
-        # With its scans on the chip, a model needs no rate code that the user has not allowed.
-        wanted = self.approximate or not is_partitioned(function)
-        if wanted and (plan := _plan(function)).layers:
-            self._check_request(function, len(plan.layers))
-            converter = Converter(plan, self._coding(function), self._numbers(function))
+
+class _Chip(TensorDevice):
+    """It takes the op that gives each layer's output. Synapses are written from those before it."""
+
+    def __init__(self, options: ConvertAnnToSnn, model: FuncOp, wanted: bool) -> None:
+        super().__init__(model)
+        self.options, self.plan = options, _plan(model) if wanted else None
+        layers = self.plan.layers if self.plan else {}
+        self.layers: dict[object, Layer] = {value.owner: layer for value, layer in layers.items()}
+
+    def takes(self, op: Operation) -> bool:
+        return op in self.layers
+
+    def reads(self, op: Operation) -> Iterable[object]:
+        if self.plan and op in self.layers:
+            return (value.owner for value in self.plan.sources_of(self.layers[op]))
+        return super().reads(op)
+
+    def why_nothing(self) -> tuple[str, Operation]:
+        if has_recur(self.model):
+            cause = why_no_network(self.model)
+            why = cause.message if cause else "run --convert-ssm-to-neuron first"
+            return f"its step is no network of neurons: {why}", self.model
+        reasons = "it has no ReLU layer for the chip", super().why_nothing()[0]
+        return "; ".join(filter(None, reasons)), self.model
+
+    def launch(self) -> None:
+        if self.plan and self.layers:
+            self._check_request(self.model, len(self.layers))
+            coding, numbers = self._coding(self.model), self._numbers(self.model)
+            converter = Converter(self.plan, self.stages(), coding, numbers)
             warn_unless_varied(converter.seen.values(), "thresholds")
             converter.convert()
-        if not is_partitioned(function):
-            _refuse(function)
-        on_host = () if is_split(target_of(function)) else function.body.ops
-        for names, reason in grouped(reasons_for(on_host)):
-            log.warning("on the host: %s: %s", names, reason)
 
     def _check_request(self, function: FuncOp, layers: int) -> None:
-        if self.approximate:
+        if self.options.approximate:
             require_calibration(function, "the thresholds of a rate code come from")
         change_model(
             function,
             function.sym_name.data,
-            allowed=self.approximate,
+            allowed=self.options.approximate,
             code="NEEDS_RATE_CODE",
             lacks=f"has {layers} ReLU layer{'s' * (layers > 1)}, but the chip gives spikes",
-            instead=f"spike rates over {self.steps} steps stand for activations, within the ranges "
-            "that --calibrate shows",
+            instead=f"spike rates over {self.options.steps} steps stand for activations, within "
+            "the ranges that --calibrate shows",
         )
 
     def _coding(self, function: FuncOp) -> Coding:
         bits = target_of(function).capabilities.graded_spike_bits
         if bits < 3:
-            return Coding(self.steps, 1, (0, 1))
+            return Coding(self.options.steps, 1, (0, 1))
         # Graded spikes leave room for a whole range more on either side.
         levels = min(_INPUT_LEVELS, 2 ** (bits - 2) - 1)
-        return Coding(self.steps, levels, (-levels, 2 * levels))
+        return Coding(self.options.steps, levels, (-levels, 2 * levels))
 
     def _numbers(self, function: FuncOp) -> Numbers:
         able = target_of(function).capabilities
-        widest = self.widest or max(2, *able.weight_precisions)
+        widest = self.options.widest or max(2, *able.weight_precisions)
         return Numbers(
-            self.bits or widest,
+            self.options.bits or widest,
             widest,
-            self.sum_bits,
-            self.state_bits,
+            self.options.sum_bits,
+            self.options.state_bits,
             able.per_neuron_thresholds,
-            self.fractions,
+            self.options.fractions,
         )
 
 
@@ -130,19 +147,3 @@ def _plan(function: FuncOp) -> Plan:
             )
             return _plan(function)
     return plan
-
-
-def _refuse(function: FuncOp) -> NoReturn:
-    if has_recur(function):
-        cause = why_no_network(function)
-        why = cause.message if cause else "run --convert-ssm-to-neuron first"
-        reasons = f"its step is no network of neurons: {why}"
-    else:
-        others = listed(reasons_for(function.body.walk()))
-        reasons = "; ".join(filter(None, ("it has no ReLU layer for the chip", others)))
-    raise NmcError(
-        f"nothing in this model can run on {target_of(function).name}: {reasons}",
-        function,
-        code="UNSUPPORTED_OP",
-        hint="compile it with --target cpu",
-    )

@@ -1,4 +1,4 @@
-"""Finding the ReLU layers of a tensor model, and the chip stage in which each runs."""
+"""Finding the ReLU layers of a tensor model, and the linear ops that lead to each."""
 
 import math
 from dataclasses import dataclass
@@ -18,14 +18,13 @@ from .linear import WEIGHTED, Affine, Forms, is_linear
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`output` is `input`, held within 0..`ceiling`. Stages count from 1."""
+    """`output` is `input`, held within 0..`ceiling`."""
 
     name: str
     relu: Operation
     input: SSAValue
     output: SSAValue
     ceiling: float
-    stage: int
 
 
 class Plan:
@@ -40,10 +39,8 @@ class Plan:
         self.constants = _constants(function)
         self._rectify_before_pooling()
         self.layers: dict[SSAValue, Layer] = {}
-        self.ready: dict[SSAValue, int] = {}
-        """The stage after which the host can compute each value."""
-        self._earliest: dict[SSAValue, int] = {}
-        """The first stage whose synapses can carry each value that is a sum of their sources."""
+        self._sums: set[SSAValue] = set()
+        """The values that synapses can carry, being weighted sums or layers."""
         self._rectifiers = 0
         for op in function.body.ops:
             self._visit(op)
@@ -80,24 +77,18 @@ class Plan:
         variables = [value for value in op.operands if value not in self.constants]
         if not variables or not op.results or op.results[0] in self.layers:
             return
-        ready = max(self.ready.get(value, 0) for value in variables)
-        self.ready |= dict.fromkeys(op.results, ready)
         self._rectifiers += (value := self._rectified(op)) is not None
-        if value in self._earliest and REASON not in op.attributes:
+        if value in self._sums and REASON not in op.attributes:
             assert value is not None
             output, ceiling = self._capped(op.results[0])
-            stage = self._earliest[value]
-            name = f"relu{self._rectifiers}"
-            self.layers[output] = Layer(name, op, value, output, ceiling, stage)
-            self.ready[output] = self._earliest[output] = stage
+            self.layers[output] = Layer(f"relu{self._rectifiers}", op, value, output, ceiling)
+            self._sums.add(output)
         elif (
             REASON not in op.attributes
             and is_linear(op, self.constants)
-            and (isinstance(op, WEIGHTED) or any(value in self._earliest for value in variables))
+            and (isinstance(op, WEIGHTED) or any(value in self._sums for value in variables))
         ):
-            self._earliest[op.results[0]] = max(
-                self._earliest.get(value, self.ready.get(value, 0) + 1) for value in variables
-            )
+            self._sums.add(op.results[0])
 
     def _capped(self, value: SSAValue) -> tuple[SSAValue, float]:
         user = value.get_user_of_unique_use()
@@ -110,7 +101,7 @@ class Plan:
         wanted, ops = {layer.input}, list[Operation]()
         for op in reversed(self.function.body.block.ops):
             result = op.results[0] if op.results else None
-            if result in wanted and result in self._earliest and result not in self.layers:
+            if result in wanted and result in self._sums and result not in self.layers:
                 wanted.update(op.operands)
                 ops.append(op)
         return ops[::-1]
@@ -126,13 +117,17 @@ class Plan:
                 return 1
         return math.prod(counts.pop()) if len(counts) == 1 else 1
 
-    def form_of(self, layer: Layer) -> Affine:
-        """A layer's input, from other layers and from values that the host gives."""
+    def sources_of(self, layer: Layer) -> list[SSAValue]:
+        """What a layer's synapses start from: other layers, and values that the host gives."""
         ops = self.synapses_of(layer)
         made = {op.results[0] for op in ops}
         read = (layer.input, *(value for op in ops for value in op.operands))
-        forms = {v: self.forms.source(v) for v in read if v not in made and v not in self.constants}
-        for op in ops:
+        return [value for value in read if value not in made and value not in self.constants]
+
+    def form_of(self, layer: Layer) -> Affine:
+        """A layer's input, as a function of its sources."""
+        forms = {value: self.forms.source(value) for value in self.sources_of(layer)}
+        for op in self.synapses_of(layer):
             forms[op.results[0]] = self.forms.after(op, forms)
         return forms[layer.input]
 

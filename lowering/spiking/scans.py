@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
-from ...dialects.device import REASON, LaunchOp, is_step
-from ...dialects.functions import is_tensor_model
+from ...dialects.device import LaunchOp, is_step, reason_of
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     InputOp,
@@ -24,14 +23,12 @@ from ...dialects.neuron import (
     Sparse,
     Sum,
 )
-from ...dialects.ports.tensors import remember_batch
 from ...dialects.ssm import mode
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import known_value
 from ...targets import target_of
+from ..partition.placement import Placement, TensorDevice, tensor_models
 from ..quantise.calibration import observe, require_calibration
-from ..rewriting import Pass
-from ..tensor.writing import apply_rules
 from .modes import FixedModes, Modes
 
 # A scan's steps have no length. Estimates of cost need one.
@@ -97,7 +94,7 @@ def _replace(op: ssm.ScanOp, name: str, modes: Modes, u: Tensor, bits: int) -> N
 
 
 @dataclass(frozen=True)
-class ConvertScanToNeuron(Pass):
+class ConvertScanToNeuron(Placement):
     """Turn each diagonal or complex `ssm.scan` into `#ssm.mode` neurons, in a `device.launch`.
 
     It needs a target and calibration data. Synapses have `bits`, by default the target's widest. A
@@ -106,28 +103,37 @@ class ConvertScanToNeuron(Pass):
 
     name = "convert-scan-to-neuron"
     exact: ClassVar[bool] = False
+    required: ClassVar[bool] = False
     bits: int | None = None
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def devices(self, module: ModuleOp) -> list[TensorDevice]:
         self.check_ranges(bits=(2, 16))
-        for function in op.ops:
-            if is_tensor_model(function) and not is_step(function):
-                self._convert(function)
-        apply_rules(op)
+        return [_Chip(model, self.bits) for model in tensor_models(module) if not is_step(model)]
 
-    def _convert(self, function: FuncOp) -> None:
-        systems: dict[ssm.ScanOp, Modes] = {}
-        for op in function.body.ops:
-            if isinstance(op, ssm.ScanOp) and REASON not in op.attributes:
-                if isinstance(system := _system(op), str):
-                    op.attributes[REASON] = StringAttr(system)
-                else:
-                    systems[op] = system
+
+class _Chip(TensorDevice):
+    def __init__(self, model: FuncOp, bits: int | None) -> None:
+        super().__init__(model)
+        scans = (op for op in model.body.ops if isinstance(op, ssm.ScanOp) and not reason_of(op))
+        self.bits, self.systems = bits, {op: _system(op) for op in scans}
+
+    def takes(self, op: Operation) -> bool:
+        return isinstance(op, ssm.ScanOp) and isinstance(self.systems.get(op), Modes)
+
+    def why_not(self, op: Operation) -> str | None:
+        found = self.systems.get(op) if isinstance(op, ssm.ScanOp) else None
+        return found if isinstance(found, str) else None
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        return []  # The ReLU layers have yet to be placed.
+
+    def launch(self) -> None:
+        function = self.model
+        systems = {op: modes for op, modes in self.systems.items() if isinstance(modes, Modes)}
         if not systems:
             return
         hint = "give a hundred typical ones with --calibrate"
         require_calibration(next(iter(systems)), "a scan's fixed-point scales come from", hint)
-        remember_batch(function)
         seen = observe(function, list(dict.fromkeys(op.input for op in systems)))
         inputs = [seen[op.input].reshape(-1, *nn.shape_of(op.input)[-2:]) for op in systems]
         bits = self.bits or max(2, *target_of(function).capabilities.weight_precisions)

@@ -1,7 +1,7 @@
 """Replacing the ReLU layers of a plan by networks, with the host's encoding and decoding."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import nn
 from ...dialects.arrays import Shape
 from ...dialects.device import LaunchOp
-from ...dialects.functions import needed_for, returned
+from ...dialects.functions import returned
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     AlwaysOn,
@@ -48,8 +48,13 @@ class Coding:
 
 
 class Converter:
-    def __init__(self, plan: Plan, coding: Coding, numbers: neurons.Numbers) -> None:
-        self.plan, self.coding, self.numbers = plan, coding, numbers
+    """`stages` has the stage of each op, and a layer's is that of the op that gives its output."""
+
+    def __init__(
+        self, plan: Plan, stages: Mapping[Operation, int], coding: Coding, numbers: neurons.Numbers
+    ) -> None:
+        self.plan, self.stages, self.coding, self.numbers = plan, stages, coding, numbers
+        self.stage_of = {v: stage for op, stage in stages.items() for v in op.results}
         self.forms = {layer: plan.form_of(layer) for layer in plan.layers.values()}
         fed = [v for layer, form in self.forms.items() for v in self._from_host(layer, form)]
         watched = dict.fromkeys([*(layer.input for layer in self.forms), *fed])
@@ -57,31 +62,24 @@ class Converter:
         self.seen = {value: ranges.without_outliers(rows) for value, rows in seen.items()}
 
     def _from_host(self, layer: Layer, form: Affine) -> list[SSAValue]:
-        stage = {v: other.stage for v, other in self.plan.layers.items()}
-        return [value for value, _ in form.terms if stage.get(value) != layer.stage]
+        return [v for v, _ in form.terms if self.stage_of.get(v) != self.stage_of[layer.output]]
 
     def convert(self) -> None:
-        plan, block = self.plan, self.plan.function.body.block
+        block, wanted = self.plan.function.body.block, self._read_by_host()
         *ops, ending = block.ops
-        stages = sorted({layer.stage for layer in self.forms})
-        wanted = self._read_by_host()
-        # A layer is decoded by its stage, so the host's ops go between the stages that they need.
-        order = {op: (plan.ready.get(op.results[0], 0), 1) for op in ops}
+        order = {op: self.stages.get(op, 0) for op in ops}
         decoded: dict[SSAValue, SSAValue] = {}
-        for stage in stages:
-            layers = [layer for layer in self.forms if layer.stage == stage]
+        for stage in sorted({self.stage_of[layer.output] for layer in self.forms}):
+            layers = [layer for layer in self.forms if self.stage_of[layer.output] == stage]
             if not wanted.isdisjoint(layer.output for layer in layers):
                 build = Tensors(InsertPoint.at_end(new := Block()), layers[0].relu.location)
                 decoded |= self._stage(build, layers, wanted)
-                order |= dict.fromkeys(new.ops, (stage, 0))
+                order |= dict.fromkeys(new.ops, stage)
         for old, value in decoded.items():
             old.replace_all_uses_with(value)
         for op in order:
             op.detach()
         block.insert_ops_before(sorted(order, key=order.__getitem__), ending)
-        kept = set(needed_for(plan.function, returned(plan.function)))
-        for op in [op for op in order if op not in kept]:
-            block.erase_op(op, safe_erase=False)
 
     def _read_by_host(self) -> set[SSAValue]:
         """The values that the host must have, for the results or for a later stage."""
@@ -112,7 +110,7 @@ class Converter:
             ops.insert(len(fed), PopulationOp(neurons.CLOCK, (1,), AlwaysOn()))
         given = [layer for layer in layers if layer.output in wanted]
         ops += [OutputOp(x.name, x.name, self._shape(x.output)) for x in given]
-        network = NetworkOp(f"stage{layers[0].stage}", _DT, ops)
+        network = NetworkOp(f"stage{(self.stage_of[layers[0].output] + 1) // 2}", _DT, ops)
         run = build.insert(LaunchOp.of(network, [self._encode(build, v, codes[v]) for v in fed]))
         return {
             layer.output: self._decode(build, spikes, layer.output, codes[layer.output])

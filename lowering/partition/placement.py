@@ -1,0 +1,146 @@
+"""The one placement pass. A device says which ops it takes, and all others stay with the host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from ...dialects.device import REASON, LaunchOp, computing_ops, is_partitioned, is_step
+from ...dialects.functions import is_kernel, is_tensor_model, needed_for, returned
+from ...dialects.meta import module_of
+from ...dialects.ports.tensors import remember_batch
+from ...support.diagnostics import NmcError, log
+from ...targets import recorded_target, target_of
+from ...targets.split import is_split
+from ..analysis.components import strongly_connected
+from ..rewriting import Pass
+from .reasons import grouped, listed, reasons_for
+
+_Model = TypeVar("_Model", bound=Operation)
+
+
+class Device(ABC, Generic[_Model]):
+    """What a device makes of one model. Most are a `TensorDevice`."""
+
+    code: ClassVar[str] = "UNSUPPORTED_OP"
+    """Of the error for a model of which it takes nothing."""
+
+    def __init__(self, model: _Model) -> None:
+        self.model = model
+
+    @property
+    def name(self) -> str:
+        return target_of(self.model).name
+
+    @abstractmethod
+    def ops(self) -> list[Operation]:
+        """The ops to be placed."""
+
+    @abstractmethod
+    def takes(self, op: Operation) -> bool: ...
+
+    @abstractmethod
+    def launch(self) -> None:
+        """Put the ops that it takes into launches, or mark them for a later pass that will."""
+
+    def why_not(self, op: Operation) -> str | None:
+        """The `reason` for an op that it does not take, if it knows better than `reasons_for`."""
+        return None
+
+    @abstractmethod
+    def why_nothing(self) -> tuple[str, Operation]:
+        """Why it takes no op at all, and the op to blame."""
+
+    @abstractmethod
+    def left_behind(self) -> list[tuple[str, str]]:
+        """After `launch`: the names of what the host runs, each with its reason."""
+
+    def reads(self, op: Operation) -> Iterable[object]:
+        """The ops that must run no later than this one."""
+        return (value.owner for value in op.operands)
+
+    def stages(self, first: int = 0) -> dict[Operation, int]:
+        """The earliest stage for each op. Even stages are the host's, and odd ones the device's.
+
+        Each loop must lie wholly on one of the two.
+        """
+        reads = {op: list(self.reads(op)) for op in self.ops()}
+        found: dict[Operation, int] = {}
+        for loop in strongly_connected(reads):
+            earlier = (found.get(x) for op in loop for x in reads[op] if isinstance(x, Operation))
+            stage = max(filter(None, earlier), default=first)
+            found |= dict.fromkeys(loop, stage + (stage + self.takes(loop[0])) % 2)
+        return found
+
+
+class TensorDevice(Device[FuncOp], ABC):
+    """A device for the ops of a function on tensors."""
+
+    def __init__(self, model: FuncOp) -> None:
+        super().__init__(model)
+        if not is_step(model):
+            remember_batch(model)
+
+    def ops(self) -> list[Operation]:
+        return computing_ops(self.model)
+
+    def why_nothing(self) -> tuple[str, Operation]:
+        return listed(reasons_for(self.model.body.walk())), self.model
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        # Beside an NPU, what a chip leaves has yet to be placed.
+        target = recorded_target(module_of(self.model))
+        return [] if target and is_split(target) else grouped(reasons_for(self.model.body.ops))
+
+
+@dataclass(frozen=True)
+class Placement(Pass, ABC):
+    """Gives a device the ops that it takes. A subclass names the device, and has its options."""
+
+    required: ClassVar[bool] = True
+    """Refuse a model that leaves every device idle."""
+
+    @abstractmethod
+    def devices(self, module: ModuleOp) -> Iterable[Device[Any]]:
+        """One for each model that is to be placed."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for device in self.devices(op):
+            others = [inner for inner in device.ops() if not device.takes(inner)]
+            is_idle = len(others) == len(device.ops())
+            for inner, reason in [(inner, device.why_not(inner)) for inner in others]:
+                if reason:
+                    inner.attributes[REASON] = StringAttr(reason)
+            if is_idle and self.required and not is_partitioned(device.model):
+                reasons, culprit = device.why_nothing()
+                raise NmcError(
+                    f"nothing in this model can run on {device.name}: {reasons}",
+                    culprit,
+                    code=device.code,
+                    hint="compile it with --target cpu",
+                )
+            device.launch()
+            if is_partitioned(device.model):
+                _remove_replaced(device.model)
+            for names, reason in device.left_behind():
+                log.warning("on the host: %s: %s", names, reason)
+
+
+def tensor_models(module: ModuleOp) -> list[FuncOp]:
+    return [op for op in module.ops if is_tensor_model(op) and not is_kernel(op)]
+
+
+def _remove_replaced(function: FuncOp) -> None:
+    """Erase the ops that no result or launch needs any more."""
+    *ops, _ = function.body.ops
+    launches = [op for op in ops if isinstance(op, LaunchOp)]
+    read = [*returned(function), *(value for op in launches for value in op.operands)]
+    kept = {*launches, *needed_for(function, read)}
+    for op in reversed(ops):
+        if op not in kept:
+            function.body.block.erase_op(op, safe_erase=False)
