@@ -8,7 +8,8 @@ from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.ir import Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 from xdsl.transforms.common_subexpression_elimination import cse
 from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.hints import isa
@@ -17,7 +18,7 @@ from ...dialects import nn, npu, ssm
 from ...dialects.device import LaunchOp
 from ...dialects.meta import to_attribute
 from ...lowering.partition.placement import tensor_models
-from ...lowering.rewriting import Pass
+from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensor.epilogues import Product, is_depthwise
 from ...lowering.tensor.int8 import is_int8
 from ...lowering.tensor.writing import apply_rules
@@ -29,12 +30,14 @@ from .placement import machine_of, npu_runs
 from .schedule import ATTRIBUTE, Schedule
 
 
+def _runs(module: ModuleOp) -> list[list[Operation]]:
+    return [run for function in tensor_models(module) for run in npu_runs(function)]
+
+
 def _named(module: ModuleOp) -> dict[str, Operation]:
     """The ops that have a schedule, as product1, product2, ... and scan1, scan2, ..."""
     counts, named = Counter[str](), dict[str, Operation]()
-    for op in (
-        op for function in tensor_models(module) for run in npu_runs(function) for op in run
-    ):
+    for op in (op for run in _runs(module) for op in run):
         is_product = isinstance(op, Product) and not is_depthwise(op)
         if is_product or isinstance(op, ssm.ScanOp | ssm.SelectiveScanOp):
             counts[kind := "product" if is_product else "scan"] += 1
@@ -45,7 +48,7 @@ def _named(module: ModuleOp) -> dict[str, Operation]:
 def scheduled_ops(module: ModuleOp) -> dict[str, tuple[Operation, products.Product | None]]:
     """Each op that has a schedule by its name, with what the array is to do for it."""
     found: dict[Operation, products.Product] = {}
-    for ops in (run for function in tensor_models(module) for run in npu_runs(function)):
+    for ops in _runs(module):
         _launched(ops, Counter(), found)[0].drop_all_references()
     return {name: (op, found.get(op)) for name, op in _named(module).items()}
 
@@ -78,6 +81,22 @@ def _launched(
     op = LaunchOp.of(program, takes, npu.DEVICE, map(nn.shape_of, gives))
     op.location = program.location = ops[0].location
     return op, gives
+
+
+@dataclass
+class ApplyOptions(RewritePattern):
+    """Adds the options to the schedule of an op on the NPU, where it leaves them open."""
+
+    options: Schedule
+    on_npu: set[Operation]
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if op not in self.on_npu:
+            return
+        asked = self.options if isinstance(op, Product) else Schedule(buffers=self.options.buffers)
+        if given := asked.given | Schedule.of(op).given:
+            op.attributes[ATTRIBUTE] = Schedule(**given).to_attribute()
+            rewriter.notify_op_modified(op)
 
 
 @dataclass(frozen=True)
@@ -116,12 +135,41 @@ class ScheduleNpu(Pass):
             self._set_each(_named(op) if self.ops else {})
         except NmcError as error:
             raise UsageError(error.message, hint=error.hint) from None
-        for ops in (run for function in tensor_models(op) for run in npu_runs(function)):
-            for inner in ops:
-                asked = wish if isinstance(inner, Product) else Schedule(buffers=wish.buffers)
-                if given := asked.given | Schedule.of(inner).given:
-                    inner.attributes[ATTRIBUTE] = Schedule(**given).to_attribute()
+        runs = _runs(op)
+        apply_patterns(op, ApplyOptions(wish, {inner for ops in runs for inner in ops}))
+        for ops in runs:
+            # Writing its commands records what the search chose for each op.
             _launched(ops, Counter())[0].drop_all_references()
+
+
+@dataclass
+class InsertLaunch(RewritePattern):
+    """Puts a launch behind the last op of its run, and hands it the run's readers."""
+
+    launches: dict[Operation, tuple[LaunchOp, Sequence[SSAValue]]]
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if op in self.launches:
+            launch, gives = self.launches[op]
+            rewriter.insert(launch, InsertPoint.after(op))
+            for old, new in zip(gives, launch.outputs, strict=True):
+                rewriter.replace_all_uses_with(old, new)
+
+
+@dataclass
+class HoistConstant(RewritePattern):
+    """Keeps one constant of each value, at the start of the program."""
+
+    program: npu.ProgramOp
+    kept: dict[int, SSAValue]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: arith.ConstantOp, rewriter: PatternRewriter, /) -> None:
+        assert isa(op.value, IntegerAttr)
+        if (number := op.value.value.data) not in self.kept:
+            kept = rewriter.insert(op.clone(), InsertPoint.at_start(self.program.body.block)).result
+            self.kept[number], kept.name_hint = kept, f"c{number}".replace("-", "m")
+        rewriter.replace(op, [], [self.kept[number]])
 
 
 @dataclass(frozen=True)
@@ -134,28 +182,11 @@ class ConvertNnToNpu(Pass):
         for function in tensor_models(op):
             names = Counter[str]()
             # Each launch is written before any is put in, while its inputs still show their types.
-            for ops, (launch, gives) in [
-                (ops, _launched(ops, names)) for ops in npu_runs(function)
-            ]:
-                Rewriter.insert_op(launch, InsertPoint.after(ops[-1]))
-                for old, new in zip(gives, launch.outputs, strict=True):
-                    old.replace_all_uses_with(new)
+            launches = {ops[-1]: _launched(ops, names) for ops in npu_runs(function)}
+            apply_patterns(function, InsertLaunch(launches))
+            for launch, _ in launches.values():
                 assert isinstance(launch.program, npu.ProgramOp)
-                _hoist_constants(launch.program)
+                apply_patterns(launch.program, HoistConstant(launch.program, {}))
+                cse(launch.program)
+                region_dce(launch.program.body)
         apply_rules(op)
-
-
-def _hoist_constants(launch: npu.ProgramOp) -> None:
-    block, kept = launch.body.block, dict[int, SSAValue]()
-    for op in [op for op in block.walk() if isinstance(op, arith.ConstantOp)]:
-        assert isa(op.value, IntegerAttr)
-        number = op.value.value.data
-        op.detach()
-        if number in kept:
-            op.result.replace_all_uses_with(kept[number])
-            op.erase()
-        else:
-            kept[number], op.result.name_hint = op.result, f"c{number}".replace("-", "m")
-            Rewriter.insert_op(op, InsertPoint.at_start(block))
-    cse(launch)
-    region_dce(launch.body)
