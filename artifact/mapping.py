@@ -14,8 +14,7 @@ from ..dialects.models import networks_in
 from ..dialects.neuron import Conv, NetworkOp, Population
 from ..dialects.syntax import integers
 from ..lowering.mapping.bounds import lower_bounds
-from ..lowering.mapping.census import Core
-from ..lowering.mapping.layout import Layout, read_layout
+from ..lowering.mapping.layout import Core, Layout, read_layout
 from ..lowering.mapping.resources import AXONS_IN, AXONS_OUT, MEMORY, RESOURCES, SYNAPSES
 from ..lowering.mapping.wiring import Wiring
 from ..lowering.set_target import set_target
@@ -30,7 +29,7 @@ def totals(networks: Sequence[NetworkOp]) -> dict[str, Any]:
     layouts = list(_layouts(networks).values())
     if not layouts:
         return {"chips": 0, "cores": 0}
-    usage = np.sum([layout.census.usage.sum(axis=0) for layout in layouts], axis=0)
+    usage = np.sum([layout.allocation.usage.sum(axis=0) for layout in layouts], axis=0)
     stages = [_stage_entry(layout, 0) for layout in layouts]
     return {
         "chips": max(layout.board.chips for layout in layouts),
@@ -115,7 +114,7 @@ def _layouts(networks: Sequence[NetworkOp]) -> dict[int, Layout]:
 
 
 def _core_entries(layout: Layout, stage: int) -> list[dict[str, Any]]:
-    census, board = layout.census, layout.board
+    allocation, board = layout.allocation, layout.board
     names = [resource.name for resource in RESOURCES]
     addresses, positions = (
         board.address(layout.sites).tolist(),
@@ -135,13 +134,13 @@ def _core_entries(layout: Layout, stage: int) -> list[dict[str, Any]]:
                 [tile.population, *span]
                 for tile in core.tiles
                 for span in to_spans(
-                    _source_indices(census.wiring, tile.population, tile.neurons)
+                    _source_indices(allocation.wiring, tile.population, tile.neurons)
                 ).tolist()
             ],
-            "banks": _banks(census.wiring, core),
+            "banks": _banks(allocation.wiring, core),
         }
         for core, usage, address, position in zip(
-            census.cores, census.usage, addresses, positions, strict=True
+            allocation.cores, allocation.usage, addresses, positions, strict=True
         )
     ]
 
@@ -167,16 +166,16 @@ def _banks(wiring: Wiring, core: Core) -> list[dict[str, Any]]:
 
 
 def _stage_entry(layout: Layout, stage: int) -> dict[str, Any]:
-    census, wiring = layout.census, layout.census.wiring
+    allocation, wiring = layout.allocation, layout.allocation.wiring
     routes = wiring.network.all(RoutesOp)
     loads = routes[0].loads.values if routes else np.zeros(1)
     return {
         "stage": stage,
         "chips": layout.board.chips,
         "chips_per_row": layout.board.columns,
-        "lower_bounds": lower_bounds(census),
+        "lower_bounds": lower_bounds(allocation),
         "routing": routes[0].order.data if routes else None,
-        "packets_per_step": _rounded(census.packets),
+        "packets_per_step": _rounded(allocation.packets),
         "hops_per_step": _rounded(loads.sum(dtype=np.float64)),
         "busiest_link_packets_per_step": _rounded(loads.max()),
         "tiers": {name: op.lag for name, op in wiring.populations.items()},
@@ -185,8 +184,8 @@ def _stage_entry(layout: Layout, stage: int) -> dict[str, Any]:
 
 
 def _bulk(layout: Layout) -> dict[str, Tensor]:
-    spans = [to_spans(axons) for axons in layout.census.axons]
-    wiring = layout.census.wiring
+    spans = [to_spans(axons) for axons in layout.allocation.axons]
+    wiring = layout.allocation.wiring
     routes, measured = wiring.network.all(RoutesOp), wiring.network.all(ActivityOp)
     return {
         **({"rates": wiring.rates.astype(np.float32)} if measured else {}),

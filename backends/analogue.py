@@ -62,7 +62,7 @@ class AnalogueBackend(ChipBackend, ABC):
             )
 
     def number_passes(self, config: Config) -> list[ModulePass]:
-        """Whole numbers, on a grid far finer than the strengths that follow."""
+        """Integers, on a grid far finer than the strengths that follow."""
         numbers = self.number_format(config)
         sizes = numbers.sum_bits, numbers.state_bits
         return [Quantise(numbers.widest_weight, 0, True, *sizes, False, strict=config.strict)]

@@ -53,7 +53,7 @@ class StepCost:
 def step_cost(layouts: Iterable[Layout]) -> StepCost:
     events, energy, seconds, loads = dict[str, float](), dict[str, float](), 0.0, list[Tensor]()
     for layout in layouts:
-        work = (model := CostModel(layout)).work(layout.census.wiring.rates[None])
+        work = (model := CostModel(layout)).work(layout.allocation.wiring.rates[None])
         seconds, loads = seconds + float(work.tick_ns[0]) * 1e-9, [*loads, work.link_packets]
         for event, count in work.events.items():
             events[event] = events.get(event, 0) + count
@@ -67,7 +67,7 @@ class _Stage:
     def __init__(self, index: int, network: NetworkOp) -> None:
         self.index, self.latency = index, network.latency
         self.model = CostModel(layout := read_layout(network))
-        self.wiring = wiring = layout.census.wiring
+        self.wiring = wiring = layout.allocation.wiring
         self.watches = [Watch(index, name) for name in wiring.sources] + [
             Watch(index, name, _VOLTAGE)
             for name, op in wiring.populations.items()

@@ -1,4 +1,4 @@
-"""The lowering that digital spiking chips share, from a float network to mapped whole numbers."""
+"""The lowering that digital spiking chips share, from a float network to mapped integers."""
 
 from abc import ABC
 from collections.abc import Mapping
@@ -15,9 +15,8 @@ from ..dialects.registry import new_context
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.checks import CheckResources
 from ..lowering.mapping.fan_in import SplitFanIn
-from ..lowering.mapping.passes import Pack, Partition, Place, Route
+from ..lowering.mapping.passes import Pack, Partition, Place, Route, Schedule
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
-from ..lowering.mapping.schedule import Schedule
 from ..lowering.neuron.balance_delays import BalanceDelays
 from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
 from ..lowering.neuron.fold_projections import FoldProjections
@@ -163,7 +162,7 @@ class ChipBackend(Backend, ABC):
         ]
 
     def number_passes(self, config: Config) -> list[ModulePass]:
-        """Weights and thresholds become whole numbers."""
+        """Weights and thresholds become integers."""
         options, numbers = _options(config), self.number_format(config)
         precisions = self._precisions(config)
         bits, chosen = options["weight_bits"] or precisions[-1], options["weight_bits"] is not None

@@ -27,16 +27,16 @@ from .scalar import Scalar
 from .syntax import Int, value_of
 
 Table: TypeAlias = dict[str, Tensor]
-"""Columns of whole numbers, by name."""
+"""Columns of integers, by name."""
 
-WHOLE = 2**24
+DECAY_UNIT = 2**24
 """A decay is stored as a share of this."""
 STRONGEST, MOST_MISMATCH, LAST = 2**20, 0.3, 2**31 - 1
 STRENGTHS = tuple(f"strength{index}" for index in range(4))
 SETTINGS: dict[str, Range] = {
     "threshold": (1, STRONGEST),
-    "decay": (0, WHOLE),
-    "syn_decay": (0, WHOLE),
+    "decay": (0, DECAY_UNIT),
+    "syn_decay": (0, DECAY_UNIT),
     "drive": (0, STRONGEST),
 }
 _DEVIATIONS = 3
@@ -92,7 +92,7 @@ class Numbering:
         return f"{kind} {index - self.spans[name].start} of '{name}'"
 
     def matrix(self, edges: Sequence[Projection]) -> Matrix:
-        """The sum of some projections in whole numbers, as [neurons, wires and neurons]."""
+        """The sum of some projections in integers, as [neurons, wires and neurons]."""
         parts = [np.zeros((3, 0), np.int64)]
         for op in edges:
             own = op.weights.matrix().tocoo()
@@ -220,7 +220,7 @@ class Board(IRDLOperation, ABC):
         factors = dict(zip(SETTINGS, self._factors(_SOMA, len(SETTINGS)).T, strict=True))
         return {
             # Mismatch scales the leak current, which is the exponent of a decay.
-            key: np.rint((cores[key][home] / WHOLE) ** factor * WHOLE) / WHOLE
+            key: np.rint((cores[key][home] / DECAY_UNIT) ** factor * DECAY_UNIT) / DECAY_UNIT
             if key.endswith("decay")
             else cores[key][home] * factor
             for key, factor in factors.items()

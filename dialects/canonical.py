@@ -8,7 +8,8 @@ from . import nn
 from .arrays import Array
 
 
-def _replace(rewriter: PatternRewriter, old: Operation, new: Operation) -> None:
+def replace_located(rewriter: PatternRewriter, old: Operation, new: Operation) -> None:
+    """xDSL's `canonicalize` gives a new op no location."""
     new.location = old.location
     rewriter.replace(old, new)
 
@@ -22,9 +23,9 @@ class FoldReshape(RewritePattern):
         if op.input.type == op.result.type:
             rewriter.replace(op, [], [op.input])
         elif isinstance(before := op.input.owner, nn.ReshapeOp):
-            _replace(rewriter, op, nn.ReshapeOp.to(before.input, shape))
+            replace_located(rewriter, op, nn.ReshapeOp.to(before.input, shape))
         elif (constant := nn.constant_value(op.input)) is not None:
-            _replace(rewriter, op, nn.ConstantOp(Array.of(constant.values.reshape(shape))))
+            replace_located(rewriter, op, nn.ConstantOp(Array.of(constant.values.reshape(shape))))
 
 
 class FoldElementwise(RewritePattern):
@@ -38,7 +39,7 @@ class FoldElementwise(RewritePattern):
             with np.errstate(over="ignore"):
                 values = function(lhs.values, rhs.values)
             if np.isfinite(values).all():
-                _replace(rewriter, op, nn.ConstantOp(Array.of(values)))
+                replace_located(rewriter, op, nn.ConstantOp(Array.of(values)))
             return
         for constant, other in ((lhs, op.rhs), (rhs, op.lhs)):
             if (

@@ -76,6 +76,11 @@ class Tensors:
     def div(self, x: Value, y: Value) -> SSAValue:
         return self.apply("div", x, y)
 
+    def complex_mul(self, x: Sequence[Value], y: Sequence[Value]) -> tuple[SSAValue, SSAValue]:
+        """Of numbers that are each given as a real and an imaginary part."""
+        real = self.sub(self.mul(x[0], y[0]), self.mul(x[1], y[1]))
+        return real, self.add(self.mul(x[0], y[1]), self.mul(x[1], y[0]))
+
     def clip(self, x: Value, low: Value | None, high: Value | None) -> SSAValue:
         x = x if low is None else self.apply("maximum", x, low)
         return self.value(x) if high is None else self.apply("minimum", x, high)

@@ -284,7 +284,7 @@ class _Converter(NeuronModel):
 
 @irdl_attr_definition
 class Dac(_Converter):
-    """Rounds a real value to a whole number of `step`s, and clips it to its bits."""
+    """Rounds a real value to an integer of `step`s, and clips it to its bits."""
 
     name = "xbar.dac"
     HOLDS: ClassVar = "the DAC"
@@ -293,7 +293,7 @@ class Dac(_Converter):
 
 @irdl_attr_definition
 class Adc(_Converter):
-    """Rounds a current to a whole number of `step`s, and clips it to its bits."""
+    """Rounds a current to an integer of `step`s, and clips it to its bits."""
 
     name = "xbar.adc"
     HOLDS: ClassVar = "the ADC"

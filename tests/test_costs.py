@@ -65,11 +65,13 @@ def test_synaptic_events_of_a_grouped_kernel_match_its_matrix(tmp_path):
         nmc.load(graph, exporter="nir", dt=DT), write_manifest(tmp_path, max_neurons_per_core=20)
     )
     layout = read_layout(networks_in(program.module)[0])
-    wiring, fired = layout.census.wiring, spikes((1, layout.census.wiring.size), 0.5)
+    wiring, fired = layout.allocation.wiring, spikes((1, layout.allocation.wiring.size), 0.5)
     (edge,) = wiring.incoming["n"]
     each = (edge.weights.matrix().toarray() != 0) @ fired[0, wiring.spans["input"]].astype(int)
     counted = CostModel(layout).work(fired).core_events[CORE_EVENTS.index("synapse")]
-    assert counted.tolist() == np.bincount(layout.census.core_of[wiring.spans["n"]], each).tolist()
+    assert (
+        counted.tolist() == np.bincount(layout.allocation.core_of[wiring.spans["n"]], each).tolist()
+    )
     assert len(counted) > 4
 
 

@@ -141,7 +141,7 @@ def test_the_table_is_of_this_artifact_or_says_why_not(report):
     nmc.compile(digits(), "small.toml", calibrate=np.load("x.npy")).save("out")
     assert "rates of the calibration data" in report("out")
     layout = Subject.read(Path("out")).layouts[0]
-    loads = CostModel(layout).work(layout.census.wiring.rates[None]).link_packets
+    loads = CostModel(layout).work(layout.allocation.wiring.rates[None]).link_packets
     assert loads.any()
     np.testing.assert_allclose(loads, np.load("out/mapping.npz")["stage0_link_loads"], atol=1e-3)
     page = report("out -i x.npy --labels labels.npy")

@@ -9,7 +9,7 @@ import pytest
 
 import nmc
 from nmc.artifact.store import load_document, save_document
-from nmc.backends.truenorth import weights
+from nmc.backends.truenorth import layers
 from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
 from support.commands import call
@@ -200,7 +200,7 @@ def test_more_sources_need_partial_sums(build):
 )
 def test_precision_follows_the_axons(sources, axons, error):
     wanted = np.random.default_rng(0).normal(0, 70, (10, sources)).clip(-255, 255).round()
-    four, counts = weights.fit(wanted, 256, axons, 255)
+    four, counts = layers.fit(wanted, 256, axons, 255)
     assert counts.sum(axis=(1, 2)).max() <= 256
     assert np.abs(four).max() <= 255
     built = np.einsum("nst,nt->ns", counts, four)

@@ -25,7 +25,7 @@ from ...lowering.quantise.judging import report_harm
 from ...support.diagnostics import NmcError, UsageError
 from . import geometry
 from .geometry import Fit, Frame, Margins
-from .layers import Layer, Layers, in_full
+from .layers import LayerFinder, WeightedLayer, in_full
 from .rounding import Rounded, round_layer
 
 # The model has no time of its own. This is the usual tick.
@@ -36,7 +36,7 @@ _NO_FIT = "fits none of Akida's kernels, and is too large for a fully connected 
 
 
 class _Placed(NamedTuple):
-    layer: Layer
+    layer: WeightedLayer
     weights: Conv | Dense
     fit: Fit
 
@@ -77,9 +77,9 @@ class _Akida(TensorDevice):
 
     def __init__(self, options: ConvertNnToAkida, model: FuncOp) -> None:
         super().__init__(model)
-        self.options, self.layers = options, Layers(model)
+        self.options, self.layers = options, LayerFinder(model)
         self.seen = self._observe() if self.layers.all else {}
-        ends: dict[Layer, _Sequence] = {}
+        ends: dict[WeightedLayer, _Sequence] = {}
         for layer in self.layers.all:
             before = ends.get(layer.before) if layer.before else None
             if before and layer.before and (placed := self._joined(layer, before.layers[-1].fit)):
@@ -118,7 +118,7 @@ class _Akida(TensorDevice):
         warn_unless_varied(seen.values(), "ranges")
         return seen
 
-    def _joined(self, layer: Layer, last: Fit) -> _Placed | None:
+    def _joined(self, layer: WeightedLayer, last: Fit) -> _Placed | None:
         frame: Frame | None = last.result
         if layer.pool:
             image = self.layers.forms.shape(layer.pool.input)
@@ -135,7 +135,7 @@ class _Akida(TensorDevice):
                 return None
         return _fully_connected(layer, weights, frame)
 
-    def _started(self, layer: Layer, *, unroll: bool = True) -> _Sequence | None:
+    def _started(self, layer: WeightedLayer, *, unroll: bool = True) -> _Sequence | None:
         weights, seen = self.layers.weights(layer, linked=False), self.seen[layer.input]
         # An input is never narrower than it has to be: `act_bits` is for the chip's own layers.
         coding = FixedPoint.unsigned(
@@ -211,7 +211,7 @@ class _Akida(TensorDevice):
         assert rounded is not None
         return ops, rounded
 
-    def _check_drive(self, layer: Layer, rounded: Rounded, bits: int) -> None:
+    def _check_drive(self, layer: WeightedLayer, rounded: Rounded, bits: int) -> None:
         text = (
             f"once rounded to {bits} bits, its sums on the calibration data are off by "
             f"{rounded.missed:.0%} of their spread"
@@ -221,7 +221,7 @@ class _Akida(TensorDevice):
             refuse = self.options.strict and rounded.missed > _GROSS
             report_harm(layer.ops[0], layer.name, text, remedy, refuse=refuse)
 
-    def _weight_bits(self, layer: Layer, weights: Weights, coding: FixedPoint) -> int:
+    def _weight_bits(self, layer: WeightedLayer, weights: Weights, coding: FixedPoint) -> int:
         if coding.bits == akida.IMAGE_BITS:
             return akida.IMAGE_BITS
         if self.options.weight_bits == 1 and weights.array.bounds[0] < 0:
@@ -233,7 +233,7 @@ class _Akida(TensorDevice):
         return self.options.weight_bits
 
 
-def _fully_connected(layer: Layer, weights: Weights, source: Frame) -> _Placed | None:
+def _fully_connected(layer: WeightedLayer, weights: Weights, source: Frame) -> _Placed | None:
     fit = geometry.fully_connected(source, weights.shape[0])
     matrix = in_full(weights) if fit else None
     return _Placed(layer, matrix, fit) if fit and matrix else None

@@ -18,7 +18,7 @@ _MOST_WEIGHTS = 1 << 23
 
 
 @dataclass(eq=False)
-class Layer:
+class WeightedLayer:
     """`ops` lead from `input` to `sums`. `link` leads to `input` from the ReLU of `before`."""
 
     name: str
@@ -26,19 +26,19 @@ class Layer:
     input: SSAValue
     sums: SSAValue
     ceiling: float = math.inf
-    before: "Layer | None" = None
+    before: "WeightedLayer | None" = None
     pool: nn.MaxPool2dOp | None = None
     link: list[Operation] = field(default_factory=list[Operation])
     """The linear ops between that ReLU, or else the `pool` after it, and `input`."""
 
 
-class Layers:
+class LayerFinder:
     def __init__(self, function: FuncOp) -> None:
         plan = Plan(function)
         self._constants = plan.constants
         relus = {relu.input: relu for relu in plan.layers.values() if relu.input.has_one_use()}
-        self.all: list[Layer] = []
-        activations: dict[SSAValue, Layer] = {}
+        self.all: list[WeightedLayer] = []
+        activations: dict[SSAValue, WeightedLayer] = {}
         for op in function.body.ops:
             if isinstance(op, WEIGHTED) and (value := self._operand(op)) is not None:
                 kind = "conv" if isinstance(op, nn.Conv2dOp) else "dense"
@@ -53,7 +53,7 @@ class Layers:
         variables = [value for value in op.operands if value not in self._constants]
         return variables[0] if len(variables) == 1 and is_linear(op, self._constants) else None
 
-    def _grown(self, name: str, op: Operation, value: SSAValue) -> Layer:
+    def _grown(self, name: str, op: Operation, value: SSAValue) -> WeightedLayer:
         ops = [op]
         while (user := ops[-1].results[0].get_user_of_unique_use()) is not None:
             if not isinstance(user, nn.BinaryOp | nn.ReshapeOp) or self._operand(user) is None:
@@ -61,9 +61,9 @@ class Layers:
             if math.prod(nn.shape_of(user.result)) != math.prod(nn.shape_of(op.results[0])):
                 break
             ops.append(user)
-        return Layer(name, ops, value, ops[-1].results[0])
+        return WeightedLayer(name, ops, value, ops[-1].results[0])
 
-    def _link(self, layer: Layer, activations: dict[SSAValue, Layer]) -> None:
+    def _link(self, layer: WeightedLayer, activations: dict[SSAValue, WeightedLayer]) -> None:
         value, link, pool = layer.input, list[Operation](), None
         while value.has_one_use() and isinstance(op := value.owner, Operation):
             if value in activations:
@@ -88,7 +88,7 @@ class Layers:
         kept = all(keeps_rows(op, [value]) for op, value in zip(ops, values, strict=True))
         return counts.pop()[0] if kept else 1
 
-    def weights(self, layer: Layer, *, linked: bool) -> Conv | Weights:
+    def weights(self, layer: WeightedLayer, *, linked: bool) -> Conv | Weights:
         """From the layer's input to its sums; if `linked`, from the start of its link."""
         ops = [*layer.link, *layer.ops] if linked else layer.ops
         start = self._operand(ops[0])

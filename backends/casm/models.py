@@ -1,4 +1,4 @@
-"""The passes that bring a float model to loops over whole numbers."""
+"""The passes that bring a float model to loops over integers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,16 +62,16 @@ class Legalise(Pass):
             ConvertNeuronToNn(self.approximate).apply(ctx, op)
 
 
-def _whole_parameters(op: Population) -> dict[str, Array]:
+def _integer_parameters(op: Population) -> dict[str, Array]:
     params: dict[str, Array] = {}
     for key in op.params:
-        is_decay, whole = key.endswith("decay"), op.param(key)
-        if key not in FixedNeuron.OPTIONAL or (not is_decay and np.any(whole % 1)):
+        is_decay, rounded = key.endswith("decay"), op.param(key)
+        if key not in FixedNeuron.OPTIONAL or (not is_decay and np.any(rounded % 1)):
             raise NmcError(f"@{op.symbol} has a float '{key}'", op, hint="run --quantise first")
-        whole = round_fraction(op, key, DECAY_BITS) if is_decay else whole
-        if abs(whole).max() >= 2**31:
+        rounded = round_fraction(op, key, DECAY_BITS) if is_decay else rounded
+        if abs(rounded).max() >= 2**31:
             raise NmcError(f"the '{key}' of @{op.symbol} exceeds 32 bits in fixed point", op)
-        params[key] = Array.per_neuron(whole, np.int32)
+        params[key] = Array.per_neuron(rounded, np.int32)
     return params
 
 
@@ -84,7 +84,7 @@ class ToFixedNeuron(RewritePattern):
             model = FixedNeuron(StringAttr("always_on"), IntAttr(1))
         else:
             return
-        params = _whole_parameters(op)
+        params = _integer_parameters(op)
         new = PopulationOp(op.symbol, op.signal.shape, model, params, origin=op.origin)
         new.tier = op.tier
         rewriter.replace(op, new)
@@ -92,7 +92,7 @@ class ToFixedNeuron(RewritePattern):
 
 @dataclass(frozen=True)
 class RoundNeurons(NetworkPass):
-    """Give the neurons of a quantised network whole states, and decays of 20 bits."""
+    """Give the neurons of a quantised network integer states, and decays of 20 bits."""
 
     name = "casm-round-neurons"
     exact: ClassVar[bool] = False

@@ -178,8 +178,8 @@ class Number:
         """The value of that type which equals this one modulo 2^bits."""
         size = 1 << bits
         least = -size // 2 if signed else 0
-        if (turns := (self.low - least) // size) == (self.high - least) // size:
-            return self - turns * size
+        if (wraps := (self.low - least) // size) == (self.high - least) // size:
+            return self - wraps * size
         return ((self + (self._lift(size) - least)) & (size - 1)) + least
 
     def shifted_right(self, bits: int) -> Number:

@@ -120,7 +120,7 @@ class HoistInvariant(RewritePattern):
 
 @dataclass(frozen=True)
 class HoistInvariants(PatternPass):
-    """Compute once what a loop would compute alike at each turn, if it cannot fail."""
+    """Compute once what a loop would compute alike at each iteration, if it cannot fail."""
 
     name = "casm-hoist-invariants"
 

@@ -18,7 +18,7 @@ _ELEMENTS = 1 << 20
 
 
 def function(model: FuncOp) -> Function:
-    for name in ("stablehlo", "linalg", "generic"):
+    for name in ("stablehlo", "linalg"):
         importlib.import_module(f"{__name__}.{name}")
     signature_of(model)
     try:

@@ -68,7 +68,7 @@ class _Train:
 
 class _Writer:
     def __init__(self, layout: Layout, sample: Mapping[str, Tensor]) -> None:
-        self.layout, self.wiring = layout, layout.census.wiring
+        self.layout, self.wiring = layout, layout.allocation.wiring
         network, self.mesh = self.wiring.network, self.wiring.target.mesh
         self.ticks = len(next(iter(sample.values()))) + network.latency
         # SANA-FE splits a name at its dots, and would read some as numbers.
@@ -161,7 +161,9 @@ class _Writer:
             core, unit = divmod(index, _INPUTS_PER_CORE)
             yield f'  - {group}.{wire}: {{core: "{spare[core]}", soma: "loihi_inputs[{unit}]"}}'
         units = f"soma: loihi_lif, synapse: loihi_dense_synapse, dendrite: {self.dendrite}"
-        for core, at in zip(self.layout.census.cores, self._cores(self.layout.sites), strict=True):
+        for core, at in zip(
+            self.layout.allocation.cores, self._cores(self.layout.sites), strict=True
+        ):
             for tile in core.tiles:
                 for start, stop in to_spans(tile.neurons).tolist():
                     neurons = f"{self.groups[tile.population]}.{_span(start, stop)}"
@@ -176,7 +178,7 @@ class _Writer:
             "update_neuron": costs.neuron_update,
             "spike_out": costs.spike,
         }
-        most = max(_INPUTS_PER_CORE, int(self.layout.census.usage[:, NEURONS].max()))
+        most = max(_INPUTS_PER_CORE, int(self.layout.allocation.usage[:, NEURONS].max()))
         core = {
             "name": f"core[0..{mesh.cores_per_tile - 1}]",
             "attributes": {

@@ -20,7 +20,7 @@ _ROUNDS = 4
 _MOVING_COST = 1e-6
 
 
-def _require_whole_weights(layer: SynapsesOp) -> None:
+def _require_all_slices(layer: SynapsesOp) -> None:
     slices = layer.devices.slices
     for pairs, scales in zip(layer.arrays.pairs, layer.arrays.scales, strict=True):
         counts = np.unique(pairs[pairs != UNUSED] // slices, return_counts=True)[1]
@@ -63,7 +63,7 @@ class AvoidStuckCells(RewritePattern):
     def match_and_rewrite(self, op: SynapsesOp, rewriter: PatternRewriter, /) -> None:
         if not (arrays := op.arrays.copy()).faults.any():
             return
-        _require_whole_weights(op)
+        _require_all_slices(op)
         devices, matrix = replace(op.devices, knows_faults=True), matrix_of(op.weights)
         for index in range(len(arrays)):
             if arrays.faults[index].any():
@@ -105,7 +105,7 @@ class FitToWires(RewritePattern):
     def match_and_rewrite(self, op: SynapsesOp, rewriter: PatternRewriter, /) -> None:
         if not (devices := op.devices).wire_ohms:
             return
-        _require_whole_weights(op)
+        _require_all_slices(op)
         arrays, matrix = op.arrays.copy(), matrix_of(op.weights)
         for index in range(len(arrays)):
             _fit_to_wires(wanted_weights(matrix, arrays, index, devices), arrays, index, devices)

@@ -1,21 +1,164 @@
 """From a placed network to sheets of neurons with four synapse types."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.analogue import STRONGEST, Table
-from ...dialects.arrays import Tensor
+from ...dialects.analogue import STRONGEST, Numbering, Table, meeting
+from ...dialects.arrays import Shape, Tensor
 from ...dialects.meta import add_note
-from ...dialects.neurogrid import MOST_REPEATS, NODES, TYPES, BoardOp
-from ...dialects.neuron import NetworkOp, Weights
+from ...dialects.neurogrid import (
+    ARBOR_REACH,
+    MOST_REPEATS,
+    NODES,
+    SIDE,
+    SLOTS,
+    TYPES,
+    BoardOp,
+    catchment,
+)
+from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
+from ...dialects.neuron.weights import Matrix
 from ...lowering.analogue.conversion import Conversion
+from ...lowering.neuron.algebra import entry_rows
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
-from .arbors import Arbor, Sheets
 from .recipes import fit_types, recipes
+
+# Rows and columns left empty between channels, so that an arbor stays within its own.
+_GUTTERS = (4, 2, 1, 0)
+# Equal weights may differ by this share, once each neuron's have been rounded on its own scale.
+_UNIFORM = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Arbor:
+    """A projection in which each target takes one weight from all sources in a window around it."""
+
+    op: Projection
+    source: int
+    extent: Tensor
+
+    @property
+    def weights(self) -> Tensor:
+        values = self.op.weights.values
+        return values[values != 0].astype(np.float64) * 2.0**self.op.exponent
+
+
+def _tiled(shape: Shape) -> Tensor | None:
+    """The slots of an image whose channels lie side by side, if they fit a sheet."""
+    channels, height, width = shape
+    for gutter in _GUTTERS:
+        down, across = ((SIDE + gutter) // (size + gutter) for size in (height, width))
+        if channels <= down * across:
+            channel, y, x = np.indices(shape).reshape(3, -1)
+            row, column = np.divmod(channel, across)
+            return (row * (height + gutter) + y) * SIDE + column * (width + gutter) + x
+    return None
+
+
+def _is_uniform(op: Projection) -> bool:
+    weights = op.weights.values[op.weights.values != 0]
+    return bool(weights.size) and bool(np.ptp(weights) <= _UNIFORM * abs(weights[0]))
+
+
+def _pattern(op: Projection) -> Matrix:
+    return (op.weights.matrix() != 0).astype(np.int64)
+
+
+def _anchors(op: Projection) -> Tensor | None:
+    """For each target, the source above which it should lie."""
+    if not (pattern := _pattern(op)).nnz or not np.diff(pattern.indptr).all():
+        return None
+    firsts = pattern.indices[pattern.indptr[:-1]]
+    if not isinstance(conv := op.weights, Conv):
+        return firsts
+    # Padding cuts windows short at the borders, but not at their middles.
+    _, height, width = conv.image
+    rows, columns = (conv.taps(axis)[:, (conv.window.size[axis] - 1) // 2] for axis in (0, 1))
+    middles = np.tile((rows[:, None] * width + columns).reshape(-1), conv.result[0])
+    inside = min(rows.min(), columns.min()) >= 0
+    return firsts - firsts % (height * width) + middles if inside else None
+
+
+class Sheets:
+    """The `source` and `slot` of every wire and neuron, and the arbors that those allow."""
+
+    def __init__(self, network: NetworkOp, nodes: Tensor, slots: Tensor) -> None:
+        self.network, self.numbering = network, Numbering.of(network)
+        wires = [np.arange(op.size) for op in network.all(InputOp)]
+        sheets = np.cumsum([NODES, *(-(-own.size // SLOTS) for own in wires)])
+        hosts = [first + own // SLOTS for first, own in zip(sheets, wires, strict=False)]
+        self.source = np.concatenate([*hosts, nodes])
+        self.slot = np.concatenate([*(own % SLOTS for own in wires), slots])
+        incoming, outgoing = network.incoming(), network.outgoing()
+        pairs = Counter((op.pre, op.post) for op in network.all(Projection))
+        uniform = [
+            op for op in network.all(Projection) if pairs[op.pre, op.post] == 1 and _is_uniform(op)
+        ]
+        for op in (*network.all(InputOp), *sorted(network.all(Population), key=lambda op: op.lag)):
+            ins, outs = ([e for e in by[op.symbol] if e in uniform] for by in (incoming, outgoing))
+            self._lay_out(op.symbol, ins, outs)
+        self.arbors: dict[int, list[Arbor]] = {}
+        """By target node, in the order of the synapse types that they take."""
+        for op in uniform:
+            self._add_arbor(op, len(incoming[op.post]))
+
+    def _sheet(self, name: str) -> int | None:
+        """The one sheet that holds all of a source."""
+        own = self.source[self.numbering.spans[name]]
+        return None if np.ptp(own) else int(own[0])
+
+    def _fills_sheet(self, name: str) -> bool:
+        return bool(np.sum(self.source == self._sheet(name)) == self.network.sources[name].size)
+
+    def _lay_out(self, name: str, ins: list[Projection], outs: list[Projection]) -> None:
+        if not self._fills_sheet(name):
+            return
+        span = self.numbering.spans[name]
+        usual = self.slot[span].copy()
+        for op in ins:
+            if op.pre != name and (anchors := _anchors(op)) is not None:
+                self.slot[span] = self.slot[self.numbering.spans[op.pre]][anchors]
+                if np.unique(self.slot[span]).size == usual.size and self._extent(op) is not None:
+                    return
+        images = (op.weights.image for op in outs if isinstance(op.weights, Conv))
+        shape = next(images, self.network.sources[name].signal.shape)
+        tiled = _tiled(shape) if len(shape) == 3 else None
+        self.slot[span] = usual if tiled is None else tiled
+
+    def _extent(self, op: Projection) -> Tensor | None:
+        """The window that gives just the synapses of `op`, out of all on its source's sheet."""
+        if (sheet := self._sheet(op.pre)) is None:
+            return None
+        pattern, spans = _pattern(op), self.numbering.spans
+        pre, post = self.slot[spans[op.pre]], self.slot[spans[op.post]]
+        down, across = np.subtract(
+            np.divmod(pre[pattern.indices], SIDE), np.divmod(post[entry_rows(pattern)], SIDE)
+        )
+        extent = np.array([down.min(), down.max(), across.min(), across.max()])
+        if np.abs(extent).max() > ARBOR_REACH:
+            return None
+        (targets, heard), sent = catchment(post, extent), self.slot[self.source == sheet]
+        listeners = heard, targets, np.ones_like(heard)
+        senders = sent, np.arange(sent.size), np.ones_like(sent)
+        # The window holds every synapse, so it is exact if it holds no more.
+        exact = meeting(listeners, senders, (post.size, sent.size)).nnz == pattern.nnz
+        return extent if exact else None
+
+    def _add_arbor(self, op: Projection, edges: int) -> None:
+        node, source = self._sheet(op.post), self._sheet(op.pre)
+        if node is None or source is None or not self._fills_sheet(op.post):
+            return
+        taken = self.arbors.setdefault(node, [])
+        # The table needs a type for each sign.
+        room = TYPES if len(taken) == edges - 1 else TYPES - 2
+        free = len(taken) < room and all(arbor.source != source for arbor in taken)
+        if free and (extent := self._extent(op)) is not None:
+            taken.append(Arbor(op, source, extent))
 
 
 @dataclass(frozen=True)

@@ -136,13 +136,13 @@ class Commands:
 
     @contextmanager
     def buffer(
-        self, memory: str, element: str, size: int, slots: int, turn: Index
+        self, memory: str, element: str, size: int, slots: int, iteration: Index
     ) -> Generator[SSAValue]:
-        """Successive turns take successive slots, so that one can fill while another is read."""
+        """Iterations take the slots in rotation, so that one can fill while another is read."""
         step, start = slot_bytes(size, element), self.used[memory]
         self.used[memory] += slots * step
         value = self.alloc(
-            memory, element, size, plus(start, times(turn % slots if slots > 1 else 0, step))
+            memory, element, size, plus(start, times(iteration % slots if slots > 1 else 0, step))
         )
         yield value
         self.issue(npu.FreeOp, value)

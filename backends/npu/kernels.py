@@ -138,12 +138,8 @@ class Kernels:
                 result = x.reshape(shape) or vectors.copied(launch, x).reshape(shape)
                 assert result is not None
                 return result
-            case nn.BroadcastOp():
-                return x.broadcast(shape)
-            case nn.TransposeOp():
-                return x.transpose(*op.order.get_values())
-            case nn.SliceOp():
-                return x.slice(op.dimension, op.indices.start, len(op.indices), op.indices.step)
+            case nn.BroadcastOp() | nn.TransposeOp() | nn.SliceOp():
+                return x.seen_by(op)
             case nn.ConcatOp():
                 result, start = self._new(op.result, _has_channels_last(operands)), 0
                 for part in operands:

@@ -41,7 +41,7 @@ class Launch:
         return view
 
     def narrowed(self, view: View) -> View:
-        """A constant of whole numbers, stored in bytes."""
+        """A constant of integers, stored in bytes."""
         if view.buffer.values is None:
             return view
         self._elements[buffer := replace(view.buffer)] = "i8"

@@ -21,13 +21,13 @@ from ...lowering.partition.placement import tensor_models
 from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensor.epilogues import Product, is_depthwise
 from ...lowering.tensor.int8 import is_int8
-from ...lowering.tensor.writing import apply_rules
+from ...lowering.tensor.rewriting import rewrite_tensors
 from ...support.diagnostics import NmcError, UsageError, suggest
 from . import products, vectors
 from .kernels import Kernels
 from .launch import Launch
 from .placement import machine_of, npu_runs
-from .schedule import ATTRIBUTE, Schedule
+from .schedule import ATTRIBUTE, Choices, Schedule
 
 
 def _runs(module: ModuleOp) -> list[list[Operation]]:
@@ -100,7 +100,7 @@ class ApplyOptions(RewritePattern):
 
 
 @dataclass(frozen=True)
-class ScheduleNpu(Pass):
+class ScheduleNpu(Choices, Pass):
     """Give each product and scan on the NPU its `npu.schedule`: the one estimated to be fastest.
 
     What an op's own attribute or an option fixes is kept. Options apply to products, and `buffers`
@@ -108,15 +108,6 @@ class ScheduleNpu(Pass):
     """
 
     name = "schedule-npu"
-    tile_m: int | None = None
-    tile_n: int | None = None
-    tile_k: int | None = None
-    order: str | None = None
-    dataflow: str | None = None
-    hold: int | None = None
-    buffers: int | None = None
-    sum_buffers: int | None = None
-    fuse: int | None = None
     ops: tuple[str, ...] = ()
 
     def _set_each(self, named: Mapping[str, Operation]) -> None:
@@ -189,4 +180,4 @@ class ConvertNnToNpu(Pass):
                 apply_patterns(launch.program, HoistConstant(launch.program, {}))
                 cse(launch.program)
                 region_dce(launch.program.body)
-        apply_rules(op)
+        rewrite_tensors(op)

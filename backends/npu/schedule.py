@@ -24,7 +24,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Choices:
     """None leaves a choice open. docs/npu.md says what each means."""
 
     tile_m: int | None = None
@@ -36,6 +36,11 @@ class Schedule:
     buffers: int | None = None
     sum_buffers: int | None = None
     fuse: int | None = None
+
+
+@dataclass(frozen=True)
+class Schedule(Choices):
+    """Choices that have been checked."""
 
     def __post_init__(self) -> None:
         for key, value in self.given.items():

@@ -83,7 +83,7 @@ class _Cost:
         for k, x in enumerate(self._operands[:2]):
             # While a held factor arrives, the array may wait for both.
             if x.held is not None:
-                share = self._tiling.turns(x) / tiles
+                share = self._tiling.iterations(x) / tiles
                 array += max(0, loads[k][1] + (loads[1 - k][1] - self._array) * share)
         busiest = max(first + max(array, store, self._vector), sum(total for _, total in loads))
         return busiest + self._vector / tiles + last + 16 * self._steps

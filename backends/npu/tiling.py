@@ -85,14 +85,14 @@ class Tiling:
                 sizes[axis] = span
         return tuple(sizes)
 
-    def turns(self, operand: Operand) -> int:
+    def iterations(self, operand: Operand) -> int:
         return math.prod(self.counts[: self.level(operand)])
 
     def slots(self, operand: Operand) -> int:
         if operand.memory == npu.ACCUMULATOR:
-            return min(self.sum_buffers, self.turns(operand))
+            return min(self.sum_buffers, self.iterations(operand))
         stays = operand.role == "keep" or operand.first or operand.held is not None
-        return 1 if stays else min(self.buffers, self.turns(operand))
+        return 1 if stays else min(self.buffers, self.iterations(operand))
 
     def fits(self, operands: Sequence[Operand], machine: Npu) -> bool:
         left = {
@@ -129,7 +129,7 @@ class Walk:
         self.commands, self.tiling, self._dram = commands, tiling, dram
         self.starts: list[Index] = []
         self.sizes: list[Index] = []
-        self._turns: list[Index] = [0]
+        self._iterations: list[Index] = [0]
         self._rooms: dict[Operand, Part] = {}
 
     @contextmanager
@@ -170,17 +170,21 @@ class Walk:
             counter = stack.enter_context(self.commands.code.loop(0, count)) if count > 1 else 0
             self.starts.append(start := times(counter, tile))
             self.sizes.append(least(tile, size - start) if size % tile else tile)
-            self._turns.append(plus(times(self._turns[-1], count), counter))
+            self._iterations.append(plus(times(self._iterations[-1], count), counter))
             yield
-        for held in (self.starts, self.sizes, self._turns):
+        for held in (self.starts, self.sizes, self._iterations):
             held.pop()
 
     @contextmanager
     def _resident(self, operand: Operand) -> Generator[None]:
         tiling, level = self.tiling, len(self.starts)
-        room, slots, turn = tiling.room(operand), tiling.slots(operand), self._turns[level]
+        room, slots, iteration = (
+            tiling.room(operand),
+            tiling.slots(operand),
+            self._iterations[level],
+        )
         with self.commands.buffer(
-            operand.memory, operand.element, math.prod(room), slots, turn
+            operand.memory, operand.element, math.prod(room), slots, iteration
         ) as buffer:
             part = Part(buffer, 0, room, dense_strides(room, operand.view.order))
             for axis in range(level):

@@ -13,7 +13,7 @@ from ...dialects.spinnaker.routing import CORE_NEURONS
 from ...dialects.spinnaker.rules import FIXED_RULES
 from ...lowering.mapping.activity import MeasureActivity
 from ...lowering.mapping.checks import CheckResources
-from ...lowering.mapping.schedule import Schedule
+from ...lowering.mapping.passes import Schedule
 from ...lowering.neuron.balance_delays import BalanceDelays
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend

@@ -63,7 +63,7 @@ def _learning(op: Projection, name: str | None) -> Document:
 
 def _describe(network: NetworkOp, memory: _Memory) -> Document:
     layout, routers, sources = read_layout(network), network.all(RouterOp), network.sources
-    if layout.census.cores and not routers:
+    if layout.allocation.cores and not routers:
         hint = "run --spinnaker-build-trees --spinnaker-compress-tables first"
         raise NmcError("the chips have no routing tables", network, hint=hint)
     senders = senders_of(layout)

@@ -1,4 +1,4 @@
-"""Plastic projections: their whole weights, their rewards, and their rules in fixed point."""
+"""Plastic projections: their integer weights, their rewards, and their rules in fixed point."""
 
 import math
 from collections.abc import Sequence

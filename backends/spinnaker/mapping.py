@@ -2,9 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -15,7 +17,10 @@ from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
 from ...dialects.neuron import NetworkOp
 from ...dialects.spinnaker.routing import (
     CORE_NEURONS,
+    INDEX_BITS,
     LINKS,
+    LOCAL,
+    WORD,
     Chip,
     ChipTable,
     CrossingsOp,
@@ -32,10 +37,59 @@ from ...lowering.mapping.wiring import Wiring
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from .compression import compress
 from .mesh import tree
 from .scaling import section_of
 from .senders import allocate, keys_of, senders_of
+
+
+class _Prefix(NamedTuple):
+    """The keys that differ from `key` only in their last `bits`."""
+
+    key: int
+    bits: int
+    halves: Sequence["_Prefix"]
+    routes: frozenset[int]
+    covered: int
+    """The entries needed above an entry for one of `routes`. Any other route costs one more."""
+    bare: int
+    """The entries needed where no entry lies below."""
+
+
+def _prefix(crossings: Sequence[Row]) -> _Prefix:
+    key, heading, route = crossings[0]
+    if len(crossings) == 1:
+        by_default = route == (0 if heading == LOCAL else 1 << heading)
+        return _Prefix(key, INDEX_BITS, (), frozenset([route]), 0, int(not by_default))
+    bits = (key ^ crossings[-1][0]).bit_length()
+    key = key >> bits << bits
+    middle = bisect_left(crossings, (key | 1 << bits - 1,))
+    low, high = _prefix(crossings[:middle]), _prefix(crossings[middle:])
+    shared = low.routes & high.routes
+    covered = low.covered + high.covered + (not shared)
+    bare = min(covered + 1, low.bare + high.bare)
+    return _Prefix(key, bits, (low, high), shared or low.routes | high.routes, covered, bare)
+
+
+def _entries(prefix: _Prefix, below: int | None) -> Iterator[Row]:
+    if below is None:
+        needed = prefix.bare < sum(h.bare for h in prefix.halves) if prefix.halves else prefix.bare
+    else:
+        needed = below not in prefix.routes
+    route = min(prefix.routes) if needed else below
+    for half in prefix.halves:
+        yield from _entries(half, route)
+    if needed and route is not None:
+        yield prefix.key, WORD >> prefix.bits << prefix.bits, route
+
+
+def compress(crossings: Sequence[Row]) -> list[Row]:
+    """From (key, heading, route) by rising key to the shortest table of (key, mask, route).
+
+    This is the construction of Draves and others for IP routers (ORTC), with two freedoms added. A
+    key that never comes to the chip may match anything, and one that goes straight on may match
+    nothing. The narrower entries come first.
+    """
+    return list(_entries(_prefix(crossings), None)) if crossings else []
 
 
 def _fitting(wiring: Wiring, name: str, neurons: Tensor) -> Iterator[Tensor]:
@@ -120,9 +174,9 @@ class BuildTrees(ChipPass):
     name = "spinnaker-build-trees"
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if network.all(ChipTable) or not (layout := read_layout(network)).census.cores:
+        if network.all(ChipTable) or not (layout := read_layout(network)).allocation.cores:
             return
-        keys, wiring = keys_of(network, senders_of(layout)), layout.census.wiring
+        keys, wiring = keys_of(network, senders_of(layout)), layout.allocation.wiring
         crossings: dict[Chip, list[Row]] = {}
         grown, packets = cache(tree), dict[tuple[Chip, int], float]()
         for sender in sorted(keys, key=keys.__getitem__):

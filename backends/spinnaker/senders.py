@@ -32,7 +32,7 @@ class Sender:
 
 def senders_of(layout: Layout) -> list[Sender]:
     """The inputs, then the cores, in the order in which they stand."""
-    census, wiring = layout.census, layout.census.wiring
+    allocation, wiring = layout.allocation, layout.allocation.wiring
     wires = [
         Sender(op.symbol, np.arange(k, min(k + CORE_NEURONS, op.size)), HOST_CHIP, MONITOR, {})
         for op in wiring.network.all(InputOp)
@@ -41,12 +41,12 @@ def senders_of(layout: Layout) -> list[Sender]:
     chips, slots = layout.board.routers(layout.sites), layout.board.address(layout.sites)[:, 3]
     cores = [
         Sender(core.tiles[0].population, core.tiles[0].neurons, (x, y), MONITOR + 1 + slot, {})
-        for core, (x, y), slot in zip(census.cores, chips.tolist(), slots.tolist(), strict=True)
+        for core, (x, y), slot in zip(allocation.cores, chips.tolist(), slots.tolist(), strict=True)
     ]
     senders, owner = wires + cores, np.zeros(wiring.size, np.int32)
     for index, sender in enumerate(senders):
         owner[wiring.spans[sender.source].start + sender.neurons] = index
-    for core, axons in zip(cores, census.axons, strict=True):
+    for core, axons in zip(cores, allocation.axons, strict=True):
         for index in np.flatnonzero(np.bincount(owner[axons])).tolist():
             targets = senders[index].targets
             targets[core.chip] = targets.get(core.chip, 0) | 1 << FIRST_CORE + core.core

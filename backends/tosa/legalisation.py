@@ -15,9 +15,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import nn, ssm, tosa
 from ...dialects.functions import is_tensor_model
 from ...dialects.nn import shape_of
+from ...dialects.ports.codings import CODINGS
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
-from ...dialects.tosa.ports import CODINGS
 from ...dialects.window import Window
 from ...interpreter.evaluation import known_value
 from ...lowering.rewriting import Pass, Pipeline, apply_patterns
@@ -25,7 +25,7 @@ from ...lowering.tensor.affine import FoldScale, FoldShift
 from ...lowering.tensor.constants import FoldConstants, constant_of
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import unfuse
-from ...lowering.tensor.writing import TensorPass, apply_rules
+from ...lowering.tensor.rewriting import TensorPass, rewrite_tensors
 from ...support.diagnostics import NmcError
 from .chains import CLIPS, FuseChain, chains_of, is_root_divisor, number_of, variables
 
@@ -236,7 +236,7 @@ class Decompose(Pass):
         for function in tensor_models(op):
             remember_batch(function)
         unfuse(op)
-        apply_rules(op, DecomposeMaskedSoftmax())
+        rewrite_tensors(op, DecomposeMaskedSoftmax())
         decompose(op, nn.SoftmaxOp, ssm.CausalConvOp)
 
 
@@ -277,7 +277,7 @@ class FuseChains(Pass):
         for function in tensor_models(op):
             # From the end, since a chain may hold the last op of an earlier one.
             apply_patterns(function, FuseChain(chains_of(function)), reverse=True)
-        apply_rules(op)
+        rewrite_tensors(op)
         for function in tensor_models(op):
             refuse_obstacles(function)
 

@@ -18,8 +18,7 @@ from ...lowering.quantise.rounding import Block
 from ...lowering.tensor.constants import constant_of
 from ...support.diagnostics import NmcError
 from .chains import limits_of
-from .formats import feeds_product, is_result
-from .graph import Graph, full
+from .graph import Graph, feeds_product, full, is_result
 from .writer import ROOM, Counts, Writer
 
 _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -97,7 +96,7 @@ def _rounded(
     x: FixedPoint,
     to: FixedPoint,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Whole weights, whole biases, and what a count of each channel's sum stands for."""
+    """Integer weights and biases, and what a count of each channel's sum stands for."""
     flat = weights.reshape(len(weights), -1)
     result = _ChannelQuantiser(flat, bias, x, to).quantise()
     whole, units = result.weights[0].values.astype(np.float64), 1 / result.scale

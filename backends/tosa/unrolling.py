@@ -21,7 +21,7 @@ from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...lowering.rewriting import Pass
 from ...lowering.tensor.constants import constant_of
-from ...lowering.tensor.writing import apply_rules
+from ...lowering.tensor.rewriting import rewrite_tensors
 from ...support.diagnostics import NmcError
 from .legalisation import tensor_models
 
@@ -44,10 +44,7 @@ def _joined(new: Tensors, parts: _Parts) -> SSAValue:
 
 
 def _product(new: Tensors, a: _Parts, h: _Parts) -> _Parts:
-    if len(a) == 1:
-        return [new.mul(a[0], h[0])]
-    real = new.sub(new.mul(a[0], h[0]), new.mul(a[1], h[1]))
-    return [real, new.add(new.mul(a[0], h[1]), new.mul(a[1], h[0]))]
+    return [new.mul(a[0], h[0])] if len(a) == 1 else [*new.complex_mul(a, h)]
 
 
 def _sum(new: Tensors, x: SSAValue, axis: int) -> SSAValue:
@@ -173,4 +170,4 @@ class UnrollScans(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in tensor_models(op):
             remember_batch(function)
-        apply_rules(op, UnrollRecurrence(self.max_steps))
+        rewrite_tensors(op, UnrollRecurrence(self.max_steps))

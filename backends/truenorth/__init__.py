@@ -17,8 +17,8 @@ from ..interface import BackendInfo, Config, Option, integer_in
 from . import files, loading
 from .conversion import ConvertNeuronToTruenorth
 from .fitting import FitNeurons
+from .layers import MOST_AXONS
 from .timing import ReserveSplitterTicks
-from .weights import MOST_AXONS
 
 _OPTIONS = {
     "axons_per_weight": Option(

@@ -19,11 +19,9 @@ from ...lowering.rewriting import ChipPass, add_to, require_lowered
 from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ..indices import first_indices
-from .circuit import Circuit
-from .fan_out import Demand, settle
-from .layers import Encoder, Layer, clock_layer
+from .circuit import Circuit, Demand, settle
+from .layers import MOST_AXONS, EncodedLayer, Encoder, clock_layer
 from .timing import loops
-from .weights import MOST_AXONS
 
 # The shares of a core's axons that a neuron on a loop is offered, until its copies fit.
 _LOOP_SHARES = (1, 0.85, 0.7, 0.5, 0.35, 0.2)
@@ -101,7 +99,7 @@ class ConvertNeuronToTruenorth(ChipPass):
             hint="make the loop smaller or sparser, or give it a delay of two steps",
         )
 
-    def _report(self, layer: Layer, budget: int) -> None:
+    def _report(self, layer: EncodedLayer, budget: int) -> None:
         if layer.sources > budget:
             change_model(
                 layer.op,

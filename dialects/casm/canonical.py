@@ -1,14 +1,10 @@
 """The patterns that xDSL's `canonicalize` applies to `casm`, beside each op's `fold`."""
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ..canonical import replace_located
 from .ops import AddOp, BranchOp, ConstantOp, JumpOp, MulOp, SubOp, constant_of
-
-
-def _replace(rewriter: PatternRewriter, old: Operation, new: Operation) -> None:
-    new.location = old.location
-    rewriter.replace(old, new)
 
 
 def _constant(rewriter: PatternRewriter, number: int) -> SSAValue:
@@ -21,7 +17,7 @@ class SubtractConstant(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: SubOp, rewriter: PatternRewriter, /) -> None:
         if (number := constant_of(op.rhs)) is not None:
-            _replace(rewriter, op, AddOp(op.lhs, _constant(rewriter, -number)))
+            replace_located(rewriter, op, AddOp(op.lhs, _constant(rewriter, -number)))
 
 
 class ConstantToTheRight(RewritePattern):
@@ -52,7 +48,7 @@ class BranchOnConstant(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: BranchOp, rewriter: PatternRewriter, /) -> None:
         if (number := constant_of(op.condition)) is not None:
-            _replace(rewriter, op, JumpOp(op.if_nonzero if number else op.if_zero))
+            replace_located(rewriter, op, JumpOp(op.if_nonzero if number else op.if_zero))
 
 
 class BranchOnDifference(RewritePattern):

@@ -137,7 +137,7 @@ class Float(Cell):
     name = "spinnaker.float"
     REQUIRED: ClassVar = ("decay", "scale", "syn_decay", "threshold")
     RANGES: ClassVar[Mapping[str, Range]] = {"decay": (0, 1), "syn_decay": (0, 1)}
-    # Up to here, float32 adds whole numbers exactly in any order.
+    # Up to here, float32 adds integers exactly in any order.
     RING: ClassVar = 2**24 - 1
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:

@@ -1,4 +1,4 @@
-"""STDP in whole numbers, for the cores that have no floats."""
+"""STDP in integers, for the cores that have no floats."""
 
 from __future__ import annotations
 

@@ -8,7 +8,15 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
-from ...dialects.analogue import SETTINGS, STRENGTHS, WHOLE, Board, Numbering, Table, parameters
+from ...dialects.analogue import (
+    DECAY_UNIT,
+    SETTINGS,
+    STRENGTHS,
+    Board,
+    Numbering,
+    Table,
+    parameters,
+)
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, from_spans
 from ...dialects.meta import add_note
@@ -190,5 +198,5 @@ def _check_source(op: Source) -> None:
 def _settings(op: Population) -> Tensor:
     if is_clock(op):
         return np.array([THRESHOLD, 0, 0, MARGIN * THRESHOLD])
-    decays = (np.rint(op.param(key) * WHOLE) for key in DECAYS)
+    decays = (np.rint(op.param(key) * DECAY_UNIT) for key in DECAYS)
     return np.column_stack([op.param("threshold"), *decays, np.zeros(op.size)])

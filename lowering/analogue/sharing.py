@@ -25,7 +25,7 @@ from .clusters import TOLERANCE, Cluster, features, refine
 from .feeds import Feed, alike_columns
 
 THRESHOLD = 2**14
-"""Weights are scaled to this threshold, so that whole numbers hold them well."""
+"""Weights are scaled to this threshold, so that integers hold them well."""
 MARGIN = 8
 """A neuron that must fire whatever the mismatch is given this many thresholds."""
 DECAYS = ("decay", "syn_decay")

@@ -28,7 +28,7 @@ from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass, apply_patterns, require_lowered
 from ..tensor.decompose import decompose
 from ..tensor.recurrence import Scan, UnrollScan, step_of
-from ..tensor.writing import apply_rules
+from ..tensor.rewriting import rewrite_tensors
 from .batching import Batching
 from .writer import Writer
 
@@ -80,11 +80,13 @@ class ScanToLoop(RewritePattern):
         axis, shape = op.time_axis, shape_of(op.output)
         step = step_of(new, op)
 
-        def turn(new: Writer, t: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
+        def iteration(new: Writer, t: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
             y, state = step(new, [new.take(x, axis, t) for x in op.per_step], carried[1])
             return [new.put(carried[0], y, axis, t), state]
 
-        rewriter.replace(op, [], new.loop(shape[axis], None, [new.zeros(shape), op.initial], turn))
+        rewriter.replace(
+            op, [], new.loop(shape[axis], None, [new.zeros(shape), op.initial], iteration)
+        )
 
 
 class BackwardSliceToGather(RewritePattern):
@@ -180,11 +182,11 @@ class Export(Pass, ABC):
         decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp)
         apply_patterns(op, FixSignature(self))
         simpler = BackwardSliceToGather(), OneBatchAxis()
-        apply_rules(op, UnrollScan(1), ScanToLoop(self.writer), *simpler, *TENSOR_PATTERNS)
+        rewrite_tensors(op, UnrollScan(1), ScanToLoop(self.writer), *simpler, *TENSOR_PATTERNS)
         self.prepare(op)
-        apply_rules(op, *self.conversions(), *simpler)
+        rewrite_tensors(op, *self.conversions(), *simpler)
         # Constants come last, since a conversion may read them.
-        apply_rules(op, ConvertConstant(self.writer))
+        rewrite_tensors(op, ConvertConstant(self.writer))
         require_lowered(op, self.name, "nn", "ssm")
         CommonSubexpressionElimination().apply(ctx, op)
 

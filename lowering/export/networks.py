@@ -9,25 +9,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects import neuron, nn, ssm
+from ...dialects import neuron, nn
 from ...dialects.arrays import Shape
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError
 from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
 from ..tensor.networks import NetworkStep
-from ..tensor.neurons import FOR_A_CHIP, neuron_update
-from ..tensor.writing import apply_rules
-
-
-class NeuronsToTensorOps(RewritePattern):
-    """Writes the update of neurons in a step as `nn` ops."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
-        results = neuron_update(Tensors(rewriter), op.model, op.params, op.input, op.states)
-        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
+from ..tensor.neurons import FOR_A_CHIP, NeuronsToTensorOps, neuron_update
+from ..tensor.rewriting import rewrite_tensors
 
 
 class _Step(NetworkStep):
@@ -100,4 +90,4 @@ class ConvertNeuronToNn(Pass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, NetworkToStep())
-        apply_rules(op, NeuronsToTensorOps())
+        rewrite_tensors(op, NeuronsToTensorOps())

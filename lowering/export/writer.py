@@ -28,7 +28,7 @@ class Writer(Tensors, ABC):
         initial: Sequence[SSAValue],
         body: Callable[[Self, SSAValue, Sequence[SSAValue]], Sequence[SSAValue]],
     ) -> Sequence[SSAValue]:
-        """Carry tensors through `count` turns of `body`, or `live` (a tensor<i32>) if fewer."""
+        """Carry tensors through `count` runs of `body`, or `live` (a tensor<i32>) if fewer."""
 
     @abstractmethod
     def take(self, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:

@@ -29,8 +29,7 @@ from . import maps, products, reductions
 from .maps import Formula
 from .products import Epilogue
 from .program import Program
-from .scans import scanned
-from .selective import selectively_scanned
+from .scans import scanned, selectively_scanned
 
 
 class _Lowering:
@@ -88,12 +87,8 @@ class _Lowering:
                 return maps.mapped(program, Formula.of(op), *operands)
             case nn.ReshapeOp():
                 return maps.reshaped(program, x, shape)
-            case nn.BroadcastOp():
-                return x.broadcast(shape)
-            case nn.TransposeOp():
-                return x.transpose(*op.order.get_values())
-            case nn.SliceOp():
-                return x.slice(op.dimension, op.indices.start, len(op.indices), op.indices.step)
+            case nn.BroadcastOp() | nn.TransposeOp() | nn.SliceOp():
+                return x.seen_by(op)
             case nn.ConcatOp():
                 return maps.joined(program, operands, op.dimension, shape)
             case nn.GatherOp():

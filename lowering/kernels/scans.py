@@ -1,12 +1,14 @@
-"""Kernels for `ssm.scan`. Real and imaginary parts are kept in planes of their own."""
+"""Kernels for scans. Real and imaginary parts are kept in planes of their own."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.dialects.math import CosOp, SinOp
 
 from ...dialects import ssm
-from ...dialects.polynomials import multiply_add
-from ...dialects.scalar import Scalar
+from ...dialects.polynomials import exp2, multiply_add
+from ...dialects.scalar import Scalar, call
 from ..loops.code import Code
 from ..loops.views import View
 from .maps import COPY, Formula, elementwise, map_into, mapped, reshaped, row_major
@@ -97,3 +99,139 @@ def _scan_states(code: Code, accesses: Sequence[Access], outer: int, dense: bool
         step(h[0], initial)
         with code.loop(1, time) as t:
             step(h[t], h[t - 1])
+
+
+_STEPS, _TILE = 8, 64
+
+
+def _tile_width(run: int, program: Program) -> int:
+    lanes = program.lanes
+    widest = program.choices["tile"] * lanes if "tile" in program.choices else _TILE
+    return max((w for w in range(lanes, widest + 1, lanes) if not run % w), default=run)
+
+
+def _in_base_two(rate: Scalar) -> list[Scalar]:
+    return [rate * math.log2(math.e)]
+
+
+def _turn(step: Scalar, speed: Scalar) -> list[Scalar]:
+    return [call(CosOp, step * speed), call(SinOp, step * speed)]
+
+
+def selectively_scanned(
+    program: Program, op: ssm.SelectiveScanOp, operands: Sequence[View]
+) -> list[View]:
+    """Takes channels a tile at a time for a few steps, so that their state stays in the cache.
+
+    Vectors run across the tile, with the states unrolled.
+    """
+    x, dt, a, b, c, skip, state, *optional = operands
+    batch, time, rank, channels, heads, groups, states = op.sizes
+    per_head, per_group, at = channels // heads, heads // groups, len(batch)
+    run = per_group if per_head == 1 else per_head
+    width = _tile_width(run, program)
+
+    def tiled(view: View) -> View:
+        """[..., channels or heads or groups, p, q] as [*batch, *tiles, p, q, lanes]."""
+        count = view.shape[-3]
+        sizes = groups, per_group if count > groups else 1, per_head if count > heads else 1
+        view = view.split(-3, *sizes).broadcast(
+            (*batch, groups, per_group, per_head, *view.shape[-2:])
+        )
+        view = view.pick(at + 2, 0).repeat(at, 1) if per_head == 1 else view
+        return view.split(at + 2, run // width, width).move(at + 3, -1)
+
+    def scratch(first: int, second: int) -> View:
+        return View.new((*tiled(skip.repeat(1, 1).repeat(1, 1)).shape[:-3], first, second, width))
+
+    y, final = View.new(x.shape), View.new(state.shape)
+    both = [view.move(-3, -2) if op.trapezoid else view.repeat(-2, 1) for view in (state, final)]
+    h = scratch(*both[0].shape[-2:])
+    map_into(program, COPY, [h], tiled(both[0]))
+
+    if len(a.shape) == 2 and per_head == 1:
+        rates = scratch(1, a.shape[1])
+        map_into(program, Formula("base two", _in_base_two), [rates], tiled(a.repeat(1, 1)))
+    else:
+        map_into(program, Formula("base two", _in_base_two), [rates := View.new(a.shape)], a)
+        rates = tiled(rates.repeat(1, 1) if len(a.shape) == 2 else rates.move(-3, -2))
+    rates = rates.broadcast((*h.shape[:-3], time, states, width))
+
+    def per_step(view: View) -> View:
+        return tiled(view.move(-1, -2).repeat(-1, 1)).pick(-2, 0)
+
+    def coupling(view: View) -> View:
+        """[..., time, rank, groups, states] as [*batch, *tiles, time, rank, states]."""
+        view = view.move(-2, at).repeat(at + 1, 1).repeat(at + 1, 1)
+        view = view.move(at, at + 1) if per_head == 1 else view
+        return view.broadcast((*h.shape[:-3], time, rank, states))
+
+    views = [h, tiled(y.move(-1, -3)), tiled(x.move(-1, -3)), per_step(dt), rates]
+    views += [
+        coupling(b),
+        coupling(c),
+        tiled(skip.repeat(1, 1).repeat(1, 1)).pick(-2, 0).pick(-2, 0),
+    ]
+    if op.trapezoid:
+        views.append(per_step(optional[0]))
+    if op.rotation:
+        turns = [View.new(optional[-1].shape), View.new(optional[-1].shape)]
+        map_into(program, Formula("turn", _turn), turns, dt.repeat(-1, 1), optional[-1])
+        views += [tiled(view.move(-3, -2)) for view in turns]
+    program.launch(_selective_scan, views, op.trapezoid is not None, op.rotation is not None)
+    map_into(program, COPY, [tiled(both[1])], h)
+    return [y, final]
+
+
+def _selective_scan(code: Code, accesses: Sequence[Access], trapezoid: bool, rotates: bool) -> None:
+    time, rank, _ = accesses[1].view.shape[-3:]
+    states, width = accesses[0].view.shape[-2:]
+    # Only processors with 16 lanes have the registers for 16 states.
+    most = max(1 + rotates, code.choices.get("unroll", 16 if code.lanes >= 16 else 8))
+    unrolled = max(n for n in range(1 + rotates, most + 1, 1 + rotates) if not states % n)
+    with (
+        code.loop(0, time, _STEPS) as first,
+        nest(code, accesses, len(accesses[0].view.shape) - 3) as (h, *rest),
+        code.loop(first, (first + _STEPS).at_most(time)) as t,
+    ):
+        skip = rest.pop(6)
+        y, x, dt, rates, b, c, *optional = (access[t] for access in rest)
+        if unrolled < states:
+            with code.loop(0, width) as k:
+                for r in range(rank):
+                    y[r][k].store(skip[k].load() * x[r][k].load())
+        with code.loop(0, states // unrolled) as block, code.loop(0, width) as k:
+            step, given = dt[k].load(), [x[r][k].load() for r in range(rank)]
+            sums = [
+                y[r][k].load() if unrolled < states else skip[k].load() * given[r]
+                for r in range(rank)
+            ]
+            places = [block * unrolled + n for n in range(unrolled)]
+            old = [h[0][n][k].load() for n in places]
+            now = step * optional[0][k].load() if trapezoid else step
+            if trapezoid:
+                old = [
+                    multiply_add(step - now, h[1][n][k].load(), v)
+                    for n, v in zip(places, old, strict=True)
+                ]
+            if rotates:
+                for pair in range(unrolled // 2):
+                    cos, sin = (z[block * (unrolled // 2) + pair][k].load() for z in optional[-2:])
+                    real, imaginary = old[2 * pair : 2 * pair + 2]
+                    old[2 * pair] = multiply_add(real, cos, imaginary * sin)
+                    old[2 * pair + 1] = imaginary * cos - real * sin
+            given = given if trapezoid else [value * step for value in given]
+            decay = None
+            for n, value in zip(places, old, strict=True):
+                if decay is None or rates.view.strides[0]:
+                    decay = exp2(step * rates[n][k].load())
+                drive = given[0] * b[0][n].load()
+                for r in range(1, rank):
+                    drive = multiply_add(given[r], b[r][n].load(), drive)
+                if trapezoid:
+                    h[1][n][k].store(drive)
+                new = multiply_add(decay, value, drive * now if trapezoid else drive)
+                h[0][n][k].store(new)
+                sums = [multiply_add(new, c[r][n].load(), sums[r]) for r in range(rank)]
+            for r in range(rank):
+                y[r][k].store(sums[r])

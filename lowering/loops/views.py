@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.window import Window
 
@@ -105,6 +106,14 @@ class View:
             stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)
         )
         return replace(self, shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
+
+    def seen_by(self, op: nn.BroadcastOp | nn.TransposeOp | nn.SliceOp) -> View:
+        """The result of an op that needs no copy."""
+        if isinstance(op, nn.SliceOp):
+            return self.slice(op.dimension, op.indices.start, len(op.indices), op.indices.step)
+        if isinstance(op, nn.TransposeOp):
+            return self.transpose(*op.order.get_values())
+        return self.broadcast(nn.shape_of(op.result))
 
     def windows(self, window: Window) -> View:
         """Padded [..., rows, columns] as [..., rows out, columns out, tap row, tap column]."""

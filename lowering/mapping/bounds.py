@@ -4,17 +4,17 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, Projection
-from .census import Census, Core
+from .layout import Allocation, Core
 from .resources import AXONS_IN, AXONS_OUT, MEMORY, NEURONS, RESOURCES, SYNAPSES, Storage
 
 
-def lower_bounds(census: Census) -> dict[str, int]:
+def lower_bounds(allocation: Allocation) -> dict[str, int]:
     """For each resource, the network's least need over the largest core's capacity."""
-    wiring, need = census.wiring, np.zeros(len(RESOURCES))
+    wiring, need = allocation.wiring, np.zeros(len(RESOURCES))
     largest = np.max([kind.capacity for kind in wiring.kinds], axis=0)
     need[NEURONS] = sum(op.size for op in wiring.populations.values())
     need[MEMORY] = wiring.storage.neuron_bits(int(need[NEURONS]), 0, 0)
-    reach = (census.fan_out > 0).astype(np.float32)
+    reach = (allocation.fan_out > 0).astype(np.float32)
     for op in (op for edges in wiring.incoming.values() for op in edges):
         stored = int(np.count_nonzero(op.weights.values))
         need[SYNAPSES] += stored
@@ -23,18 +23,18 @@ def lower_bounds(census: Census) -> dict[str, int]:
         own[:] = np.maximum(own, (own > 0) * _least_reach(op, wiring.storage, largest))
     need[AXONS_IN], need[AXONS_OUT] = (
         reach.sum(dtype=float),
-        reach[census.core_of >= 0].sum(dtype=float),
+        reach[allocation.core_of >= 0].sum(dtype=float),
     )
     bounds: Tensor = np.ceil(need / largest)
     if bounds.max() <= 1:
         # There is only one way to use one core, so that case can be counted exactly.
         whole = [wiring.tile(name, np.arange(op.size)) for name, op in wiring.populations.items()]
-        bounds[Census(wiring, [Core(wiring.kinds[0], whole)]).usage[0] > largest] = 2
+        bounds[Allocation(wiring, [Core(wiring.kinds[0], whole)]).usage[0] > largest] = 2
     return {resource.name: int(cores) for resource, cores in zip(RESOURCES, bounds, strict=True)}
 
 
-def lower_bound(census: Census) -> int:
-    return max(1, *lower_bounds(census).values())
+def lower_bound(allocation: Allocation) -> int:
+    return max(1, *lower_bounds(allocation).values())
 
 
 def _least_bits(op: Projection, stored: int, storage: Storage) -> float:

@@ -55,23 +55,23 @@ class CheckResources(ChipPass):
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         _check_neurons(network)
         layout = read_layout(network)
-        census = layout.census
-        if not census.fits:
-            index = int(np.argmax((census.usage / census.capacity).max(axis=1)))
-            names = ", ".join(f"'{tile.population}'" for tile in census.cores[index].tiles)
+        allocation = layout.allocation
+        if not allocation.fits:
+            index = int(np.argmax((allocation.usage / allocation.capacity).max(axis=1)))
+            names = ", ".join(f"'{tile.population}'" for tile in allocation.cores[index].tiles)
             raise refusal(
                 f"the core of {names}",
-                census.usage[index],
-                census.capacity[index],
+                allocation.usage[index],
+                allocation.capacity[index],
                 network.all(CoreOp)[index],
             )
         self._check_chips(layout)
 
     def _check_chips(self, layout: Layout) -> None:
-        wiring, chips = layout.census.wiring, layout.board.chips
+        wiring, chips = layout.allocation.wiring, layout.board.chips
         if (limit := self.max_chips or wiring.target.mesh.max_chips) is None or chips <= limit:
             return
-        names = [tile.population for core in layout.census.cores for tile in core.tiles]
+        names = [tile.population for core in layout.allocation.cores for tile in core.tiles]
         largest = max(wiring.populations, key=names.count)
         raise NmcError(
             f"the network needs {len(layout.sites)} cores on {chips} chips, but the limit is "

@@ -32,7 +32,7 @@ def metis(flow: Matrix, parts: int, sizes: Tensor | None = None) -> Tensor:
         adjacency=pymetis.CSRAdjacency(
             graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
         ),
-        eweights=_whole(graph.data),
+        eweights=_integers(graph.data),
         vweights=None if sizes is None else sizes.astype(np.int64),
         recursive=True,
         options=pymetis.Options(seed=1),
@@ -40,7 +40,7 @@ def metis(flow: Matrix, parts: int, sizes: Tensor | None = None) -> Tensor:
     return np.asarray(found.vertex_part)
 
 
-def _whole(weights: Tensor) -> Tensor:
+def _integers(weights: Tensor) -> Tensor:
     return np.ceil(weights * (100 / max(float(weights.max()), 1e-30))).astype(np.int64).clip(1)
 
 
@@ -62,7 +62,7 @@ def hypergraph(flow: Matrix, parts: int, sizes: Tensor) -> Tensor:
         sorted({s, *by_source.indices[by_source.indptr[s] : by_source.indptr[s + 1]].tolist()})
         for s in senders
     ]
-    weights = _whole(by_source.data[by_source.indptr[senders]]).tolist()
+    weights = _integers(by_source.data[by_source.indptr[senders]]).tolist()
     graph = engine.create_hypergraph(
         context, flow.shape[0], len(nets), nets, sizes.astype(int).tolist(), weights
     )

@@ -10,8 +10,7 @@ from ...dialects.neuron import Conv, Sparse, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...targets.schema import Cost, Costs
 from .board import Board
-from .census import Census
-from .layout import Layout
+from .layout import Allocation, Layout
 from .resources import NEURONS
 
 CORE_EVENTS = ("neuron_access", "neuron_update", "spike", "packet_out", "packet_in", "synapse")
@@ -37,18 +36,18 @@ class CostModel:
     """A tick lasts as long as its busiest core or link, plus the barrier."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, census = layout, layout.census
-        wiring, cores = census.wiring, len(census.cores)
+        self.layout, allocation = layout, layout.allocation
+        wiring, cores = allocation.wiring, len(allocation.cores)
         self.costs = wiring.target.costs or Costs()
         self._order = next((op.order.data for op in wiring.network.all(RoutesOp)), "xy")
-        self._synapses = _synapse_counts(census)
+        self._synapses = _synapse_counts(allocation)
         self._axons = self._synapses.astype(bool)
-        placed = np.flatnonzero(census.core_of >= 0)
+        placed = np.flatnonzero(allocation.core_of >= 0)
         self._members = sparse_module().csr_array(
-            (np.ones(placed.size, np.float32), (census.core_of[placed], placed)),
+            (np.ones(placed.size, np.float32), (allocation.core_of[placed], placed)),
             shape=(cores, wiring.size),
         )
-        self._fan_out = census.fan_out.astype(np.float32)
+        self._fan_out = allocation.fan_out.astype(np.float32)
         self._link_kinds = _link_kinds(layout.board)
         self._link_ns = np.array([self.cost(key).ns for key in LINK_EVENTS])[self._link_kinds]
 
@@ -60,9 +59,11 @@ class CostModel:
 
         `awake` marks the neurons whose state changes in each tick; by default, all of them.
         """
-        census = self.layout.census
+        allocation = self.layout.allocation
         sent = np.ascontiguousarray(spikes.T, np.float32)
-        neurons = np.broadcast_to(census.usage[:, NEURONS, None], (len(census.cores), len(spikes)))
+        neurons = np.broadcast_to(
+            allocation.usage[:, NEURONS, None], (len(allocation.cores), len(spikes))
+        )
         counts = np.stack(
             [
                 neurons,
@@ -79,7 +80,7 @@ class CostModel:
         packets = counts[CORE_EVENTS.index("packet_out")].sum(axis=0)
         for tick in np.flatnonzero(packets * self._link_ns.max() > busiest):
             busiest[tick] = max(busiest[tick], (self._loads(sent[:, tick]) * self._link_ns).max())
-        grain = census.wiring.target.capabilities.time_resolution_ns
+        grain = allocation.wiring.target.capabilities.time_resolution_ns
         tick_ns = np.maximum(1, np.ceil((busiest + self.costs.barrier.ns) / grain - 1e-6)) * grain
 
         loads, per_core = self._loads(sent.sum(axis=1, dtype=np.float64)), counts.sum(axis=2)
@@ -92,7 +93,7 @@ class CostModel:
 
     def _loads(self, spikes: Tensor) -> Tensor:
         layout = self.layout
-        return layout.board.link_loads(layout.census.traffic(spikes), layout.sites, self._order)
+        return layout.board.link_loads(layout.allocation.traffic(spikes), layout.sites, self._order)
 
 
 def _link_kinds(board: Board) -> Tensor:
@@ -103,13 +104,13 @@ def _link_kinds(board: Board) -> Tensor:
     return np.where(leaves, 2, np.array([0, 0, 1, 1])[:, None, None])
 
 
-def _synapse_counts(census: Census) -> Matrix:
+def _synapse_counts(allocation: Allocation) -> Matrix:
     """The synapses that a spike drives, as [core, source]. It has an entry for each axon."""
-    wiring = census.wiring
+    wiring = allocation.wiring
     slot = np.zeros(wiring.size, np.int32)
-    starts = np.cumsum([0, *(axons.size for axons in census.axons)])
+    starts = np.cumsum([0, *(axons.size for axons in allocation.axons)])
     counts = np.zeros(starts[-1], np.float32)
-    for core, axons, start in zip(census.cores, census.axons, starts[:-1], strict=True):
+    for core, axons, start in zip(allocation.cores, allocation.axons, starts[:-1], strict=True):
         slot[axons] = np.arange(axons.size)
         for tile in core.tiles:
             for op in wiring.incoming[tile.population]:
@@ -117,8 +118,8 @@ def _synapse_counts(census: Census) -> Matrix:
                 counts[start : start + axons.size] += np.bincount(
                     slot[wiring.spans[op.pre]][sources], synapses, axons.size
                 )
-    parts = counts, np.concatenate(census.axons), starts
-    return sparse_module().csr_array(parts, shape=(len(census.cores), wiring.size))
+    parts = counts, np.concatenate(allocation.axons), starts
+    return sparse_module().csr_array(parts, shape=(len(allocation.cores), wiring.size))
 
 
 def _reach(weights: Weights, neurons: Tensor) -> tuple[Tensor, Tensor | None]:

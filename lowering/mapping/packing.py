@@ -9,7 +9,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv
 from .bounds import lower_bound
-from .census import Census, Core
+from .layout import Allocation, Core
 from .resources import AXONS_OUT, NEURONS, RESOURCES, Kind, chips_needed, largest_first, refusal
 from .wiring import Tile, Wiring
 
@@ -91,7 +91,7 @@ def _most_even(left: Tensor) -> int:
     return int(np.argmin(((1 - left) ** 4).sum(axis=1)))
 
 
-def pack(wiring: Wiring, tiles: list[Tile], *, best_fit: bool = True) -> Census:
+def pack(wiring: Wiring, tiles: list[Tile], *, best_fit: bool = True) -> Allocation:
     """Cores for the tiles. Without `best_fit`, each cluster takes a core of its own."""
     bins = _Bins(wiring, _fan_out(wiring, tiles), [], len(tiles))
     clusters: dict[object, list[Tile]] = {}
@@ -101,20 +101,24 @@ def pack(wiring: Wiring, tiles: list[Tile], *, best_fit: bool = True) -> Census:
     for members in clusters.values():
         whole = wiring.merged(members)
         items += [whole] if bins.kinds_for(bins.need(whole)) else [[tile] for tile in members]
-    plain = Census(wiring, bins.fill(items, None))
+    plain = Allocation(wiring, bins.fill(items, None))
     if not best_fit:
         return plain
     bins = _Bins(wiring, bins.fan_out, [], len(tiles))
-    census = Census(wiring, bins.fill(items, _tightest))
-    first, enough = census, _NEAR_ENOUGH * lower_bound(census)
+    allocation = Allocation(wiring, bins.fill(items, _tightest))
+    first, enough = allocation, _NEAR_ENOUGH * lower_bound(allocation)
     for pieces in _REFINEMENTS:
-        if len(census.cores) > enough:
-            census = min(census, _remixed(first, pieces), key=lambda trial: len(trial.cores))
-    return _in_flow_order(census) if _size(census) < _size(plain) else plain
+        if len(allocation.cores) > enough:
+            allocation = min(
+                allocation, _remixed(first, pieces), key=lambda trial: len(trial.cores)
+            )
+    return _in_flow_order(allocation) if _size(allocation) < _size(plain) else plain
 
 
-def _size(census: Census) -> tuple[int, int]:
-    return chips_needed(census.wiring.kinds, [c.kind for c in census.cores]), len(census.cores)
+def _size(allocation: Allocation) -> tuple[int, int]:
+    return chips_needed(allocation.wiring.kinds, [c.kind for c in allocation.cores]), len(
+        allocation.cores
+    )
 
 
 def _fan_out(wiring: Wiring, tiles: list[Tile]) -> Tensor:
@@ -124,9 +128,9 @@ def _fan_out(wiring: Wiring, tiles: list[Tile]) -> Tensor:
     return fan_out
 
 
-def _remixed(census: Census, pieces: int) -> Census:
+def _remixed(allocation: Allocation, pieces: int) -> Allocation:
     """Tiles that run out of different resources can share cores, once they are cut smaller."""
-    wiring, shares = census.wiring, census.usage / census.capacity
+    wiring, shares = allocation.wiring, allocation.usage / allocation.capacity
     loose = np.flatnonzero(shares[:, NEURONS] < 0.9)
     others = np.delete(shares, NEURONS, axis=1).max(axis=1)
     roomy = [
@@ -134,26 +138,26 @@ def _remixed(census: Census, pieces: int) -> Census:
         for i in np.argsort(others, kind="stable")
         if others[i] < 0.6 and shares[i, NEURONS] >= 0.9
     ]
-    best = census
+    best = allocation
     # First the cores with neurons to spare, alone; then with some that have all else to spare.
     for chosen in dict.fromkeys((tuple(loose), (*loose, *roomy[: loose.size]))):
         fewest = math.ceil(shares[list(chosen)].sum(axis=0).max())
-        populations = {tile.population for i in chosen for tile in census.cores[i].tiles}
-        if len(chosen) - fewest < max(1, 0.02 * len(census.cores)) or len(populations) < 2:
+        populations = {tile.population for i in chosen for tile in allocation.cores[i].tiles}
+        if len(chosen) - fewest < max(1, 0.02 * len(allocation.cores)) or len(populations) < 2:
             continue
-        for cores in _repackings(census, set(map(int, chosen)), pieces):
-            if len(cores) < len(best.cores) and (trial := Census(wiring, cores)).fits:
+        for cores in _repackings(allocation, set(map(int, chosen)), pieces):
+            if len(cores) < len(best.cores) and (trial := Allocation(wiring, cores)).fits:
                 best = trial
     return best
 
 
-def _repackings(census: Census, chosen: set[int], pieces: int) -> Iterator[list[Core]]:
-    wiring, capacity = census.wiring, largest_first(census.wiring.kinds)[0].capacity
-    kept = [core for i, core in enumerate(census.cores) if i not in chosen]
+def _repackings(allocation: Allocation, chosen: set[int], pieces: int) -> Iterator[list[Core]]:
+    wiring, capacity = allocation.wiring, largest_first(allocation.wiring.kinds)[0].capacity
+    kept = [core for i, core in enumerate(allocation.cores) if i not in chosen]
     items: list[list[Tile]] = []
-    for tile in (tile for i in sorted(chosen) for tile in census.cores[i].tiles):
+    for tile in (tile for i in sorted(chosen) for tile in allocation.cores[i].tiles):
         need = tile.usage.copy()
-        need[AXONS_OUT] = census.fan_out[wiring.indices(tile)].sum()
+        need[AXONS_OUT] = allocation.fan_out[wiring.indices(tile)].sum()
         load = float(np.max(need / capacity))
         # A tile that only takes up neurons is the filler, and is cheap to cut fine.
         filler = np.max(np.delete(need / capacity, NEURONS)) < 0.6 * load
@@ -195,9 +199,11 @@ def _split(wiring: Wiring, tile: Tile, pieces: int, capacity: Tensor) -> list[Ti
     return min(ways, key=lambda parts: sum(float(np.max(part.usage / capacity)) for part in parts))
 
 
-def _in_flow_order(census: Census) -> Census:
+def _in_flow_order(allocation: Allocation) -> Allocation:
     def first(core: Core) -> tuple[int, int]:
         tile = max(core.tiles, key=lambda tile: tile.neurons.size)
-        return census.wiring.populations[tile.population].lag, int(census.wiring.indices(tile)[0])
+        return allocation.wiring.populations[tile.population].lag, int(
+            allocation.wiring.indices(tile)[0]
+        )
 
-    return Census(census.wiring, sorted(census.cores, key=first))
+    return Allocation(allocation.wiring, sorted(allocation.cores, key=first))

@@ -1,5 +1,6 @@
-"""The passes that cut, pack, place and route a network. Each leaves alone what is already done."""
+"""The passes that cut, pack, place, route and time a network. Each skips what is already done."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,15 +8,17 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
+from ...dialects.core import CoreOp, RoutesOp, ScheduleOp, TileOp, to_spans
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp
 from ...dialects.syntax import integers
 from ...support.diagnostics import NmcError, UsageError, suggest
+from ...targets import target_of
 from ..rewriting import ChipPass, apply_patterns
 from .clustering import PARTITIONERS
+from .costs import CostModel
 from .cutting import cut_network, in_order
-from .layout import Layout, read_census, read_layout, read_tiles, wiring_of
+from .layout import Layout, read_allocation, read_layout, read_tiles, wiring_of
 from .packing import pack
 from .placement import placer_for
 from .resources import link_mbps
@@ -114,11 +117,11 @@ class Place(ChipPass):
         Pack(self.in_order).rewrite(network, rewriter)
         ops = network.all(CoreOp)
         if (ops and all(op.site is not None for op in ops)) or not (
-            census := read_census(network)
+            allocation := read_allocation(network)
         ).cores:
             return
-        placer = placer_for(census)
-        sites = placer.in_order() if self.in_order else placer.best(census.traffics())
+        placer = placer_for(allocation)
+        sites = placer.in_order() if self.in_order else placer.best(allocation.traffics())
         addresses = dict(zip(ops, placer.board.address(sites), strict=True))
         apply_patterns(network, AssignSite(addresses))
 
@@ -134,9 +137,9 @@ class Route(ChipPass):
     approximate: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
-        if network.all(RoutesOp) or not (layout := read_layout(network)).census.cores:
+        if network.all(RoutesOp) or not (layout := read_layout(network)).allocation.cores:
             return
-        traffic = layout.census.traffic()
+        traffic = layout.allocation.traffic()
         loads = {
             order: layout.board.link_loads(traffic, layout.sites, order) for order in ("xy", "yx")
         }
@@ -148,12 +151,12 @@ class Route(ChipPass):
         )
 
     def _check_bandwidth(self, network: NetworkOp, layout: Layout, packets: float) -> None:
-        wiring = layout.census.wiring
+        wiring = layout.allocation.wiring
         able = wiring.target.capabilities
         need = link_mbps(able, packets, network.dt.value.data)
         if (limit := able.interconnect_bandwidth_mbps) is None or need <= limit:
             return
-        sent = wiring.rates * layout.census.fan_out
+        sent = wiring.rates * layout.allocation.fan_out
         busiest = max(wiring.populations, key=lambda name: sent[wiring.spans[name]].sum())
         try:
             change_model(
@@ -168,3 +171,30 @@ class Route(ChipPass):
         except NmcError as error:
             error.hint = f"measure the real spike rates with --calibrate; or, {error.hint}"
             raise
+
+
+@dataclass(frozen=True)
+class Schedule(ChipPass):
+    """Record the latency in ticks, and the length of a tick at the expected spike rates.
+
+    On a target without [costs], a tick is taken to last the model's own step.
+    """
+
+    name = "schedule"
+
+    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        if network.all(ScheduleOp):
+            return
+        target, cores = target_of(network), network.all(CoreOp)
+        if target.costs is None and cores and all(op.site is not None for op in cores):
+            grain = target.capabilities.time_resolution_ns
+            tick_ns = math.ceil(network.dt.value.data * 1e9 / grain - 1e-6) * grain
+        elif (layout := read_layout(network)).allocation.cores:
+            rates = layout.allocation.wiring.rates
+            tick_ns = float(CostModel(layout).work(rates[None]).tick_ns[0])
+        else:
+            return
+        rewriter.insert(
+            ScheduleOp(network.latency, min(max(1, math.ceil(tick_ns)), 2**62)),
+            InsertPoint.at_end(network.body.block),
+        )

@@ -5,9 +5,8 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.weights import Matrix, sparse_module
 from .board import Board
-from .census import Census
 from .clustering import metis
-from .layout import slot_kinds
+from .layout import Allocation, slot_kinds
 from .resources import chips_needed
 
 # A chip border counts as this many hops, and a step within a router's block as a fraction of one.
@@ -130,8 +129,8 @@ class Placer:
         return block[_descend(inner, self.points[block], outer, self.site_kinds[block])[slots]]
 
 
-def placer_for(census: Census) -> Placer:
-    wiring, used = census.wiring, [core.kind for core in census.cores]
+def placer_for(allocation: Allocation) -> Placer:
+    wiring, used = allocation.wiring, [core.kind for core in allocation.cores]
     board = Board(wiring.target.mesh, chips_needed(wiring.kinds, used))
     return Placer(board, np.array([wiring.kinds.index(kind) for kind in used]), slot_kinds(wiring))
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from ...dialects.neuron import Conv
 from ...support.diagnostics import NmcError, log
 from .bounds import lower_bound
-from .census import Census
 from .clustering import Clusters
 from .cutting import Plan, by_shape, cut_network, in_order
+from .layout import Allocation
 from .packing import pack
 from .placement import placer_for
 from .resources import largest_first
@@ -26,7 +26,7 @@ _FEW_NEURONS = 2**16
 @dataclass(frozen=True, eq=False)
 class _Candidate:
     tiles: list[Tile]
-    census: Census
+    allocation: Allocation
     score: tuple[bool, float]
 
 
@@ -39,17 +39,17 @@ class _Search:
     def attempt(self, plan: Plan, *, carry: bool) -> list[Tile] | None:
         try:
             tiles = cut_network(self.wiring, plan, carry=carry)
-            census = pack(self.wiring, tiles)
+            allocation = pack(self.wiring, tiles)
         except NmcError as error:
             self.refusal = self.refusal or error
             return None
-        cores = len(census.cores)
+        cores = len(allocation.cores)
         log.info("partition: a cut into %d cores", cores)
         score = (
-            cores > _NEAR_BOUND * lower_bound(census),
-            cores * (census.packets + 1e-12) ** _PACKET_WEIGHT,
+            cores > _NEAR_BOUND * lower_bound(allocation),
+            cores * (allocation.packets + 1e-12) ** _PACKET_WEIGHT,
         )
-        self.found.append(_Candidate(tiles, census, score))
+        self.found.append(_Candidate(tiles, allocation, score))
         return tiles
 
     def best(self, in_order: list[Tile] | None) -> list[Tile]:
@@ -58,17 +58,17 @@ class _Search:
             assert self.refusal is not None
             raise self.refusal
         ranked = sorted(self.found, key=lambda found: found.score)
-        if in_order is None or len(ranked[0].census.cores) == 1:
+        if in_order is None or len(ranked[0].allocation.cores) == 1:
             return ranked[0].tiles
         plain = pack(self.wiring, in_order, best_fit=False)
-        halving = [found for found in ranked if 2 * found.census.packets < plain.packets]
-        within = [found for found in ranked if len(found.census.cores) <= len(plain.cores)]
+        halving = [found for found in ranked if 2 * found.allocation.packets < plain.packets]
+        within = [found for found in ranked if len(found.allocation.cores) <= len(plain.cores)]
         # More cores are taken only where nothing else halves the packets.
         allowed = within if any(found in within for found in halving) else within + halving
         placer = placer_for(plain)
         limit = placer.hops(plain.traffics(), placer.in_order()) * (1 + 1e-9)
         for found in (found for found in ranked if found in allowed):
-            placer, traffics = placer_for(found.census), found.census.traffics()
+            placer, traffics = placer_for(found.allocation), found.allocation.traffics()
             hops = placer.hops(traffics, placer.best(traffics))
             # The floor plan counts only if both are on one chip.
             if all(own <= most for own, most in zip(hops, limit, strict=False)):

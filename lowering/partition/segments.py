@@ -16,7 +16,7 @@ from ...dialects.neuron import NetworkOp, Projection
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
 from ..mapping.activity import MeasureActivity
-from ..mapping.layout import read_census
+from ..mapping.layout import read_allocation
 from ..mapping.passes import Pack, Partition
 from ..mapping.relays import RelayDelays
 from ..mapping.resources import chips_needed
@@ -104,8 +104,8 @@ class SplitSegments(ChipPass):
                 Pack(self.in_order),
             ):
                 step.apply(context, copy)
-        census = read_census(trial)
-        return chips_needed(census.wiring.kinds, [core.kind for core in census.cores])
+        allocation = read_allocation(trial)
+        return chips_needed(allocation.wiring.kinds, [core.kind for core in allocation.cores])
 
 
 @contextmanager

@@ -8,24 +8,21 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
-from ...dialects import nn, ssm
-from ...dialects.device import REASON, LaunchOp, is_step, stages_of
+from ...dialects import ssm
+from ...dialects.device import LaunchOp, is_step, stages_of
 from ...dialects.meta import add_note, calibration_of, module_of
-from ...dialects.neuron.models import OUTPUT
 from ...dialects.neuron.signal import Range
 from ...dialects.ports.tensors import step_ports
-from ...dialects.tensors import Tensors
 from ...targets import target_of
 from ...targets.split import is_split
 from ..neuron.ssm_to_neuron import network_of, why_no_network
 from ..quantise import calibration
-from ..tensor.decompose import decompose
+from ..tensor.decompose import DelayToSlices, decompose
 from ..tensor.fusion import unfuse
-from ..tensor.neurons import neuron_update
-from ..tensor.writing import apply_rules
+from ..tensor.neurons import NeuronsToTensorOps
+from ..tensor.rewriting import rewrite_tensors
 from .placement import Device, Placement, TensorDevice
 from .step_plan import StepPlan
 from .step_writer import Coding, StepWriter
@@ -111,7 +108,7 @@ class _Chip(TensorDevice):
             return
         Rewriter.replace_op(model, function)
         self.model = function
-        apply_rules(module, NeuronsToTensorOps(), DelayToSlices())
+        rewrite_tensors(module, NeuronsToTensorOps(), DelayToSlices())
         decompose(module, ssm.DelayOp)
 
     def left_behind(self) -> list[tuple[str, str]]:
@@ -148,30 +145,3 @@ def _only_wires(function: FuncOp) -> bool:
     """Whether one stage holds the whole model, so that it needs no function around it."""
     names = [op.name for ops in stages_of(function) for op in ops if op.name != "nn.reshape"]
     return names == [LaunchOp.name]
-
-
-class NeuronsToTensorOps(RewritePattern):
-    """Writes neurons as `nn` ops, which keep the reason why they are off the chip."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
-        new = Tensors(rewriter)
-        results = neuron_update(new, op.model, op.params, op.input, op.states)
-        pending = [*results.values()] if REASON in op.attributes else []
-        while pending:
-            if (value := pending.pop()) not in op.operands and isinstance(value.owner, nn.TensorOp):
-                value.owner.attributes[REASON] = op.attributes[REASON]
-                pending += value.owner.operands
-        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
-
-
-class DelayToSlices(RewritePattern):
-    """A delay that is the same for all elements is a slice of the history."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ssm.DelayOp, rewriter: PatternRewriter, /) -> None:
-        if not op.steps.values.ndim:
-            new, shape, steps = Tensors(rewriter), nn.shape_of(op.input), int(op.steps.values)
-            line = new.concat([new.reshape(op.input, (1, *shape)), op.history], 0)
-            delayed = new.reshape(new.slice(line, 0, steps, None), shape)
-            rewriter.replace(op, [], [delayed, new.slice(line, 0, 0, -1)])

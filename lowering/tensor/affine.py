@@ -12,7 +12,7 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.tensors import Tensors
 from .constants import compact
 from .int8 import is_int8
-from .writing import TensorPass
+from .rewriting import TensorPass
 
 
 def _with_constant(op: object) -> tuple[SSAValue, Tensor] | None:

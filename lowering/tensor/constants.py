@@ -13,7 +13,7 @@ from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import can_evaluate, evaluate
-from .writing import TensorPass
+from .rewriting import TensorPass
 
 # A result may be this large, or twice what it is made from. Beyond that, storing it costs more.
 _ALWAYS_STORED = 1 << 22

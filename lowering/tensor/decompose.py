@@ -13,7 +13,7 @@ from ...dialects.nn import shape_of
 from ...dialects.scans import Scans
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import UsageError, suggest
-from .writing import TensorPass, apply_rules
+from .rewriting import TensorPass, rewrite_tensors
 
 
 class DecomposeSoftmax(RewritePattern):
@@ -57,6 +57,18 @@ class DecomposeDelay(RewritePattern):
         places = op.steps.values.astype(np.int64) * size + np.arange(size)
         delayed = new.gather(new.reshape(line, (-1,)), places.reshape(shape))
         rewriter.replace(op, [], [delayed, new.slice(line, 0, 0, -1)])
+
+
+class DelayToSlices(RewritePattern):
+    """A delay that is the same for all elements is a slice of the history."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.DelayOp, rewriter: PatternRewriter, /) -> None:
+        if not op.steps.values.ndim:
+            new, shape, steps = Tensors(rewriter), shape_of(op.input), int(op.steps.values)
+            line = new.concat([new.reshape(op.input, (1, *shape)), op.history], 0)
+            delayed = new.reshape(new.slice(line, 0, steps, None), shape)
+            rewriter.replace(op, [], [delayed, new.slice(line, 0, 0, -1)])
 
 
 class DecomposeScan(RewritePattern):
@@ -112,7 +124,7 @@ _PATTERNS = {
 
 
 def decompose(module: ModuleOp, *kinds: type[Operation]) -> None:
-    apply_rules(module, *(_PATTERNS[kind.name] for kind in kinds))
+    rewrite_tensors(module, *(_PATTERNS[kind.name] for kind in kinds))
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,11 @@ from ...dialects.nn import shape_of
 from ...dialects.tensors import Tensors, Value
 from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError
-from .writing import TensorPass
+from .rewriting import TensorPass
 
 _Complex: TypeAlias = tuple[Value, Value]
 # Below this size, exp(z) - 1 loses digits in f32, and this many terms of its series do not.
 _SMALL, _TERMS = 0.5, 8
-
-
-def _times(new: Tensors, x: _Complex, y: _Complex) -> _Complex:
-    real = new.sub(new.mul(x[0], y[0]), new.mul(x[1], y[1]))
-    return real, new.add(new.mul(x[0], y[1]), new.mul(x[1], y[0]))
 
 
 def _norm(new: Tensors, z: _Complex) -> SSAValue:
@@ -38,10 +33,10 @@ def _hold(new: Tensors, z: _Complex) -> tuple[_Complex, _Complex]:
     """`exp(z)` and `(exp(z) - 1) / z`."""
     size = new.apply("exp", z[0])
     power = new.mul(size, new.apply("cos", z[1])), new.mul(size, new.apply("sin", z[1]))
-    exact = _times(new, (new.sub(power[0], 1.0), power[1]), _inverse(new, z))
+    exact = new.complex_mul((new.sub(power[0], 1.0), power[1]), _inverse(new, z))
     series: _Complex = 1.0, 0.0
     for term in range(_TERMS, 1, -1):
-        real, imaginary = _times(new, series, z)
+        real, imaginary = new.complex_mul(series, z)
         series = new.add(new.div(real, term), 1.0), new.div(imaginary, term)
     large = new.apply("greater", _norm(new, z), _SMALL**2)
     real, imaginary = (new.apply("select", large, exact[k], series[k]) for k in (0, 1))
@@ -50,7 +45,7 @@ def _hold(new: Tensors, z: _Complex) -> tuple[_Complex, _Complex]:
 
 def _bilinear(new: Tensors, z: _Complex) -> tuple[_Complex, _Complex]:
     back = _inverse(new, (new.sub(1.0, new.mul(z[0], 0.5)), new.mul(z[1], -0.5)))
-    return _times(new, (new.add(new.mul(z[0], 0.5), 1.0), new.mul(z[1], 0.5)), back), back
+    return new.complex_mul((new.add(new.mul(z[0], 0.5), 1.0), new.mul(z[1], 0.5)), back), back
 
 
 class DiscretiseConstants(RewritePattern):
@@ -87,7 +82,7 @@ class DiscretiseAtRunTime(RewritePattern):
             return new.slice(value, 3, 0, 1), new.slice(value, 3, 1, 2) if paired else 0.0
 
         a, gain = (_hold if op.method.data == "zoh" else _bilinear)(new, parts(op.a))
-        results = a, _times(new, gain, parts(op.b))
+        results = a, new.complex_mul(gain, parts(op.b))
         rewriter.replace(
             op,
             [],

@@ -13,7 +13,7 @@ from ...dialects import nn
 from ...dialects.arrays import Array
 from ...dialects.tensors import Tensors
 from ..rewriting import Pass, apply_patterns
-from .writing import apply_rules
+from .rewriting import rewrite_tensors
 
 PLACE = "npu.place"
 """Where an op is to run. Only ops of the same place are fused."""
@@ -103,7 +103,7 @@ class FuseElementwise(Pass):
     name = "fuse-elementwise"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_rules(op, Unfuse())
+        rewrite_tensors(op, Unfuse())
         if groups := _groups(op):
             apply_patterns(op, FuseGroup(groups))
-            apply_rules(op)
+            rewrite_tensors(op)

@@ -6,10 +6,13 @@ import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.utils.hints import isa
 
-from ...dialects import neuron, nn
+from ...dialects import neuron, nn, ssm
 from ...dialects.arrays import Array, Tensor
+from ...dialects.device import REASON
+from ...dialects.neuron.models import OUTPUT
 from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
 from ...interpreter.arithmetic import function_of
@@ -42,7 +45,7 @@ FOR_A_CHIP = "export the model as it was before it was lowered for a chip"
 
 
 def _scalar_op(new: Tensors, op: Operation, x: Sequence[SSAValue]) -> SSAValue:
-    """Truth values and counts are whole numbers in f32."""
+    """Truth values and counts are integers in f32."""
     match op:
         case arith.ConstantOp() if isa(op.value, FloatAttr | IntegerAttr):
             return new.value(float(function_of(op)()))
@@ -82,6 +85,21 @@ def neuron_update(
     for op in step.block.ops:
         values[op.results[0]] = _scalar_op(new, op, [values[value] for value in op.operands])
     return {key: new.broadcast(values[value], shape) for key, value in step.results.items()}
+
+
+class NeuronsToTensorOps(RewritePattern):
+    """Writes neurons as `nn` ops, which keep any reason why they are off a chip."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        results = neuron_update(new, op.model, op.params, op.input, op.states)
+        pending = [*results.values()] if REASON in op.attributes else []
+        while pending:
+            if (value := pending.pop()) not in op.operands and isinstance(value.owner, nn.TensorOp):
+                value.owner.attributes[REASON] = op.attributes[REASON]
+                pending += value.owner.operands
+        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
 
 
 def _gathered(new: Tensors, weights: neuron.Sparse, values: Tensor, x: SSAValue) -> SSAValue:

@@ -67,11 +67,7 @@ def _turned(new: Tensors, pairs: SSAValue, real: SSAValue, imaginary: SSAValue) 
     """Adjacent elements as complex numbers, times others whose parts have a last axis of 1."""
     shape = shape_of(pairs)
     pairs = new.reshape(pairs, (*shape[:-1], -1, 2))
-    x, y = new.slice(pairs, -1, 0, 1), new.slice(pairs, -1, 1, 2)
-    parts = (
-        new.sub(new.mul(real, x), new.mul(imaginary, y)),
-        new.add(new.mul(real, y), new.mul(imaginary, x)),
-    )
+    parts = new.complex_mul((real, imaginary), [new.slice(pairs, -1, k, k + 1) for k in (0, 1)])
     return new.reshape(new.concat(parts, -1), shape)
 
 

@@ -20,7 +20,7 @@ from ...dialects.syntax import dictionary
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass, apply_patterns
-from .writing import apply_rules
+from .rewriting import rewrite_tensors
 
 
 def one_step(model: FuncOp) -> FuncOp:
@@ -39,7 +39,7 @@ def one_step(model: FuncOp) -> FuncOp:
     results = [*outputs, *(copies[value] for value in recur.next_states)]
     function = function_from(model.sym_name.data, block, results)
     function.location = model.location
-    apply_rules(ModuleOp([function]), *TENSOR_PATTERNS)
+    rewrite_tensors(ModuleOp([function]), *TENSOR_PATTERNS)
     function.detach()
     return function
 
@@ -151,4 +151,4 @@ class FixSteps(Pass):
         if any(isinstance(model, FuncOp) and ssm.has_recur(model) for model in op.ops):
             apply_patterns(op, TakeStepsAtOnce(self.steps))
             apply_patterns(op, CutSamples(self.steps))
-        apply_rules(op, *TENSOR_PATTERNS)
+        rewrite_tensors(op, *TENSOR_PATTERNS)

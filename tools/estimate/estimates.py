@@ -20,7 +20,7 @@ from ...dialects.neuron import Population
 from ...dialects.verifier import verify
 from ...driver import api
 from ...driver.manifest import manifest_of
-from ...lowering.mapping.layout import read_census
+from ...lowering.mapping.layout import read_allocation
 from ...lowering.mapping.resources import AXONS_OUT, RESOURCES
 from ...support.diagnostics import NmcError, UsageError
 
@@ -142,16 +142,16 @@ def _from_mapping(
         if not network.all(CoreOp):
             layers += [Layer(op.symbol, op.size, 0, None) for op in network.all(Population)]
             continue
-        census = read_census(network)
-        wiring = census.wiring
+        allocation = read_allocation(network)
+        wiring = allocation.wiring
         shares = {name: np.zeros(len(RESOURCES)) for name in wiring.populations}
-        for core in census.cores:
+        for core in allocation.cores:
             for tile in core.tiles:
                 taken = tile.usage.copy()
-                taken[AXONS_OUT] = census.fan_out[wiring.indices(tile)].sum()
+                taken[AXONS_OUT] = allocation.fan_out[wiring.indices(tile)].sum()
                 shares[tile.population] += taken / core.kind.capacity
         layers += [_layer(k, op.size, shares[k].tolist()) for k, op in wiring.populations.items()]
-        stages.append((census.usage / census.capacity).sum(axis=0).tolist())
+        stages.append((allocation.usage / allocation.capacity).sum(axis=0).tolist())
     totals, fullest = manifest["resources"], max(stages, key=max, default=None)
     usage = usage or Usage("", "it takes no cores")
     return Estimate(

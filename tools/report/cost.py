@@ -26,9 +26,9 @@ def cost_sections(
     if x is None or target_of(module).costs is None:
         return _expected(module, layouts)
     cost = backend.inference_cost(module, x)
-    latencies = {k: layout.census.wiring.network.latency for k, layout in layouts.items()}
+    latencies = {k: layout.allocation.wiring.network.latency for k, layout in layouts.items()}
     shared = (cost.ticks - sum(latencies.values())) // len(layouts)
-    runs = {k: launch_around(layout.census.wiring.network) for k, layout in layouts.items()}
+    runs = {k: launch_around(layout.allocation.wiring.network) for k, layout in layouts.items()}
     steps = {k: op.leading[-1] if op and op.leading else shared for k, op in runs.items()}
     loads = {k: np.zeros((len(DIRECTIONS), *each.board.shape)) for k, each in layouts.items()}
     for link in cost.links:
@@ -52,7 +52,7 @@ def _expected(module: ModuleOp, layouts: Mapping[int, Layout]) -> list[Markup]:
     target, cost = target_of(module), step_cost(layouts.values())
     loads, energy = dict(zip(layouts, cost.link_packets, strict=True)), cost.energy_by_event_j
     basis = f"at an assumed rate of {target.capabilities.default_spike_rate_hz:g} Hz"
-    if any(layout.census.wiring.network.all(ActivityOp) for layout in layouts.values()):
+    if any(layout.allocation.wiring.network.all(ActivityOp) for layout in layouts.values()):
         basis = "at the rates of the calibration data"
     parts = [tag("p", f"{target.name} has no [costs], so energy and time are unknown.")]
     if target.costs is not None:

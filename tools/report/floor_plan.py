@@ -26,7 +26,7 @@ def _shade(share: float) -> str:
 
 
 def _shares(layout: Layout) -> Tensor:
-    return layout.census.usage / layout.census.capacity
+    return layout.allocation.usage / layout.allocation.capacity
 
 
 def _by_stage(parts: Mapping[int, Markup]) -> Iterator[Markup]:
@@ -35,7 +35,7 @@ def _by_stage(parts: Mapping[int, Markup]) -> Iterator[Markup]:
 
 
 def _layers(layout: Layout, core: int) -> str:
-    tiles = layout.census.cores[core].tiles
+    tiles = layout.allocation.cores[core].tiles
     shown = [f"{printable(t.population, 40)} ({t.neurons.size:,})" for t in tiles[:_MOST_LAYERS]]
     return ", ".join(
         shown + ([f"{len(tiles) - len(shown)} more"] if len(tiles) > len(shown) else [])
@@ -75,9 +75,9 @@ def _chips(layout: Layout, is_detailed: bool) -> Markup:
     cores: list[list[Markup]] = [[] for _ in range(board.chips)]
     for core, address in enumerate(board.address(layout.sites).tolist()):
         x, y = spots[layout.sites[core] % mesh.cores]
-        worst, census = int(shares[core].argmax()), layout.census
+        worst, allocation = int(shares[core].argmax()), layout.allocation
         lines = [
-            f"{_NAMES[k]}: {census.usage[core, k]:,.0f} ({shares[core, k]:.0%})"
+            f"{_NAMES[k]}: {allocation.usage[core, k]:,.0f} ({shares[core, k]:.0%})"
             for k in (range(len(_NAMES)) if is_detailed else [worst])
         ]
         cores[int(address[0])].append(
@@ -110,7 +110,7 @@ def binding_section(layouts: Mapping[int, Layout]) -> Markup:
 
 
 def _binding(layout: Layout) -> Markup:
-    shares, usage = _shares(layout), layout.census.usage
+    shares, usage = _shares(layout), layout.allocation.usage
     worst: list[int] = shares.argmax(axis=1).tolist()
     addresses = layout.board.address(layout.sites).tolist()
     bound = Counter(worst)

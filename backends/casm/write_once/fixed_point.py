@@ -52,7 +52,7 @@ class Fixed(NamedTuple):
         return Fixed(clamped(self.value, low, high), limits, self.fraction)
 
 
-def whole_numbers(values: Tensor, bits: int, finest: int = 40) -> tuple[Tensor, int]:
+def to_fixed_point(values: Tensor, bits: int, finest: int = 40) -> tuple[Tensor, int]:
     """A constant in at most `bits`, and its fraction: the least that is exact, if one is."""
     exact = values.astype(np.float64)
     if not (peak := float(np.abs(exact).max())) < 2**31:

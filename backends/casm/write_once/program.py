@@ -80,8 +80,8 @@ def install(
     step.finish()
     main = Code([("count", INDEX), *((name, CELLS) for name in SEGMENTS)], 1)
     count, *segments = main.arguments
-    with main.loop(0, count) as turn:
-        main.builder.insert(func.CallOp(_STEP, [x.value for x in (turn, *segments)], []))
+    with main.loop(0, count) as iteration:
+        main.builder.insert(func.CallOp(_STEP, [x.value for x in (iteration, *segments)], []))
     cells = {"history": step.history, "state": step.used["state"], "scratch": step.used["scratch"]}
     clipped = {"clipped": step.clipped} if step.clipped else {}
     ops = [

@@ -56,7 +56,7 @@ class Area:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Whole numbers within `limits`, each of which stands for itself times 2^-fraction."""
+    """Integers within `limits`, each of which stands for itself times 2^-fraction."""
 
     area: Area
     places: Tensor
@@ -128,7 +128,7 @@ class Step(Code):
         return replace(state, area=self._past[delay - 1])
 
     def stored(self, values: Tensor, fraction: int = 0) -> View:
-        """Whole numbers that are known at compile time."""
+        """Integers that are known at compile time."""
         limits, same = (int(values.min()), int(values.max())), values.min() == values.max()
         table = self.table("numbers", (values.flat[:1] if same else values).astype(np.int64))
         places = np.arange(values.size).reshape(values.shape) * (not same)
@@ -148,13 +148,13 @@ class Step(Code):
         return self.copy(view) if len(view.strides) > 1 else view
 
     def repeat(self, count: int, body: Callable[[Scalar], View]) -> View:
-        """A loop whose every turn has scratch cells of its own. Stacks what the turns give."""
+        """A loop whose every iteration has scratch cells of its own. Stacks their results."""
         if count == 1:
             return (only := body(self.index(0))).moved(only.places[None])
         outer, first, size = self.areas["scratch"], self.used["scratch"], self.index(0)
-        with self.loop(0, count) as turn:
-            inner = self.areas["scratch"] = Area(outer.memory, outer.base + turn * size)
-            given = body(turn)
+        with self.loop(0, count) as iteration:
+            inner = self.areas["scratch"] = Area(outer.memory, outer.base + iteration * size)
+            given = body(iteration)
             given = given if given.area is inner else self.copy(given)
         _settle(size, each := self.used["scratch"] - first)
         self.areas["scratch"], self.used["scratch"] = outer, first + count * each

@@ -23,7 +23,7 @@ from ....interpreter.evaluation import known_value
 from ....lowering.loops.tuned import loop_choices
 from ....lowering.tensor.recurrence import Scan, step_of
 from ....support.diagnostics import NmcError
-from .fixed_point import WORD, Arithmetic, Fixed, whole_numbers
+from .fixed_point import WORD, Arithmetic, Fixed, to_fixed_point
 from .program import coding, located, replace_model
 from .step import Step, View, bounded, check_size
 from .synapses import product, sum_limits
@@ -46,7 +46,7 @@ class _Model:
         if value in self.views:
             return self.views[value]
         finest = 40 if factor else self.fraction
-        return self.step.stored(*whole_numbers(self._constant(value), _FACTOR_BITS, finest))
+        return self.step.stored(*to_fixed_point(self._constant(value), _FACTOR_BITS, finest))
 
     def _constant(self, value: SSAValue) -> Tensor:
         if value in self.views or (known := known_value(value)) is None:
@@ -103,7 +103,7 @@ class _Model:
 
     def _product(self, x: View, weights: Weights) -> View:
         """Over as many rows as `x` holds."""
-        values, fraction = whole_numbers(weights.values, _WEIGHT_BITS)
+        values, fraction = to_fixed_point(weights.values, _WEIGHT_BITS)
         while sum_limits(weights.with_values(values), x.limits)[1] >= 2**62:
             if not fraction:
                 raise NmcError("these sums could exceed 64 bits")
@@ -133,7 +133,9 @@ class _Model:
     def _result(self, op: Operation) -> View:
         if isinstance(op, nn.DivOp) and op.rhs not in self.views:
             with np.errstate(divide="ignore"):
-                inverse = whole_numbers(1 / self._constant(op.rhs).astype(np.float64), _FACTOR_BITS)
+                inverse = to_fixed_point(
+                    1 / self._constant(op.rhs).astype(np.float64), _FACTOR_BITS
+                )
             return self._map("mul", self.view(op.lhs), self.step.stored(*inverse))
         if isinstance(op, nn.ElementwiseOp):
             operands = [self.view(x, factor=isinstance(op, nn.MulOp)) for x in op.operands]
@@ -188,7 +190,7 @@ class _Model:
         states = step.new((count + 1, *shape_of(op.initial)), WORD, self.fraction)
         self.assign(states.moved(states.places[0]), self.view(op.initial))
 
-        def turn(at: Scalar) -> View:
+        def iteration(at: Scalar) -> View:
             for argument, view in zip(body.args, (*series, states), strict=True):
                 self.views[argument] = (row := view.row(at)).moved(
                     row.places.reshape(shape_of(argument))
@@ -197,7 +199,7 @@ class _Model:
             self.assign(states.row(at + 1), self.view(following))
             return self.view(y)
 
-        outputs = step.repeat(count, turn)
+        outputs = step.repeat(count, iteration)
         body.drop_all_references()
         places = np.moveaxis(outputs.places.squeeze(axis + 1), 0, axis)
         return [outputs.moved(places), states.moved(states.places[-1])]

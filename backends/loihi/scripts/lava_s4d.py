@@ -19,7 +19,7 @@ def _rounded(values: np.ndarray, shift: int, bits: int, added: np.ndarray | int 
 @requires(CPU)
 @tag("fixed_pt")
 class FixedS4d(PyLoihiProcessModel):
-    """Doubles hold these whole numbers and their 40-bit products exactly."""
+    """Doubles hold these integers and their 40-bit products exactly."""
 
     a_in = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
     s_out = LavaPyType(PyOutPort.VEC_DENSE, np.int32, precision=24)

@@ -1,6 +1,6 @@
 """Replacing `xbar.synapses` by what its drawn devices compute.
 
-Currents are whole numbers of a small unit, so that both engines give every ADC the same code.
+Currents are integers of a small unit, so that both engines give every ADC the same code.
 """
 
 import math
@@ -68,7 +68,7 @@ def _channels(devices: xbar.Devices, contents: DictionaryAttr, inputs: int) -> _
     return _Channels(scipy.vstack(weights), scipy.vstack(variances), *map(np.concatenate, lists))
 
 
-def _whole(matrix: Matrix, like: Weights) -> Weights:
+def _integers(matrix: Matrix, like: Weights) -> Weights:
     """[ADCs, inputs], applied at each of the positions of `like`."""
     matrix = matrix.tocsr().rint().astype(np.int32)
     if isinstance(like, Conv):
@@ -97,7 +97,7 @@ def _expanded(op: xbar.SynapsesOp, network: NetworkOp) -> Sequence[Operation]:
     steps = (channels.steps * per_level).repeat(positions)
     adc = population("adc", size, xbar.Adc(IntAttr(devices.adc_bits)), step=steps)
     ops.append(
-        ProjectionOp(op.pre, adc, _whole(channels.weights * per_level, op.weights), op.delay)
+        ProjectionOp(op.pre, adc, _integers(channels.weights * per_level, op.weights), op.delay)
     )
     if devices.read_noise:
         assert source.signal.range is not None
@@ -109,7 +109,9 @@ def _expanded(op: xbar.SynapsesOp, network: NetworkOp) -> Sequence[Operation]:
         gain = max(1, math.ceil(math.sqrt(most / 2**30)))
         keys = noise.keys(size, devices.seed, READING, devices.first)
         reads = population("noise", size, xbar.ReadNoise(), gain=gain, key=keys)
-        ops.append(ProjectionOp(squares, reads, _whole(variances / gain**2, op.weights), op.delay))
+        ops.append(
+            ProjectionOp(squares, reads, _integers(variances / gain**2, op.weights), op.delay)
+        )
         ops.append(ProjectionOp(reads, adc, _identity(size)))
     targets = (channels.outputs[:, None] * positions + np.arange(positions)).ravel()
     sums = sparse_module().csr_array(

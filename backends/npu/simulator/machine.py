@@ -12,14 +12,59 @@ from xdsl.utils.exceptions import VerifyException
 from ....dialects import nn, npu
 from ....dialects.arrays import Tensor
 from ....dialects.npu import ACCUMULATOR, DRAM, SCRATCHPAD
+from ....interpreter import kernels
 from ....interpreter.execution.executable import Function
 from ....support.diagnostics import NmcError
 from ....targets import npu_of
 from .. import timing as timing
-from . import units
 from .clock import ARRAY, LOAD, STORE, VECTOR, Clock
 from .memory import Allocations, Fault, View, check_written, whole
 from .stream import Stream
+
+
+def write(destination: Tensor, values: Tensor) -> None:
+    if destination.dtype.kind == "i" and values.dtype != destination.dtype:
+        limits = np.iinfo(destination.dtype)
+        fits = (values >= limits.min) & (values <= limits.max) & (values == np.rint(values))
+        if not np.all(fits):
+            raise Fault(f"overflow: {np.extract(~fits, values)[0]:g} does not fit {limits.dtype}")
+    destination[...] = values
+
+
+def copy(source: Tensor, destination: Tensor) -> None:
+    destination[...] = source
+
+
+def fill(value: str, destination: Tensor) -> None:
+    lowest = np.iinfo(destination.dtype).min if destination.dtype.kind == "i" else -np.inf
+    destination[...] = 0 if value == "zero" else lowest
+
+
+def matmul(accumulate: bool, lhs: Tensor, rhs: Tensor, destination: Tensor) -> None:
+    # Doubles hold any sum of int8 products exactly, and multiply far faster than integers.
+    kind = np.float64 if destination.dtype.kind == "i" else np.float32
+    right = rhs.astype(kind).reshape(-1, rhs.shape[-1])
+    product = (lhs.astype(kind, "C").reshape(-1, len(right)) @ right).reshape(destination.shape)
+    write(destination, product + destination if accumulate else product)
+
+
+def vector(steps: Sequence[npu.Step], *views: Tensor) -> None:
+    values = [source.astype(np.float32, copy=False) for source in views[:-1]]
+    for name, operands in steps:
+        given = [values[x] if isinstance(x, int) else np.array(x, np.float32) for x in operands]
+        values.append(np.asarray(kernels.KERNELS[f"nn.{name}"](*given), np.float32))
+    write(views[-1], values[-1])
+
+
+def reduce(kind: str, *views: Tensor) -> None:
+    *sources, destination = views
+    axes = tuple(range(destination.ndim, sources[0].ndim))
+    if kind == "max":
+        write(destination, np.asarray(sources[0].max(axes)))
+    else:
+        write(
+            destination, kernels.dot(sources[0], sources[1] if sources[1:] else np.ones(()), axes)
+        )
 
 
 class Simulator:
@@ -81,7 +126,7 @@ class Simulator:
 
     def _do_input(self, index: int, given: Any) -> None:
         def upload(destination: Tensor) -> None:
-            units.write(destination, self._given[index])
+            write(destination, self._given[index])
 
         self._act(upload, [], self._port(index, given, [*map(nn.shape_of, self._op.launch.inputs)]))
 
@@ -99,12 +144,12 @@ class Simulator:
     def _do_constant(self, index: int, given: Any) -> None:
         arrays = [array.values for array in self._stream.constants]
         view = self._port(index, given, [values.shape for values in arrays])
-        self._act(partial(units.write, values=arrays[index]), [], view)
+        self._act(partial(write, values=arrays[index]), [], view)
 
     def _transfer(self, unit: str, source: View, destination: View) -> None:
         if (source.shape, source.buffer.element) != (destination.shape, destination.buffer.element):
             raise Fault("expected a source and a destination of one shape and type")
-        self._act(units.copy, [source], destination)
+        self._act(copy, [source], destination)
         far, machine = source if unit == LOAD else destination, self._machine
         cycles = timing.transfer_cycles(machine, far.shape, far.strides, far.itemsize)
         self._clock.run(
@@ -122,7 +167,7 @@ class Simulator:
     def _do_fill(self, value: str, given: Any) -> None:
         if value not in ("zero", "lowest"):
             raise Fault(f"there is no fill '{value}'")
-        self._act(partial(units.fill, value), [], view := self._memory.view(given, SCRATCHPAD))
+        self._act(partial(fill, value), [], view := self._memory.view(given, SCRATCHPAD))
         self._clock.run(LOAD, [], view, timing.fill_cycles(self._machine, view.size), 0, 0)
 
     def _do_matmul(self, dataflow: str, left: Any, right: Any, to: Any, accumulate: bool) -> None:
@@ -136,7 +181,7 @@ class Simulator:
             raise Fault(f"the array has no {dataflow} product of {types}")
         if accumulate:
             check_written(sums)
-        self._act(partial(units.matmul, accumulate), [lhs, rhs], sums)
+        self._act(partial(matmul, accumulate), [lhs, rhs], sums)
         cycles = timing.array_cycles(
             machine, dataflow, math.prod(rows), rhs.size // columns, columns
         )
@@ -159,7 +204,7 @@ class Simulator:
             raise Fault(f"the vector unit has no {min(missing)}")
         if nn.broadcast_shape(write.shape, *(view.shape for view in reads)) != write.shape:
             raise Fault(f"the sources do not broadcast to {list(write.shape)}")
-        self._act(partial(units.vector, steps), reads, write)
+        self._act(partial(vector, steps), reads, write)
         self._run_vector(reads, write, write.size, timing.formula_cost(self._machine, names))
 
     def _do_reduce(self, kind: str, sources: Any, to: Any) -> None:
@@ -172,7 +217,7 @@ class Simulator:
             or ranks != {len(shape)}
         ):
             raise Fault(f"the {kind} of {list(shape)} does not give {list(write.shape)}")
-        self._act(partial(units.reduce, kind), reads, write)
+        self._act(partial(reduce, kind), reads, write)
         self._run_vector(reads, write, math.prod(shape), 1)
 
     @np.errstate(all="ignore")

@@ -37,7 +37,7 @@ def _decay(tau):
 def _synapses(syn_decay):
     """The time constant, and the share of an input that the current takes up."""
     steps = np.maximum(1, np.rint(-np.log(np.maximum(syn_decay, 1e-5)) * ONE))
-    # At a whole number of steps, the share of a slow synapse would pass 1 and wrap round.
+    # At an integer of steps, the share of a slow synapse would pass 1 and wrap round.
     tau = _held(ONE / (steps + 0.1))
     return tau, tau * (1 - _decay(tau))
 

@@ -12,7 +12,7 @@ from xdsl.utils.hints import isa
 from ...support.diagnostics import NmcError
 from ..arrays import Shape, Tensor
 from ..meta import from_attribute, to_attribute
-from .base import integer_type
+from ..tosa import integer_type
 
 CODINGS = "nmc.codings"
 

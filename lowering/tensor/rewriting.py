@@ -18,7 +18,7 @@ class _RemoveUnusedTensors(RemoveUnusedOperations):
             super().match_and_rewrite(op, rewriter)
 
 
-def apply_rules(module: ModuleOp, *patterns: RewritePattern) -> None:
+def rewrite_tensors(module: ModuleOp, *patterns: RewritePattern) -> None:
     """Rewrite until no pattern applies, and drop the tensors that are left unused."""
     apply_patterns(module, _RemoveUnusedTensors(), *patterns, repeat=True)
 
@@ -28,4 +28,4 @@ class TensorPass(PatternPass, ABC):
     """A pass that applies its patterns until none matches, and drops unused tensors."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_rules(op, *self.patterns(op))
+        rewrite_tensors(op, *self.patterns(op))
