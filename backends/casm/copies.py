@@ -57,6 +57,7 @@ class DestructSsa(PatternPass):
     """
 
     name = "casm-destruct-ssa"
+    needs = ("casm",)
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [CopyArguments()]

@@ -76,6 +76,8 @@ def _integer_parameters(op: Population) -> dict[str, Array]:
 
 
 class ToFixedNeuron(RewritePattern):
+    """Gives a population of LIF neurons, or a clock, the model `#casm.neuron`."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
         if isinstance(old := op.model, Lif):

@@ -381,6 +381,7 @@ class AllocateSlots(Pass):
     """
 
     name = "casm-allocate-slots"
+    needs = ("casm",)
     coalesce: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

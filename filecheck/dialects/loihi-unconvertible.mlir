@@ -80,3 +80,11 @@ neuron.network @net dt 1.0 {
   // expected-error @+1 {{expected spikes or counts of 24 bits, found real<2>}}
   neuron.input @x : real<2>
 }
+
+// -----
+
+neuron.network @net dt 0.001 {
+  neuron.input @x : spikes<2>
+  // expected-error @+1 {{the chip has no neuron.softmax}}
+  neuron.softmax @p : real<2> = @x
+}

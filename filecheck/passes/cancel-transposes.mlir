@@ -59,3 +59,16 @@ func.func @outer(%x: tensor<1x1x3xi8>) -> tensor<1x3x3xi32> {
   %y = "tosa.matmul"(%t, %x, %z, %z) : (tensor<1x3x1xi8>, tensor<1x1x3xi8>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x3x3xi32>
   func.return %y : tensor<1x3x3xi32>
 }
+
+// Two reshapes are one.
+// CHECK:      func.func @twice
+// CHECK-NEXT: "tosa.const_shape"
+// CHECK-NEXT: "tosa.reshape"(%x, {{.*}} -> tensor<3x2xi8>
+// CHECK-NEXT: func.return
+func.func @twice(%x: tensor<6xi8>) -> tensor<3x2xi8> {
+  %wide = "tosa.const_shape"() <{values = dense<[2, 3]> : tensor<2xindex>}> : () -> !tosa.shape<2>
+  %tall = "tosa.const_shape"() <{values = dense<[3, 2]> : tensor<2xindex>}> : () -> !tosa.shape<2>
+  %a = "tosa.reshape"(%x, %wide) : (tensor<6xi8>, !tosa.shape<2>) -> tensor<2x3xi8>
+  %y = "tosa.reshape"(%a, %tall) : (tensor<2x3xi8>, !tosa.shape<2>) -> tensor<3x2xi8>
+  func.return %y : tensor<3x2xi8>
+}

@@ -1,4 +1,7 @@
 // RUN: nmc-opt %s --casm-peepholes | filecheck %s
+// RUN: not nmc-opt %S/convert-to-casm.mlir --casm-peepholes 2>&1 | filecheck %s --check-prefix EARLY
+
+// EARLY: hint: run --convert-to-casm first
 
 // CHECK-LABEL: @constants
 // CHECK-NEXT: %[[C:.*]] = casm.constant -3

@@ -22,3 +22,14 @@ func.func @halve(%n: i32) -> i32 {
 // CHECK:     arith.cmpi eq
 // CHECK:     cf.cond_br %{{.*}}, ^done(%c1 : i32)
 // CHECK-NOT: cf.switch
+
+// Both ways into one block are told apart.
+// CHECK:      func.func @either
+// CHECK-NEXT:   cf.cond_br %c, ^done(%a : i32), ^[[OTHER:.*]]
+// CHECK-NEXT: ^[[OTHER]]:
+// CHECK-NEXT:   cf.br ^done(%b : i32)
+func.func @either(%c: i1, %a: i32, %b: i32) -> i32 {
+  cf.cond_br %c, ^done(%a : i32), ^done(%b : i32)
+^done(%result: i32):
+  func.return %result : i32
+}

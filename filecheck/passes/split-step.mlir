@@ -1,5 +1,5 @@
-// RUN: nmc-opt %s --target loihi2 --split-step | nmc-opt - --elide-weights | filecheck %s
-// RUN: not nmc-opt %s --target loihi2+npu --split-step 2>&1 | filecheck %s --check-prefix REAL
+// RUN: nmc-opt %s --split-input-file --target loihi2 --split-step | nmc-opt - --split-input-file --elide-weights | filecheck %s
+// RUN: not nmc-opt %s --split-input-file --target loihi2+npu --split-step 2>&1 | filecheck %s --check-prefix REAL
 
 func.func @m(%0: tensor<?x?x2xf32> {nmc.name = "x"}) -> (tensor<?x?x1xf32> {nmc.name = "y"}) {
   %1 = ssm.recur %0 dt 0.001 -> tensor<?x?x1xf32> {
@@ -26,3 +26,20 @@ func.func @m(%0: tensor<?x?x2xf32> {nmc.name = "x"}) -> (tensor<?x?x1xf32> {nmc.
 // CHECK: [[V:%[0-9]+]] = nn.add {{.*}}reason = "updates 'y', which gives real numbers
 // CHECK-NEXT: func.return [[V]], [[V]]
 // REAL: error: NEEDS_CALIBRATION: 'a' reads real numbers
+
+// -----
+
+// A delay on the host is a slice of its history.
+// CHECK:      func.func @late
+// CHECK:      [[LINE:%\w+]] = nn.concat
+// CHECK-NEXT: nn.slice [[LINE]] axis 0 start 2 count 1
+func.func @late(%xs: tensor<?x?x1xf32>) -> tensor<?x?x1xf32> {
+  %ys = ssm.recur %xs dt 0.001 -> tensor<?x?x1xf32> {
+  ^step(%x: tensor<1xf32>, %v: tensor<1xf32>, %past: tensor<2x1xf32>):
+    %spikes, %next = ssm.neurons "a" %x, %v = #neuron.lif<reset zero> with(threshold = 1.0)
+    %real = nn.tanh %spikes : tensor<1xf32>
+    %y, %history = ssm.delay %real, %past steps 2
+    ssm.yield %y, %next, %history
+  }
+  func.return %ys : tensor<?x?x1xf32>
+}

@@ -18,6 +18,8 @@ from ..rewriting import PatternPass
 
 @dataclass
 class RecordActivity(RewritePattern):
+    """Adds a `core.activity` to a network for each source whose rates were measured."""
+
     rates: Mapping[Source, Tensor]
 
     @op_type_rewrite_pattern

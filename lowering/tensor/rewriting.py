@@ -13,6 +13,8 @@ from ..rewriting import PatternPass, apply_patterns
 
 
 class _RemoveUnusedTensors(RemoveUnusedOperations):
+    """xDSL's pattern, kept from the ops of scalar programs and of chips."""
+
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if op.dialect_name() in ("nn", "ssm"):
             super().match_and_rewrite(op, rewriter)
