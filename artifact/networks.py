@@ -65,7 +65,7 @@ def save_chip(
     save_document(path, describe(network), version)
     save_document(folder / NETWORK, describe_network(network, neurons=neurons))
     if scripts:
-        copy_scripts(folder, *scripts, SCRIPTS / "chip_ports.py", SCRIPTS / "stage_files.py")
+        copy_scripts(folder, *scripts, SCRIPTS / "chip_ports.py")
 
 
 def load_chip(

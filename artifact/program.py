@@ -150,7 +150,7 @@ def write(
     }
     devices = [name for name, op in launches.items() if op.device.data != HOST]
     if all((folder / name / "run.py").exists() for name in devices):
-        own = ["run.py", "stage_files.py", *["host_stage.py"] * (len(devices) < len(launches))]
+        own = ["run.py", *["host_stage.py"] * (len(devices) < len(launches))]
         copy_scripts(folder, *(SCRIPTS / name for name in own), Path(kernels.__file__))
     return entries
 

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.arrays import Array
+from ..interpreter.execution import inputs
 from ..support.diagnostics import NmcError
 from ..support.numpy_files import read_arrays, write_npy
 from ..support.reading import decode, reading
@@ -82,8 +83,13 @@ def load_document(path: Path, newest: int = FORMAT_VERSION) -> dict[str, Any]:
 
 
 def copy_scripts(folder: Path, *scripts: Path, **renamed: Path) -> None:
-    """Each of `renamed` is written under its keyword, as a Python module."""
+    """Each of `renamed` becomes the module of its keyword. Shared scripts bring what they use."""
     named = {path.name: path for path in scripts} | {f"{k}.py": v for k, v in renamed.items()}
+    if any(path.parent == SCRIPTS for path in named.values()):
+        named |= {
+            "stage_files.py": SCRIPTS / "stage_files.py",
+            "model_inputs.py": Path(inputs.__file__),
+        }
     for name, path in named.items():
         (folder / name).write_bytes(path.read_bytes())
 

@@ -13,8 +13,8 @@ from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp
 from ..dialects.neuron.models import OUTPUT
 from ..interpreter.execution.engines import runnable, takes_tensors
+from ..interpreter.execution.runner import TensorRunner
 from ..interpreter.execution.signals import Watch, stream_signals
-from ..interpreter.execution.tensor_runner import TensorRunner
 from ..lowering.mapping.costs import CORE_EVENTS, CostModel
 from ..lowering.mapping.layout import Layout, read_layout
 from ..support.diagnostics import NmcError

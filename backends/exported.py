@@ -42,7 +42,7 @@ def write_model(folder: Path, model: str, signature: Mapping[str, Any], script: 
     """model.mlir, the signature that describes its ports, and the run.py that reads both."""
     (folder / MODEL).write_bytes(model.encode())
     save_document(folder / SIGNATURE, signature)
-    copy_scripts(folder, script, SCRIPTS / "export_driver.py", SCRIPTS / "stage_files.py")
+    copy_scripts(folder, script, SCRIPTS / "export_driver.py")
 
 
 def read_model(folder: Path) -> ModuleOp:

@@ -127,10 +127,9 @@ def run(
 ) -> None:
     """Run a model, or an artifact as its target would."""
     from ..driver.api import learning_run, runner_for, working_copy
-    from ..driver.by_name import named_results
     from ..driver.data_files import check_result_path, write_arrays
     from ..interpreter.execution.alarms import Alarms
-    from ..interpreter.execution.runner import Runner
+    from ..interpreter.execution.runner import Runner, named_results
 
     loaded = imports.load(model, input, allow_edits)
     module = working_copy(loaded, reading.function, None)

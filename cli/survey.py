@@ -13,8 +13,7 @@ from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
 from ..driver import api
 from ..driver.manifest import manifest_of
-from ..interpreter.execution.runner import Runner, runner_of
-from ..interpreter.execution.tensor_runner import TensorRunner
+from ..interpreter.execution.runner import Runner, TensorRunner, runner_of
 from ..lowering.mapping.layout import read_layout
 from ..support.diagnostics import NmcError, UsageError, log, quietly, suggest
 from ..support.formatting import in_units, table

@@ -25,9 +25,7 @@ from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, 
 from ..frontend.mlir import check_options
 from ..frontend.options import ImportOptions
 from ..interpreter.execution.alarms import Alarms
-from ..interpreter.execution.runner import Runner, runner_of
-from ..interpreter.execution.scalar_runner import ScalarRunner
-from ..interpreter.execution.tensor_runner import TensorRunner
+from ..interpreter.execution.runner import Runner, ScalarRunner, TensorRunner, runner_of
 from ..lowering.neuron.probes import AddProbes
 from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
 from ..lowering.partition.step import SplitStep

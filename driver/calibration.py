@@ -8,8 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.arrays import Array
 from ..dialects.meta import CalibrationOp, prepend
 from ..dialects.syntax import dictionary
-from ..interpreter.execution.runner import Runner, runner_of
-from ..interpreter.execution.scalar_runner import ScalarRunner
+from ..interpreter.execution.runner import Runner, ScalarRunner, runner_of
 from ..support.diagnostics import NmcError
 
 

@@ -13,7 +13,7 @@ from ..dialects.loops import dtype_of, lanes_of
 from ..dialects.ports.loops import Signature, learned_buffers
 from ..support.diagnostics import NmcError
 from .arithmetic import Function, function_of
-from .execution.executable import Executable, State
+from .execution.executable import Interpreter, State
 
 
 def _span(op: Operation, memory: Tensor, at: int, lanes: int) -> int | slice:
@@ -117,7 +117,7 @@ class Machine:
         return operands
 
 
-class LoopInterpreter(Executable):
+class LoopInterpreter(Interpreter):
     def __init__(self, function: func.FuncOp) -> None:
         self._signature = Signature.of(function)
         self.inputs, self.outputs = self._signature.inputs, self._signature.outputs
@@ -138,13 +138,10 @@ class LoopInterpreter(Executable):
             for k, t in enumerate(self._signature.buffers)
         ]
 
-    @np.errstate(all="ignore")
-    def _advance(
-        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
-    ) -> list[Tensor]:
+    def _run(
+        self, inputs: Sequence[Tensor], ticks: int, state: State, results: list[Tensor]
+    ) -> None:
         batch, steps = inputs[0].shape[:2]
-        state = state or self.new_state(batch)
-        results = [np.empty((batch, ticks, port.wires), np.float32) for port in self.outputs]
         for sample in range(batch):
             arguments: list[Any] = [*map(np.int64, (state.tick, ticks, steps))]
             for x in inputs:
@@ -152,4 +149,3 @@ class LoopInterpreter(Executable):
                 arguments += [flat.view(np.int8), flat, np.int64(x.itemsize == 1)]
             arguments += [array[sample].reshape(-1) for array in (*results, *state.memory)]
             self._machine.run(self._body, arguments, {})
-        return results

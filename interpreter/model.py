@@ -16,7 +16,7 @@ from ..dialects.ports.tensors import step_ports
 from ..support.diagnostics import NmcError
 from .arithmetic import Update, softmax
 from .evaluation import can_evaluate, evaluate
-from .execution.executable import Executable, State
+from .execution.executable import Interpreter, State
 from .kernels import convolve, max_pool, sum_pool
 
 Kernel: TypeAlias = Callable[..., Sequence[Tensor]]
@@ -145,7 +145,7 @@ def delay(op: ssm.DelayOp) -> Kernel:
     return run
 
 
-class ModelInterpreter(Executable):
+class ModelInterpreter(Interpreter):
     def __init__(self, function: FuncOp) -> None:
         recur, _, gives = ssm.unpack_model(function)
         self.inputs, self.outputs = step_ports(function)
@@ -156,13 +156,10 @@ class ModelInterpreter(Executable):
     def _new_memory(self, batch: int) -> list[Tensor]:
         return [np.zeros((batch, *nn.shape_of(arg)), np.float32) for arg in self._recur.states]
 
-    @np.errstate(all="ignore")
-    def _advance(
-        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
-    ) -> list[Tensor]:
+    def _run(
+        self, inputs: Sequence[Tensor], ticks: int, state: State, results: list[Tensor]
+    ) -> None:
         batch, steps = inputs[0].shape[:2]
-        state = state or self.new_state(batch)
-        results = [np.empty((batch, ticks, port.size), np.float32) for port in self.outputs]
         for tick in range(ticks):
             given = [np.zeros((batch, *port.shape), np.float32) for port in self.inputs]
             if tick < steps:
@@ -177,4 +174,3 @@ class ModelInterpreter(Executable):
             state.memory = [values[value] for value in self._recur.next_states]
             for result, value in zip(results, self._gives, strict=True):
                 result[:, tick] = values[value].reshape(-1, result.shape[2])
-        return results

@@ -28,7 +28,7 @@ from ..dialects.neuron.rules import WEIGHT
 from ..dialects.ports.networks import network_ports, weight_ports
 from .arithmetic import Formula, Update, softmax
 from .execution.alarms import LAST_TICK, report, watched_in
-from .execution.executable import Executable, State
+from .execution.executable import Interpreter, State
 from .kernels import convolve, max_pool
 from .learning import PlasticSynapses, Traces
 
@@ -150,7 +150,7 @@ class _Memory:
     """For each neuron, the code of the first tick at which its voltage was held, as in `Watch`."""
 
 
-class NetworkInterpreter(Executable):
+class NetworkInterpreter(Interpreter):
     def __init__(self, network: NetworkOp) -> None:
         self.inputs, self.outputs = network_ports(network)
         sources, incoming = network.sources, network.incoming()
@@ -186,15 +186,12 @@ class NetworkInterpreter(Executable):
     def synapses(self, state: State, name: str) -> Tensor:
         return state.memory.traces[name].synapse[WEIGHT]
 
-    @np.errstate(all="ignore")
-    def _advance(
-        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
-    ) -> list[Tensor]:
+    def _run(
+        self, inputs: Sequence[Tensor], ticks: int, state: State, results: list[Tensor]
+    ) -> None:
         batch, steps = inputs[0].shape[:2]
-        memory = (state or self.new_state(batch)).memory
-        results = [np.empty((batch, ticks, port.wires), np.float32) for port in self.outputs]
         silence = [np.zeros((batch, port.wires), np.float32) for port in self.inputs]
-        first, alarms = state.tick if state else 0, np.zeros((len(self._watched), batch))
+        memory, first, alarms = state.memory, state.tick, np.zeros((len(self._watched), batch))
         for tick in range(ticks):
             given = [x[:, tick].copy() for x in inputs] if tick < steps else silence
             now = self._tick(given, memory)
@@ -209,7 +206,6 @@ class NetworkInterpreter(Executable):
                 np.maximum(alarm, worst, out=alarm)
         for op, alarm in zip(self._watched, alarms, strict=True):
             report(op, alarm, first + steps)
-        return results
 
     def _tick(self, given: Sequence[Tensor], memory: _Memory) -> dict[str, dict[str, Tensor]]:
         now = {name: {OUTPUT: x} for name, x in zip(self._input_names, given, strict=True)}

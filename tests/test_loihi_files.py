@@ -63,7 +63,13 @@ def test_files_hold_no_time_and_no_name_of_the_model(tmp_path):
     write(networks.odd_ports()[0], tmp_path / "odd")
     others = {path.name for path in contents(tmp_path / "odd") if not path.stem.isdigit()}
     scripts = {path.name for path in Path(files.__file__).parent.glob("scripts/*.py")}
-    assert others == {"network.json", "lava_ports.py", "stage_files.py", *scripts}
+    assert others == {
+        "network.json",
+        "lava_ports.py",
+        "stage_files.py",
+        "model_inputs.py",
+        *scripts,
+    }
 
 
 def test_large_sparse_weights_are_not_copied(tmp_path):

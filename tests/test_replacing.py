@@ -18,11 +18,10 @@ import pytest
 
 import nmc
 from nmc.artifact import folder as artifact
-from nmc.artifact.store import ArrayStore
+from nmc.artifact.store import SCRIPTS, ArrayStore, copy_scripts
 from nmc.dialects.arrays import Array, SideFile
 from nmc.dialects.storage import write_text
 from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
-from support import ROOT
 from support.artifacts import contents, source, stored, unpack
 from support.commands import call
 
@@ -111,8 +110,10 @@ def test_a_search_keeps_its_log(tmp_path):
     assert read_log(path) == [trial]
 
 
-def test_run_py_keeps_its_earlier_result(tmp_path):
-    stage_files = runpy.run_path(str(ROOT / "artifact" / "scripts" / "stage_files.py"))
+def test_run_py_keeps_its_earlier_result(tmp_path, tmp_path_factory, monkeypatch):
+    copy_scripts(scripts := tmp_path_factory.mktemp("scripts"), SCRIPTS / "stage_files.py")
+    monkeypatch.syspath_prepend(scripts)
+    stage_files = runpy.run_path(str(scripts / "stage_files.py"))
     (path := tmp_path / "y.npy").write_bytes(b"earlier")
     with room_for(200), pytest.raises(OSError, match="File too large"):
         stage_files["save"](path, {"y": np.arange(100)})

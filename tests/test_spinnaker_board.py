@@ -54,8 +54,9 @@ def decay_of(table, tau):
     return table[np.minimum(2**30 // tau, REACH)]
 
 
-def test_the_script_knows_what_the_board_makes_of_any_decay(exponentials, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "artifact" / "scripts")
+def test_the_script_knows_what_the_board_makes_of_any_decay(exponentials, monkeypatch, tmp_path):
+    copy_scripts(tmp_path, SCRIPTS / "chip_ports.py")
+    monkeypatch.syspath_prepend(tmp_path)
     script = runpy.run_path(ROOT / "backends" / "spinnaker" / "scripts" / "board_cells.py")
     expk, expulr = exponentials
     assert expk[:3].tolist() == [ONE, ONE - 2, ONE - 3]

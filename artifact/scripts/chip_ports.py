@@ -1,14 +1,13 @@
 """Files and ports: between the arrays that a user holds and what travels on the chip's wires."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import stage_files
-from stage_files import RunError, check_destination, has_batch_axis
-from stage_files import save as write_outputs
+from stage_files import RunError, check_destination
 
 Entry = dict[str, Any]
 
@@ -22,51 +21,15 @@ def load_array(folder: Path, entry: Any) -> Any:
     return stage_files.load_array(folder, entry) if isinstance(entry, dict) else entry
 
 
-def read_inputs(path: Path, network: Entry) -> dict[str, np.ndarray]:
-    loaded, names = stage_files.load(path), [port["name"] for port in network["inputs"]]
-    if isinstance(loaded, dict):
-        return loaded
-    if len(names) > 1:
-        raise RunError(f"expected the inputs {', '.join(names)} by name in a .npz, found one array")
-    return {names[0]: loaded}
-
-
-def _counts(port: Entry, x: np.ndarray) -> np.ndarray:
-    name, (low, high) = port["name"], port["range"]
-    if x.dtype.kind not in "biuf":
-        raise RunError(f"expected real numbers in input '{name}', found {x.dtype}")
-    x = x.astype(np.float64)
-    if np.isnan(x).any():
-        raise RunError(f"expected numbers in input '{name}', found NaN")
-    counts = np.clip(np.rint(x), low, high)
-    if not port["clipped"] and (wrong := x[counts != x]).size:
-        raise RunError(
-            f"expected whole numbers from {low} to {high} in input '{name}', found {wrong[0]:g}"
-        )
-    return counts.astype(np.int32)
-
-
-def to_wires(
-    network: Entry, inputs: Mapping[str, Any]
-) -> tuple[dict[str, np.ndarray], tuple[int, ...]]:
+def to_wires(network: Entry, inputs: Any) -> tuple[dict[str, np.ndarray], tuple[int, ...]]:
     """Each input as int32 [batch, time, wires], and the leading axes that the results will have."""
-    names = [port["name"] for port in network["inputs"]]
-    if set(inputs) != set(names):
-        raise RunError(f"expected the inputs {', '.join(names)}, found {', '.join(inputs)}")
-    wires, batched = {}, False
-    for port in network["inputs"]:
-        x, size = np.asarray(inputs[port["name"]]), math.prod(port["shape"])
-        has_batch = has_batch_axis(port, x.shape)
-        batched |= has_batch
-        x = _counts(port, x if has_batch else x[None])
-        leading = x.shape[:2]
+    (arrays, batched), wires = stage_files.over_time(inputs, network["inputs"]), {}
+    for port, x in zip(network["inputs"], arrays, strict=True):
+        leading, size = x.shape[:2], math.prod(port["shape"])
         if port["copies"]:
             x = x.reshape(*leading, 1, size) > np.arange(port["copies"])[:, None]
             size *= port["copies"]
         wires[port["name"]] = x.reshape(*leading, size).astype(np.int32, copy=False)
-    found = {name: x.shape[:2] for name, x in wires.items()}
-    if len(set(found.values())) > 1:
-        raise RunError(f"expected the same batch and time in all inputs, found {found}")
     return wires, leading if batched else leading[1:]
 
 
@@ -83,22 +46,11 @@ def from_wires(
 ) -> np.ndarray:
     """Trim a [batch, ticks, size] recording by its lag. A probe gets the source model's units."""
     values = ticks[:, result["lag"] : result["lag"] + leading[-1]].astype(np.float32)
-    if "probe" not in result:
-        return values.reshape(*leading, *result["shape"])
-    source = next(
-        e for e in network["inputs"] + network["neurons"] if e["name"] == result["source"]
-    )
-    if source.get("copies"):
+    sources = network["inputs"] + network["neurons"]
+    source = next(entry for entry in sources if entry["name"] == result["source"])
+    if "probe" in result and source.get("copies"):
         return values.reshape(*leading, source["copies"], *source["shape"]).sum(axis=len(leading))
-    origin = {key: load_array(folder, entry) for key, entry in source.get("origin", {}).items()}
-    shape = tuple(origin.get("shape", source["shape"]))
-    unit = np.float32(origin.get(f"{result['probe']}_unit", 1))
-    offset = np.float32(origin.get(f"{result['probe']}_offset", 0))
-    whole = np.full((*values.shape[:2], math.prod(shape)), np.nan, np.float32)
-    whole[..., np.atleast_1d(origin.get("indices", np.arange(values.shape[2])))] = (
-        values * unit + offset
-    )
-    return whole.reshape(*leading, *shape)
+    return stage_files.as_result(folder, result, source, values.reshape(*leading, values.shape[2]))
 
 
 def run(
@@ -112,7 +64,7 @@ def run(
     network, chip = load_network(folder), load_network(folder, own_file)
     results, size = network["results"], sizes(network)
     check_destination(destination, len(results))
-    wires, leading = to_wires(network, read_inputs(source, network))
+    wires, leading = to_wires(network, stage_files.load(source))
     batch, steps = next(iter(wires.values())).shape[:2]
     ticks = steps + max((result["lag"] for result in results), default=0)
     recorded = [np.zeros((batch, ticks, size[result["source"]])) for result in results]
@@ -128,7 +80,7 @@ def run(
         result["name"]: from_wires(folder, network, result, values, leading)
         for result, values in zip(results, recorded, strict=True)
     }
-    write_outputs(destination, outputs)
+    stage_files.save(destination, outputs)
 
 
 def main(own_file: str, simulate: Callable, install: str, batched: bool = False) -> None:

@@ -3,26 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import stage_files
 from stage_files import RunError
 
 
-def _on_tensors(signature: dict, source: Path, start: Callable) -> list:
-    (inputs, layout), call = stage_files.read_tensors(source, signature), start()
+def _on_tensors(signature: dict, x: Any, start: Callable) -> list:
+    (inputs, layout), call = stage_files.as_samples(x, signature), start()
     answers = [call(sample) for sample in zip(*inputs, strict=True)] if inputs else [call(())]
-    return [stage_files.as_given(np.stack(y), *layout) for y in zip(*answers, strict=True)]
+    return [layout.restore(np.stack(y)) for y in zip(*answers, strict=True)]
 
 
-def _over_time(signature: dict, source: Path, start: Callable) -> list:
-    ports, block = signature["inputs"], signature["over_time"]
-    unclipped = [port | {"accepts": None} if port["clipped"] else port for port in ports]
-    named, batched = stage_files.read_inputs(source, unclipped)
-    inputs = [
-        np.clip(np.rint(x.astype(np.float64)), *port["accepts"]) if port["clipped"] else x
-        for port, x in zip(ports, named.values(), strict=True)
-    ]
+def _over_time(signature: dict, x: Any, start: Callable) -> list:
+    (inputs, batched), block = stage_files.over_time(x, signature["inputs"]), signature["over_time"]
     (batch, time), rows, steps = inputs[0].shape[:2], block["batch"], block["steps"]
     if time > steps and not block["resumes"]:
         raise RunError(f"this model was exported for up to {steps} steps, found {time}")
@@ -49,7 +44,7 @@ def _run(folder: Path, source: Path, destination: Path, load: Callable) -> None:
     stage_files.check_destination(destination, len(names))
     model = (folder / "model.mlir").read_text(encoding="utf-8-sig", errors="replace")
     feed = _over_time if signature["over_time"] else _on_tensors
-    results = feed(signature, source, lambda: load(model, signature))
+    results = feed(signature, stage_files.load(source), lambda: load(model, signature))
     stage_files.save(destination, dict(zip(names, results, strict=True)))
 
 

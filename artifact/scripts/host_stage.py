@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import kernels
 import numpy as np
 from scipy import sparse
-from stage_files import RunError, load_array, load_document
+from stage_files import RunError, as_result, load_array, load_document
 
 TYPES = {"f32": np.float32, "i32": np.int32, "i1": np.bool_}
 RELATIONS = {
@@ -133,18 +132,3 @@ def run(folder: Path, inputs: dict) -> dict:
         entry["name"]: as_result(folder, entry, sources[entry["source"]], record)
         for entry, record in zip(stage["results"], records, strict=True)
     }
-
-
-def as_result(folder: Path, result: dict, source: dict, record: np.ndarray) -> np.ndarray:
-    """A probe gets the source model's shape and units, with NaN for neurons that were removed."""
-    leading = record.shape[:2]
-    if "probe" not in result:
-        return record.reshape(*leading, *result["shape"])
-    stored = source.get("origin", {})
-    origin: Any = {key: load_array(folder, entry) for key, entry in stored.items()}
-    shape = tuple(origin.get("shape", source["shape"]))
-    unit, offset = (f"{result['probe']}_{key}" for key in ("unit", "offset"))
-    whole = np.full((*leading, math.prod(shape)), np.nan, np.float32)
-    indices = np.atleast_1d(origin.get("indices", np.arange(record.shape[2])))
-    whole[..., indices] = record * origin.get(unit, 1) + origin.get(offset, 0)
-    return whole.reshape(*leading, *shape)

@@ -4,43 +4,37 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import model_inputs
 import numpy as np
 import stage_files
-from stage_files import RunError
 
 
-def _over_time(interface: dict, source: Path, machine) -> list:
-    named, batched = stage_files.read_inputs(source, interface["inputs"])
+def _over_time(interface: dict, x: Any, machine) -> list:
+    inputs, batched = stage_files.over_time(x, interface["inputs"])
     answers = []
-    for sample in zip(*named.values(), strict=True):
+    for sample in zip(*inputs, strict=True):
         machine.reset()
         answers.append(machine.step(sample, len(sample[0])))
     return [np.stack(y) if batched else y[0] for y in zip(*answers, strict=True)]
 
 
-def _on_tensors(interface: dict, source: Path, machine) -> list:
-    inputs, layout = stage_files.read_tensors(source, interface)
+def _on_tensors(interface: dict, x: Any, machine) -> list:
+    inputs, layout = stage_files.as_samples(x, interface)
     results = machine.step(inputs, len(inputs[0]) if inputs else 1)
-    return [stage_files.as_given(y, *layout) for y in results]
+    return list(map(layout.restore, results))
 
 
-def _on_scalars(interface: dict, source: Path, machine) -> list:
-    given, ports = stage_files.load(source), interface["inputs"]
-    names = [port["name"] for port in ports]
-    if not isinstance(given, dict):
-        columns = np.moveaxis(given, -1, 0) if len(names) > 1 and given.ndim else [given]
-        given = dict(zip(names, columns, strict=False)) if len(columns) == len(names) else {}
-    if set(given) != set(names):
-        raise RunError(f"expected {', '.join(names)}, by name or along the last axis")
-    with np.errstate(all="ignore"):
-        inputs = [given[port["name"]].astype(port["dtype"]) for port in ports]
-    for name, x in zip(names, inputs, strict=True):
-        if x.dtype.kind != "f" and np.any(x != given[name]):
-            raise RunError(f"expected whole numbers that fit {x.dtype} in '{name}'")
-    shape = np.broadcast_shapes(*(x.shape for x in inputs))
-    flat = [np.broadcast_to(x, shape).reshape(-1) for x in inputs]
-    return [y.reshape(shape) for y in machine.step(flat, math.prod(shape))]
+def _on_scalars(interface: dict, x: Any, machine) -> list:
+    ports, dtypes = (
+        stage_files.ports_of(interface["inputs"]),
+        (p["dtype"] for p in interface["inputs"]),
+    )
+    inputs = model_inputs.as_arguments(ports, dtypes, x)
+    shape = inputs[0].shape if inputs else ()
+    results = machine.step([each.reshape(-1) for each in inputs], math.prod(shape))
+    return [y.reshape(shape) for y in results]
 
 
 def _run(folder: Path, source: Path, destination: Path, load: Callable) -> None:
@@ -48,7 +42,7 @@ def _run(folder: Path, source: Path, destination: Path, load: Callable) -> None:
     names = [port["name"] for port in interface["outputs"]]
     stage_files.check_destination(destination, len(names))
     feed = {"time": _over_time, "tensors": _on_tensors, "scalars": _on_scalars}[interface["kind"]]
-    results = feed(interface, source, load(folder, interface))
+    results = feed(interface, stage_files.load(source), load(folder, interface))
     stage_files.save(destination, dict(zip(names, results, strict=True)))
 
 

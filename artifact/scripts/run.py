@@ -63,10 +63,9 @@ def run(folder: Path, source: Path, destination: Path) -> None:
     stage_files.check_destination(destination, len(names))
 
     if over_time:
-        inputs, batched = stage_files.read_inputs(source, ports[:takes])
-        arrays = list(inputs.values())
+        arrays, batched = stage_files.over_time(stage_files.load(source), ports[:takes])
     else:
-        inputs, layout = stage_files.read_tensors(source, program)
+        inputs, layout = stage_files.as_samples(stage_files.load(source), program)
         arrays = [x[:, None] for x in inputs]
     size = arrays[0].shape[:2]
     constants = [stage_files.load_array(folder, entry) for entry in program["constants"]]
@@ -91,7 +90,7 @@ def run(folder: Path, source: Path, destination: Path) -> None:
         if over_time:
             results[name] = y if batched else y[0]
         else:
-            results[name] = stage_files.as_given(y[:, 0], *layout)
+            results[name] = layout.restore(y[:, 0])
     stage_files.save(destination, results)
 
 

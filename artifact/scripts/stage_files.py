@@ -18,11 +18,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import model_inputs
 import numpy as np
 
-
-class RunError(Exception):
-    """A refusal whose text names the cause."""
+RunError = model_inputs.NmcError
 
 
 @functools.cache
@@ -172,99 +171,42 @@ def main(
         sys.exit("error: interrupted")
 
 
-def named_inputs(path: Path, ports: list) -> dict:
-    given, names = load(path), [port["name"] for port in ports]
-    given = given if isinstance(given, dict) else {names[0]: given}
-    if set(given) != set(names):
-        raise RunError(f"expected the inputs {', '.join(names)}, by name in a .npz if several")
-    return {port["name"]: _checked(port, given[port["name"]]) for port in ports}
+def ports_of(entries: list) -> list:
+    """A document's inputs, as `model_inputs` takes them."""
+    return [
+        SimpleNamespace(
+            name=entry["name"],
+            shape=tuple(entry["shape"]),
+            range=entry.get("accepts", entry.get("range")) or None,
+            clipped=entry.get("clipped", False),
+        )
+        for entry in entries
+    ]
 
 
-def read_inputs(path: Path, ports: list) -> tuple[dict, bool]:
+def over_time(x: Any, entries: list) -> tuple[list, bool]:
     """Each input as [batch, time, *shape], and whether the user gave a batch axis."""
-    given, inputs, batched = named_inputs(path, ports), {}, False
-    for port in ports:
-        x = given[port["name"]]
-        has_batch = has_batch_axis(port, x.shape)
-        batched |= has_batch
-        x = x if has_batch else x[None]
-        inputs[port["name"]] = x.reshape(*x.shape[:2], *port["shape"])
-    found = {name: x.shape[:2] for name, x in inputs.items()}
-    if len(set(found.values())) > 1:
-        raise RunError(f"expected the same batch and time in all inputs, found {found}")
-    return inputs, batched
+    arrays, batched = model_inputs.over_time(ports := ports_of(entries), x)
+    return [a.reshape(*a.shape[:2], *p.shape) for p, a in zip(ports, arrays, strict=True)], batched
 
 
-def _checked(port: dict, x: np.ndarray) -> np.ndarray:
-    if x.dtype.kind not in "biuf" or not np.isfinite(x).all():
-        raise RunError(f"expected finite real numbers in input '{port['name']}'")
-    if port["accepts"]:
-        low, high = port["accepts"]
-        if (wrong := x[(x < low) | (x > high) | (x % 1 != 0)]).size:
-            raise RunError(
-                f"expected whole numbers from {low} to {high} in input '{port['name']}', "
-                f"found {wrong[0]:g}"
-            )
-    return x
+def as_samples(x: Any, model: dict) -> tuple[list, model_inputs.Layout]:
+    """Each input of a tensor model as [samples, *shape], and how to lay its results out."""
+    return model_inputs.as_samples(ports_of(model["inputs"]), model["batched"], x)
 
 
-def has_batch_axis(port: dict, found: tuple) -> bool:
-    if not port["shape"] and len(found) in (1, 2):
-        return len(found) == 2
-    shapes = [tuple(port["shape"])]
-    while shapes[-1][:1] == (1,):
-        shapes.append(shapes[-1][1:])
-    for shape in sorted([*shapes, (math.prod(port["shape"]),)], key=lambda shape: not shape):
-        leading = len(found) - len(shape)
-        if leading in (1, 2) and found[leading:] == shape:
-            return leading == 2
-    step = ", ".join(map(str, port["shape"]))
-    raise RunError(
-        f"expected input '{port['name']}' of shape [batch, time, {step}] or [time, {step}], "
-        f"found {list(found)}"
+def as_result(folder: Path, result: dict, source: dict, record: np.ndarray) -> np.ndarray:
+    """From a [..., neurons] record of `source`. A probe gets the model's own shape and units."""
+    leading = record.shape[:-1]
+    if "probe" not in result:
+        return record.reshape(*leading, *result["shape"])
+    origin = {key: load_array(folder, entry) for key, entry in source.get("origin", {}).items()}
+    shape = tuple(origin.get("shape", source["shape"]))
+    unit, offset = (f"{result['probe']}_{key}" for key in ("unit", "offset"))
+    # Neurons that were removed give NaN.
+    whole = np.full((*leading, math.prod(shape)), np.nan, np.float32)
+    indices = np.atleast_1d(origin.get("indices", np.arange(record.shape[-1])))
+    whole[..., indices] = record * np.float32(origin.get(unit, 1)) + np.float32(
+        origin.get(offset, 0)
     )
-
-
-def _extent(port: dict, found: tuple, batched: bool) -> tuple:
-    """How many axes an input has beyond those declared, and its leading sizes."""
-    shape = tuple(port["shape"])
-    if found == shape:
-        return 0, ()
-    if 0 not in found and found[1:] == shape:
-        return 1, found[:1]
-    if 0 not in found and batched and len(found) == len(shape) and found[1:] == shape[1:]:
-        return 0, found[:1]
-    if batched and found == shape[1:]:
-        return -1, ()
-    expected = ", ".join(map(str, ("batch", *shape[1:]) if batched else shape))
-    raise RunError(f"expected input '{port['name']}' of shape [{expected}], found {list(found)}")
-
-
-def _tensors(path: Path, ports: list) -> list:
-    """NaN and infinity pass through a tensor model, unless it has indices to check."""
-    given, names = load(path), [port["name"] for port in ports]
-    given = given if isinstance(given, dict) else dict.fromkeys(names[:1], given)
-    plain = set(given) == set(names) and all(x.dtype.kind in "biuf" for x in given.values())
-    if not plain or any(port["accepts"] for port in ports):
-        given = named_inputs(path, ports)
-    return [given[name] for name in names]
-
-
-def read_tensors(path: Path, model: dict) -> tuple[list, tuple]:
-    """Each input of a tensor model as [samples, *shape], and the layout that `as_given` takes."""
-    given = list(zip(model["inputs"], _tensors(path, model["inputs"]), strict=True))
-    extents = {_extent(port, x.shape, model["batched"]) for port, x in given} or {(0, ())}
-    if len(extents) > 1:
-        raise RunError("expected the same samples in all inputs")
-    inputs = []
-    for port, x in given:
-        size = math.prod(port["shape"])
-        whole = np.resize(x.astype(np.float32), -(-x.size // size) * size)
-        inputs.append(whole.reshape(-1, *port["shape"]))
-    return inputs, extents.pop()
-
-
-def as_given(y: np.ndarray, axes: int, leading: tuple) -> np.ndarray:
-    if axes:
-        return y if axes > 0 else y[0, 0]
-    return y.reshape(-1, *y.shape[2:])[: leading[0]] if leading else y[0]
+    return whole.reshape(*leading, *shape)

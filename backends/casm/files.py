@@ -86,8 +86,12 @@ def write(module: ModuleOp, folder: Path, debug_info: bool) -> dict[str, Any]:
     (folder / PROGRAM).write_bytes(f"{json.dumps(program, indent=1)}\n".encode())
     (folder / LISTING).write_bytes(_listing(lines, debug_info).encode())
     save_document(folder / DOCUMENT, Interface.of(model).to_data() | {"cells": cells_of(model)})
-    shared = SCRIPTS / "stage_files.py", SCRIPTS / "interface_driver.py"
-    copy_scripts(folder, _HERE / "scripts/run.py", *shared, casm_host=_HERE / "simulator/host.py")
+    copy_scripts(
+        folder,
+        _HERE / "scripts/run.py",
+        SCRIPTS / "interface_driver.py",
+        casm_host=_HERE / "simulator/host.py",
+    )
     return {"program_words": len(words)}
 
 

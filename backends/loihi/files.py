@@ -31,7 +31,7 @@ from ...support.diagnostics import NmcError
 from . import netx
 from .processes import fits_conv, message_bits, needs_arrays
 
-_SCRIPTS = [*(Path(__file__).parent / "scripts").glob("*.py"), SCRIPTS / "stage_files.py"]
+_SCRIPTS = sorted(Path(__file__).parent.glob("scripts/*.py"))
 _MODELS = {"LIF": Cuba(), "ArrayLIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}
 _RULES = {rule.KIND: rule for rule in (LoihiStdp, LoihiRewardedStdp)}
 

@@ -26,7 +26,6 @@ from .module import LANES, build
 MODULE, DOCUMENT = "model.wasm", "interface.json"
 _HERE = Path(__file__).parent
 _SCRIPTS = [_HERE / "scripts" / name for name in ("run.py", "model.mjs")]
-_SCRIPTS += [SCRIPTS / "stage_files.py", SCRIPTS / "interface_driver.py"]
 
 
 class WasmBackend(Backend):
@@ -43,7 +42,9 @@ class WasmBackend(Backend):
         (folder / MODULE).write_bytes(code)
         about |= {"faults": {str(status): text for status, text in about["faults"].items()}}
         save_document(folder / DOCUMENT, about)
-        copy_scripts(folder, *_SCRIPTS, wasm_host=_HERE / "host.py")
+        copy_scripts(
+            folder, *_SCRIPTS, SCRIPTS / "interface_driver.py", wasm_host=_HERE / "host.py"
+        )
         return {"module_bytes": len(code)}
 
     def load(self, folder: Path) -> ModuleOp:

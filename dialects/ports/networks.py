@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from xdsl.dialects.builtin import DictionaryAttr
@@ -40,11 +41,11 @@ class Port:
     copies: int = field(default=0, compare=False, repr=False)
     origin: Origin | None = field(default=None, compare=False, repr=False)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def wires(self) -> int:
         """The number of values that the network itself takes or gives at each tick."""
         return self.origin.indices.size if self.origin else self.size * max(self.copies, 1)

@@ -10,6 +10,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.ports.networks import Port
 from ...support.diagnostics import NmcError, UsageError
+from .inputs import require_same_steps
 
 Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 """Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""
@@ -55,10 +56,6 @@ class Executable(ABC):
         """The state before tick 0."""
         return State(self, batch, self._new_memory(batch))
 
-    def run_wires(self, inputs: Sequence[Tensor], ticks: int, threads: int) -> list[Tensor]:
-        """From tick 0, on arrays that are already as `_advance` takes them."""
-        return self._advance(inputs, ticks, None, threads)
-
     def advance(
         self,
         inputs: Sequence[Tensor],
@@ -80,12 +77,7 @@ class Executable(ABC):
             raise NmcError(f"expected {len(self.inputs)} inputs, found {len(inputs)}")
         wires = list(map(_to_wires, self.inputs, inputs))
         batch, steps = wires[0].shape[:2]
-        for port, x in zip(self.inputs, wires, strict=True):
-            if x.shape[:2] != (batch, steps):
-                raise NmcError(
-                    f"expected the same batch and time in all inputs, found {(batch, steps)} in "
-                    f"'{self.inputs[0].name}' and {x.shape[:2]} in '{port.name}'"
-                )
+        require_same_steps(self.inputs, wires)
         if state is not None and state.owner is not self:
             raise NmcError("this state belongs to another program")
         if state is not None and state.batch != batch:
@@ -99,18 +91,36 @@ class Executable(ABC):
         return list(map(_from_wires, self.outputs, results))
 
 
+class Interpreter(Executable, ABC):
+    """An executable in numpy, which always has a state, and writes into the arrays it is given."""
+
+    @abstractmethod
+    def _run(
+        self, inputs: Sequence[Tensor], ticks: int, state: State, results: list[Tensor]
+    ) -> None:
+        """Fill a [batch, ticks, wires] array per result. The inputs may end before the ticks do."""
+
+    @np.errstate(all="ignore")
+    def _advance(
+        self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
+    ) -> list[Tensor]:
+        batch = len(inputs[0])
+        results = [np.empty((batch, ticks, port.wires), np.float32) for port in self.outputs]
+        self._run(inputs, ticks, state or self.new_state(batch), results)
+        return results
+
+
 def _to_wires(port: Port, x: Tensor) -> Tensor:
-    if x.ndim < 2 or x.size != x.shape[0] * x.shape[1] * port.size:
-        raise NmcError(
-            f"expected '{port.name}' as [batch, time, {port.size}], found {list(x.shape)}"
-        )
+    shape = x.shape
+    if len(shape) < 2 or x.size != shape[0] * shape[1] * port.size:
+        raise NmcError(f"expected '{port.name}' as [batch, time, {port.size}], found {list(shape)}")
     if port.copies:
-        x = x.reshape(*x.shape[:2], 1, port.size) > np.arange(port.copies)[:, None]
-    if x.dtype == np.bool_:
-        x = x.view(np.uint8)
-    x = np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float32)
-    x = x if x.flags.aligned else x.copy()
-    return x.reshape(*x.shape[:2], port.wires)
+        x = x.reshape(*shape[:2], 1, port.size) > np.arange(port.copies)[:, None]
+    if x.dtype.char in "?B":
+        x = np.ascontiguousarray(x).view(np.uint8)
+    else:
+        x = np.require(x, np.float32, ("C", "ALIGNED"))
+    return x.reshape(shape[0], shape[1], port.wires)
 
 
 def _from_wires(port: Port, values: Tensor) -> Tensor:

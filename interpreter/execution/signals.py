@@ -15,8 +15,7 @@ from ...dialects.neuron.models import OUTPUT
 from ...support.diagnostics import NmcError
 from .engines import runnable, takes_tensors
 from .offloading import arrivals
-from .runner import Runner
-from .tensor_runner import TensorRunner
+from .runner import Runner, TensorRunner
 
 _CHUNK_VALUES = 1 << 23
 
@@ -85,8 +84,6 @@ def _stream(
     batch, steps = arrays[0].shape[:2]
     if not batch * steps:
         raise NmcError("expected at least one sample of at least one step, found none")
-    if len(shapes := {array.shape[:2] for array in arrays}) > 1:
-        raise NmcError(f"expected the same batch and time in all inputs, found {sorted(shapes)}")
     steps += extra_steps
     chunk = max(1, _CHUNK_VALUES // (steps * sum(port.size for port in runner.outputs)))
     padding = (0, 0), (0, extra_steps), (0, 0)

@@ -16,8 +16,7 @@ from nmc.dialects.functions import entry_points
 from nmc.dialects.text import to_text
 from nmc.driver.api import runner_for, working_copy
 from nmc.driver.pipelines import lower_to, run_passes
-from nmc.interpreter.execution.runner import Runner
-from nmc.interpreter.execution.tensor_runner import TensorRunner
+from nmc.interpreter.execution.runner import Runner, TensorRunner
 from support import ROOT
 
 _TOKEN = re.compile(r'"[^"\n]*"|\d+(?:\.\d+)?(?:e-?\d+)?|[%@#!^]?[^\W\d][\w.]*|%\d+|->|\s+|.')

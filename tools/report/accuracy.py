@@ -7,10 +7,8 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.ports.scalars import is_scalar_program
-from ...driver.by_name import named_inputs, named_results
 from ...interpreter.execution.engines import runnable, takes_tensors
-from ...interpreter.execution.runner import Runner
-from ...interpreter.execution.tensor_runner import TensorRunner
+from ...interpreter.execution.runner import Runner, TensorRunner, named_inputs, named_results
 from ...support.diagnostics import NmcError, log
 from ...support.formatting import counted
 from ..verify.check import verify

@@ -11,9 +11,8 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import Population, Transform
 from ...dialects.neuron.models import OUTPUT
 from ...driver.api import runner_for
-from ...driver.by_name import named_inputs
 from ...driver.pipelines import run_passes
-from ...interpreter.execution.runner import Runner
+from ...interpreter.execution.runner import Runner, named_inputs
 from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...support.formatting import counted

@@ -15,9 +15,8 @@ from ...dialects import text
 from ...dialects.arrays import Tensor
 from ...dialects.registry import new_context
 from ...driver import api
-from ...driver.by_name import named_results
 from ...driver.outline import Outline
-from ...interpreter.execution.runner import Runner, runner_of
+from ...interpreter.execution.runner import Runner, named_results, runner_of
 from ...support.diagnostics import NmcError, log
 from ...targets import Target
 from .trials import Candidate, Outcome

@@ -18,12 +18,10 @@ from ...dialects.arrays import Tensor
 from ...dialects.storage import write_text
 from ...dialects.text import to_text
 from ...driver import api, pipelines
-from ...driver.by_name import named_inputs
 from ...driver.outline import Outline
 from ...driver.schedule_file import ScheduleFile
 from ...interpreter.execution.inputs import in_order
-from ...interpreter.execution.runner import Runner, runner_of
-from ...interpreter.execution.scalar_runner import ScalarRunner
+from ...interpreter.execution.runner import Runner, ScalarRunner, named_inputs, runner_of
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
 from ...support.versions import FORMAT_VERSION
 from ..verify.labels import checked_labels

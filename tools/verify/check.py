@@ -13,8 +13,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.models import only_model
 from ...dialects.ports.scalars import is_scalar_program
 from ...driver.api import Inputs, Model, Passes, PathLike, configure, load, working_copy
-from ...driver.by_name import named_inputs
 from ...interpreter.execution.engines import takes_tensors
+from ...interpreter.execution.runner import named_inputs
 from ...support.diagnostics import NmcError, UsageError
 from ..tune.cluster import Cluster
 from . import findings, rates, tensors

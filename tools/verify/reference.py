@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...driver import api
-from ...driver.by_name import named_inputs, named_results
 from ...frontend.files import path_of
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import Reading, every_reading
@@ -18,7 +17,7 @@ from ...frontend.notes import Notes
 from ...frontend.options import EVERY_LAYER, flags_of
 from ...frontend.weights import read_weights
 from ...interpreter.execution.engines import runnable, takes_tensors
-from ...interpreter.execution.runner import Runner, runner_of
+from ...interpreter.execution.runner import Runner, named_inputs, named_results, runner_of
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
 from ...support.formatting import counted
 from .comparison import beyond_rounding, near_threshold

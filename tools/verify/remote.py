@@ -11,9 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import text
 from ...dialects.arrays import Tensor
 from ...dialects.registry import new_context
-from ...driver.by_name import named_results
-from ...interpreter.execution.runner import Runner, runner_of
-from ...interpreter.execution.tensor_runner import TensorRunner
+from ...interpreter.execution.runner import Runner, TensorRunner, named_results, runner_of
 from ..tune.cluster import Cluster
 
 Samples: TypeAlias = Callable[[Sequence[Tensor]], list[Tensor]]

@@ -10,7 +10,7 @@ from ...dialects.functions import is_tensor_model
 from ...driver.api import Inputs
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.inputs import in_order
-from ...interpreter.execution.tensor_runner import TensorRunner
+from ...interpreter.execution.runner import TensorRunner
 from ...support.diagnostics import NmcError
 from ..tune.cluster import Cluster
 from .comparison import Comparison

@@ -18,9 +18,8 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import NeuronModel, Population, ProbeOp, Transform
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
-from ...driver.by_name import named_results
 from ...interpreter.arithmetic import Update
-from ...interpreter.execution.runner import Runner
+from ...interpreter.execution.runner import Runner, named_results
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ..tune.cluster import Cluster

@@ -62,12 +62,12 @@ def main() -> None:
     try:
         stage_files.check_outputs(args.input, *filter(None, (args.output, args.weights)))
         network = lava_ports.load_network(folder)
-        inputs = lava_ports.read_inputs(args.input, network)
-        lava_ports.check_destination(args.output, len(lava_run.results_of(network, args.netx)))
+        inputs = stage_files.load(args.input)
+        stage_files.check_destination(args.output, len(lava_run.results_of(network, args.netx)))
         if args.weights:
             if not (learners := lava_run.learners_of(network)):
                 fail("no connection of this network learns")
-            lava_ports.check_destination(args.weights, len(learners))
+            stage_files.check_destination(args.weights, len(learners))
         weights = {}
         with contextlib.redirect_stdout(sys.stderr):
             outputs = lava_run.run(
@@ -79,11 +79,11 @@ def main() -> None:
                 weights=weights,
             )
         if args.weights:
-            lava_ports.write_outputs(args.weights, weights)
-        lava_ports.write_outputs(args.output, outputs)
+            stage_files.save(args.weights, weights)
+        stage_files.save(args.output, outputs)
     except ModuleNotFoundError as error:
         fail(f"{error}; {INSTALL}")
-    except (lava_ports.RunError, OSError) as error:
+    except (stage_files.RunError, OSError) as error:
         fail(str(error))
     except KeyboardInterrupt:
         fail("interrupted")
