@@ -183,9 +183,10 @@ def read_stage(folder: Path, device: str, backend: Emitter) -> Operation:
     """The program in a stage's folder."""
     if device == HOST:
         return host.read(folder)
-    block = backend.for_device(device).load(folder).body.block
-    (program,) = (op for op in block.ops if op.dialect_name() != "nmc")
-    return block.detach_op(program)
+    module = backend.for_device(device).load(folder)
+    (program,) = networks_in(module) or module.ops
+    program.detach()
+    return program
 
 
 def stage_folder(folder: Path, name: str) -> Path:

@@ -97,7 +97,10 @@ def compile(
 
     artifact.check_replaceable(output, model)
     loaded = imports.load(model)
-    settings = lowering.arguments(loaded) | {"schedule": schedule, "probes": probe or ()}
+    settings: dict[str, Any] = lowering.arguments(loaded) | {
+        "schedule": schedule,
+        "probes": probe or (),
+    }
     program = api.compile(loaded, target, debug_info=debug_info, **settings)
     program.save(output)
     print(summaries.compiled(program.manifest))

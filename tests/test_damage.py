@@ -5,6 +5,8 @@ import json
 import os
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -145,3 +147,14 @@ def test_run_py_refuses_changed_code_and_tells_of_other_changes(tmp_path):
         (out / name).write_bytes((out / name).read_bytes() + b"\0\1\0")
         done = command("python", out / "run.py", tmp_path / "x.npz", tmp_path / "y.npz")
         assert done.returncode == code and f"{word}: {out / name} has changed" in done.stderr
+
+
+def test_a_stage_holds_its_files_to_the_manifest_above_it(tmp_path):
+    CASES["loihi2-hybrid"].compile()[0].save(tmp_path)
+    script = "import pathlib, stage_files; stage_files.load_document(pathlib.Path.cwd() / '{}')"
+    words = [sys.executable, "-Bc", script.format("network.json")]
+    path = tmp_path / "stage0" / "network.json"
+    for old, new, refused in ((b"\n", b"\r\n", False), (b"4095", b"4094", True)):
+        path.write_bytes(path.read_bytes().replace(old, new))
+        done = subprocess.run(words, cwd=path.parent, capture_output=True, text=True)
+        assert bool(done.returncode) == (f"{path} has changed" in done.stderr) == refused

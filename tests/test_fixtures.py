@@ -42,6 +42,21 @@ def test_printed_ir_gives_what_it_gave(version, name):
     assert_as_recorded(path, version, name)
 
 
+def test_the_readme_of_format_1_says_where_the_model_was(tmp_path):
+    readme = (
+        "net, compiled for cpu by nmc 0.1.0:\n\n"
+        "    nmc compile 'my net.nir' -t cpu --dt=1e-3 --reset zero --reset top=none "
+        "--calibrate x.csv --bin-width 5 -o out\n\n"
+        '    model: "my net.nir"\n    folder: "/project"\n'
+    )
+    unpack(stored("1")["cpu"] | {"README.txt": readme.encode()}, tmp_path)
+    assert nmc.load(tmp_path).manifest["source"] == {
+        "model": "/project/my net.nir",
+        "imports": {"dt": 1e-3, "reset": {"*": "zero", "top": "none"}},
+        "calibration": {"file": "/project/x.csv", "bin_width": 5, "steps": None},
+    }
+
+
 def test_every_target_and_dialect_has_a_fixture():
     targets = {path.stem for path in (ROOT / "targets").glob("*.toml")}
     assert targets <= {case for _, case in ARTIFACTS}

@@ -160,6 +160,23 @@ def test_a_changed_or_missing_model_is_not_trusted(report):
     assert "give it with --model" in report("out -i x.npy")
 
 
+def test_the_manifest_says_how_the_model_was_read(report, capsys):
+    Path("models").mkdir()
+    shutil.copy(DIGITS / "digits.nir", "models/net.nir")
+    line = "compile models/net.nir -t cpu --dt 1e-3 --reset subtract -o out"
+    assert call(capsys, "nmc", *line.split()).code == 0
+    Path("out/README.txt").unlink()
+    assert "Passed" in report("out -i x.npy")
+    # The project has moved.
+    manifest = json.loads((path := Path("out/manifest.json")).read_text())
+    assert manifest["source"]["imports"] == {"dt": 1e-3, "reset": {"*": "subtract"}}
+    manifest["source"]["model"] = "/elsewhere/models/net.nir"
+    path.write_text(json.dumps(manifest))
+    assert "Passed" in report("out -i x.npy")
+    path.write_text(json.dumps(manifest | {"source": {"model": 3}}))
+    assert "manifest.json: error" in report("out -i x.npy", 1)
+
+
 def test_refusals(report):
     nmc.compile(digits(), "loihi2").save("out")
     assert "expected an artifact" in report("absent", 1)

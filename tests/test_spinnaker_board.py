@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import nmc
+from nmc.artifact.store import SCRIPTS, copy_scripts
 from support import ROOT, data, oracle, tool
 from support.models import braille_copies
 

@@ -205,7 +205,7 @@ def _launch(old: _Offloaded, device: str, body: Region) -> LaunchOp:
 def upgrade(module: ModuleOp) -> None:
     check_as_written(module)
     verify(module)
-    patterns = [_StagesToStep(), _RunToLaunches(), _ProgramToLaunch()]
+    patterns: list[RewritePattern] = [_StagesToStep(), _RunToLaunches(), _ProgramToLaunch()]
     applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
     PatternRewriteWalker(applier, apply_recursively=False).rewrite_module(module)
     for op in module.walk():

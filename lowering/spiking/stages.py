@@ -54,7 +54,9 @@ class Converter:
         self, plan: Plan, stages: Mapping[Operation, int], coding: Coding, numbers: neurons.Numbers
     ) -> None:
         self.plan, self.stages, self.coding, self.numbers = plan, stages, coding, numbers
-        self.stage_of = {v: stage for op, stage in stages.items() for v in op.results}
+        self.stage_of: dict[SSAValue, int] = {
+            v: stage for op, stage in stages.items() for v in op.results
+        }
         self.forms = {layer: plan.form_of(layer) for layer in plan.layers.values()}
         fed = [v for layer, form in self.forms.items() for v in self._from_host(layer, form)]
         watched = dict.fromkeys([*(layer.input for layer in self.forms), *fed])
