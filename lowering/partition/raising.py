@@ -1,15 +1,15 @@
 """A network of populations as the step of a model, so that its ops can be placed one by one."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import neuron, ssm
 from ...dialects.arrays import Array
-from ...dialects.models import networks_in
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.neuron.models import OUTPUT
 from ..analysis.rest import is_clock
 from ..neuron.networks import is_committed
@@ -61,10 +61,8 @@ class ConvertNeuronToSsm(NetworkPass):
     """
 
     name = "convert-neuron-to-ssm"
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if networks_in(op):
-            super().apply(ctx, op)
+    needs: ClassVar = TENSOR, *ANY_NETWORK
+    leaves: ClassVar = (TENSOR,)
 
     def accepts(self, network: neuron.NetworkOp) -> bool:
         populations = network.all(neuron.Population)
