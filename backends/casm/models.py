@@ -12,7 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.casm.neurons import DECAY_BITS, FixedNeuron
-from ...dialects.meta import add_note, calibration_of
+from ...dialects.meta import calibration_of
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
     AlwaysOn,
@@ -25,14 +25,12 @@ from ...dialects.neuron import (
 )
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.quantise.judging import round_fraction
-from ...lowering.rewriting import NetworkPass, Pass
+from ...lowering.rewriting import NetworkPass, Pass, apply_patterns
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import unfuse
-from ...support.diagnostics import NmcError, UsageError
-from .write_once.networks import write_network
-from .write_once.tensors import models_of_tensors, write_tensors
-
-FRACTIONS = 8, 24
+from ...support.diagnostics import NmcError
+from .write_once.networks import NetworkToLoops
+from .write_once.tensors import TensorsToLoops
 
 
 def _only_spikes(network: NetworkOp) -> bool:
@@ -115,18 +113,8 @@ class ConvertToWriteOnce(Pass):
     fraction_bits: int = 16
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not FRACTIONS[0] <= (bits := self.fraction_bits) <= FRACTIONS[1]:
-            raise UsageError(f"expected fraction_bits in {FRACTIONS}, found {bits}")
-        for network in networks_in(op):
-            if network.parent_op() is not op:
-                raise NmcError("this network is one stage of a larger program", network)
-            write_network(network)
+        self.check_ranges(fraction_bits=(8, 24))
+        apply_patterns(op, NetworkToLoops())
         decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp, ssm.ScanOp)
         unfuse(op)
-        for function in models_of_tensors(op):
-            text = (
-                f"computed in fixed point, in steps of 2^-{bits}; "
-                f"a value beyond ±{2 ** (31 - bits)} stops the run"
-            )
-            add_note(function, "rounding", function.sym_name.data, text)
-            write_tensors(function, bits)
+        apply_patterns(op, TensorsToLoops(self.fraction_bits))

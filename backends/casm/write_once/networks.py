@@ -5,17 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import ModuleOp, i32, i64
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ....dialects.casm.neurons import CURRENT_LIMIT, VOLTAGE_LIMIT, FixedNeuron
 from ....dialects.neuron import InputOp, NetworkOp, Population, Projection, Result, Source
 from ....dialects.neuron.models import OUTPUT
+from ....dialects.ports.interface import Interface
 from ....dialects.ports.networks import Port, network_ports
 from ....dialects.scalar import Scalar
 from ....lowering.loops.tuned import loop_choices
 from ....support.diagnostics import NmcError
 from .fixed_point import WORD
-from .program import coding, located, replace_model
+from .program import coding, located, program_for
 from .step import Step, View
 from .synapses import Events, product
 
@@ -102,7 +104,14 @@ def _output_coding(view: View, port: Port) -> Mapping[str, Any]:
     return coding(view) | {key: np.asarray(array).tolist() for key, array in arrays.items()}
 
 
-def write_network(network: NetworkOp) -> None:
-    written = _Network(network)
-    outputs = [*map(_output_coding, written.outputs, network_ports(network)[1])]
-    replace_model(network, written.step, [*map(coding, written.inputs.values())], outputs)
+class NetworkToLoops(RewritePattern):
+    """Replaces a network of integer neurons by a program of write-once loops."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: NetworkOp, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op.parent_op(), ModuleOp):
+            raise NmcError("this network is one stage of a larger program", op)
+        written = _Network(op)
+        inputs = [*map(coding, written.inputs.values())]
+        outputs = [*map(_output_coding, written.outputs, network_ports(op)[1])]
+        rewriter.replace(op, program_for(op, Interface.of(op), written.step, inputs, outputs))

@@ -6,7 +6,6 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr, UnknownLoc, i1, i64
 from xdsl.ir import Operation, Region
-from xdsl.rewriter import Rewriter
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ....dialects.casm.ops import MAIN
@@ -69,14 +68,14 @@ def _summary(model: Operation) -> dict[str, Any]:
     return {**summary, "resources": {"ops": ops, "constants": sum(x.values.size for x in arrays)}}
 
 
-def install(
+def program_for(
     model: Operation,
     interface: Interface,
     step: Step,
     inputs: Sequence[Mapping[str, Any]],
     outputs: Sequence[Mapping[str, Any]],
-) -> None:
-    """Put the program before `model`. Its entry gives the number of cells of output."""
+) -> list[func.FuncOp]:
+    """The functions that stand for `model`. Their entry gives the number of cells of output."""
     step.finish()
     main = Code([("count", INDEX), *((name, CELLS) for name in SEGMENTS)], 1)
     count, *segments = main.arguments
@@ -92,12 +91,7 @@ def install(
     ops[0].attributes[SUMMARY] = to_attribute(_summary(model))
     for op in ops:
         op.location = model.location
-    module_of(model).body.block.insert_ops_before(ops, model)
-
-
-def replace_model(model: Operation, step: Step, *codings: Sequence[Mapping[str, Any]]) -> None:
-    install(model, Interface.of(model), step, *codings)
-    Rewriter.erase_op(model)
+    return ops
 
 
 def wrap_scalar_program(module: ModuleOp) -> None:
@@ -121,4 +115,5 @@ def wrap_scalar_program(module: ModuleOp) -> None:
         call = step.builder.insert(func.CallOp(new, arguments, gives))
         for view, result in zip(outputs, call.results, strict=True):
             view[0] = Scalar(step.builder, result).to(i64, signed=result.type != i1)
-        install(program, interface, step, [*map(coding, inputs)], [*map(coding, outputs)])
+        ops = program_for(program, interface, step, [*map(coding, inputs)], [*map(coding, outputs)])
+        module.body.block.insert_ops_before(ops, program)

@@ -1,19 +1,20 @@
 """One step or sample of a model of tensors, in fixed point."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from ....dialects import nn, ssm
 from ....dialects.arrays import Array, Shape, Tensor
 from ....dialects.functions import is_tensor_model, returned
+from ....dialects.meta import add_note
 from ....dialects.neuron import Conv, Dense, Weights
 from ....dialects.nn import shape_of
 from ....dialects.ports.interface import Interface
@@ -24,7 +25,7 @@ from ....lowering.loops.tuned import loop_choices
 from ....lowering.tensor.recurrence import Scan, step_of
 from ....support.diagnostics import NmcError
 from .fixed_point import WORD, Arithmetic, Fixed, to_fixed_point
-from .program import coding, located, replace_model
+from .program import coding, located, program_for
 from .step import Step, View, bounded, check_size
 from .synapses import product, sum_limits
 
@@ -214,34 +215,41 @@ def _windows(places: Tensor, op: nn.MaxPool2dOp) -> Tensor:
     return np.reshape(windows[..., ::rows, ::columns, :, :], (*shape_of(op.result), -1))  # pyright: ignore
 
 
-def write_tensors(function: FuncOp, fraction: int) -> None:
-    model, ports, following = _Model(fraction), Interface.of(function).inputs, {}
-    model.step.choices = loop_choices(function)
-    if is_tensor_model(function):
-        ops, takes, gives = function.body.ops, function.args, returned(function)
-    else:
-        recur, named, results = ssm.unpack_model(function)
-        ops, takes, gives = recur.body.ops, named.values(), results.values()
-        following = dict(zip(recur.states, recur.next_states, strict=True))
-    step = model.step
-    inputs = [
-        step.new(port.shape, port.range or WORD, 0 if port.range else fraction, "inputs")
-        for port in ports
-    ]
-    states = {value: step.new(shape_of(value), WORD, fraction, "state") for value in following}
-    model.views.update(zip(takes, inputs, strict=True))
-    model.views.update({value: step.earlier(view) for value, view in states.items()})
-    model.write(ops)
-    for value, view in states.items():
-        model.assign(view, model.view(following[value]))
-    outputs = [step.copy(model.view(value), "outputs") for value in gives]
-    replace_model(function, step, [*map(coding, inputs)], [*map(coding, outputs)])
+@dataclass
+class TensorsToLoops(RewritePattern):
+    """Replaces a model of tensors by write-once loops, with `fraction` bits behind the point."""
 
+    fraction: int
 
-def models_of_tensors(module: ModuleOp) -> list[FuncOp]:
-    functions = (op for op in module.ops if isinstance(op, FuncOp))
-    return [
-        op
-        for op in functions
-        if is_tensor_model(op) or any(isinstance(inner, ssm.RecurOp) for inner in op.walk())
-    ]
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FuncOp, rewriter: PatternRewriter, /) -> None:
+        if not is_tensor_model(op) and not ssm.has_recur(op):
+            return
+        fraction = self.fraction
+        text = (
+            f"computed in fixed point, in steps of 2^-{fraction}; "
+            f"a value beyond ±{2 ** (31 - fraction)} stops the run"
+        )
+        add_note(op, "rounding", op.sym_name.data, text)
+        model, ports, following = _Model(fraction), Interface.of(op).inputs, {}
+        model.step.choices = loop_choices(op)
+        if is_tensor_model(op):
+            ops, takes, gives = op.body.ops, op.args, returned(op)
+        else:
+            recur, named, results = ssm.unpack_model(op)
+            ops, takes, gives = recur.body.ops, named.values(), results.values()
+            following = dict(zip(recur.states, recur.next_states, strict=True))
+        step = model.step
+        inputs = [
+            step.new(port.shape, port.range or WORD, 0 if port.range else fraction, "inputs")
+            for port in ports
+        ]
+        states = {value: step.new(shape_of(value), WORD, fraction, "state") for value in following}
+        model.views.update(zip(takes, inputs, strict=True))
+        model.views.update({value: step.earlier(view) for value, view in states.items()})
+        model.write(ops)
+        for value, view in states.items():
+            model.assign(view, model.view(following[value]))
+        outputs = [step.copy(model.view(value), "outputs") for value in gives]
+        codings = [*map(coding, inputs)], [*map(coding, outputs)]
+        rewriter.replace(op, program_for(op, Interface.of(op), step, *codings))
