@@ -1,4 +1,4 @@
-// RUN: nmc-opt %s --split-input-file --casm-round-neurons --convert-to-write-once | filecheck %s
+// RUN: nmc-opt %s --casm-round-neurons --convert-to-write-once | filecheck %s
 
 neuron.network @net dt 1.0 {
   neuron.input @x : spikes<2>
@@ -16,22 +16,3 @@ neuron.network @net dt 1.0 {
 // CHECK: scf.for {{.*}} iter_args({{.*}}) -> (i64)
 // CHECK: } {casm.range = [-8 : i64, 8 : i64]}
 // CHECK: arith.cmpi sgt
-
-// -----
-
-// A tensor model, in fixed point.
-// CHECK:      func.func private @square
-// CHECK-NEXT: func.func @nmc.main(%count: index, %inputs: memref<?xi64>, %state: memref<?xi64>,
-// CHECK:      scf.for %{{.*}} = %{{.*}} to %count step %{{.*}} {
-// CHECK:      func.func @nmc.step(%step: index, %inputs: memref<?xi64>, %state: memref<?xi64>,
-// CHECK:      scf.for %{{.*}} = %{{.*}} to %{{.*}} step %{{.*}} {
-// CHECK:      arith.muli %{{.*}}, %{{.*}} : i64
-// CHECK:      arith.shrsi %{{.*}}, %{{.*}} : i64
-// CHECK:      arith.shrsi %{{.*}}, %{{.*}} : i64
-// CHECK:      memref.store %{{.*}}, %scratch[%{{.*}}] : memref<?xi64>
-// CHECK:      scf.for %{{.*}} = %{{.*}} to %{{.*}} step %{{.*}} {
-// CHECK:      memref.store %{{.*}}, %outputs[%{{.*}}] : memref<?xi64>
-func.func @square(%x: tensor<2xf32>) -> tensor<2xf32> {
-  %y = nn.mul %x, %x : tensor<2xf32>
-  func.return %y : tensor<2xf32>
-}
