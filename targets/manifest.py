@@ -17,7 +17,8 @@ from ..dialects.meta import TargetOp, from_attribute, module_of, prepend, to_att
 from ..support.diagnostics import NmcError, UsageError, log, suggest
 from ..support.limits import MAX_NESTING, MAX_WRITTEN_BYTES
 from ..support.reading import TOO_DEEP, check_nesting, file_within, read_whole, reading
-from .schema import Npu, Section, Target
+from .families import Npu
+from .schema import Section, Target
 
 _FOLDER = Path(__file__).parent
 # tomllib takes time and memory that grow with the square of a key's parts.

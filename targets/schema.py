@@ -5,12 +5,8 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..support.limits import MAX_CORES_PER_CHIP
-from .asic import Asic
-from .dynaps import Dynaps
-from .memxbar import Crossbar
-from .neurogrid import Neurogrid
+from .families import Asic, Crossbar, Dynaps, Neurogrid, Npu, Spinnaker
 from .section import Amount, Bits, Count, Positive, Section, Whole
-from .spinnaker import Spinnaker
 
 NEURON_MODELS = ("if", "lif", "cuba_lif")
 """Each can stand in for those before it."""
@@ -116,21 +112,6 @@ class Costs(Section):
     hop_y: Cost = Cost()
     chip_hop: Cost = Cost()
     barrier: Cost = Cost()
-
-
-class Npu(Section):
-    """A systolic array and a vector unit, with their memories and a DMA engine."""
-
-    array_rows: Annotated[Whole, Field(gt=0, le=1024)] = 16
-    array_columns: Annotated[Whole, Field(gt=0, le=1024)] = 16
-    vector_lanes: Annotated[Whole, Field(gt=0, le=2**16)] = 16
-    function_cycles: Annotated[Whole, Field(gt=0, le=1024)] = 4
-    missing_functions: list[str] = ["pow"]
-    scratchpad_kib: Annotated[Whole, Field(gt=0, le=2**20)] = 256
-    accumulator_kib: Annotated[Whole, Field(gt=0, le=2**20)] = 64
-    dram_mib: Annotated[Whole, Field(gt=0, le=2**16)] = 4096
-    dma_bytes_per_cycle: Annotated[Whole, Field(gt=0, le=2**16)] = 16
-    dma_latency_cycles: Annotated[Whole, Field(ge=0, le=2**20)] = 100
 
 
 class Target(Section):

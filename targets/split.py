@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from ..support.diagnostics import UsageError
+from .families import Npu
 from .manifest import built_in_targets, load_target
-from .schema import Npu, Target
+from .schema import Target
 
 JOINER = "+"
 NPU = "npu"

@@ -29,7 +29,10 @@ def is_particular(node):
     match node:
         case ast.ImportFrom(module=module, level=level) if level:
             paths = (f"{module}.{alias.name}".split(".") for alias in node.names)
-            return any(p[0] in ("backends", "dialects", "targets") and p[1] in NAMES for p in paths)
+            owners = NAMES | {"families"}
+            return any(
+                p[0] in ("backends", "dialects", "targets") and p[1] in owners for p in paths
+            )
         case ast.Compare():
             return any(map(names_a_backend, [node.left, *node.comparators]))
         case ast.If(test=test) | ast.IfExp(test=test) | ast.MatchValue(value=test):

@@ -15,7 +15,7 @@ from ...lowering.analogue.feeds import steady_sources
 from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass
 from ...targets import target_of
-from ...targets.dynaps import Dynaps
+from ...targets.families import Dynaps
 
 
 @dataclass

@@ -17,7 +17,7 @@ from ...lowering.neuron.networks import is_balanced
 from ...lowering.rewriting import add_to
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
-from ...targets.dynaps import Dynaps
+from ...targets.families import Dynaps
 from ..interface import one_of
 
 _CODE = "MAX_FAN_IN_EXCEEDED"

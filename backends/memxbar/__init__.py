@@ -19,7 +19,7 @@ from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ...support.formatting import counted
 from ...targets import Target
-from ...targets.memxbar import Crossbar
+from ...targets.families import Crossbar
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
 from ..reporting import ReportSection, Usage
 from . import files

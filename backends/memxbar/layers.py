@@ -13,7 +13,7 @@ from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron import algebra
 from ...lowering.quantise.calibration import signals
 from ...targets import target_of
-from ...targets.memxbar import Crossbar
+from ...targets.families import Crossbar
 
 UNITS = "xbar.units"
 """On a projection that is rounded for arrays: each output's smallest weight."""

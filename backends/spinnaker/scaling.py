@@ -28,7 +28,7 @@ from ...lowering.quantise.rounding import Block
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
-from ...targets.spinnaker import Spinnaker
+from ...targets.families import Spinnaker
 from .learning import round_plastic
 
 LEVEL_BITS = 20

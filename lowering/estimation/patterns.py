@@ -68,15 +68,15 @@ class Pattern:
         """Rows that share sources come close, as averaging over shared sources evens out noise."""
         size = self.fan_in.size
         taken = np.minimum(self.fan_in, _DIFFUSED_PER_ROW)
-        rows = np.repeat(np.arange(size), taken)
-        rng = np.random.default_rng(0)
-        rank = np.arange(rows.size) - np.repeat(np.cumsum(taken) - taken, taken)
+        rows, firsts = np.repeat(np.arange(size), taken), np.cumsum(taken) - taken
+        rng, fed = np.random.default_rng(0), np.flatnonzero(taken)
+        rank = np.arange(rows.size) - np.repeat(firsts, taken)
         along = (rank + rng.random(rows.size, np.float32)) / taken[rows] * self.fan_in[rows]
-        sources = self.sources[self.starts[rows] + along.astype(np.int64)]
-        readers, value = np.bincount(sources).clip(1), rng.standard_normal(size)
+        sources = self.sources[self.starts[rows] + along.astype(np.int64)].astype(np.intp)
+        readers, value = np.bincount(sources).clip(1), rng.standard_normal(size) * (taken > 0)
         for _ in range(_DIFFUSION_STEPS):
-            heard = np.bincount(sources, value[rows]) / readers
-            value = np.bincount(rows, heard[sources], size) / taken.clip(1)
+            heard = np.bincount(sources, np.repeat(value, taken)) / readers
+            value[fed] = np.add.reduceat(heard[sources], firsts[fed]) / taken[fed]
         return np.argsort(value)
 
 
@@ -108,12 +108,11 @@ class Samples:
             spare, lists = self.order.size - size, np.zeros(size + 1)
             for first in (spare * (2 * k + 1) // (2 * count) for k in range(count)):
                 sources = self.pattern.sources_of(self.order[first : first + size])
-                # Sources rise along each row, so evenly spaced drops fall on all of them alike.
-                lost = np.linspace(
-                    0, sources.size, round(sources.size * (1 - self.surviving)), False
-                )
                 filled = np.bincount(sources)
-                filled -= np.bincount(sources[lost.astype(np.int64)], minlength=filled.size)
+                if dropped := round(sources.size * (1 - self.surviving)):
+                    # Sources rise along each row, so evenly spaced drops fall on all of them alike.
+                    lost = sources[np.arange(dropped) * sources.size // dropped]
+                    filled -= np.bincount(lost, minlength=filled.size)
                 lists += np.bincount(filled, minlength=size + 1) / count
             lengths = np.flatnonzero(lists[1:]) + 1
             taken = self.storage.lists(lengths, lists[lengths], size, self.entry_bits)

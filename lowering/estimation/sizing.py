@@ -198,8 +198,10 @@ class Sizer:
         def tile(neurons: int) -> tuple[list[float], dict[str, float]]:
             return self._tile(links, neurons, own, partial(self._listed, neurons, clustered))
 
-        most = int(min(size, self.capacity[NEURONS]))
-        low = largest_tile(lambda n: max(tile(n)[0]), most, self._tile_sizes.get(name, most))
+        # A trial is cheap here once its neighbours are sampled, so the search starts close.
+        guess = self._tile_sizes.get(name, most := int(min(size, self.capacity[NEURONS])))
+        guess = int(guess / max(*tile(guess)[0], 0.01))
+        low = largest_tile(lambda n: max(tile(n)[0]), most, min(guess, most), parts=256)
         if not low:
             return None
         self._tile_sizes[name], full = low, (size - 1) // low

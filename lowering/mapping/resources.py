@@ -209,10 +209,10 @@ def first_fit(pieces: Iterable[tuple[_Piece, int]], budget: float) -> list[list[
     return groups
 
 
-def largest_tile(load: Callable[[int], float], most: int, guess: int) -> int:
-    """The most neurons whose `load` on a core is at most 1, to within a 128th."""
-    low, high, size, stride = 0, most, max(1, min(guess, most)), max(1, guess // 128)
-    while high - low > (low // 128 if high < most else 0):
+def largest_tile(load: Callable[[int], float], most: int, guess: int, parts: int = 128) -> int:
+    """The most neurons whose `load` on a core is at most 1, to within one in `parts`."""
+    low, high, size, stride = 0, most, max(1, min(guess, most)), max(1, guess // parts)
+    while high - low > (low // parts if high < most else 0):
         if (share := load(size)) <= 1:
             low, size = size, size + stride
         else:

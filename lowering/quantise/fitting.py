@@ -111,9 +111,8 @@ class LayerQuantiser(Quantiser):
         fit = self.fit(result)
         biases = (layer.bias_reach + abs(fit.correction)) * fit.scale
         biases += len(layer.biases) * grid.clock_step / 2
-        over = (grid.step * layer.reach(fit.weights) + biases).max(axis=0) / input_limit(
-            layer, grid
-        )
+        largest = (grid.step * layer.reach(fit.weights) + biases).max(axis=0)
+        over = largest / input_limit(layer, grid)
         return np.where(over > 1, over * 1.01**attempt, 1)
 
     def best_scale(self) -> Tensor:

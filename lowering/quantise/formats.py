@@ -115,6 +115,16 @@ def _expected_errors(seen: Tensor, low: float, high: float, steps: int) -> tuple
     return scales, clipped(-values, -lows)[:, None] + clipped(values, highs) + noise
 
 
+def binary_fraction(values: Tensor, bits: int, finest: int = 40) -> tuple[Tensor, int]:
+    """A constant as integers of at most `bits`, and its fraction bits: the fewest, if exact."""
+    exact = values.astype(np.float64)
+    if not (peak := float(np.abs(exact).max())) < 2**31:
+        raise NmcError(f"the constant {peak:g} has no form in fixed point of 32 bits")
+    most = min(max(0, bits - 1 - math.frexp(peak)[1]), finest)
+    fraction = next((k for k in range(most) if not np.any(exact * 2.0**k % 1)), most)
+    return np.rint(exact * 2.0**fraction).astype(np.int64), fraction
+
+
 @dataclass(frozen=True)
 class NumberFormat:
     """The widths of a spiking chip's arithmetic. A manifest states them under `[numbers]`."""
@@ -137,10 +147,8 @@ class NumberFormat:
     def of(target: Target | None) -> "NumberFormat":
         """What a manifest states, with the usual widths for what it leaves out."""
         target = target or Target(name="none", family="none")
-        widest, delay = (
-            max(target.capabilities.weight_precisions),
-            target.capabilities.max_delay_ticks,
-        )
+        widest = max(target.capabilities.weight_precisions)
+        delay = target.capabilities.max_delay_ticks
         return replace(NumberFormat(widest, widest, 16, 18, delay or 2**15), **_stated(target))
 
     @staticmethod

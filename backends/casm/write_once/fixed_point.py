@@ -52,16 +52,6 @@ class Fixed(NamedTuple):
         return Fixed(clamped(self.value, low, high), limits, self.fraction)
 
 
-def to_fixed_point(values: Tensor, bits: int, finest: int = 40) -> tuple[Tensor, int]:
-    """A constant in at most `bits`, and its fraction: the least that is exact, if one is."""
-    exact = values.astype(np.float64)
-    if not (peak := float(np.abs(exact).max())) < 2**31:
-        raise NmcError(f"the constant {peak:g} has no form in fixed point of 32 bits")
-    most = min(max(0, bits - 1 - math.frexp(peak)[1]), finest)
-    fraction = next((k for k in range(most) if not np.any(exact * 2.0**k % 1)), most)
-    return np.rint(exact * 2.0**fraction).astype(np.int64), fraction
-
-
 def _aligned(*operands: Fixed) -> list[Fixed]:
     return [x.at(max(y.fraction for y in operands)) for x in operands]
 

@@ -22,9 +22,10 @@ from ....dialects.scalar import Scalar
 from ....dialects.tensors import Tensors
 from ....interpreter.evaluation import known_value
 from ....lowering.loops.tuned import loop_choices
+from ....lowering.quantise.formats import binary_fraction
 from ....lowering.tensor.recurrence import Scan, step_of
 from ....support.diagnostics import NmcError
-from .fixed_point import WORD, Arithmetic, Fixed, to_fixed_point
+from .fixed_point import WORD, Arithmetic, Fixed
 from .program import coding, located, program_for
 from .step import Step, View, bounded, check_size
 from .synapses import product, sum_limits
@@ -47,7 +48,7 @@ class _Model:
         if value in self.views:
             return self.views[value]
         finest = 40 if factor else self.fraction
-        return self.step.stored(*to_fixed_point(self._constant(value), _FACTOR_BITS, finest))
+        return self.step.stored(*binary_fraction(self._constant(value), _FACTOR_BITS, finest))
 
     def _constant(self, value: SSAValue) -> Tensor:
         if value in self.views or (known := known_value(value)) is None:
@@ -104,7 +105,7 @@ class _Model:
 
     def _product(self, x: View, weights: Weights) -> View:
         """Over as many rows as `x` holds."""
-        values, fraction = to_fixed_point(weights.values, _WEIGHT_BITS)
+        values, fraction = binary_fraction(weights.values, _WEIGHT_BITS)
         while sum_limits(weights.with_values(values), x.limits)[1] >= 2**62:
             if not fraction:
                 raise NmcError("these sums could exceed 64 bits")
@@ -134,7 +135,7 @@ class _Model:
     def _result(self, op: Operation) -> View:
         if isinstance(op, nn.DivOp) and op.rhs not in self.views:
             with np.errstate(divide="ignore"):
-                inverse = to_fixed_point(
+                inverse = binary_fraction(
                     1 / self._constant(op.rhs).astype(np.float64), _FACTOR_BITS
                 )
             return self._map("mul", self.view(op.lhs), self.step.stored(*inverse))
