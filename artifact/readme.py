@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..support.printable import printable
+from ..support.formatting import printable
 from .checksums import SOURCE
 
 README = "README.txt"

@@ -17,6 +17,7 @@ def write_network(path, neurons):
     """A recurrent layer: 90 synapses into each neuron from its neighbours, 10 from anywhere."""
     from xdsl.dialects.builtin import ModuleOp
 
+    from nmc.artifact.printed_ir import write_module
     from nmc.dialects.arrays import Array
     from nmc.dialects.neuron import (
         InputOp,
@@ -28,7 +29,6 @@ def write_network(path, neurons):
         Signal,
         Sparse,
     )
-    from nmc.dialects.storage import write_module
     from nmc.dialects.syntax import integer
 
     rng, near = np.random.default_rng(0), FAN_IN - FAR

@@ -13,7 +13,6 @@ import typer
 from .. import __version__
 from ..driver.telemetry import profiling
 from . import options as flags
-from .export import export
 from .report import report
 from .terminal import reporting
 from .tune import tune
@@ -189,7 +188,23 @@ def estimate(
     print(json.dumps(data, indent=2) if as_json else summaries.estimated(data, result.details))
 
 
-_command(export)
+@_command
+def export(
+    model: flags.ModelPath,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .nir file.")],
+    optimise: Annotated[
+        bool, typer.Option("--optimise", help="Fold linear layers, and drop dead neurons.")
+    ] = False,
+    target: flags.TargetName = "loihi2",
+    *,
+    lowering: flags.Lowering,
+    imports: flags.Imports,
+) -> None:
+    """Write a model as NIR. A ReLU network is first converted to spikes, as for the target."""
+    loaded = imports.load(model)
+    loaded.to_nir(output, optimise=optimise, target=target, **lowering.arguments(loaded))
+
+
 _command(verify)
 _command(report)
 _command(tune, profiled=False)

@@ -12,8 +12,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec
 
+from ..artifact.printed_ir import side_file_for, write_text
 from ..dialects.arrays import SideFile
-from ..dialects.storage import side_file_for, write_text
 from ..dialects.text import to_text
 from ..driver.pass_flags import build_pass, describe_passes
 from ..driver.pipelines import Observer, run_passes
@@ -30,9 +30,10 @@ from ..frontend.options import ImportOptions, example_of, resets_of
 from ..support.diagnostics import NmcError, UsageError
 from ..support.limits import MAX_MODEL_BYTES
 from ..support.reading import read_stream, reading
-from .expectations import check_expectations, has_expectations
 from .opt_arguments import SPLIT, build_parser, parse_arguments
 from .terminal import reporting, subject
+
+_EXPECTED = re.compile(r"//\s*expected-error\s*(?:@([+-]\d+|above|below))?\s*\{\{(.*?)\}\}")
 
 
 class _Job:
@@ -74,7 +75,7 @@ class _Job:
                 yield partial(import_file, path, self.options), "", 1
             return
         text, line = model_text(data, self.name), 1
-        self.strict = has_expectations(text)
+        self.strict = _EXPECTED.search(text) is not None
         for chunk in (
             re.split(rf"(?m)^{SPLIT}-*[ \t]*$", text) if self.args.split_input_file else [text]
         ):
@@ -146,7 +147,7 @@ class _Job:
                 error = caught
             try:
                 if self.args.verify_diagnostics and self.strict:
-                    check_expectations(chunk, self.name, line, error)
+                    _check_expectations(chunk, self.name, line, error)
                 elif error and self.args.verify_diagnostics:
                     result = f"{error}\n"
                 elif error:
@@ -192,3 +193,18 @@ def main() -> None:
             beside = job.output and job.output.parent / side_file_for(job.output).name
             with profiling(args.profile_jsonl, [job.output, beside]):
                 job.export() if args.emit == "nir" else job.run()
+
+
+def _check_expectations(chunk: str, name: str, first_line: int, error: NmcError | None) -> None:
+    """Fail unless the chunk's error, or its lack of one, is what `// expected-error` says."""
+    unmet: list[NmcError] = []
+    for number, line in enumerate(chunk.split("\n"), first_line):
+        if (match := _EXPECTED.search(line)) is None:
+            continue
+        place = f"{name}:{number + int({'above': -1, 'below': 1}.get(match[1], match[1] or 0))}"
+        if error and (error.place or "").startswith(f"{place}:") and match[2] in str(error):
+            error = None
+        else:
+            unmet.append(NmcError(f"the expected error '{match[2]}' was not produced", place))
+    if error or unmet:
+        raise error or unmet[0]

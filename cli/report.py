@@ -33,8 +33,8 @@ def report(
     imports: flags.Imports,
 ) -> None:
     """Write one HTML page: an artifact's network, floor plan, cost and accuracy."""
+    from ..artifact.printed_ir import write_text
     from ..artifact.store import loading
-    from ..dialects.storage import write_text
     from ..driver.data_files import read_inputs
     from ..tools.report.origin import Hints
     from ..tools.report.page import page

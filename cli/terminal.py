@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import ContextVar
 
 from ..support.diagnostics import NmcError, UsageError, log
-from ..support.printable import Escaping
+from ..support.formatting import Escaping
 from ..support.reading import out_of_memory
 
 _PATIENCE_SECONDS = 3

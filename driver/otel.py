@@ -1,6 +1,5 @@
 """Telemetry through OpenTelemetry. Nothing here chooses a destination for the user."""
 
-import importlib
 import os
 import sys
 from collections.abc import Mapping
@@ -8,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from .. import __version__
-from ..support.diagnostics import NmcError, UsageError
+from ..support.diagnostics import UsageError
+from ..support.extras import require
 from .telemetry import Kind, Sink
 
 _ENDPOINTS = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"
@@ -65,9 +65,4 @@ def _first_set(variables: tuple[str, ...]) -> str:
 
 
 def _imported(module: str) -> Any:
-    try:
-        return importlib.import_module(f"opentelemetry.{module}")
-    except ImportError:
-        raise NmcError(
-            "export to OpenTelemetry needs the extra 'otel'", hint="pip install 'nmc[otel]'"
-        ) from None
+    return require(f"opentelemetry.{module}", "otel")

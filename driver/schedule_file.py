@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ..artifact.printed_ir import write_text
 from ..backends.search_space import Knob, Options, SearchSpace
-from ..dialects.storage import write_text
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_WRITTEN_BYTES
 from ..support.reading import TOO_DEEP, read_whole

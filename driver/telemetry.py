@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..support.diagnostics import NmcError, log
-from ..support.overwriting import OutputIsRead, protecting_inputs
+from ..support.drafts import OutputIsRead, protecting_inputs
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp

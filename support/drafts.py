@@ -1,12 +1,19 @@
-"""Writing a file whole or not at all: a draft takes the old one's place when it is complete."""
+"""Writing files: whole or not at all, and never over a file that the command reads.
+
+A draft takes the place of the old file when it is complete.
+"""
 
 import os
 import secrets
 import shutil
+import sys
 import zlib
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from .diagnostics import NmcError, UsageError
 
@@ -14,6 +21,7 @@ _FORMATS = (
     *(".npy", ".npz", ".safetensors", ".csv", ".tsv", ".xlsx", ".pdf", ".png", ".svg", ".html"),
     *(".nir", ".h5", ".onnx", ".pt", ".pt2", ".nmc", ".mlir", ".json", ".yaml", ".yml"),
 )
+_outputs: dict[tuple[int, int], Path] = {}
 
 
 def check_suffix(path: Path, *own: str) -> None:
@@ -65,3 +73,49 @@ def replacing_all(*paths: Path) -> Generator[list[Path]]:
 def _remove(draft: Path) -> None:
     with suppress(OSError):
         draft.unlink()
+
+
+class OutputIsRead(BaseException):
+    """Not an `Exception`, which a reader would catch and blame on the file."""
+
+
+@contextmanager
+def protecting_inputs(*paths: Path | None) -> Generator[None]:
+    """Refuse to read any of `paths` within the block, under whatever name or link.
+
+    Models name further files, and plug-ins read their own, so this watches every `open`.
+    """
+    outputs = [path for path in paths if path is not None and (path.is_file() or not path.exists())]
+    for first, second in combinations(outputs, 2):
+        if _identity(first) == _identity(second) is not None or first.resolve() == second.resolve():
+            raise UsageError("two outputs name the same file", str(second))
+    _outputs.update({key: path for path in outputs if (key := _identity(path))})
+    if _outputs:
+        _watch()
+    try:
+        yield
+    except OutputIsRead as error:
+        raise UsageError(
+            "this command reads this file, so it will not write over it",
+            str(error.args[0]),
+            hint="name another output",
+        ) from None
+    finally:
+        _outputs.clear()
+
+
+def _identity(path: Any) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        found = os.stat(path)
+        return found.st_dev, found.st_ino
+    return None
+
+
+@cache
+def _watch() -> None:
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        is_read = event == "open" and _outputs and not arguments[2] & os.O_WRONLY
+        if is_read and (key := _identity(arguments[0])) and key in _outputs:
+            raise OutputIsRead(_outputs[key])
+
+    sys.addaudithook(audit)

@@ -14,7 +14,7 @@ import pytest
 from xdsl.passes import ModulePass
 
 import nmc
-from nmc.dialects.storage import write_module
+from nmc.artifact.printed_ir import write_module
 from nmc.driver.pipelines import lower_to, run_passes, shared_passes
 from support import ROOT, command, data
 from support.commands import call

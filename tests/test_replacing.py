@@ -18,9 +18,9 @@ import pytest
 
 import nmc
 from nmc.artifact import folder as artifact
+from nmc.artifact.printed_ir import write_text
 from nmc.artifact.store import SCRIPTS, ArrayStore, copy_scripts
 from nmc.dialects.arrays import Array, SideFile
-from nmc.dialects.storage import write_text
 from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
 from support.artifacts import contents, source, stored, unpack
 from support.commands import call

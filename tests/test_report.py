@@ -160,11 +160,11 @@ def test_a_changed_or_missing_model_is_not_trusted(report):
     assert "give it with --model" in report("out -i x.npy")
 
 
-def test_the_manifest_says_how_the_model_was_read(report, capsys):
+def test_the_manifest_says_how_the_model_was_read(report, capfd):
     Path("models").mkdir()
     shutil.copy(DIGITS / "digits.nir", "models/net.nir")
     line = "compile models/net.nir -t cpu --dt 1e-3 --reset subtract -o out"
-    assert call(capsys, "nmc", *line.split()).code == 0
+    assert call(capfd, "nmc", *line.split()).code == 0
     Path("out/README.txt").unlink()
     assert "Passed" in report("out -i x.npy")
     # The project has moved.

@@ -11,12 +11,12 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ...artifact.printed_ir import write_module
 from ...artifact.store import read_text
 from ...dialects import text
 from ...dialects.models import only_model
 from ...dialects.neuron.rules import FLOAT_RULES
 from ...dialects.registry import new_context
-from ...dialects.storage import write_module
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops.conversion import ConvertNeuronToLoops

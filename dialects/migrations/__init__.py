@@ -11,7 +11,7 @@ from types import ModuleType
 _MIGRATIONS = {
     ".launches": r"(?:neuron\.(?:stages|run)|npu\.(?:launch|stream))\b",
     # An instruction with its operands in brackets, or in the generic form as properties.
-    "..casm.format1": r'(?m)^[ \t]*(?:casm\.[a-z]+\(|"casm\.[a-z]+"\(\) <\{symbols = )',
+    ".casm": r'(?m)^[ \t]*(?:casm\.[a-z]+\(|"casm\.[a-z]+"\(\) <\{symbols = )',
 }
 """What shows that a text needs each."""
 

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
-from ...dialects import syntax
+from ...dialects import nn, syntax
 from ...dialects.arrays import Tensor
-from ...dialects.device import launch_around
+from ...dialects.device import LaunchOp, launch_around
+from ...dialects.functions import giving, returned
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population, ProbeOp
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.ports.tensors import tensor_ports
 from ...support.diagnostics import NmcError
-from .engines import runnable, takes_tensors
-from .offloading import arrivals
-from .runner import Runner, TensorRunner
+from .engines import runnable, takes_tensors, tensor_function
+from .runner import Runner, TensorRunner, named_results
 
 _CHUNK_VALUES = 1 << 23
 
@@ -95,10 +97,32 @@ def _stream(
             )
             for port, part in zip(runner.inputs, parts, strict=True)
         }
-        results = runner.run(given)
-        if len(runner.outputs) == 1:
-            results = {runner.outputs[0].name: results}
+        results = named_results(runner, runner.run(given))
         yield {
             watch: results[label].reshape(len(results[label]), steps, -1)
             for watch, label in labels.items()
         }
+
+
+def in_chunks(
+    function: FuncOp, samples: Sequence[Tensor], engine: str, threads: int = 1
+) -> Iterator[list[Tensor]]:
+    """The results of a tensor model, a few samples at a time."""
+    run = tensor_function(function, engine)
+    launches = [op for op in function.body.ops if isinstance(op, LaunchOp)]
+    held = [*(v for op in launches for v in (*op.operands, *op.results)), *returned(function)]
+    width = sum(int(np.prod(nn.shape_of(value))) for value in held)
+    count, ports = max(1, 2 * _CHUNK_VALUES // width), tensor_ports(function)[0]
+    for first in range(0, len(samples[0]), count):
+        parts = (np.asarray(x[first : first + count], np.float32) for x in samples)
+        yield run([x.reshape(-1, *p.shape) for p, x in zip(ports, parts, strict=True)], threads)
+
+
+def arrivals(op: LaunchOp, samples: Sequence[Tensor], engine: str) -> Iterator[dict[str, Tensor]]:
+    """What the network receives when the model around it is given `samples`."""
+    function = op.parent_op()
+    assert isinstance(function, FuncOp)
+    for operands in in_chunks(giving(function, op.inputs), samples, engine):
+        # Each row of an operand is a sample of its own.
+        pairs = zip(op.input_ports, operands, strict=True)
+        yield {port.symbol: x.reshape(-1, op.leading[-1], *port.given.shape) for port, x in pairs}

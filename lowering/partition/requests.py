@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr
 from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ...dialects import nn, ssm
 from ...dialects.device import (
@@ -19,7 +20,7 @@ from ...dialects.device import (
 )
 from ...dialects.models import networks_in
 from ...support.diagnostics import NmcError, UsageError, log, suggest
-from ..rewriting import Pass
+from ..rewriting import Pass, PatternPass
 from ..tensor.fusion import unfuse
 
 _NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.DelayOp
@@ -38,8 +39,18 @@ def _names(module: ModuleOp) -> dict[str, list[Operation]]:
     return named
 
 
+@dataclass
+class GiveReason(RewritePattern):
+    kept_off: set[Operation]
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if op in self.kept_off:
+            op.attributes[REASON] = StringAttr("is kept off the chip by the option npu")
+            rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
-class KeepOffChip(Pass):
+class KeepOffChip(PatternPass):
     """Give the ops that `layers` name a `reason`, with which no pass puts them on the chip.
 
     A name is a kind of op (`conv2d`), the nth of a kind (`linear2`), or a layer or node by name.
@@ -48,24 +59,23 @@ class KeepOffChip(Pass):
     name = "keep-off-chip"
     layers: tuple[str, ...] = ()
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         if not self.layers:
-            return
-        if networks_in(op):
+            return []
+        if networks_in(module):
             raise NmcError(
                 "this model is given as populations and projections, so it has no ops for the NPU",
-                op,
+                module,
                 hint="--convert-neuron-to-ssm gives it some, unless it learns or has been lowered",
             )
-        unfuse(op)
-        named = _names(op)
+        unfuse(module)
+        named = _names(module)
         for name in self.layers:
             if name not in named:
                 raise UsageError(
                     f"the model has no op or layer '{name}'", hint=suggest(name, named)
                 )
-            for inner in named[name]:
-                inner.attributes[REASON] = StringAttr("is kept off the chip by the option npu")
+        return [GiveReason({op for name in self.layers for op in named[name]})]
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,7 @@ from ...dialects.neuron import NetworkOp, Population, Projection, Source
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...interpreter.execution.engines import executable, runnable, takes_tensors
-from ...interpreter.execution.offloading import in_chunks
-from ...interpreter.execution.signals import Watch, stream_nested, stream_signals
+from ...interpreter.execution.signals import Watch, in_chunks, stream_nested, stream_signals
 from ...support.diagnostics import NmcError, log
 
 ASSUMED_RATE = 0.1

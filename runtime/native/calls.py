@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -11,7 +12,9 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Array, Tensor
+from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
+from ...support.diagnostics import NmcError
 from .entry import ENTRY_TYPE, entry_text
 from .jit import Library
 from .llvm_text import Translation, llvm_type
@@ -97,3 +100,28 @@ def _placed(array: Array, shared: dict[Array, Tensor] | None) -> Tensor:
         placed = aligned(array.values).view(array.values.dtype)
         shared[Array.of(placed)] = placed
     return shared[array]
+
+
+class Checked(Compiled):
+    """Loop-level code that was read, and so may have been edited, with its accesses checked."""
+
+    def __init__(
+        self,
+        function: FuncOp,
+        sizes: Sequence[int],
+        zeroed: int,
+        opt_level: int,
+        kernels: Sequence[FuncOp] = (),
+        shared: dict[Array, Tensor] | None = None,
+    ) -> None:
+        function, kernels = function.clone(), [kernel.clone() for kernel in kernels]
+        self._faults = check_bounds(function, kernels)
+        super().__init__(function, sizes, zeroed, opt_level, kernels, shared)
+
+    def call(self, words: bytes, batch: int, threads: int, memory: Tensor | None = None) -> None:
+        status = np.zeros(batch, np.int32)
+        first = struct.pack("2q", status.ctypes.data, status.itemsize)
+        super().call(first + words, batch, threads, memory)
+        if status.any():
+            op, problem = self._faults[int(status.max()) - 1]
+            raise NmcError(problem, op)

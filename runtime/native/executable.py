@@ -23,8 +23,7 @@ from ...lowering.loops.watch import narrowed
 from ...lowering.neuron.fold_projections import FoldProjections
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensor.constants import FoldConstants
-from .calls import Compiled
-from .checked import Checked
+from .calls import Checked, Compiled
 from .jit import host_lanes
 
 

@@ -15,8 +15,7 @@ from ...dialects.ports.tensors import arena_size, tensor_ports
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.tensor.affine import FoldBatchNorm
 from ...lowering.tensor.constants import FoldConstants
-from .calls import Compiled
-from .checked import Checked
+from .calls import Checked, Compiled
 from .jit import host_lanes
 from .memory import aligned_floats
 

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import save_file
 
 import nmc
-from nmc.dialects.storage import write_module
+from nmc.artifact.printed_ir import write_module
 
 W = np.array([[1, 0], [0, 2], [1, 1]], np.float32)
 MODEL = 'model m(x: f32[time, 2], dt = 1e-3) {\n  return linear(x, load("w.npy"))\n}\n'

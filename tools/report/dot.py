@@ -2,7 +2,7 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...support.printable import printable
+from ...support.formatting import printable
 from .graph import Node, graph_of
 
 _LONGEST_LINE = 200

@@ -8,8 +8,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...lowering.mapping.layout import Layout
 from ...lowering.mapping.resources import RESOURCES
-from ...support.formatting import counted
-from ...support.printable import printable
+from ...support.formatting import counted, printable
 from .markup import Markup, amount, bar, join, legend, note, section, svg, table, tag, tooltip
 
 _NAMES = [resource.name.replace("_", " ") for resource in RESOURCES]

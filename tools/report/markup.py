@@ -3,8 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from ...support.formatting import prefixed
-from ...support.printable import printable
+from ...support.formatting import prefixed, printable
 
 
 class Markup(str):

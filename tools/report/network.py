@@ -6,7 +6,7 @@ from statistics import fmean
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...support.printable import printable
+from ...support.formatting import printable
 from .graph import Edge, Graph, Node, graph_of
 from .markup import Markup, legend, note, section, svg, table, tag, tooltip
 

@@ -13,9 +13,9 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...artifact import folder as artifact
+from ...artifact.printed_ir import write_text
 from ...backends.search_space import Knob, SearchSpace
 from ...dialects.arrays import Tensor
-from ...dialects.storage import write_text
 from ...dialects.text import to_text
 from ...driver import api, pipelines
 from ...driver.outline import Outline

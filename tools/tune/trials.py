@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...support.diagnostics import NmcError
+from ...support.drafts import writing
 
 OBJECTIVES: Mapping[str, tuple[str, ...]] = {
     "latency": ("latency",),
@@ -93,13 +94,10 @@ def read_log(path: Path) -> list[Trial]:
 
 
 def append_to_log(path: Path, trial: Trial) -> None:
-    try:
-        with path.open("ab+") as file:
-            file.seek(max(0, file.tell() - 1))
-            if file.read(1) not in (b"", b"\n"):
-                file.truncate(path.read_bytes().rfind(b"\n") + 1)
-            file.write(json.dumps(trial.as_dict()).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise NmcError(f"cannot write it: {error.strerror}", str(path)) from None
+    with writing(path), path.open("ab+") as file:
+        file.seek(max(0, file.tell() - 1))
+        if file.read(1) not in (b"", b"\n"):
+            file.truncate(path.read_bytes().rfind(b"\n") + 1)
+        file.write(json.dumps(trial.as_dict()).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())

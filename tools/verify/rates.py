@@ -13,8 +13,7 @@ from ...dialects.functions import giving, is_tensor_model
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT
-from ...interpreter.execution.offloading import in_chunks
-from ...interpreter.execution.signals import Watch, stream_nested
+from ...interpreter.execution.signals import Watch, in_chunks, stream_nested
 from ...lowering.spiking.ann import ConvertAnnToSnn
 from ...lowering.spiking.layers import Plan
 from ...lowering.spiking.neurons import RATE

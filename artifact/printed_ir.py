@@ -4,9 +4,9 @@ from pathlib import Path
 
 from xdsl.ir import Operation
 
+from ..dialects.arrays import SideFile
+from ..dialects.text import to_text
 from ..support.drafts import check_suffix, replacing_all
-from .arrays import SideFile
-from .text import to_text
 
 
 def side_file_for(path: Path) -> SideFile:

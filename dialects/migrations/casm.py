@@ -12,8 +12,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ...support.diagnostics import NmcError
-from . import ops
-from .instructions import Cell, Instruction, parse_fields, parse_operand
+from ..casm import ops
+from ..casm.instructions import Cell, Instruction, parse_fields, parse_operand
 
 _FIELDS = "symbols", "inputs", "outputs"
 _COMPUTED = ops.MovOp, ops.AddOp, ops.SubOp, ops.MulOp, ops.DivOp, ops.AndOp, ops.SelectOp
