@@ -17,7 +17,7 @@ from support import ROOT
 
 BACKENDS = backend_names()
 SHARED_DIALECTS = {
-    *("nmc", "nn", "ssm", "neuron", "core", "loops"),
+    *("nmc", "nn", "ssm", "neuron", "core", "loops", "device"),
     *("builtin", "func", "arith", "math", "scf", "cf", "memref", "vector"),
 }
 
