@@ -27,6 +27,7 @@ class SelectFunction(Pass):
     """Keep only the function or network called `function`, and what it calls."""
 
     name = "select-function"
+    leaves = ()
     function: str
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

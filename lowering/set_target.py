@@ -30,6 +30,7 @@ class SetTarget(Pass):
     """Record the manifest of `target`, a built-in name or a path, in the module."""
 
     name = "set-target"
+    leaves = ()
     target: str
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -15,6 +15,7 @@ from ...dialects import neuron, nn
 from ...dialects.arrays import Tensor
 from ...dialects.device import REASON, mark_step
 from ...dialects.functions import function_from, name_ports
+from ...dialects.levels import TENSOR
 from ...dialects.meta import change_model
 from ...dialects.neuron import Conv, Lif, NetworkOp, Population, Source
 from ...dialects.neuron.models import OUTPUT
@@ -38,6 +39,7 @@ class ConvertSnnToRates(NetworkPass):
     """
 
     name = "convert-snn-to-rates"
+    leaves = (TENSOR,)
     exact: ClassVar[bool] = False
     approximate: bool = False
 

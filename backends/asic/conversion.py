@@ -116,6 +116,7 @@ class ConvertNeuronToAsic(ChipConversion):
     """
 
     name = "convert-neuron-to-asic"
+    leaves = ("asic",)
     approximate: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:

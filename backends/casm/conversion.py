@@ -15,6 +15,7 @@ from xdsl.utils.hints import isa
 from ...dialects import loops
 from ...dialects.arrays import Array
 from ...dialects.casm import ops as casm
+from ...dialects.levels import LOOPS
 from ...dialects.neuron.signal import Range
 from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
@@ -229,6 +230,7 @@ class ConvertToCasm(Pass):
     """
 
     name = "convert-to-casm"
+    needs, leaves = (LOOPS,), ("casm",)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         _refuse_others([f for f in op.ops if isinstance(f, func.FuncOp) and f.body.blocks])

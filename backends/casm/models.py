@@ -12,6 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.casm.neurons import DECAY_BITS, FixedNeuron
+from ...dialects.levels import ANY_NETWORK, LOOPS, TENSOR
 from ...dialects.meta import calibration_of
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
@@ -51,6 +52,7 @@ class Legalise(Pass):
     """Write a network as ops on tensors, unless it has only plain spiking neurons."""
 
     name = "casm-legalise"
+    leaves = (TENSOR,)
     approximate: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -95,6 +97,7 @@ class RoundNeurons(NetworkPass):
     """Give the neurons of a quantised network integer states, and decays of 20 bits."""
 
     name = "casm-round-neurons"
+    leaves = ()
     exact: ClassVar[bool] = False
 
     def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
@@ -109,6 +112,7 @@ class ConvertToWriteOnce(Pass):
     """
 
     name = "convert-to-write-once"
+    needs, leaves = (*ANY_NETWORK, TENSOR), (LOOPS,)
     exact: ClassVar[bool] = False
     fraction_bits: int = 16
 

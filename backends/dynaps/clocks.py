@@ -64,6 +64,7 @@ class CopyClocks(ChipPass):
     """
 
     name = "dynaps-copy-clocks"
+    leaves = ()
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         target, sources, outgoing = target_of(network), network.sources, network.outgoing()

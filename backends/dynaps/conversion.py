@@ -25,6 +25,7 @@ class ConvertNeuronToDynaps(ChipPass):
     """Fit four base currents to each core, and round each weight to a sum of some of them."""
 
     name = "convert-neuron-to-dynaps"
+    leaves = ("dynaps",)
     exact: ClassVar[bool] = False
     strict: bool = False
     """Refuse a rounding that changes a layer's rates grossly, rather than warn of it."""

@@ -7,6 +7,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, ProjectionOp
 from ...dialects.neuron.weights import Matrix
@@ -89,6 +90,7 @@ class FitFanIn(SplitFanIn):
     """
 
     name = "dynaps-fit-fan-in"
+    leaves = (FIXED_POINT,)
     remedy: str = "auto"
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:

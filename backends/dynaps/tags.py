@@ -30,6 +30,7 @@ class AllocateTags(ChipPass):
     """
 
     name = "dynaps-allocate-tags"
+    needs, leaves = ("dynaps",), ()
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if not (board := board_of(network, BoardOp)).is_routed:

@@ -397,6 +397,7 @@ class ConvertNnToLinalg(Export):
     """Write a model as `linalg`, with scans and time as `scf.for`. Options: batch, steps, chunk."""
 
     name = "convert-nn-to-linalg"
+    leaves = ("linalg", "scf")
     writer: ClassVar = LinalgWriter
 
     def conversions(self) -> list[RewritePattern]:

@@ -119,6 +119,7 @@ class ConvertNeuronToLoihi(ChipConversion):
     """
 
     name = "convert-neuron-to-loihi"
+    leaves = ("loihi",)
     approximate: bool = False
     seed: int = 0
 

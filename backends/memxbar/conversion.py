@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
+from ...dialects.levels import ANY_NETWORK
 from ...dialects.meta import add_note, calibration_of, to_attribute
 from ...dialects.models import models_in
 from ...dialects.neuron import Conv, InputOp, Projection, Weights
@@ -133,6 +134,7 @@ class ConvertNeuronToXbar(Pass):
     """
 
     name = "convert-neuron-to-xbar"
+    needs, leaves = ANY_NETWORK, ("xbar",)
     exact: ClassVar[bool] = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

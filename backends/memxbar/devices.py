@@ -87,6 +87,7 @@ class SetDevices(Pass):
     """
 
     name = "xbar-set-devices"
+    needs, leaves = ("xbar",), ()
     exact: ClassVar[bool] = False
     seed: int = 0
     time: float | int = 0.0

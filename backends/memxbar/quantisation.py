@@ -12,6 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.device import launch_around
+from ...dialects.levels import ANY_NETWORK, FIXED_POINT
 from ...dialects.meta import add_note
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
@@ -132,6 +133,7 @@ class QuantiseForCrossbars(Pass):
     """
 
     name = "quantise-for-crossbars"
+    needs, leaves = ANY_NETWORK, (FIXED_POINT,)
     exact: ClassVar[bool] = False
     scale_columns: bool = True
     dac_range: float | int | None = None

@@ -170,6 +170,7 @@ class ConvertNeuronToNeurogrid(ChipPass):
     """
 
     name = "convert-neuron-to-neurogrid"
+    leaves = ("neurogrid",)
     exact: ClassVar[bool] = False
     repeats: int = 4
     strict: bool = False

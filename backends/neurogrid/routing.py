@@ -38,6 +38,7 @@ class RouteTree(ChipPass):
     """Give each source one multicast route to its arbors, and put other synapses in the table."""
 
     name = "neurogrid-route"
+    needs, leaves = ("neurogrid",), ()
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if (board := board_of(network, BoardOp)).is_routed:

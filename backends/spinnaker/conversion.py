@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array
+from ...dialects.levels import FIXED_POINT
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     AlwaysOn,
@@ -51,6 +52,7 @@ class ExtendDelays(ChipPass):
     """Send spikes that must wait longer than a ring buffer's slots through delay extensions."""
 
     name = "spinnaker-extend-delays"
+    leaves = (FIXED_POINT,)
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         return [RelayLongDelays(network, DELAY_SLOTS, role="delay_extension")]
@@ -117,6 +119,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
     """Turn scaled populations into SpiNNaker's, and each projection into rows for each receptor."""
 
     name = "convert-neuron-to-spinnaker"
+    leaves = ("spinnaker",)
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         apply_patterns(network, SplitByReceptor())

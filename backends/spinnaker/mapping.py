@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
+from ...dialects.levels import MAPPED
 from ...dialects.neuron import NetworkOp
 from ...dialects.spinnaker.routing import (
     CORE_NEURONS,
@@ -108,6 +109,7 @@ class SliceNeurons(ChipPass):
     """Give each core a run of one population's neurons, halved until its rows fit the memory."""
 
     name = "spinnaker-slice"
+    leaves = (MAPPED,)
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if network.all(CoreOp) or network.all(TileOp):
@@ -132,6 +134,7 @@ class PlacePopulations(ChipPass):
     """
 
     name = "spinnaker-place"
+    needs, leaves = (MAPPED,), ()
     tight: bool = False
     max_chips: int | None = None
 
@@ -156,6 +159,7 @@ class AllocateKeys(ChipPass):
     """Give each core and each 256 input wires a key, so that like routes share a prefix."""
 
     name = "spinnaker-allocate-keys"
+    needs, leaves = (MAPPED,), ("spinnaker",)
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if network.all(KeysOp):
@@ -172,6 +176,7 @@ class BuildTrees(ChipPass):
     """Grow a multicast tree of shortest paths for each key, and list those that cross each chip."""
 
     name = "spinnaker-build-trees"
+    needs, leaves = ("spinnaker",), ()
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if network.all(ChipTable) or not (layout := read_layout(network)).allocation.cores:
@@ -223,6 +228,7 @@ class CompressTables(ChipPass):
     """Turn each chip's crossings into the shortest table of key prefixes, with default routing."""
 
     name = "spinnaker-compress-tables"
+    needs, leaves = ("spinnaker",), ()
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         return [CompressTable()]

@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note
 from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Sparse
 from ...dialects.spinnaker import extremes, fullest_buffers
@@ -159,6 +160,7 @@ class ScaleBuffers(ChipPass):
     """
 
     name = "spinnaker-scale-buffers"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED), (FIXED_POINT,)
     exact: ClassVar[bool] = False
     sigma: float | None = None
     strict: bool = False

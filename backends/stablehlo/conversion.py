@@ -361,6 +361,7 @@ class ConvertNnToStablehlo(Export):
     """Write a model as StableHLO, with scans and time as `while`. Options: batch, steps, chunk."""
 
     name = "convert-nn-to-stablehlo"
+    leaves = ("stablehlo",)
     writer: ClassVar = HloWriter
     entry: ClassVar = "main"
 

@@ -18,6 +18,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import nn, tosa
 from ...dialects.arrays import Tensor
 from ...dialects.functions import function_from, returned
+from ...dialects.levels import TENSOR
 from ...dialects.meta import add_note, module_of
 from ...dialects.ports.codings import Coding, set_codings
 from ...dialects.ports.tensors import record_ports, tensor_ports
@@ -354,6 +355,7 @@ class ConvertNnToTosa(Pass):
     """
 
     name = "convert-nn-to-tosa"
+    needs, leaves = (TENSOR,), ("tosa",)
     exact: ClassVar[bool] = False
     precise: bool = False
 

@@ -196,6 +196,7 @@ class CancelTransposes(Pass):
     """Cancel the transposes inside a TOSA graph, and leave the outer ones to its ports."""
 
     name = "cancel-transposes"
+    needs, leaves = ("tosa",), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for reorder in (ReorderInputs(), ReorderResults()):

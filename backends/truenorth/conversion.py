@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import MAPPED
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import InputOp, Lif, NetworkOp, OutputOp, Population, Projection
 from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, NeuronsOp
@@ -37,6 +38,7 @@ class ConvertNeuronToTruenorth(ChipPass):
     """
 
     name = "convert-neuron-to-truenorth"
+    leaves = (MAPPED, "truenorth")
     exact: ClassVar[bool] = False
     approximate: bool = False
     axons_per_weight: int = 8

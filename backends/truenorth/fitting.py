@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, Projection
 from ...lowering.neuron import algebra
@@ -34,6 +35,7 @@ class FitNeurons(ChipPass):
     """
 
     name = "truenorth-fit-neurons"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED), ()
     approximate: bool = False
 
     def is_exact(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
 from ...lowering.analysis.components import components
@@ -42,6 +43,7 @@ class ReserveSplitterTicks(ChipPass):
     """Move populations to later tiers, until each hop outside a loop has a tick for a splitter."""
 
     name = "truenorth-reserve-ticks"
+    needs, leaves = (FIXED_POINT, NETWORK, MAPPED), (FIXED_POINT,)
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         if has_chip_ops(network):

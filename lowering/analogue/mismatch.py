@@ -6,6 +6,7 @@ from typing import ClassVar
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.analogue import LAST, MOST_MISMATCH, Board, Numbering, board_of
+from ...dialects.levels import TARGET
 from ...dialects.meta import add_note
 from ...dialects.neuron import NetworkOp
 from ...support.diagnostics import NmcError, UsageError
@@ -21,6 +22,7 @@ class DrawMismatch(ChipPass):
     """
 
     name = "draw-mismatch"
+    needs, leaves = (TARGET,), ()
     exact: ClassVar[bool] = False
     seed: int = 0
     spread: float | int = 0.1

@@ -44,6 +44,7 @@ class ShareParameters(ChipPass):
     """
 
     name = "share-parameters"
+    leaves = ()
     exact: ClassVar[bool] = False
     approximate: bool = False
     most_sources: int | None = None

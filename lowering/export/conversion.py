@@ -210,6 +210,7 @@ class StripNmc(Pass):
     """Drop the `nmc` ops, which other tools do not know. Notes become a module attribute."""
 
     name = "strip-nmc"
+    leaves = ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if lines := [f"{n.kind.data}: {n.subject.data}: {n.text.data}" for n in notes(op)]:

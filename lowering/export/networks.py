@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import neuron, nn
 from ...dialects.arrays import Shape
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.neuron.models import OUTPUT
 from ...support.diagnostics import NmcError
 from ..neuron.plasticity import refuse_learning
@@ -86,6 +87,7 @@ class ConvertNeuronToNn(Pass):
     """Write a network as an `ssm.recur` whose step holds only `nn` ops, its neurons included."""
 
     name = "convert-neuron-to-nn"
+    needs, leaves = (*ANY_NETWORK, TENSOR), (TENSOR,)
     approximate: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -11,6 +11,7 @@ from xdsl.ir import Region
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.device import launch_around
+from ...dialects.levels import LOOPS
 from ...dialects.neuron import (
     InputOp,
     NetworkOp,
@@ -207,6 +208,7 @@ class ConvertNeuronToLoops(NetworkPass):
     """Replace each network by an event-driven function over scf, arith, vector and memref."""
 
     name = "convert-neuron-to-loops"
+    leaves = (LOOPS,)
 
     lanes: int = 16
     """How many 32-bit numbers a vector holds. Results do not depend on it."""

@@ -8,6 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.ir import Operation
 
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.meta import from_attribute, to_attribute
 from ...dialects.models import models_in
 from ...support.diagnostics import NmcError
@@ -35,6 +36,7 @@ class TuneLoops(Pass):
     """
 
     name = "tune-loops"
+    needs, leaves = (TENSOR, *ANY_NETWORK), ()
     tile: int | None = None
     unroll: int | None = None
 

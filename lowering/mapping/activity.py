@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import ActivityOp
 from ...dialects.device import runs_on_host
+from ...dialects.levels import ANY_NETWORK, MAPPED
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Source
 from ..quantise.calibration import spike_rates
@@ -39,6 +40,7 @@ class MeasureActivity(PatternPass):
     """
 
     name = "measure-activity"
+    needs, leaves = ANY_NETWORK, (MAPPED,)
 
     def patterns(self, module: ModuleOp) -> Sequence[RewritePattern]:
         networks = (op for op in networks_in(module) if not runs_on_host(op))

@@ -7,6 +7,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp
+from ...dialects.levels import MAPPED
 from ...dialects.neuron import Conv, Dense, NetworkOp, Population, Projection, Sparse, Weights
 from ...support.diagnostics import NmcError
 from ...targets import target_of
@@ -50,6 +51,7 @@ class CheckResources(ChipPass):
     """Recount a placed network against every limit of its target. `max_chips` overrides one."""
 
     name = "check-resources"
+    needs, leaves = (MAPPED,), ()
     max_chips: int | None = None
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
+from ...dialects.levels import FIXED_POINT
 from ...dialects.meta import change_model
 from ...dialects.neuron import (
     Conv,
@@ -228,6 +229,7 @@ class SplitFanIn(ChipPass):
     """
 
     name = "split-fan-in"
+    leaves = (FIXED_POINT,)
     approximate: bool = False
     largest_part: int | None = None
 

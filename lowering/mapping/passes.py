@@ -9,6 +9,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, ScheduleOp, TileOp, to_spans
+from ...dialects.levels import MAPPED
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp
 from ...dialects.syntax import integers
@@ -40,6 +41,7 @@ class Partition(ChipPass):
     """
 
     name = "partition"
+    leaves = (MAPPED,)
     in_order: bool = False
     partitioner: str = "metis"
 
@@ -74,6 +76,7 @@ class Pack(ChipPass):
     """
 
     name = "pack"
+    needs, leaves = (MAPPED,), ()
     in_order: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
@@ -111,6 +114,7 @@ class Place(ChipPass):
     """
 
     name = "place"
+    needs, leaves = (MAPPED,), ()
     in_order: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
@@ -134,6 +138,7 @@ class Route(ChipPass):
     """
 
     name = "route"
+    needs, leaves = (MAPPED,), ()
     approximate: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
@@ -181,6 +186,7 @@ class Schedule(ChipPass):
     """
 
     name = "schedule"
+    needs, leaves = (MAPPED,), ()
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if network.all(ScheduleOp):

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
+from ...dialects.levels import FIXED_POINT
 from ...dialects.neuron import (
     Lif,
     NetworkOp,
@@ -147,6 +148,7 @@ class RelayDelays(ChipPass):
     """
 
     name = "relay-delays"
+    leaves = (FIXED_POINT,)
     longest: int | None = None
     before_learning: bool = False
 
@@ -216,6 +218,7 @@ class SplitFanOut(ChipPass):
     """
 
     name = "split-fan-out"
+    leaves = (FIXED_POINT,)
     in_order: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ...dialects.levels import FIXED_POINT
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
@@ -55,6 +56,7 @@ class BalanceDelays(ChipPass):
     """
 
     name = "balance-delays"
+    leaves = (FIXED_POINT,)
     approximate: bool = False
 
     def is_exact(self) -> bool:

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Array
 from ...dialects.device import runs_on_host
+from ...dialects.levels import NETWORK
 from ...dialects.meta import CalibrationOp, add_note, calibration_of, prepend
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population
@@ -38,6 +39,7 @@ class ForecastApproximations(Pass):
     """
 
     name = "forecast-approximations"
+    needs, leaves = (NETWORK,), ()
     subtract: bool = False
     several_spikes: bool = False
     floor: bool = False

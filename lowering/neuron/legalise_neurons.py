@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import change_model
 from ...dialects.neuron import Lif, NetworkOp, Population, ProbeOp, ProjectionOp
 from ...dialects.neuron.models import Firing
@@ -145,6 +146,7 @@ class LegaliseNeurons(ChipPass):
     """
 
     name = "legalise-neurons"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED), ()
     repeat = True
     approximate: bool = False
     subtract: bool = False

@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ...dialects import syntax
-from ...dialects.levels import NETWORK
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK, TENSOR
 from ...dialects.neuron import ModelOp, NetworkOp, Population, ProbeOp, YieldOp
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ssm import NeuronsOp
@@ -86,6 +86,7 @@ class OutlineNeuronModels(PatternPass):
     """Write each layer's library model out as a `neuron.model`, to read or to build on."""
 
     name = "outline-neuron-models"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED, TENSOR), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         names = (op.properties.get("sym_name") for op in module.ops)

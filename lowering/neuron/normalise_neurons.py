@@ -7,6 +7,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.neuron.library import PROMPT_RESETS, reached_level
 from ..rewriting import ChipPass, apply_patterns
@@ -93,6 +94,7 @@ class NormaliseNeurons(ChipPass):
     """
 
     name = "normalise-neurons"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED), ()
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         if not is_balanced(network):

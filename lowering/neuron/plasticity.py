@@ -72,6 +72,7 @@ class CheckPlasticity(ChipPass):
     """
 
     name = "check-plasticity"
+    leaves = ()
     approximate: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:

@@ -34,6 +34,7 @@ class AddProbes(Pass):
     """Record each of `probes`, given as `layer:spikes`, `layer:current` or `layer:voltage`."""
 
     name = "add-probes"
+    leaves = ()
     probes: tuple[str, ...]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -12,6 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Shape, Tensor
+from ...dialects.levels import NETWORK, TENSOR
 from ...dialects.neuron import (
     InputOp,
     MaxPoolOp,
@@ -294,6 +295,7 @@ class ConvertSsmToNeuron(Pass):
     """
 
     name = "convert-ssm-to-neuron"
+    needs, leaves = (TENSOR,), (NETWORK,)
     partial: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.device import HOST, runs_on_host
-from ...dialects.levels import ANY_NETWORK
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
     InputOp,
@@ -41,6 +41,7 @@ class SplitStages(Placement):
     """
 
     name = "split-stages"
+    leaves = (TENSOR,)
     needs: ClassVar = ANY_NETWORK
 
     def devices(self, module: ModuleOp) -> Iterator[Device[NetworkOp]]:

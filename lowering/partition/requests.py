@@ -18,6 +18,7 @@ from ...dialects.device import (
     launches_network,
     reason_of,
 )
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.models import networks_in
 from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ..rewriting import Pass, PatternPass
@@ -57,6 +58,7 @@ class KeepOffChip(PatternPass):
     """
 
     name = "keep-off-chip"
+    needs, leaves = (TENSOR, *ANY_NETWORK), ()
     layers: tuple[str, ...] = ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
@@ -83,6 +85,7 @@ class CheckPlaces(Pass):
     """Refuse the host's stages of a network that is split over a chip and an NPU, unless `host`."""
 
     name = "check-places"
+    leaves = ()
     host: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.device import HOST, launch_around
+from ...dialects.levels import TENSOR
 from ...dialects.meta import module_of
 from ...dialects.models import networks_in, stage_of
 from ...dialects.neuron import NetworkOp, Projection
@@ -35,6 +36,7 @@ class SplitSegments(ChipPass):
     """
 
     name = "split-segments"
+    leaves = (TENSOR,)
     max_chips: int | None = None
     approximate: bool = False
     longest: int | None = None

@@ -12,6 +12,7 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import ssm
 from ...dialects.device import LaunchOp, is_step, stages_of
+from ...dialects.levels import ANY_NETWORK, NETWORK, TENSOR
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron.signal import Range
 from ...dialects.ports.tensors import step_ports
@@ -47,6 +48,7 @@ class SplitStep(Placement):
     """
 
     name = "split-step"
+    needs, leaves = (TENSOR, *ANY_NETWORK), (NETWORK,)
     exact: ClassVar[bool] = False
     counts: bool = False
 

@@ -67,6 +67,7 @@ class SetInputRange(ChipPass):
     """
 
     name = "set-input-range"
+    leaves = ()
     low: int | None = None
     high: int | None = None
     graded_bits: int = 0

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
 from ...dialects.neuron.library import reached_level
@@ -61,6 +62,7 @@ class Quantise(ChipPass):
     """
 
     name = "quantise"
+    needs, leaves = (NETWORK, FIXED_POINT, MAPPED), (FIXED_POINT,)
     exact: ClassVar[bool] = False
     bits: int = 8
     exponent: int = 0

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.levels import FIXED_POINT, MAPPED
 from ...dialects.neuron import Dense, ProjectionOp, Weights
 from ...support.diagnostics import UsageError
 from ..neuron import algebra
@@ -46,6 +47,7 @@ class SliceWeights(PatternPass):
     """Store each quantised projection at one of `precisions`, as a sum of slices if it is wider."""
 
     name = "slice-weights"
+    needs, leaves = (FIXED_POINT, MAPPED), ()
     repeat: ClassVar[bool] = True
     precisions: tuple[int, ...] = (8,)
 

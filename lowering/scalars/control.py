@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import BlockInsertPoint, InsertPoint
 from xdsl.transforms.convert_scf_to_cf import ForLowering, IfLowering, SwitchLowering
 
+from ...dialects.levels import LOOPS
 from ...dialects.scalar import Scalar
 from ..rewriting import Pass, apply_patterns, require_lowered
 
@@ -70,6 +71,7 @@ class FlattenControlFlow(Pass):
     """xDSL's `convert-scf-to-cf`, and `scf.while` as well. Only `cf.br` and `cf.cond_br` remain."""
 
     name = "flatten-control-flow"
+    needs, leaves = (LOOPS,), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(

@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 
 from ...dialects.device import REASON, is_partitioned, is_step
 from ...dialects.functions import is_kernel, is_tensor_model
+from ...dialects.levels import FIXED_POINT, TENSOR
 from ...dialects.meta import change_model
 from ...dialects.models import networks_in
 from ...dialects.ssm import has_recur
@@ -42,6 +43,7 @@ class ConvertAnnToSnn(Placement):
     """
 
     name = "convert-ann-to-snn"
+    needs, leaves = (TENSOR,), (FIXED_POINT,)
     exact: ClassVar[bool] = False
     approximate: bool = False
     steps: int = 64

@@ -9,6 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
+from ...dialects.levels import TENSOR
 from ...dialects.tensors import Tensors
 from .constants import compact
 from .int8 import is_int8
@@ -94,6 +95,7 @@ class FoldBatchNorm(TensorPass):
     """Fold a constant scale and shift per channel into the convolution or linear op before it."""
 
     name = "fold-batch-norm"
+    needs, leaves = (TENSOR,), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [FoldScale(), FoldShift()]

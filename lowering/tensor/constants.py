@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.canonical import TENSOR_PATTERNS
+from ...dialects.levels import TENSOR
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import can_evaluate, evaluate
 from .rewriting import TensorPass
@@ -93,6 +94,7 @@ class FoldConstants(TensorPass):
     """
 
     name = "fold-constants"
+    needs, leaves = (TENSOR,), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [

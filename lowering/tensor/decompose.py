@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import nn, ssm
+from ...dialects.levels import TENSOR
 from ...dialects.nn import shape_of
 from ...dialects.scans import Scans
 from ...dialects.tensors import Tensors
@@ -132,6 +133,7 @@ class Decompose(TensorPass):
     """Write the compound `ops` as simpler ones. A diagonal scan only gives up its products."""
 
     name = "decompose"
+    needs, leaves = (TENSOR,), ()
 
     ops: tuple[str, ...] = tuple(_PATTERNS)
 

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ssm
+from ...dialects.levels import TENSOR
 from ...dialects.nn import shape_of
 from ...dialects.tensors import Tensors, Value
 from ...interpreter.evaluation import known_value
@@ -98,6 +99,7 @@ class DiscretiseSsm(TensorPass):
     """Replace each `ssm.discretise` by constants, or by elementwise ops if it reads inputs."""
 
     name = "discretise-ssm"
+    needs, leaves = (TENSOR,), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [DiscretiseConstants(), DiscretiseAtRunTime()]

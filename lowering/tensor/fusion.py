@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import nn
 from ...dialects.arrays import Array
+from ...dialects.levels import TENSOR
 from ...dialects.tensors import Tensors
 from ..rewriting import Pass, apply_patterns
 from .rewriting import rewrite_tensors
@@ -101,6 +102,7 @@ class FuseElementwise(Pass):
     """Turn each tree of elementwise ops into one `nn.fused`, which stores nothing in between."""
 
     name = "fuse-elementwise"
+    needs, leaves = (TENSOR,), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         rewrite_tensors(op, Unfuse())

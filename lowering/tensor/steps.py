@@ -13,6 +13,7 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Array
 from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.functions import function_from, name_ports, returned
+from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.meta import CalibrationOp, calibration_of, module_of
 from ...dialects.nn import shape_of
 from ...dialects.ports.rows import keeps_rows
@@ -143,6 +144,7 @@ class FixSteps(Pass):
     """Turn a model over time whose state is all in scans into a tensor model of [1, steps, ...]."""
 
     name = "fix-steps"
+    needs, leaves = (TENSOR, *ANY_NETWORK), (TENSOR,)
     steps: int
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

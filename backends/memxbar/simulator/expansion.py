@@ -16,6 +16,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ....dialects import noise, syntax, xbar
 from ....dialects.arrays import Array, Tensor
+from ....dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ....dialects.neuron import (
     Conv,
     Dense,
@@ -145,6 +146,7 @@ class ConvertXbarToNeuron(NetworkPass):
     """Draw the devices and solve the wires, giving projections into ADCs, as a run does."""
 
     name = "convert-xbar-to-neuron"
+    needs, leaves = ("xbar",), (NETWORK, FIXED_POINT, MAPPED)
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         return [ExpandArrays(network)]
