@@ -8,7 +8,11 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from .functions import is_tensor_model
+
 TENSOR, NETWORK, FIXED_POINT, MAPPED = "tensor", "network", "fixed point", "mapped"
+STATIC = "static tensor"
+"""Within `TENSOR`: a function of tensors whose shapes are fixed, and so not a model over time."""
 TARGET, LOOPS = "target", "loops"
 ANY_NETWORK = NETWORK, FIXED_POINT, MAPPED, TARGET
 
@@ -32,7 +36,8 @@ def levels_of(op: Operation) -> set[str]:
     if dialect in _TENSOR_DIALECTS and not inner:
         return {TENSOR}
     own = {TENSOR} if dialect in _TENSOR_DIALECTS or _gives_its_arguments(op) else set[str]()
-    return own.union(*map(levels_of, inner))
+    levels = own.union(*map(levels_of, inner))
+    return levels | {STATIC} if is_tensor_model(op) else levels
 
 
 def _gives_its_arguments(op: Operation) -> bool:

@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..dialects.functions import entry_points
-from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, TARGET, TENSOR
+from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, STATIC, TARGET, TENSOR
 from ..support.diagnostics import NmcError
 from ..support.plugins import installed
 
@@ -38,7 +38,7 @@ def applies(step: ModulePass, module: ModuleOp, levels: set[str], *, required: b
 
 def check_left(step: ModulePass, module: ModuleOp, before: set[str], after: set[str]) -> None:
     leaves = getattr(step, "leaves", None)
-    if leaves is not None and (stray := after - before - {TARGET, *leaves}):
+    if leaves is not None and (stray := after - before - {TARGET, STATIC, *leaves}):
         raise NmcError(
             f"{step.name} left IR at the level {_listed(_in_order(stray), 'and')}, "
             "which it does not declare",
@@ -49,7 +49,7 @@ def check_left(step: ModulePass, module: ModuleOp, before: set[str], after: set[
 
 def _in_order(levels: set[str]) -> list[str]:
     """A chip's dialect says more than `TARGET` does."""
-    chips = sorted(levels.difference(_ORDER))
+    chips = sorted(levels - {*_ORDER, STATIC})
     return [x for x in _ORDER if x in levels and not (chips and x == TARGET)] + chips
 
 
@@ -81,7 +81,9 @@ def _passes_toward(goal: str, module: ModuleOp, levels: set[str]) -> list[str]:
             return [steps[FIXED_POINT]]
         start = max((_ORDER.index(level) for level in levels & steps.keys()), default=len(_ORDER))
         return [steps[level] for level in _ORDER[start : _ORDER.index(goal)]]
-    if goal == TENSOR or TARGET in levels:
+    if goal == STATIC and over_time:
+        return ["fix-steps"]
+    if goal in (TENSOR, STATIC) or TARGET in levels:
         return []
     # Steps between levels are named convert-a-to-b.
     source = "nn" if TENSOR in levels and not over_time else "neuron"

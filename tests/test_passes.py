@@ -27,6 +27,7 @@ from nmc.dialects.neuron import (
 )
 from nmc.dialects.window import Window
 from nmc.driver.pipelines import run_passes, shared_passes
+from nmc.driver.universe import UNIVERSE
 from nmc.lowering.neuron import algebra
 from nmc.lowering.neuron.balance_delays import BalanceDelays
 from nmc.lowering.neuron.dead_neurons import RemoveDeadNeurons
@@ -319,3 +320,22 @@ def test_quantise_rescales_the_reset_of_a_neuron_that_fires_several_times():
     x = spikes(rng, 8)
     assert_active(expected := run(module, x))
     assert_spikes_near(run(after(module, Quantise()), x), expected, 0.03)
+
+
+def test_every_pass_declares_its_levels():
+    steps = {name: load() for name, load in UNIVERSE.all_passes.items() if "lower-to" not in name}
+    assert [name for name, step in steps.items() if step.leaves is None] == []
+    anywhere = {name for name, step in steps.items() if step.needs is None}
+    assert anywhere <= {
+        *("select-function", "set-target", "add-probes", "check-places", "strip-nmc"),
+        *("casm-legalise", "convert-nn-to-linalg", "convert-nn-to-stablehlo"),
+    }
+
+
+def test_a_pass_that_leaves_another_level_than_it_declares_is_refused():
+    class Sly(BalanceDelays):
+        leaves = ()
+
+    module = network(InputOp("x", Signal.of((1,), (0, 1))), layer("n", 1, Lif.of(), threshold=1))
+    with pytest.raises(nmc.NmcError, match="left IR at the level fixed point"):
+        after(module, Sly())

@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import akida, nn
 from ...dialects.arrays import Array, Tensor
 from ...dialects.device import LaunchOp, is_partitioned, is_step
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.meta import add_note
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, Signal, Weights
 from ...dialects.tensors import Tensors
@@ -61,7 +61,7 @@ class ConvertNnToAkida(Placement):
     """
 
     name = "convert-nn-to-akida"
-    needs, leaves = (TENSOR,), ("akida",)
+    needs, leaves = (STATIC,), ("akida",)
     exact: ClassVar[bool] = False
     weight_bits: int = 4
     act_bits: int = 4

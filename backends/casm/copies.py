@@ -57,7 +57,7 @@ class DestructSsa(PatternPass):
     """
 
     name = "casm-destruct-ssa"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [CopyArguments()]

@@ -67,7 +67,7 @@ class ThreadJumps(PatternPass):
     """Replace a jump to a short block by a copy of it, so that a loop tests at its end."""
 
     name = "casm-thread-jumps"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     longest: int = 12
 

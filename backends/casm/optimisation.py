@@ -83,7 +83,7 @@ class FuseBranches(PatternPass):
     """Branch and select on a difference or a masked bit itself, without making it 0 or 1 first."""
 
     name = "casm-fuse-branches"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
     repeat: ClassVar[bool] = True
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
@@ -124,7 +124,7 @@ class HoistInvariants(PatternPass):
     """Compute once what a loop would compute alike at each iteration, if it cannot fail."""
 
     name = "casm-hoist-invariants"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [HoistInvariant({x for function in _functions(module) for x in in_loops(function)})]
@@ -180,7 +180,7 @@ class FoldOffsets(PatternPass):
     """Put the numbers of an address into the offset of its load or store, which costs nothing."""
 
     name = "casm-fold-offsets"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [FoldOffset(_maybe_negative(module))]
@@ -212,7 +212,7 @@ class Cse(PatternPass):
     """Compute equal values once."""
 
     name = "casm-cse"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [ShareRepeats()]
@@ -223,7 +223,7 @@ class Peepholes(Pipeline):
     """Fold numbers into offsets and each other, share repeats, and lift sums out of loops."""
 
     name = "casm-peepholes"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def passes(self) -> Sequence[ModulePass]:
         return [CanonicalizePass(), HoistInvariants(), FoldOffsets(), HoistInvariants(), Cse()]
@@ -264,7 +264,7 @@ class RemoveDeadCode(Pass):
     """Drop the block arguments that nothing needs, and all that xDSL's `dce` drops."""
 
     name = "casm-remove-dead-code"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, RemoveDeadArguments())

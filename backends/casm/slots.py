@@ -381,7 +381,7 @@ class AllocateSlots(Pass):
     """
 
     name = "casm-allocate-slots"
-    needs = ("casm",)
+    needs, leaves = ("casm",), ()
     coalesce: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

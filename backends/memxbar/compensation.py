@@ -78,7 +78,7 @@ class RemapFaults(PatternPass):
     """Move rows and columns to where stuck cells harm least, and let other cells make up."""
 
     name = "xbar-remap-faults"
-    needs = ("xbar",)
+    needs, leaves = ("xbar",), ()
     exact: ClassVar[bool] = False
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
@@ -119,7 +119,7 @@ class CompensateWires(PatternPass):
     """Raise each cell by what its wires will take. A column without room for that is rescaled."""
 
     name = "xbar-compensate-wires"
-    needs = ("xbar",)
+    needs, leaves = ("xbar",), ()
     exact: ClassVar[bool] = False
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
@@ -141,7 +141,7 @@ class CompensateDrift(PatternPass):
     """Have the chip measure how far each pair of columns has faded, and scale its codes back up."""
 
     name = "xbar-compensate-drift"
-    needs = ("xbar",)
+    needs, leaves = ("xbar",), ()
     exact: ClassVar[bool] = False
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:

@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.device import LaunchOp
-from ...dialects.levels import NETWORK, TENSOR
+from ...dialects.levels import NETWORK, STATIC
 from ...dialects.models import networks_in
 from ...dialects.neuron import (
     Conv,
@@ -115,7 +115,7 @@ class PlaceOnCrossbars(Placement):
     """Launch each matmul and convolution with constant weights as a network of one projection."""
 
     name = "place-on-crossbars"
-    needs, leaves = (TENSOR,), (NETWORK,)
+    needs, leaves = (STATIC,), (NETWORK,)
 
     def devices(self, module: ModuleOp) -> list[TensorDevice]:
         return list(map(_Crossbars, tensor_models(module)))

@@ -16,7 +16,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects import nn, npu, ssm
 from ...dialects.device import LaunchOp
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.meta import to_attribute
 from ...lowering.partition.placement import tensor_models
 from ...lowering.rewriting import Pass, apply_patterns
@@ -109,7 +109,7 @@ class ScheduleNpu(Choices, Pass):
     """
 
     name = "schedule-npu"
-    needs, leaves = (TENSOR,), ()
+    needs, leaves = (STATIC,), ()
     ops: tuple[str, ...] = ()
 
     def _set_each(self, named: Mapping[str, Operation]) -> None:
@@ -170,7 +170,7 @@ class ConvertNnToNpu(Pass):
     """Replace each run of ops that are placed on the NPU by a `device.launch` of tiled loops."""
 
     name = "convert-nn-to-npu"
-    needs, leaves = (TENSOR,), ("npu",)
+    needs, leaves = (STATIC,), ("npu",)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in tensor_models(op):

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 
 from ...dialects import nn, ssm
 from ...dialects.device import HOST, LaunchOp, computing_ops, reason_of
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.npu import DEVICE
 from ...dialects.ports.tensors import remember_batch
 from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
@@ -63,7 +63,7 @@ class PlaceOnNpu(Placement):
     """
 
     name = "place-on-npu"
-    needs, leaves = (TENSOR,), ()
+    needs, leaves = (STATIC,), ()
     required: ClassVar[bool] = False
     host: bool = False
 

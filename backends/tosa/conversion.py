@@ -18,7 +18,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import nn, tosa
 from ...dialects.arrays import Tensor
 from ...dialects.functions import function_from, returned
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.meta import add_note, module_of
 from ...dialects.ports.codings import Coding, set_codings
 from ...dialects.ports.tensors import record_ports, tensor_ports
@@ -355,7 +355,7 @@ class ConvertNnToTosa(Pass):
     """
 
     name = "convert-nn-to-tosa"
-    needs, leaves = (TENSOR,), ("tosa",)
+    needs, leaves = (STATIC,), ("tosa",)
     exact: ClassVar[bool] = False
     precise: bool = False
 

@@ -14,7 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import nn, ssm, tosa
 from ...dialects.functions import is_tensor_model
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC, TENSOR
 from ...dialects.nn import shape_of
 from ...dialects.ports.codings import CODINGS
 from ...dialects.ports.tensors import remember_batch
@@ -232,7 +232,7 @@ class Decompose(Pass):
     """Write fused ops, softmaxes and causal convolutions as simpler ops."""
 
     name = "tosa-decompose"
-    needs = (TENSOR,)
+    needs, leaves = (STATIC,), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in tensor_models(op):
@@ -247,7 +247,7 @@ class ReplaceOps(TensorPass):
     """Replace the pools, divisions, powers and gathers that other ops do better in integers."""
 
     name = "tosa-replace-ops"
-    needs = (TENSOR,)
+    needs, leaves = (TENSOR,), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [
@@ -265,7 +265,7 @@ class FoldIntoProducts(TensorPass):
     """Bring scales, biases, clips and changes of layout to the products that can absorb them."""
 
     name = "tosa-fold-into-products"
-    needs = (TENSOR,)
+    needs, leaves = (TENSOR,), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
         return [FoldScale(), FoldShift(), ClipEarly(), FlattenChannelsLast()]
@@ -276,7 +276,7 @@ class FuseChains(Pass):
     """Make each function of one tensor an `nn.fused`, and name the ops with no integer form."""
 
     name = "tosa-fuse-chains"
-    needs = (TENSOR,)
+    needs, leaves = (STATIC,), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in tensor_models(op):
@@ -295,7 +295,7 @@ class LegaliseForTosa(Pipeline):
     """
 
     name = "legalise-for-tosa"
-    needs = (TENSOR,)
+    needs, leaves = (STATIC,), ()
 
     def passes(self) -> list[ModulePass]:
         fold = FoldConstants()

@@ -16,7 +16,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import ssm
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
@@ -166,7 +166,7 @@ class UnrollScans(Pass):
     """Write each step of each scan as `nn` ops. A scan of more than `max_steps` is refused."""
 
     name = "unroll-scans"
-    needs = (TENSOR,)
+    needs, leaves = (STATIC,), ()
     max_steps: int = MAX_STEPS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

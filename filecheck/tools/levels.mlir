@@ -1,7 +1,17 @@
 // RUN: not nmc-opt %s --fold-projections 2>&1 | filecheck %s --check-prefix=EARLY
 // RUN: nmc-opt %s --convert-ssm-to-neuron --fold-projections | filecheck %s
+// RUN: not nmc-opt %s --pack 2>&1 | filecheck %s --check-prefix=FAR
+// RUN: not nmc-opt %s --xbar-remap-faults 2>&1 | filecheck %s --check-prefix=CHIP
+// RUN: not nmc-opt %s --place-on-npu 2>&1 | filecheck %s --check-prefix=STEPS
+// RUN: not nmc-opt %s --lower-to-loihi --fold-projections 2>&1 | filecheck %s --check-prefix=LATE
 
-// EARLY:      levels.mlir:6:1: error: WRONG_LEVEL: fold-projections needs IR at the level network, but this is at tensor
+// FAR:   hint: run --convert-ssm-to-neuron, --quantise and --partition first
+// CHIP:  hint: run --convert-ssm-to-neuron and --convert-neuron-to-xbar first
+// STEPS: hint: run --fix-steps first
+// LATE:      WRONG_LEVEL: fold-projections needs IR at the level network, but this is at mapped and loihi
+// LATE-NEXT: run it earlier
+
+// EARLY:      levels.mlir:{{[0-9]+}}:1: error: WRONG_LEVEL: fold-projections needs IR at the level network, but this is at tensor
 // EARLY-NEXT: hint: run --convert-ssm-to-neuron first
 func.func @layer(%xs: tensor<?x?x2xf32> {nmc.name = "x"}) -> tensor<?x?x1xf32> {
   %ys = ssm.recur %xs dt 0.5 -> tensor<?x?x1xf32> {

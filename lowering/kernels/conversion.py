@@ -12,7 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ...dialects import nn, ssm
 from ...dialects.device import LaunchOp
 from ...dialects.functions import is_tensor_model, port_names, returned
-from ...dialects.levels import LOOPS, TENSOR
+from ...dialects.levels import LOOPS, STATIC
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import record_ports, remember_batch
@@ -156,7 +156,7 @@ class ConvertNnToLoops(Pass):
     """
 
     name = "convert-nn-to-loops"
-    needs, leaves = (TENSOR,), (LOOPS,)
+    needs, leaves = (STATIC,), (LOOPS,)
 
     lanes: int = 16
     """How many floats a vector holds. It changes results only by the order of long sums."""

@@ -1,7 +1,6 @@
 """A network of populations as the step of a model, so that its ops can be placed one by one."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
@@ -9,10 +8,9 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects import neuron, ssm
 from ...dialects.arrays import Array
-from ...dialects.levels import ANY_NETWORK, TENSOR
+from ...dialects.levels import NETWORK, TENSOR
 from ...dialects.neuron.models import OUTPUT
 from ..analysis.rest import is_clock
-from ..neuron.networks import is_committed
 from ..rewriting import NetworkPass
 from ..tensor.networks import NetworkStep
 
@@ -57,18 +55,16 @@ class _Step(NetworkStep):
 class ConvertNeuronToSsm(NetworkPass):
     """Write a float network as an `ssm.recur`, with its projections as `nn` ops.
 
-    One that learns, or that a chip's passes have begun on, is left as it is.
+    One that learns is left as it is.
     """
 
     name = "convert-neuron-to-ssm"
-    needs: ClassVar = TENSOR, *ANY_NETWORK
-    leaves: ClassVar = (TENSOR,)
+    needs, leaves = (NETWORK, TENSOR), (TENSOR,)
 
     def accepts(self, network: neuron.NetworkOp) -> bool:
         populations = network.all(neuron.Population)
         return bool(network.all(neuron.Result)) and not (
-            is_committed(network)
-            or not isinstance(network.parent_op(), ModuleOp)
+            not isinstance(network.parent_op(), ModuleOp)
             or any(op.is_plastic for op in network.all(neuron.Projection))
             or any(op.origin or is_clock(op) for op in populations)
             or any(op.copies or op.clipped for op in network.all(neuron.InputOp))

@@ -16,7 +16,7 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Tensor
 from ...dialects.device import is_step
 from ...dialects.functions import is_tensor_model
-from ...dialects.levels import TENSOR
+from ...dialects.levels import STATIC
 from ...dialects.meta import add_note
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
@@ -161,7 +161,7 @@ class QuantiseTensors(Pass):
     """
 
     name = "quantise-tensors"
-    needs, leaves = (TENSOR,), ()
+    needs, leaves = (STATIC,), ()
     exact: ClassVar[bool] = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
 from ...dialects.device import LaunchOp, is_step, reason_of
-from ...dialects.levels import FIXED_POINT, TENSOR
+from ...dialects.levels import FIXED_POINT, STATIC
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     InputOp,
@@ -103,7 +103,7 @@ class ConvertScanToNeuron(Placement):
     """
 
     name = "convert-scan-to-neuron"
-    needs, leaves = (TENSOR,), (FIXED_POINT,)
+    needs, leaves = (STATIC,), (FIXED_POINT,)
     exact: ClassVar[bool] = False
     required: ClassVar[bool] = False
     bits: int | None = None
