@@ -186,8 +186,10 @@ class _Allocator:
         self.masking, self.coalesce = masking, coalesce
         self.hidden = [BITWISE] * (function.symbol in masking)
         self.live, self.ways = variables.live_in(), ways_in(function)
-        self.names = {x: f"{x.name_hint or 'block'}_{k}" for k, x in enumerate(variables.blocks)}
         parameters, looping = variables.named(function.entry.args), in_loops(function)
+        # Not from the blocks' own names, which a copy of the module loses.
+        roles = ((block, "loop" if block in looping else "block") for block in variables.blocks)
+        self.names = {block: f"{role}{k}" for k, (block, role) in enumerate(roles)}
         if not self.live[function.entry] <= {*parameters}:
             raise NmcError("some path uses a value that it does not define", function)
         self.moving = {*variables.written(looping)} | variables.rewritten()

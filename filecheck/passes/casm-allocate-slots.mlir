@@ -17,10 +17,10 @@ casm.func @f(%n: !casm.felt) {
 // CHECK: casm.asm reserve(1)
 // CHECK-NEXT: casm.asm mul([fp - 3], [fp - 3]) -> [fp]
 // CHECK-NEXT: casm.asm mov(0) -> [ap]
-// CHECK-NEXT: casm.asm label @loop_1
+// CHECK-NEXT: casm.asm label @loop1
 // CHECK-NEXT: casm.asm add([ap - 1], [fp]) -> [ap]
-// CHECK-NEXT: casm.asm branch @again_3([ap - 1])
+// CHECK-NEXT: casm.asm branch @loop3([ap - 1])
 // CHECK: casm.asm mov([fp]) -> [ap]
 // CHECK-NEXT: casm.asm return
-// CHECK-NEXT: casm.asm label @again_3
-// CHECK-NEXT: casm.asm jump @loop_1
+// CHECK-NEXT: casm.asm label @loop3
+// CHECK-NEXT: casm.asm jump @loop1

@@ -9,13 +9,13 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([fp - 3]) -> [ap]
     casm.asm sub([fp - 8], [ap - 2]) -> [ap]
-    casm.asm branch @body_2([ap - 1])
+    casm.asm branch @loop2([ap - 1])
     casm.asm mul([fp - 8], 2) -> [fp]
     casm.asm add([fp - 4], [fp]) -> [fp + 1]
     casm.asm mov([fp + 1]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm return
-    casm.asm label @body_2
+    casm.asm label @loop2
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm mov([fp - 7]) -> [ap]
     casm.asm mov([fp - 6]) -> [ap]
@@ -26,9 +26,9 @@ builtin.module {
     casm.asm add([ap - 1], 1) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm sub([fp - 8], [ap - 2]) -> [ap]
-    casm.asm branch @body_2([ap - 1])
-    casm.asm jump @done_3
-    casm.asm label @done_3
+    casm.asm branch @loop2([ap - 1])
+    casm.asm jump @block3
+    casm.asm label @block3
     casm.asm mul([fp - 8], 2) -> [fp]
     casm.asm add([fp - 4], [fp]) -> [fp + 1]
     casm.asm mov([fp + 1]) -> [ap]
@@ -95,13 +95,13 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([fp - 3]) -> [ap]
     casm.asm add([ap - 2], -9) -> [ap]
-    casm.asm branch @body_2([ap - 1])
+    casm.asm branch @loop2([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_5([ap - 1])
-    casm.asm jump @done_6
-    casm.asm label @body_2
+    casm.asm branch @loop5([ap - 1])
+    casm.asm jump @block6
+    casm.asm label @loop2
     casm.asm add([fp + 21], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 22], [ap - 5]) -> [ap]
@@ -109,36 +109,36 @@ builtin.module {
     casm.asm add([ap - 6], 1) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm add([ap - 2], -9) -> [ap]
-    casm.asm branch @body_2([ap - 1])
-    casm.asm jump @done_3
-    casm.asm label @done_3
+    casm.asm branch @loop2([ap - 1])
+    casm.asm jump @block3
+    casm.asm label @block3
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_5([ap - 1])
+    casm.asm branch @loop5([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -4) -> [ap]
-    casm.asm branch @body_8([ap - 1])
-    casm.asm jump @done_15
-    casm.asm label @body_5
+    casm.asm branch @loop8([ap - 1])
+    casm.asm jump @block15
+    casm.asm label @loop5
     casm.asm store([fp + 23], 8, [fp + 27])
     casm.asm add([ap - 3], 1) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_5([ap - 1])
-    casm.asm jump @done_6
-    casm.asm label @done_6
+    casm.asm branch @loop5([ap - 1])
+    casm.asm jump @block6
+    casm.asm label @block6
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -4) -> [ap]
-    casm.asm branch @body_8([ap - 1])
+    casm.asm branch @loop8([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_17([ap - 1])
-    casm.asm jump @done_18
-    casm.asm label @body_8
+    casm.asm branch @loop17([ap - 1])
+    casm.asm jump @block18
+    casm.asm label @loop8
     casm.asm add([fp + 10], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm load([ap - 2], 1) -> [ap]
@@ -149,7 +149,7 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 10]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_10([ap - 1])
+    casm.asm branch @loop10([ap - 1])
     casm.asm mul([ap - 6], 2) -> [ap]
     casm.asm add([fp + 23], [ap - 1]) -> [ap]
     casm.asm store([ap - 1], 9, [ap - 6])
@@ -157,16 +157,16 @@ builtin.module {
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 2], -4) -> [ap]
-    casm.asm branch @body_8([ap - 1])
-    casm.asm jump @done_15
-    casm.asm label @body_10
+    casm.asm branch @loop8([ap - 1])
+    casm.asm jump @block15
+    casm.asm label @loop10
     casm.asm add([fp + 9], [ap - 7]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 22], [ap - 1]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
-    casm.asm branch @then_11([ap - 1])
-    casm.asm jump @else_12
-    casm.asm label @then_11
+    casm.asm branch @loop11([ap - 1])
+    casm.asm jump @loop12
+    casm.asm label @loop11
     casm.asm add([fp + 11], [ap - 11]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 12], [ap - 1]) -> [ap]
@@ -187,9 +187,9 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_10([ap - 1])
-    casm.asm jump @done_14
-    casm.asm label @else_12
+    casm.asm branch @loop10([ap - 1])
+    casm.asm jump @loop14
+    casm.asm label @loop12
     casm.asm mov([ap - 8]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov([ap - 11]) -> [ap + 3]
@@ -204,9 +204,9 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_10([ap - 1])
-    casm.asm jump @done_14
-    casm.asm label @done_14
+    casm.asm branch @loop10([ap - 1])
+    casm.asm jump @loop14
+    casm.asm label @loop14
     casm.asm mul([ap - 6], 2) -> [ap]
     casm.asm add([fp + 23], [ap - 1]) -> [ap]
     casm.asm store([ap - 1], 9, [ap - 6])
@@ -214,19 +214,19 @@ builtin.module {
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 2], -4) -> [ap]
-    casm.asm branch @body_8([ap - 1])
-    casm.asm jump @done_15
-    casm.asm label @done_15
+    casm.asm branch @loop8([ap - 1])
+    casm.asm jump @block15
+    casm.asm label @block15
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_17([ap - 1])
+    casm.asm branch @loop17([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_20([ap - 1])
-    casm.asm jump @done_27
-    casm.asm label @body_17
+    casm.asm branch @loop20([ap - 1])
+    casm.asm jump @block27
+    casm.asm label @loop17
     casm.asm add([fp + 8], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 23], [ap - 1]) -> [ap]
@@ -259,8 +259,8 @@ builtin.module {
     casm.asm add([ap - 25], 1) -> [ap]
     casm.asm add([ap - 25], 10) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_17([ap - 1])
-    casm.asm jump @done_18
+    casm.asm branch @loop17([ap - 1])
+    casm.asm jump @block18
     casm.asm label @"$2"
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm add([fp + 23], [ap - 23]) -> [ap]
@@ -270,20 +270,20 @@ builtin.module {
     casm.asm add([ap - 25], 1) -> [ap]
     casm.asm add([ap - 25], 10) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_17([ap - 1])
-    casm.asm jump @done_18
-    casm.asm label @done_18
+    casm.asm branch @loop17([ap - 1])
+    casm.asm jump @block18
+    casm.asm label @block18
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_20([ap - 1])
+    casm.asm branch @loop20([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -2) -> [ap]
-    casm.asm branch @body_29([ap - 1])
-    casm.asm jump @done_33
-    casm.asm label @body_20
+    casm.asm branch @loop29([ap - 1])
+    casm.asm jump @block33
+    casm.asm label @loop20
     casm.asm add([fp + 4], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm load([fp + 4], 1) -> [ap]
@@ -294,20 +294,20 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 10]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_22([ap - 1])
+    casm.asm branch @loop22([ap - 1])
     casm.asm store([fp + 23], 17, [ap - 4])
     casm.asm store([fp + 23], 18, [ap - 3])
     casm.asm add([ap - 6], 1) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_20([ap - 1])
-    casm.asm jump @done_27
-    casm.asm label @body_22
+    casm.asm branch @loop20([ap - 1])
+    casm.asm jump @block27
+    casm.asm label @loop22
     casm.asm add([fp + 23], [ap - 7]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
-    casm.asm branch @then_23([ap - 1])
-    casm.asm jump @else_24
-    casm.asm label @then_23
+    casm.asm branch @loop23([ap - 1])
+    casm.asm jump @loop24
+    casm.asm label @loop23
     casm.asm add([fp + 5], [ap - 9]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 6], [ap - 1]) -> [ap]
@@ -326,9 +326,9 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_22([ap - 1])
-    casm.asm jump @done_26
-    casm.asm label @else_24
+    casm.asm branch @loop22([ap - 1])
+    casm.asm jump @loop26
+    casm.asm label @loop24
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap + 1]
     casm.asm mov([ap - 9]) -> [ap + 2]
@@ -343,32 +343,32 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_22([ap - 1])
-    casm.asm jump @done_26
-    casm.asm label @done_26
+    casm.asm branch @loop22([ap - 1])
+    casm.asm jump @loop26
+    casm.asm label @loop26
     casm.asm store([fp + 23], 17, [ap - 4])
     casm.asm store([fp + 23], 18, [ap - 3])
     casm.asm add([ap - 6], 1) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -1) -> [ap]
-    casm.asm branch @body_20([ap - 1])
-    casm.asm jump @done_27
-    casm.asm label @done_27
+    casm.asm branch @loop20([ap - 1])
+    casm.asm jump @block27
+    casm.asm label @block27
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -2) -> [ap]
-    casm.asm branch @body_29([ap - 1])
+    casm.asm branch @loop29([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_35([ap - 1])
-    casm.asm jump @done_39
-    casm.asm label @body_29
+    casm.asm branch @loop35([ap - 1])
+    casm.asm jump @block39
+    casm.asm label @loop29
     casm.asm add([fp + 24], [ap - 4]) -> [ap]
     casm.asm load([ap - 1], 9) -> [ap]
-    casm.asm branch @then_30([ap - 1])
+    casm.asm branch @loop30([ap - 1])
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
@@ -376,9 +376,9 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 3], -2) -> [ap]
-    casm.asm branch @body_29([ap - 1])
-    casm.asm jump @done_33
-    casm.asm label @then_30
+    casm.asm branch @loop29([ap - 1])
+    casm.asm jump @block33
+    casm.asm label @loop30
     casm.asm add([fp + 23], [ap - 5]) -> [ap]
     casm.asm store([ap - 1], 19, [ap - 7])
     casm.asm add([ap - 6], 1) -> [ap]
@@ -388,22 +388,22 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 3], -2) -> [ap]
-    casm.asm branch @body_29([ap - 1])
-    casm.asm jump @done_33
-    casm.asm label @done_33
+    casm.asm branch @loop29([ap - 1])
+    casm.asm jump @block33
+    casm.asm label @block33
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_35([ap - 1])
+    casm.asm branch @loop35([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -9) -> [ap]
-    casm.asm branch @body_41([ap - 1])
-    casm.asm jump @done_48
-    casm.asm label @body_35
+    casm.asm branch @loop41([ap - 1])
+    casm.asm jump @block48
+    casm.asm label @loop35
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap + 1]
     casm.asm mov(0) -> [ap + 2]
@@ -412,16 +412,16 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 5]
     casm.asm reserve(6)
     casm.asm sub([ap - 3], [ap - 4]) -> [ap]
-    casm.asm branch @body_37([ap - 1])
+    casm.asm branch @loop37([ap - 1])
     casm.asm store([fp + 23], 21, [ap - 8])
     casm.asm store([fp + 23], 22, [ap - 6])
     casm.asm add([ap - 3], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_35([ap - 1])
-    casm.asm jump @done_39
-    casm.asm label @body_37
+    casm.asm branch @loop35([ap - 1])
+    casm.asm jump @block39
+    casm.asm label @loop37
     casm.asm add([fp + 23], [ap - 5]) -> [ap]
     casm.asm load([ap - 1], 19) -> [ap]
     casm.asm mul([ap - 1], 2) -> [ap]
@@ -435,35 +435,35 @@ builtin.module {
     casm.asm mov([ap - 13]) -> [ap]
     casm.asm mov([ap - 13]) -> [ap]
     casm.asm sub([ap - 3], [ap - 4]) -> [ap]
-    casm.asm branch @body_37([ap - 1])
-    casm.asm jump @done_38
-    casm.asm label @done_38
+    casm.asm branch @loop37([ap - 1])
+    casm.asm jump @loop38
+    casm.asm label @loop38
     casm.asm store([fp + 23], 21, [ap - 8])
     casm.asm store([fp + 23], 22, [ap - 6])
     casm.asm add([ap - 3], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_35([ap - 1])
-    casm.asm jump @done_39
-    casm.asm label @done_39
+    casm.asm branch @loop35([ap - 1])
+    casm.asm jump @block39
+    casm.asm label @block39
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -9) -> [ap]
-    casm.asm branch @body_41([ap - 1])
+    casm.asm branch @loop41([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_50([ap - 1])
-    casm.asm jump @done_57
-    casm.asm label @body_41
+    casm.asm branch @loop50([ap - 1])
+    casm.asm jump @block57
+    casm.asm label @loop41
     casm.asm add([fp + 25], [ap - 5]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
-    casm.asm branch @then_42([ap - 1])
+    casm.asm branch @loop42([ap - 1])
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 7]) -> [ap]
@@ -473,11 +473,11 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -9) -> [ap]
-    casm.asm branch @body_41([ap - 1])
-    casm.asm jump @done_48
-    casm.asm label @then_42
+    casm.asm branch @loop41([ap - 1])
+    casm.asm jump @block48
+    casm.asm label @loop42
     casm.asm add([ap - 1], -1) -> [ap]
-    casm.asm branch @then_43([ap - 1])
+    casm.asm branch @loop43([ap - 1])
     casm.asm add([fp + 23], [ap - 7]) -> [ap]
     casm.asm store([ap - 1], 23, [ap - 9])
     casm.asm add([ap - 8], 1) -> [ap]
@@ -494,9 +494,9 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -9) -> [ap]
-    casm.asm branch @body_41([ap - 1])
-    casm.asm jump @done_48
-    casm.asm label @then_43
+    casm.asm branch @loop41([ap - 1])
+    casm.asm jump @block48
+    casm.asm label @loop43
     casm.asm add([fp + 23], [ap - 6]) -> [ap]
     casm.asm store([ap - 1], 32, [ap - 9])
     casm.asm store([ap - 1], 41, [ap - 3])
@@ -513,22 +513,22 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -9) -> [ap]
-    casm.asm branch @body_41([ap - 1])
-    casm.asm jump @done_48
-    casm.asm label @done_48
+    casm.asm branch @loop41([ap - 1])
+    casm.asm jump @block48
+    casm.asm label @block48
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_50([ap - 1])
+    casm.asm branch @loop50([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_59([ap - 1])
-    casm.asm jump @done_63
-    casm.asm label @body_50
+    casm.asm branch @loop59([ap - 1])
+    casm.asm jump @block63
+    casm.asm label @loop50
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap + 1]
     casm.asm mov(0) -> [ap + 2]
@@ -538,7 +538,7 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 6]
     casm.asm reserve(7)
     casm.asm sub([ap - 4], [ap - 5]) -> [ap]
-    casm.asm branch @body_52([ap - 1])
+    casm.asm branch @loop52([ap - 1])
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov(0) -> [ap + 3]
@@ -548,9 +548,9 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 7]
     casm.asm reserve(8)
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_55([ap - 1])
-    casm.asm jump @done_56
-    casm.asm label @body_52
+    casm.asm branch @loop55([ap - 1])
+    casm.asm jump @loop56
+    casm.asm label @loop52
     casm.asm add([fp + 23], [ap - 6]) -> [ap]
     casm.asm load([ap - 1], 23) -> [ap]
     casm.asm mul([ap - 1], 2) -> [ap]
@@ -565,9 +565,9 @@ builtin.module {
     casm.asm mov([ap - 14]) -> [ap]
     casm.asm mov([ap - 14]) -> [ap]
     casm.asm sub([ap - 4], [ap - 5]) -> [ap]
-    casm.asm branch @body_52([ap - 1])
-    casm.asm jump @done_53
-    casm.asm label @done_53
+    casm.asm branch @loop52([ap - 1])
+    casm.asm jump @loop53
+    casm.asm label @loop53
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov(0) -> [ap + 3]
@@ -577,7 +577,7 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 7]
     casm.asm reserve(8)
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_55([ap - 1])
+    casm.asm branch @loop55([ap - 1])
     casm.asm store([fp + 23], 50, [ap - 10])
     casm.asm store([fp + 23], 51, [ap - 7])
     casm.asm add([ap - 3], 1) -> [ap]
@@ -585,9 +585,9 @@ builtin.module {
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_50([ap - 1])
-    casm.asm jump @done_57
-    casm.asm label @body_55
+    casm.asm branch @loop50([ap - 1])
+    casm.asm jump @block57
+    casm.asm label @loop55
     casm.asm add([fp + 23], [ap - 6]) -> [ap]
     casm.asm load([ap - 1], 32) -> [ap]
     casm.asm mul([ap - 1], 2) -> [ap]
@@ -605,9 +605,9 @@ builtin.module {
     casm.asm mov([ap - 17]) -> [ap]
     casm.asm mov([ap - 17]) -> [ap]
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_55([ap - 1])
-    casm.asm jump @done_56
-    casm.asm label @done_56
+    casm.asm branch @loop55([ap - 1])
+    casm.asm jump @loop56
+    casm.asm label @loop56
     casm.asm store([fp + 23], 50, [ap - 10])
     casm.asm store([fp + 23], 51, [ap - 7])
     casm.asm add([ap - 3], 1) -> [ap]
@@ -615,23 +615,23 @@ builtin.module {
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_50([ap - 1])
-    casm.asm jump @done_57
-    casm.asm label @done_57
+    casm.asm branch @loop50([ap - 1])
+    casm.asm jump @block57
+    casm.asm label @block57
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_59([ap - 1])
+    casm.asm branch @loop59([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_65([ap - 1])
-    casm.asm jump @done_69
-    casm.asm label @body_59
+    casm.asm branch @loop65([ap - 1])
+    casm.asm jump @block69
+    casm.asm label @loop59
     casm.asm load([fp + 23], 8) -> [ap]
-    casm.asm branch @then_60([ap - 1])
+    casm.asm branch @loop60([ap - 1])
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
@@ -639,9 +639,9 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_59([ap - 1])
-    casm.asm jump @done_63
-    casm.asm label @then_60
+    casm.asm branch @loop59([ap - 1])
+    casm.asm jump @block63
+    casm.asm label @loop60
     casm.asm store([fp + 23], 52, [ap - 5])
     casm.asm add([ap - 4], 1) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
@@ -650,20 +650,20 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_59([ap - 1])
-    casm.asm jump @done_63
-    casm.asm label @done_63
+    casm.asm branch @loop59([ap - 1])
+    casm.asm jump @block63
+    casm.asm label @block63
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_65([ap - 1])
+    casm.asm branch @loop65([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_71([ap - 1])
-    casm.asm jump @done_72
-    casm.asm label @body_65
+    casm.asm branch @loop71([ap - 1])
+    casm.asm jump @block72
+    casm.asm label @loop65
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap + 1]
     casm.asm mov(0) -> [ap + 2]
@@ -672,16 +672,16 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 5]
     casm.asm reserve(6)
     casm.asm sub([ap - 3], [ap - 4]) -> [ap]
-    casm.asm branch @body_67([ap - 1])
+    casm.asm branch @loop67([ap - 1])
     casm.asm store([fp + 23], 53, [ap - 8])
     casm.asm store([fp + 23], 54, [ap - 6])
     casm.asm add([ap - 3], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_65([ap - 1])
-    casm.asm jump @done_69
-    casm.asm label @body_67
+    casm.asm branch @loop65([ap - 1])
+    casm.asm jump @block69
+    casm.asm label @loop67
     casm.asm load([fp + 1], 0) -> [ap]
     casm.asm add([ap - 9], [ap - 1]) -> [ap]
     casm.asm load([fp + 1], 1) -> [ap]
@@ -691,28 +691,28 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm sub([ap - 3], [ap - 4]) -> [ap]
-    casm.asm branch @body_67([ap - 1])
-    casm.asm jump @done_68
-    casm.asm label @done_68
+    casm.asm branch @loop67([ap - 1])
+    casm.asm jump @loop68
+    casm.asm label @loop68
     casm.asm store([fp + 23], 53, [ap - 8])
     casm.asm store([fp + 23], 54, [ap - 6])
     casm.asm add([ap - 3], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 3], -1) -> [ap]
-    casm.asm branch @body_65([ap - 1])
-    casm.asm jump @done_69
-    casm.asm label @done_69
+    casm.asm branch @loop65([ap - 1])
+    casm.asm jump @block69
+    casm.asm label @block69
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_71([ap - 1])
+    casm.asm branch @loop71([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_74([ap - 1])
-    casm.asm jump @done_75
-    casm.asm label @body_71
+    casm.asm branch @loop74([ap - 1])
+    casm.asm jump @block75
+    casm.asm label @loop71
     casm.asm add([fp + 23], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 17) -> [ap]
     casm.asm load([ap - 2], 21) -> [ap]
@@ -758,8 +758,8 @@ builtin.module {
     casm.asm add([ap - 35], 1) -> [ap]
     casm.asm add([ap - 35], 15) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_71([ap - 1])
-    casm.asm jump @done_72
+    casm.asm branch @loop71([ap - 1])
+    casm.asm jump @block72
     casm.asm label @"$0"
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm add([fp + 22], [ap - 34]) -> [ap]
@@ -769,16 +769,16 @@ builtin.module {
     casm.asm add([ap - 35], 1) -> [ap]
     casm.asm add([ap - 35], 15) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_71([ap - 1])
-    casm.asm jump @done_72
-    casm.asm label @done_72
+    casm.asm branch @loop71([ap - 1])
+    casm.asm jump @block72
+    casm.asm label @block72
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_74([ap - 1])
+    casm.asm branch @loop74([ap - 1])
     casm.asm mov([ap - 2]) -> [ap]
     casm.asm return
-    casm.asm label @body_74
+    casm.asm label @loop74
     casm.asm add([fp + 22], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 9) -> [ap]
     casm.asm add([fp + 26], [ap - 5]) -> [ap]
@@ -786,9 +786,9 @@ builtin.module {
     casm.asm add([ap - 6], 1) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_74([ap - 1])
-    casm.asm jump @done_75
-    casm.asm label @done_75
+    casm.asm branch @loop74([ap - 1])
+    casm.asm jump @block75
+    casm.asm label @block75
     casm.asm mov([ap - 2]) -> [ap]
     casm.asm return
   }

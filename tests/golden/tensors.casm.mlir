@@ -9,13 +9,13 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([fp - 3]) -> [ap]
     casm.asm sub([fp - 8], [ap - 2]) -> [ap]
-    casm.asm branch @body_2([ap - 1])
+    casm.asm branch @loop2([ap - 1])
     casm.asm mul([fp - 8], 2) -> [fp]
     casm.asm add([fp - 4], [fp]) -> [fp + 1]
     casm.asm mov([fp + 1]) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm return
-    casm.asm label @body_2
+    casm.asm label @loop2
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm mov([fp - 7]) -> [ap]
     casm.asm mov([fp - 6]) -> [ap]
@@ -26,9 +26,9 @@ builtin.module {
     casm.asm add([ap - 1], 1) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm sub([fp - 8], [ap - 2]) -> [ap]
-    casm.asm branch @body_2([ap - 1])
-    casm.asm jump @done_3
-    casm.asm label @done_3
+    casm.asm branch @loop2([ap - 1])
+    casm.asm jump @block3
+    casm.asm label @block3
     casm.asm mul([fp - 8], 2) -> [fp]
     casm.asm add([fp - 4], [fp]) -> [fp + 1]
     casm.asm mov([fp + 1]) -> [ap]
@@ -89,13 +89,13 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([fp - 3]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_2([ap - 1])
+    casm.asm branch @loop2([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_7([ap - 1])
-    casm.asm jump @done_8
-    casm.asm label @body_2
+    casm.asm branch @loop7([ap - 1])
+    casm.asm jump @block8
+    casm.asm label @loop2
     casm.asm add([fp + 13], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm mul([ap - 1], 127) -> [ap]
@@ -105,27 +105,27 @@ builtin.module {
     casm.asm load([ap - 6], 2) -> [ap]
     casm.asm div([ap - 1], 4294967296) -> [ap]
     casm.asm add([ap - 1], -63) -> [ap]
-    casm.asm branch @fault_3([ap - 1])
+    casm.asm branch @block3([ap - 1])
     casm.asm add([fp + 14], [ap - 10]) -> [ap]
     casm.asm store([ap - 1], 0, [ap - 6])
     casm.asm add([ap - 11], 1) -> [ap]
     casm.asm add([ap - 11], 5) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_2([ap - 1])
-    casm.asm jump @done_5
-    casm.asm label @fault_3
+    casm.asm branch @loop2([ap - 1])
+    casm.asm jump @block5
+    casm.asm label @block3
     casm.asm fail(3)
-    casm.asm label @done_5
+    casm.asm label @block5
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_7([ap - 1])
+    casm.asm branch @loop7([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_10([ap - 1])
-    casm.asm jump @done_17
-    casm.asm label @body_7
+    casm.asm branch @loop10([ap - 1])
+    casm.asm jump @block17
+    casm.asm label @loop7
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([ap - 1], 32767) -> [ap]
@@ -173,8 +173,8 @@ builtin.module {
     casm.asm add([ap - 23], 1) -> [ap]
     casm.asm add([ap - 23], 30) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_7([ap - 1])
-    casm.asm jump @done_8
+    casm.asm branch @loop7([ap - 1])
+    casm.asm jump @block8
     casm.asm label @"$8"
     casm.asm mov(127) -> [ap]
     casm.asm label @"$9"
@@ -182,19 +182,19 @@ builtin.module {
     casm.asm add([ap - 23], 1) -> [ap]
     casm.asm add([ap - 23], 30) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_7([ap - 1])
-    casm.asm jump @done_8
-    casm.asm label @done_8
+    casm.asm branch @loop7([ap - 1])
+    casm.asm jump @block8
+    casm.asm label @block8
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_10([ap - 1])
+    casm.asm branch @loop10([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_19([ap - 1])
-    casm.asm jump @done_20
-    casm.asm label @body_10
+    casm.asm branch @loop19([ap - 1])
+    casm.asm jump @block20
+    casm.asm label @loop10
     casm.asm add([fp + 7], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm load([ap - 2], 1) -> [ap]
@@ -205,7 +205,7 @@ builtin.module {
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 10]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_12([ap - 1])
+    casm.asm branch @loop12([ap - 1])
     casm.asm mul([ap - 6], 2) -> [ap]
     casm.asm add([fp + 14], [ap - 1]) -> [ap]
     casm.asm store([ap - 1], 32, [ap - 6])
@@ -213,16 +213,16 @@ builtin.module {
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_10([ap - 1])
-    casm.asm jump @done_17
-    casm.asm label @body_12
+    casm.asm branch @loop10([ap - 1])
+    casm.asm jump @block17
+    casm.asm label @loop12
     casm.asm add([fp + 6], [ap - 7]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 14], [ap - 1]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
-    casm.asm branch @then_13([ap - 1])
-    casm.asm jump @else_14
-    casm.asm label @then_13
+    casm.asm branch @loop13([ap - 1])
+    casm.asm jump @loop14
+    casm.asm label @loop13
     casm.asm add([fp + 8], [ap - 11]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 9], [ap - 1]) -> [ap]
@@ -243,9 +243,9 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_12([ap - 1])
-    casm.asm jump @done_16
-    casm.asm label @else_14
+    casm.asm branch @loop12([ap - 1])
+    casm.asm jump @loop16
+    casm.asm label @loop14
     casm.asm mov([ap - 8]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov([ap - 11]) -> [ap + 3]
@@ -260,9 +260,9 @@ builtin.module {
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm sub([ap - 4], [ap - 6]) -> [ap]
-    casm.asm branch @body_12([ap - 1])
-    casm.asm jump @done_16
-    casm.asm label @done_16
+    casm.asm branch @loop12([ap - 1])
+    casm.asm jump @loop16
+    casm.asm label @loop16
     casm.asm mul([ap - 6], 2) -> [ap]
     casm.asm add([fp + 14], [ap - 1]) -> [ap]
     casm.asm store([ap - 1], 32, [ap - 6])
@@ -270,19 +270,19 @@ builtin.module {
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 2], -16) -> [ap]
-    casm.asm branch @body_10([ap - 1])
-    casm.asm jump @done_17
-    casm.asm label @done_17
+    casm.asm branch @loop10([ap - 1])
+    casm.asm jump @block17
+    casm.asm label @block17
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_19([ap - 1])
+    casm.asm branch @loop19([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_22([ap - 1])
-    casm.asm jump @done_23
-    casm.asm label @body_19
+    casm.asm branch @loop22([ap - 1])
+    casm.asm jump @block23
+    casm.asm label @loop19
     casm.asm add([fp + 5], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 14], [ap - 1]) -> [ap]
@@ -299,19 +299,19 @@ builtin.module {
     casm.asm add([ap - 13], 1) -> [ap]
     casm.asm add([ap - 13], 5) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_19([ap - 1])
-    casm.asm jump @done_20
-    casm.asm label @done_20
+    casm.asm branch @loop19([ap - 1])
+    casm.asm jump @block20
+    casm.asm label @block20
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_22([ap - 1])
+    casm.asm branch @loop22([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_25([ap - 1])
-    casm.asm jump @done_26
-    casm.asm label @body_22
+    casm.asm branch @loop25([ap - 1])
+    casm.asm jump @block26
+    casm.asm label @loop22
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 64) -> [ap]
     casm.asm add([fp + 3], [ap - 5]) -> [ap]
@@ -323,19 +323,19 @@ builtin.module {
     casm.asm add([ap - 10], 1) -> [ap]
     casm.asm mov([ap - 10]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_22([ap - 1])
-    casm.asm jump @done_23
-    casm.asm label @done_23
+    casm.asm branch @loop22([ap - 1])
+    casm.asm jump @block23
+    casm.asm label @block23
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_25([ap - 1])
+    casm.asm branch @loop25([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_28([ap - 1])
-    casm.asm jump @done_29
-    casm.asm label @body_25
+    casm.asm branch @loop28([ap - 1])
+    casm.asm jump @block29
+    casm.asm label @loop25
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 96) -> [ap]
     casm.asm add([ap - 1], 262144) -> [ap]
@@ -348,27 +348,27 @@ builtin.module {
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm add([ap - 8], 5) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_25([ap - 1])
-    casm.asm jump @done_26
+    casm.asm branch @loop25([ap - 1])
+    casm.asm jump @block26
     casm.asm label @"$4"
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm store([ap - 5], 128, [ap - 1])
     casm.asm add([ap - 8], 1) -> [ap]
     casm.asm add([ap - 8], 5) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_25([ap - 1])
-    casm.asm jump @done_26
-    casm.asm label @done_26
+    casm.asm branch @loop25([ap - 1])
+    casm.asm jump @block26
+    casm.asm label @block26
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_28([ap - 1])
+    casm.asm branch @loop28([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_31([ap - 1])
-    casm.asm jump @done_32
-    casm.asm label @body_28
+    casm.asm branch @loop31([ap - 1])
+    casm.asm jump @block32
+    casm.asm label @loop28
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 128) -> [ap]
     casm.asm mul([ap - 1], 11285521) -> [ap]
@@ -381,19 +381,19 @@ builtin.module {
     casm.asm add([ap - 9], 1) -> [ap]
     casm.asm add([ap - 9], 5) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_28([ap - 1])
-    casm.asm jump @done_29
-    casm.asm label @done_29
+    casm.asm branch @loop28([ap - 1])
+    casm.asm jump @block29
+    casm.asm label @block29
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_31([ap - 1])
+    casm.asm branch @loop31([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_34([ap - 1])
-    casm.asm jump @done_38
-    casm.asm label @body_31
+    casm.asm branch @loop34([ap - 1])
+    casm.asm jump @block38
+    casm.asm label @loop31
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 160) -> [ap]
     casm.asm add([ap - 1], 32767) -> [ap]
@@ -419,29 +419,29 @@ builtin.module {
     casm.asm add([ap - 15], 1) -> [ap]
     casm.asm add([ap - 15], 20) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_31([ap - 1])
-    casm.asm jump @done_32
+    casm.asm branch @loop31([ap - 1])
+    casm.asm jump @block32
     casm.asm label @"$2"
     casm.asm mov(127) -> [ap]
     casm.asm store([ap - 12], 192, [ap - 1])
     casm.asm add([ap - 15], 1) -> [ap]
     casm.asm add([ap - 15], 20) -> [ap]
     casm.asm add([ap - 2], -32) -> [ap]
-    casm.asm branch @body_31([ap - 1])
-    casm.asm jump @done_32
-    casm.asm label @done_32
+    casm.asm branch @loop31([ap - 1])
+    casm.asm jump @block32
+    casm.asm label @block32
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_34([ap - 1])
+    casm.asm branch @loop34([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -8) -> [ap]
-    casm.asm branch @body_40([ap - 1])
-    casm.asm jump @done_47
-    casm.asm label @body_34
+    casm.asm branch @loop40([ap - 1])
+    casm.asm jump @block47
+    casm.asm label @loop34
     casm.asm mul([ap - 3], 4) -> [ap]
     casm.asm add([ap - 1], 1) -> [ap]
     casm.asm add([ap - 2], 4) -> [ap]
@@ -454,15 +454,15 @@ builtin.module {
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 12]) -> [ap]
     casm.asm sub([ap - 2], [ap - 4]) -> [ap]
-    casm.asm branch @body_36([ap - 1])
+    casm.asm branch @loop36([ap - 1])
     casm.asm add([fp + 14], [ap - 4]) -> [ap]
     casm.asm store([ap - 1], 224, [ap - 7])
     casm.asm add([ap - 5], 1) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_34([ap - 1])
-    casm.asm jump @done_38
-    casm.asm label @body_36
+    casm.asm branch @loop34([ap - 1])
+    casm.asm jump @block38
+    casm.asm label @loop36
     casm.asm add([fp + 2], [ap - 5]) -> [ap]
     casm.asm load([ap - 1], 0) -> [ap]
     casm.asm add([fp + 14], [ap - 1]) -> [ap]
@@ -479,8 +479,8 @@ builtin.module {
     casm.asm mov([ap - 13]) -> [ap]
     casm.asm add([ap - 13], 5) -> [ap]
     casm.asm sub([ap - 2], [ap - 4]) -> [ap]
-    casm.asm branch @body_36([ap - 1])
-    casm.asm jump @done_37
+    casm.asm branch @loop36([ap - 1])
+    casm.asm jump @loop37
     casm.asm label @"$0"
     casm.asm mov([ap - 13]) -> [ap]
     casm.asm add([ap - 13], 1) -> [ap]
@@ -488,34 +488,34 @@ builtin.module {
     casm.asm mov([ap - 13]) -> [ap]
     casm.asm add([ap - 13], 5) -> [ap]
     casm.asm sub([ap - 2], [ap - 4]) -> [ap]
-    casm.asm branch @body_36([ap - 1])
-    casm.asm jump @done_37
-    casm.asm label @done_37
+    casm.asm branch @loop36([ap - 1])
+    casm.asm jump @loop37
+    casm.asm label @loop37
     casm.asm add([fp + 14], [ap - 4]) -> [ap]
     casm.asm store([ap - 1], 224, [ap - 7])
     casm.asm add([ap - 5], 1) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 2], -8) -> [ap]
-    casm.asm branch @body_34([ap - 1])
-    casm.asm jump @done_38
-    casm.asm label @done_38
+    casm.asm branch @loop34([ap - 1])
+    casm.asm jump @block38
+    casm.asm label @block38
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -8) -> [ap]
-    casm.asm branch @body_40([ap - 1])
+    casm.asm branch @loop40([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_49([ap - 1])
-    casm.asm jump @done_56
-    casm.asm label @body_40
+    casm.asm branch @loop49([ap - 1])
+    casm.asm jump @block56
+    casm.asm label @loop40
     casm.asm add([fp + 14], [ap - 5]) -> [ap]
     casm.asm load([ap - 1], 224) -> [ap]
-    casm.asm branch @then_41([ap - 1])
+    casm.asm branch @loop41([ap - 1])
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 7]) -> [ap]
     casm.asm mov([ap - 7]) -> [ap]
@@ -525,11 +525,11 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -8) -> [ap]
-    casm.asm branch @body_40([ap - 1])
-    casm.asm jump @done_47
-    casm.asm label @then_41
+    casm.asm branch @loop40([ap - 1])
+    casm.asm jump @block47
+    casm.asm label @loop41
     casm.asm add([ap - 1], -1) -> [ap]
-    casm.asm branch @then_42([ap - 1])
+    casm.asm branch @loop42([ap - 1])
     casm.asm add([fp + 14], [ap - 7]) -> [ap]
     casm.asm store([ap - 1], 232, [ap - 9])
     casm.asm add([ap - 8], 1) -> [ap]
@@ -546,9 +546,9 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -8) -> [ap]
-    casm.asm branch @body_40([ap - 1])
-    casm.asm jump @done_47
-    casm.asm label @then_42
+    casm.asm branch @loop40([ap - 1])
+    casm.asm jump @block47
+    casm.asm label @loop42
     casm.asm add([fp + 14], [ap - 6]) -> [ap]
     casm.asm store([ap - 1], 240, [ap - 9])
     casm.asm store([ap - 1], 248, [ap - 3])
@@ -565,21 +565,21 @@ builtin.module {
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm mov([ap - 4]) -> [ap]
     casm.asm add([ap - 4], -8) -> [ap]
-    casm.asm branch @body_40([ap - 1])
-    casm.asm jump @done_47
-    casm.asm label @done_47
+    casm.asm branch @loop40([ap - 1])
+    casm.asm jump @block47
+    casm.asm label @block47
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_49([ap - 1])
+    casm.asm branch @loop49([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_58([ap - 1])
-    casm.asm jump @done_59
-    casm.asm label @body_49
+    casm.asm branch @loop58([ap - 1])
+    casm.asm jump @block59
+    casm.asm label @loop49
     casm.asm mov(0) -> [ap]
     casm.asm mov(0) -> [ap + 1]
     casm.asm mov(0) -> [ap + 2]
@@ -589,7 +589,7 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 6]
     casm.asm reserve(7)
     casm.asm sub([ap - 4], [ap - 5]) -> [ap]
-    casm.asm branch @body_51([ap - 1])
+    casm.asm branch @loop51([ap - 1])
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov(0) -> [ap + 3]
@@ -599,9 +599,9 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 7]
     casm.asm reserve(8)
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_54([ap - 1])
-    casm.asm jump @done_55
-    casm.asm label @body_51
+    casm.asm branch @loop54([ap - 1])
+    casm.asm jump @loop55
+    casm.asm label @loop51
     casm.asm add([fp + 14], [ap - 6]) -> [ap]
     casm.asm load([ap - 1], 232) -> [ap]
     casm.asm mul([ap - 1], 2) -> [ap]
@@ -616,9 +616,9 @@ builtin.module {
     casm.asm mov([ap - 14]) -> [ap]
     casm.asm mov([ap - 14]) -> [ap]
     casm.asm sub([ap - 4], [ap - 5]) -> [ap]
-    casm.asm branch @body_51([ap - 1])
-    casm.asm jump @done_52
-    casm.asm label @done_52
+    casm.asm branch @loop51([ap - 1])
+    casm.asm jump @loop52
+    casm.asm label @loop52
     casm.asm mov([ap - 9]) -> [ap]
     casm.asm mov([ap - 8]) -> [ap + 2]
     casm.asm mov(0) -> [ap + 3]
@@ -628,7 +628,7 @@ builtin.module {
     casm.asm mov([ap - 3]) -> [ap + 7]
     casm.asm reserve(8)
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_54([ap - 1])
+    casm.asm branch @loop54([ap - 1])
     casm.asm store([fp + 14], 256, [ap - 10])
     casm.asm store([fp + 14], 257, [ap - 7])
     casm.asm add([ap - 3], 1) -> [ap]
@@ -636,9 +636,9 @@ builtin.module {
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_49([ap - 1])
-    casm.asm jump @done_56
-    casm.asm label @body_54
+    casm.asm branch @loop49([ap - 1])
+    casm.asm jump @block56
+    casm.asm label @loop54
     casm.asm add([fp + 14], [ap - 6]) -> [ap]
     casm.asm load([ap - 1], 240) -> [ap]
     casm.asm mul([ap - 1], 2) -> [ap]
@@ -656,9 +656,9 @@ builtin.module {
     casm.asm mov([ap - 17]) -> [ap]
     casm.asm mov([ap - 17]) -> [ap]
     casm.asm sub([ap - 3], [ap - 5]) -> [ap]
-    casm.asm branch @body_54([ap - 1])
-    casm.asm jump @done_55
-    casm.asm label @done_55
+    casm.asm branch @loop54([ap - 1])
+    casm.asm jump @loop55
+    casm.asm label @loop55
     casm.asm store([fp + 14], 256, [ap - 10])
     casm.asm store([fp + 14], 257, [ap - 7])
     casm.asm add([ap - 3], 1) -> [ap]
@@ -666,19 +666,19 @@ builtin.module {
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm mov([ap - 5]) -> [ap]
     casm.asm add([ap - 4], -1) -> [ap]
-    casm.asm branch @body_49([ap - 1])
-    casm.asm jump @done_56
-    casm.asm label @done_56
+    casm.asm branch @loop49([ap - 1])
+    casm.asm jump @block56
+    casm.asm label @block56
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_58([ap - 1])
+    casm.asm branch @loop58([ap - 1])
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_61([ap - 1])
-    casm.asm jump @done_62
-    casm.asm label @body_58
+    casm.asm branch @loop61([ap - 1])
+    casm.asm jump @block62
+    casm.asm label @loop58
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 256) -> [ap]
     casm.asm add([fp], [ap - 5]) -> [ap]
@@ -694,16 +694,16 @@ builtin.module {
     casm.asm add([ap - 12], 1) -> [ap]
     casm.asm add([ap - 12], 5) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_58([ap - 1])
-    casm.asm jump @done_59
-    casm.asm label @done_59
+    casm.asm branch @loop58([ap - 1])
+    casm.asm jump @block59
+    casm.asm label @block59
     casm.asm mov(0) -> [ap]
     casm.asm mov([ap - 3]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_61([ap - 1])
+    casm.asm branch @loop61([ap - 1])
     casm.asm mov([ap - 2]) -> [ap]
     casm.asm return
-    casm.asm label @body_61
+    casm.asm label @loop61
     casm.asm add([fp + 14], [ap - 3]) -> [ap]
     casm.asm load([ap - 1], 258) -> [ap]
     casm.asm add([fp + 15], [ap - 5]) -> [ap]
@@ -711,9 +711,9 @@ builtin.module {
     casm.asm add([ap - 6], 1) -> [ap]
     casm.asm mov([ap - 6]) -> [ap]
     casm.asm add([ap - 2], -2) -> [ap]
-    casm.asm branch @body_61([ap - 1])
-    casm.asm jump @done_62
-    casm.asm label @done_62
+    casm.asm branch @loop61([ap - 1])
+    casm.asm jump @block62
+    casm.asm label @block62
     casm.asm mov([ap - 2]) -> [ap]
     casm.asm return
   }
