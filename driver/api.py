@@ -22,8 +22,7 @@ from ..dialects.ssm import RecurOp
 from ..dialects.text import to_text
 from ..dialects.verifier import verify
 from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, path_of
-from ..frontend.mlir import check_options
-from ..frontend.options import ImportOptions
+from ..frontend.options import ImportOptions, check_options
 from ..interpreter.execution.alarms import Alarms
 from ..interpreter.execution.runner import Runner, ScalarRunner, TensorRunner, runner_of
 from ..lowering.neuron.probes import AddProbes

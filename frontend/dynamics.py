@@ -1,12 +1,16 @@
-"""Neurons as people write them, in `.nmc` models and graph descriptions."""
+"""Neurons and learning rules as `.nmc` models and graph descriptions write them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.arrays import Array, Shape, Tensor
+from ..dialects.neuron import Projection, Rule
 from ..dialects.neuron.library import Integrator, Lif, without_neutral
 from ..dialects.neuron.models import NeuronModel
+from ..dialects.neuron.rules import FLOAT_RULES
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_DELAY
 from .options import ImportOptions
@@ -25,6 +29,13 @@ PARAMETERS = {
     "cuba_li": (*_LEAK, *_SYNAPSE, *_INPUT),
 }
 
+REWARD = "reward"
+"""The source of a reward, where a rule names none."""
+_SPELLINGS = {
+    "stdp": "stdp",
+    **dict.fromkeys(("rstdp", "rewardstdp", "rewardmodulatedstdp"), "r_stdp"),
+}
+
 
 def fires(kind: str) -> bool:
     return "threshold" in PARAMETERS[kind]
@@ -33,7 +44,10 @@ def fires(kind: str) -> bool:
 def neurons(
     kind: str, given: Mapping[str, Tensor], shape: Shape, dt: float, firing: ImportOptions
 ) -> tuple[NeuronModel, dict[str, Array]]:
-    """Forward Euler, as for NIR, with times in seconds. Without `r`, input is added unscaled."""
+    """A neuron model and its parameters per step, from parameters whose times are in seconds.
+
+    It uses forward Euler, as for NIR. Without `r`, input is added unscaled.
+    """
     values = {key: spread(key, value, shape) for key, value in given.items()}
     params: dict[str, Tensor | float] = {"bias": values.get("bias", 0.0)}
     rate: Tensor | float = dt
@@ -72,6 +86,7 @@ def whole_steps(seconds: Tensor | float, dt: float) -> tuple[Tensor, float]:
 
 
 def spread(key: str, value: Tensor, shape: Shape) -> Tensor:
+    """A parameter as one number, or broadcast to the shape of the layer."""
     values = np.asarray(value, np.float64)
     if values.size == 1:
         return values.reshape(())
@@ -100,3 +115,36 @@ def _decay(values: Mapping[str, Tensor], tau: str, decay: str, dt: float) -> Ten
             hint="choose a shorter dt" if least > 0 else None,
         )
     return np.maximum(0, 1 - dt / values[tau])
+
+
+def rule_name(word: str) -> str:
+    return _SPELLINGS.get(re.sub(r"[-_ ]", "", word).lower(), word.lower())
+
+
+def rule_with_defaults(name: str, weights: Tensor, given: Mapping[str, float]) -> tuple[Rule, str]:
+    """The rule with its defaults filled in, and a note that lists those defaults."""
+    low, high = float(weights.min()), float(weights.max())
+    try:
+        rule = FLOAT_RULES[name].for_weights(low, high, **given)
+    except VerifyException as error:
+        raise NmcError(str(error)) from None
+    defaults = [
+        f"{key} = {rule[key]:g}{' s' if key.startswith('tau') else ''}"
+        for key in rule.SETTINGS
+        if key not in given
+    ]
+    return rule, f"{name} with {', '.join(defaults)}" if defaults else ""
+
+
+def share_rewards(rewards: Iterable[Sequence[Projection]]) -> None:
+    """Keep one set of reward projections into each layer. Refuses rules whose rewards differ."""
+    first: dict[str, object] = {}
+    for edges in filter(None, rewards):
+        post, meaning = edges[0].post, [(op.pre, op.delay, op.weights) for op in edges]
+        if post not in first:
+            first[post] = meaning
+            continue
+        if first[post] != meaning:
+            raise NmcError(f"expected all rules into '{post}' to have the same reward", edges[0])
+        for op in edges:
+            op.detach()

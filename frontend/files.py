@@ -7,11 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..dialects.registry import new_context
+from ..dialects.text import parse
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
 from ..support.reading import decode, plain_lines, read_whole, reading
-from .mlir import import_mlir
-from .options import ImportOptions
+from .options import ImportOptions, check_options
 
 Format: TypeAlias = Literal[
     "nir", "onnx", "pt2", "pickle", "weights", "mlir", "nmc", "json", "yaml"
@@ -130,64 +131,59 @@ def import_object(source: Any, options: ImportOptions) -> ModuleOp:
 
 
 def import_text(text: str, name: str, options: ImportOptions, first_line: int = 1) -> ModuleOp:
-    """Files that the text names lie beside `name`, which may be "<stdin>" or the like."""
+    """Import a model's text. The files that it names lie beside `name`, which may be "<stdin>"."""
     with reading(name):
-        return _import_text(text, name, options, first_line)
+        options.refuse_nir_options()
+        match text_format(text, name):
+            case "nmc":
+                from .language import import_language
 
+                return import_language(text, name, options, first_line)
+            case "json" | "yaml":
+                from .graphs import import_graph
 
-def _import_text(text: str, name: str, options: ImportOptions, first_line: int) -> ModuleOp:
-    options.refuse_nir_options()
-    match text_format(text, name):
-        case "nmc":
-            from .language import import_language
-
-            return import_language(text, name, options, first_line)
-        case "json" | "yaml":
-            from .graphs import import_graph
-
-            return import_graph(text, name, options, first_line)
-        case _:
-            return import_mlir(text, name, options, first_line)
+                return import_graph(text, name, options, first_line)
+            case _:
+                check_options(module := parse(new_context(), text, name, first_line), options)
+                return module
 
 
 def import_file(path: Path, options: ImportOptions) -> ModuleOp:
     with reading(path):
-        return _import_file(path, options)
+        kind = None if is_checkpoint(path) else binary_format(read_bytes(path, _HEAD), path.name)
+        if kind != "nir":
+            options.refuse_nir_options()
+        if is_checkpoint(path):
+            from .mamba import import_mamba
 
+            return import_mamba(path, options)
+        match kind:
+            case "nir":
+                from .nir import import_nir
 
-def _import_file(path: Path, options: ImportOptions) -> ModuleOp:
-    kind = None if is_checkpoint(path) else binary_format(read_bytes(path, _HEAD), path.name)
-    if kind != "nir":
-        options.refuse_nir_options()
-    if is_checkpoint(path):
-        from .mamba import import_mamba
+                return import_nir(path, options)
+            case "onnx":
+                from .onnx import import_onnx
 
-        return import_mamba(path, options)
-    match kind:
-        case "nir":
-            from .nir import import_nir
+                return import_onnx(path, options)
+            case "pt2":
+                from .torch import import_torch
 
-            return import_nir(path, options)
-        case "onnx":
-            from .onnx import import_onnx
-
-            return import_onnx(path, options)
-        case "pt2":
-            from .torch import import_torch
-
-            return import_torch(path, options)
-        case "pickle":
-            raise NmcError(
-                "this is a pickle, which can run any code when it is read, so nmc never reads one",
-                str(path),
-                hint="build the module in Python and call nmc.load(module, example=x), or save "
-                "it with torch.export.save(torch.export.export(module, (x,)), 'model.pt2')",
-            )
-        case "weights":
-            raise NmcError(
-                "expected a model, found a file of arrays",
-                str(path),
-                hint="name it in a .nmc model, or give the folder of a checkpoint",
-            )
-        case _:
-            return import_text(model_text(read_bytes(path), str(path)), str(path), options)
+                return import_torch(path, options)
+            case "pickle":
+                raise NmcError(
+                    "this is a pickle, which can run any code when it is read, so nmc never "
+                    "reads one",
+                    str(path),
+                    hint="build the module in Python and call nmc.load(module, example=x), or "
+                    "save it with "
+                    "torch.export.save(torch.export.export(module, (x,)), 'model.pt2')",
+                )
+            case "weights":
+                raise NmcError(
+                    "expected a model, found a file of arrays",
+                    str(path),
+                    hint="name it in a .nmc model, or give the folder of a checkpoint",
+                )
+            case _:
+                return import_text(model_text(read_bytes(path), str(path)), str(path), options)

@@ -6,7 +6,7 @@ from ..dialects.meta import NoteKind, add_notes
 
 
 class Notes:
-    """Held back until the import has succeeded, since recording a note also logs it."""
+    """Collects notes until the import has succeeded, since recording a note also logs it."""
 
     def __init__(self) -> None:
         self._notes: dict[tuple[NoteKind, str, str], None] = {}

@@ -1,4 +1,4 @@
-"""What a model file cannot say about itself."""
+"""The options of an import, which supply what a model's file does not say."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
 from ..support.diagnostics import UsageError, suggest
 from ..support.limits import MAX_AXES, MAX_SPIKES
@@ -60,7 +61,7 @@ class ImportOptions:
         return self.resets.get(layer, self.reset)
 
     def refuse_nir_options(self) -> None:
-        """Other formats say these things themselves."""
+        """Raise an error for options that only apply to NIR files."""
         given = {
             "--from": self.framework,
             "--reset LAYER=MODE": self.resets,
@@ -138,3 +139,33 @@ def _is_number(value: object) -> bool:
 
 def _is_count(value: object) -> bool:
     return isinstance(value, Integral) and 1 <= int(value) <= MAX_SPIKES
+
+
+def check_options(module: ModuleOp, options: ImportOptions) -> None:
+    """Refuse options that contradict those which were built into the IR when it was imported."""
+    if options == ImportOptions():
+        return
+    from ..dialects.neuron import NetworkOp, Population
+    from ..dialects.ssm import NeuronsOp, RecurOp
+
+    ops = list(module.walk())
+    spiking = [
+        (op, op.model.firing)
+        for op in ops
+        if isinstance(op, NeuronsOp | Population) and op.model.firing
+    ]
+    floors = [op.params["floor"].bounds[0] if "floor" in op.params else None for op, _ in spiking]
+    stored: dict[str, set[object]] = {
+        "dt": {op.dt.value.data for op in ops if isinstance(op, RecurOp | NetworkOp)},
+        "reset": {firing.reset for _, firing in spiking},
+        "max_spikes": {firing.max_spikes for _, firing in spiking},
+        "v_floor": {None if floor is None else float(f"{floor:.7g}") for floor in floors},
+    }
+    for key, values in stored.items():
+        if (wanted := getattr(options, key)) is not None and values and wanted not in values:
+            found = ", ".join(sorted(map(str, values)))
+            raise UsageError(
+                f"this module was imported with {key} {found}, which cannot become {wanted} now",
+                module,
+                hint="import the original model again",
+            )

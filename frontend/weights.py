@@ -1,4 +1,4 @@
-"""Named arrays from the file formats that cannot hold code."""
+"""Reading named arrays from .npy, .npz and .safetensors files, which cannot hold code."""
 
 import importlib
 import json
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..support.diagnostics import NmcError
+from ..support.diagnostics import NmcError, suggest
 from ..support.numpy_files import DAMAGE, read_numpy
-from ..support.reading import reading
+from ..support.reading import file_within, reading
 
 PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")
 _SAFETENSORS = {
@@ -80,3 +80,33 @@ def _read_safetensors(path: Path) -> dict[str, Tensor]:
         flat = from_bytes(data[slice(*entry["data_offsets"])], dtype)
         arrays[name] = np.require(flat, None, "A").reshape(entry["shape"])
     return arrays
+
+
+class Folder:
+    """Reads and caches the files of weights beside a model, or in the current folder for text."""
+
+    def __init__(self, model: str) -> None:
+        self.path = Path(model).parent.resolve()
+        self._read: dict[Path, Mapping[str, Tensor]] = {}
+
+    def arrays(self, file: str) -> Mapping[str, Tensor]:
+        if not (path := file_within(self.path, file)).is_file():
+            kinds = (".npy", ".npz", ".safetensors")
+            there = [other.name for other in self.path.glob("*") if other.suffix.lower() in kinds]
+            raise NmcError(f"there is no file '{file}'", hint=suggest(file, there))
+        if path not in self._read:
+            try:
+                self._read[path] = read_weights(path)
+            except NmcError as error:
+                raise NmcError(f"{file}: {error.message}", hint=error.hint) from None
+        return self._read[path]
+
+
+def pick(arrays: Mapping[str, Tensor], key: str | None) -> Tensor:
+    """The array called `key`, or the only one."""
+    if key is None and len(arrays) == 1:
+        (key,) = arrays
+    if key is None or key not in arrays:
+        problem = "expected the name of an array" if key is None else f"there is no array '{key}'"
+        raise NmcError(problem, hint=suggest(key or "", filter(None, arrays)))
+    return arrays[key]

@@ -12,7 +12,7 @@ from onnx import TensorProto
 from safetensors.numpy import save_file
 
 import nmc
-from nmc.frontend.mamba.checkpoint import Checkpoint
+from nmc.frontend.mamba import Checkpoint
 from support import ROOT
 from support.commands import call
 from support.files import GRAPH, MODEL, W, onnx_model, write_nir, write_stored

@@ -319,7 +319,7 @@ def test_debug_info_keeps_locations(shell):
 PLUGIN = """
 import nmc
 from nmc.dialects.storage import write_module
-from nmc.lowering.quantise import Quantise
+from nmc.lowering.quantise.passes import Quantise
 
 class Toy(nmc.Backend):
     info = nmc.BackendInfo("toy", "7", "cpu", options={"bits": nmc.Option(int, 8, "per weight")})

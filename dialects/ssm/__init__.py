@@ -13,6 +13,7 @@ from .recur import (
     model_function,
     over_time,
     unpack_model,
+    with_outputs,
 )
 from .selective import SelectiveScanOp
 from .sequence import CausalConvOp, SequenceOp
@@ -39,4 +40,5 @@ __all__ = [
     "model_function",
     "over_time",
     "unpack_model",
+    "with_outputs",
 ]

@@ -293,3 +293,15 @@ def unpack_model(function: FuncOp) -> tuple[RecurOp, dict[str, SSAValue], dict[s
                 f"and return its results, found {', '.join(op.name for op in ops) or 'no body'}",
                 function,
             )
+
+
+def with_outputs(function: FuncOp, outputs: Mapping[str, SSAValue]) -> FuncOp:
+    """A copy of a model function whose outputs are these values of its step."""
+    recur, inputs, _ = unpack_model(function)
+    step = Block(arg_types=recur.body.block.arg_types)
+    copies = dict[SSAValue, SSAValue](zip(recur.body.block.args, step.args, strict=True))
+    constants = [op for op in function.body.ops if op.name == "nn.constant"]
+    step.add_ops([op.clone(copies) for op in (*constants, *recur.body.ops)])
+    assert step.last_op is not None
+    step.last_op.operands = [copies[value] for value in (*outputs.values(), *recur.next_states)]
+    return model_function(function.sym_name.data, [*inputs], [*outputs], recur.dt.value.data, step)

@@ -1,20 +1,63 @@
 """Imports graph descriptions in JSON or YAML as networks. docs/graphs.md gives their meaning."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
+from ...dialects.neuron import (
+    InputOp,
+    NetworkOp,
+    OutputOp,
+    Population,
+    ProbeOp,
+    Projection,
+    ProjectionOp,
+    Signal,
+    Source,
+)
+from ...dialects.neuron.models import OUTPUT
+from ...dialects.syntax import integer
 from ...dialects.verifier import verify
-from ...support.diagnostics import NmcError
-from ...support.reading import check_nesting
-from ..beside import Folder
-from ..mlir import check_options
+from ...lowering.analysis.components import depth_first
+from ...lowering.neuron import algebra
+from ...lowering.neuron.networks import reachable
+from ...support.diagnostics import NmcError, suggest
+from ...support.reading import check_nesting, check_op_count
+from ..dynamics import DEFAULT_DT
 from ..notes import Notes
-from ..options import ImportOptions
-from .entries import Document, Entry
-from .network import KEYS, build_network
-from .parsing import parse
+from ..options import ImportOptions, check_options
+from ..weights import Folder
+from . import connections, populations
+from .entries import Document, Entry, parse, spellings, unit_of
+
+_Op = TypeVar("_Op", bound=Operation)
+
+KEYS = spellings(
+    {
+        "name": "",
+        "populations": "",
+        "connections": "projections",
+        "probes": "monitors",
+        "outputs": "",
+        "dt": "dt_ms",
+        "time_unit": "time_units",
+        "weight_rows": "",
+        **dict.fromkeys(("description", "metadata", "attributes", "version"), ""),
+    }
+)
+_PROBE_KEYS = spellings({"target": "population", "kind": "type variable", "name": "label"})
+_ROWS = spellings({"targets": "target post", "sources": "source pre"})
+_KINDS = spellings(
+    {
+        "spikes": "spike spk s",
+        "voltage": "voltages v v_mem mem membrane membrane_potential membrane_voltage potential",
+        "current": "currents i i_syn syn",
+        OUTPUT: "out",
+    }
+)
 
 
 def import_graph(text: str, name: str, options: ImportOptions, first_line: int = 1) -> ModuleOp:
@@ -32,3 +75,129 @@ def import_description(data: Any, options: ImportOptions, name: str = "<graph>")
     check_options(module, options)
     document.notes.record_in(module)
     return module
+
+
+def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
+    stem = Path(top.document.name).stem
+    name = top.text("name") if "name" in top else "model" if stem.startswith("<") else stem
+    parts = [top.values.get(key) for key in ("populations", "connections", "probes")]
+    with top.blaming():
+        check_op_count(sum(len(part) for part in parts if isinstance(part, list | tuple | dict)))  # pyright: ignore[reportUnknownArgumentType]
+    groups = [*_entries(top, "populations", populations.KEYS)]
+    links = [*_entries(top, "connections", connections.KEYS)]
+    times = [time for entry in groups for time in populations.times(entry)]
+    times += [time for entry in links for time in connections.times(entry)]
+    top.document.time_unit = unit_of(top, times, options.dt or DEFAULT_DT, options.dt is not None)
+    top.document.weight_rows = top.choice("weight_rows", _ROWS, "")
+    network = NetworkOp(name, dt := _step(top, options))
+    network.location = top.location
+    sources: dict[str, Source] = {}
+    for entry in groups:
+        if (name := entry.text("name")) in sources:
+            raise entry.error(f"a second population is called '{name}'")
+        entry.path = name
+        sources[name] = _add(network, populations.population(entry, dt, options), entry)
+    if not network.all(Population):
+        raise top.error("expected 'populations' to list at least one population of neurons")
+    rewarded: list[tuple[Entry, Projection]] = []
+    for entry in links:
+        op = _add(network, connections.connection(entry, sources, dt), entry)
+        if (rule := connections.set_rule(entry, op)) is not None:
+            rewarded.append((rule, op))
+    if not network.all(InputOp):
+        _add_inputs(network, top)
+    connections.add_rewards(network, rewarded)
+    _delay_loops(network, top)
+    _add_outputs(network, top, sources)
+    _add_probes(network, top, sources)
+    return network
+
+
+def _step(top: Entry, options: ImportOptions) -> float:
+    if "dt" in top:
+        if (seconds := top.seconds("dt")).size > 1 or seconds.min() <= 0:
+            raise top.refuse("dt", "one number above 0")
+        return float(f"{seconds.item():.12g}")
+    if options.dt is None:
+        top.document.notes.add("dt", f"{DEFAULT_DT:g} s; set it with --dt or 'dt_ms'")
+    return float(options.dt or DEFAULT_DT)
+
+
+def _entries(top: Entry, key: str, known: Mapping[str, str]) -> Iterator[Entry]:
+    given: Any = top.values.get(key)
+    if key == "populations" and hasattr(given, "items"):
+        items = [{"name": name, **v} if hasattr(v, "items") else v for name, v in given.items()]
+    else:
+        items = top.items(key)
+    for index, item in enumerate(items):
+        yield Entry(top.document, f"{key}[{index}]", item, known)
+
+
+def _add(network: NetworkOp, op: _Op, entry: Entry) -> _Op:
+    op.location = entry.location
+    network.body.block.add_op(op)
+    return op
+
+
+def _targets(network: NetworkOp) -> dict[str, list[str]]:
+    return {name: [op.post for op in ops] for name, ops in network.outgoing().items()}
+
+
+def _add_inputs(network: NetworkOp, top: Entry) -> None:
+    """Drive each population that no other feeds, and the first of each loop that none reaches."""
+    incoming, targets = network.incoming(), _targets(network)
+    driven = [name for name, ops in incoming.items() if all(op.pre == name for op in ops)]
+    reached = reachable(driven, targets)
+    for name in targets:
+        if name not in reached and name in reachable(targets[name], targets):
+            driven.append(name)
+            reached |= reachable([name], targets)
+    taken = set(sources := network.sources)
+    for name in driven:
+        port, layer = "input" if len(driven) == 1 else f"{name}_input", sources[name]
+        if port in taken:
+            port = network.fresh_name(port)
+        taken.add(port)
+        _add(network, InputOp(port, Signal.of(layer.signal.shape)), top)
+        _add(network, ProjectionOp(port, name, algebra.diagonal(1, layer.size)), top)
+        text = f"the input '{port}' drives it one to one, as no population has the model 'input'"
+        top.document.notes.add(name, text)
+
+
+def _delay_loops(network: NetworkOp, top: Entry) -> None:
+    targets, outgoing = _targets(network), network.outgoing()
+    instant = {name: [op.post for op in ops if not op.delay] for name, ops in outgoing.items()}
+    order, _ = depth_first([*(op.symbol for op in network.all(InputOp)), *targets], targets)
+    _, closing = depth_first(order, instant)
+    for op in network.all(Projection):
+        if not op.delay and (op.pre, op.post) in closing:
+            op.delay_steps = integer(1)
+            text = "a delay of one step, as it closes a loop that has none"
+            top.document.notes.add(f"{op.pre} -> {op.post}", text)
+
+
+def _add_outputs(network: NetworkOp, top: Entry, sources: Mapping[str, Source]) -> None:
+    if not (names := [*map(str, top.items("outputs"))]):
+        targets, layers = _targets(network), [op.symbol for op in network.all(Population)]
+        names = [name for name in layers if set(targets[name]) <= {name}]
+        reason = "feed no other" if len(names) > 1 else "feeds no other" if names else "comes last"
+        names = names or layers[-1:]
+        top.document.notes.add("outputs", f"{', '.join(names)}, which {reason}")
+    for name in dict.fromkeys(names):
+        if name not in sources:
+            raise top.error(f"'outputs' names no population '{name}'", suggest(name, sources))
+        _add(network, OutputOp(name, name, sources[name].signal.shape), top)
+
+
+def _add_probes(network: NetworkOp, top: Entry, sources: Mapping[str, Source]) -> None:
+    given = {op.port: (op.watched, op.variable) for op in network.all(OutputOp)}
+    for entry in _entries(top, "probes", _PROBE_KEYS):
+        name = entry.name_among("target", sources)
+        layer, kind = sources[name], entry.choice("kind", _KINDS, OUTPUT)
+        if kind == "spikes" and isinstance(layer, Population) and layer.signal.range is None:
+            raise entry.error(f"'{name}' never fires, so it has no spikes", "probe its voltage")
+        variable = OUTPUT if kind == "spikes" else kind
+        label = entry.text("name") if "name" in entry else f"{name}:{kind}"
+        if (name, variable) != given.get(label if "name" in entry or label in given else name):
+            _add(network, ProbeOp(label, name, variable), entry)
+            given[label] = name, variable

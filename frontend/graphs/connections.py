@@ -1,15 +1,28 @@
-"""A description's connections."""
+"""A description's connections, with their weights, delays and learning rules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import StringAttr
 
-from ...dialects.neuron import InputOp, ProjectionOp, Source, Weights
+from ...dialects.neuron import (
+    InputOp,
+    NetworkOp,
+    Projection,
+    ProjectionOp,
+    Reward,
+    Signal,
+    Source,
+    Sparse,
+    Weights,
+)
+from ...dialects.neuron.projections import PLASTICITY
+from ...dialects.neuron.rules import FLOAT_RULES
 from ...lowering.neuron import algebra
 from ...support.limits import MAX_UNIFORM_SYNAPSES
 from .. import dynamics
-from .entries import Entry, spellings
-from .units import Time
+from .entries import IMPLIED, Entry, Time, plain, spellings
 
 KEYS = spellings(
     {
@@ -25,9 +38,31 @@ KEYS = spellings(
 )
 _PATTERNS = spellings({"all_to_all": "dense full", "one_to_one": ""})
 
+_RULE_KEYS = ("rule", "kind", "type", "name", "model")
+_PLASTICITY_KEYS = spellings(
+    {
+        "rule": " ".join(_RULE_KEYS),
+        "a_plus": "a_pre a_ltp",
+        "a_minus": "a_post a_ltd",
+        "tau_plus": "tau_plus_ms tau_pre tau_pre_ms",
+        "tau_minus": "tau_minus_ms tau_post tau_post_ms",
+        "tau_eligibility": "tau_eligibility_ms tau_e tau_e_ms tau_c tau_c_ms",
+        "w_min": "weight_min",
+        "w_max": "weight_max",
+        "reward": "reward_source modulator",
+        "reward_weight": "reward_weights",
+    }
+)
 
-def times(entry: Entry) -> list[Time]:
-    return [Time.at(entry, "delay_ms", "delay")] if "delay_ms" in entry else []
+
+def times(connection: Entry) -> list[Time]:
+    """Its delay and the time constants of its rule, as evidence of the file's unit of time."""
+    found = [Time.at(connection, "delay_ms", "delay")] if "delay_ms" in connection else []
+    name, entry = _rule(connection)
+    if name is not None and entry is not None:
+        keys = [key for key in FLOAT_RULES[name].SETTINGS if key.startswith("tau")]
+        found += [Time.at(entry, key, "tau") if key in entry else IMPLIED for key in keys]
+    return found
 
 
 def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> ProjectionOp:
@@ -37,9 +72,7 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
     subject, notes, steps = f"{pre.symbol} -> {post.symbol}", entry.document.notes, 0
     with entry.blaming():
         if "delay_ms" in entry:
-            if (seconds := entry.seconds("delay_ms")).size > 1:
-                raise entry.refuse("delay_ms", "one number")
-            whole, moved = dynamics.whole_steps(seconds, dt)
+            whole, moved = dynamics.whole_steps(entry.duration("delay_ms"), dt)
             steps = whole.item()
             if moved:
                 notes.add(subject, f"its delay is rounded to {steps} steps of {1000 * dt:g} ms")
@@ -73,3 +106,95 @@ def _weights(entry: Entry, subject: str, pre: Source, post: Source) -> Weights:
     if pre.size == post.size and not (entry.document.weight_rows or (values == values.T).all()):
         notes.add(subject, "its square weight has a row for each target; see 'weight_rows'")
     return algebra.dense(values)
+
+
+def _rule(connection: Entry) -> tuple[str | None, Entry | None]:
+    """The name of a connection's learning rule, if any, and its parameters, if nmc knows it."""
+    name, given = _named(connection)
+    if plain(name) in ("", "none", "false", "static"):
+        return None, None
+    if (name := dynamics.rule_name(name)) not in FLOAT_RULES:
+        return name, None
+    path = f"{connection.path}.plasticity"
+    return name, Entry(connection.document, path, given, _PLASTICITY_KEYS, "parameter")
+
+
+def set_rule(connection: Entry, op: Projection) -> Entry | None:
+    """Give `op` its connection's learning rule. Returns the rule's entry if it needs a reward."""
+    name, entry = _rule(connection)
+    if name is None:
+        return None
+    if entry is None:
+        op.attributes[PLASTICITY] = StringAttr(name)
+        return None
+    kind = FLOAT_RULES[name]
+    known = ("rule", *kind.SETTINGS, *(("reward", "reward_weight") if kind.REWARDED else ()))
+    if foreign := [word for key, word in entry.spelt.items() if key not in known]:
+        raise entry.error(f"{name} has no '{foreign[0]}'", "that is a parameter of r_stdp")
+    settings = {
+        key: entry.duration(key) if key.startswith("tau") else entry.number(key)
+        for key in kind.SETTINGS
+        if key in entry
+    }
+    if isinstance(op.weights, Sparse):
+        op.weights = _with_every_pair(op.weights)
+    with entry.blaming():
+        op.attributes[PLASTICITY], assumed = dynamics.rule_with_defaults(
+            name, op.weights.values, settings
+        )
+    if assumed:
+        entry.document.notes.add(f"{op.pre} -> {op.post}", assumed)
+    return entry if kind.REWARDED else None
+
+
+def _named(connection: Entry) -> tuple[str, Mapping[str, Any]]:
+    given: Any = connection.values.get("plasticity", "none")
+    name: Any = given
+    parameters: dict[str, Any] = {}
+    if hasattr(given, "items"):
+        if named := [given[key] for key in _RULE_KEYS if key in given]:
+            name = named[0]
+            parameters.update(given)
+        elif len(given) == 1 and hasattr(next(iter(given.values())), "items"):
+            ((name, inner),) = given.items()
+            parameters.update(inner)
+        else:
+            raise connection.error("expected 'plasticity' to have a 'rule', such as stdp")
+    if not isinstance(name, str | bool) or plain(str(name)) == "true":
+        raise connection.refuse("plasticity", "the name of a rule, such as stdp")
+    for key in ("params", "parameters"):
+        if hasattr(parameters.get(key), "items"):
+            parameters.update(parameters.pop(key))
+    return str(name), parameters
+
+
+def _with_every_pair(diagonal: Sparse) -> Sparse:
+    """A diagonal matrix that stores its zeros too, since those synapses can learn."""
+    return algebra.diagonal(1, diagonal.shape[0]).with_values(diagonal.matrix().diagonal())
+
+
+def add_rewards(network: NetworkOp, rewarded: Sequence[tuple[Entry, Projection]]) -> None:
+    """Add the projections that carry each rule's reward, and an input if none is named."""
+    added: list[list[Projection]] = []
+    sources = network.sources
+    for entry, op in rewarded:
+        if "reward" not in entry and dynamics.REWARD not in sources:
+            network.body.block.add_op(port := InputOp(dynamics.REWARD, Signal.of((1,))))
+            port.location, sources[dynamics.REWARD] = entry.location, port
+            entry.document.notes.add(op.post, f"its reward is a new input, '{dynamics.REWARD}'")
+        name = entry.name_among("reward", sources) if "reward" in entry else dynamics.REWARD
+        shape = sources[op.post].size, sources[name].size
+        given = entry.numbers("reward_weight") if "reward_weight" in entry else np.ones(())
+        if given.ndim == 2:
+            given = entry.matrix("reward_weight", given, *shape)
+        elif given.shape not in ((), shape[1:]):
+            raise entry.refuse("reward_weight", f"a number, or one for each of {shape[1]} sources")
+        weights = (
+            algebra.diagonal(given, shape[0])
+            if not given.ndim and shape[0] == shape[1] > 1
+            else algebra.dense(np.broadcast_to(given, shape).astype(np.float32))
+        )
+        network.body.block.add_op(edge := ProjectionOp(name, op.post, weights))
+        edge.attributes[PLASTICITY], edge.location = Reward(), entry.location
+        added.append([edge])
+    dynamics.share_rewards(added)

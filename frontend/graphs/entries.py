@@ -1,24 +1,105 @@
-"""Checked access to the mappings of a description."""
+"""Reading a description: parsing its text, checked access to its mappings, and its unit of time.
+
+JSON and YAML give plain data. Nothing in them is ever constructed as an object.
+"""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Collection, Generator, Mapping
+from collections import Counter
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import yaml
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, file_location, node_location, suggest
-from ..beside import Folder, pick
+from ...support.limits import MAX_ALIAS_COPIES, MAX_WRITTEN_BYTES
+from ...support.reading import TOO_DEEP, check_length, check_op_count
 from ..notes import Notes
+from ..weights import Folder, pick
+
+# YAML takes seconds for a megabyte, so ops are first counted by a key that each has once.
+_OP = re.compile(r"\b(?:size|shape|n|count|pre|source|from|src)[\"']? *:", re.IGNORECASE)
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _FILE = re.compile(r"(.*\.(?:npy|npz|safetensors))(?::(.*))?", re.IGNORECASE)
+
+_SHORTEST_STEP, _LONGEST_STEP = 1e-5, 1.0
+_PLAUSIBLE = {"tau": (1.0, 10.0), "delay": (0.1, 1.0)}
+"""The fewest steps, and the seconds that it stays below."""
+_SLACK = 1 - 1e-6
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text, so that a population may be called `on` or `007`."""
+
+
+_Loader.yaml_implicit_resolvers = {
+    letter: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
+    for letter, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def parse(text: str, name: str, first_line: int) -> Any:
+    def refuse(message: str, line: int, column: int) -> NmcError:
+        return NmcError(message, file_location(name, line + first_line - 1, column))
+
+    try:
+        try:
+            return json.loads(text, object_pairs_hook=_mapping)
+        except json.JSONDecodeError as error:
+            if name.lower().endswith(".json"):
+                raise refuse(f"expected JSON: {error.msg}", error.lineno, error.colno) from None
+        check_length(len(text), MAX_WRITTEN_BYTES)
+        check_op_count(len(_OP.findall(text)))
+        loader: Any = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        if _expanded_size(root, {}) > len(text) + MAX_ALIAS_COPIES:
+            raise NmcError(f"its aliases copy more than {MAX_ALIAS_COPIES} values")
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        mark: Any = error.problem_mark
+        message = ", ".join(filter(None, (error.context, error.problem)))
+        raise refuse(f"expected JSON or YAML: {message}", mark.line + 1, mark.column + 1) from None
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
+        raise NmcError(f"expected JSON or YAML: {str(error).splitlines()[0]}", name) from None
+    except RecursionError:
+        raise NmcError(f"{TOO_DEEP}. Or an alias holds itself", name) from None
+    except NmcError as error:
+        error.locate(name)
+        raise
+
+
+def _check_unique(keys: list[str]) -> None:
+    for key, count in Counter(keys).items():
+        if count > 1 and key != "<<":
+            raise NmcError(f"the key '{key}' is given twice in one mapping")
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _check_unique([key for key, _ in pairs])
+    return dict(pairs)
+
+
+def _expanded_size(node: Any, known: dict[int, int]) -> int:
+    """The number of values in a YAML node once its aliases are expanded."""
+    if node.id == "scalar":
+        return 1
+    if id(node) not in known:
+        children: list[Any] = node.value
+        if node.id == "mapping":
+            _check_unique([key.value for key, _ in children if key.id == "scalar"])
+            children = [child for pair in children for child in pair]
+        known[id(node)] = 1 + sum(_expanded_size(child, known) for child in children)
+    return known[id(node)]
 
 
 @dataclass
@@ -32,16 +113,17 @@ class Document:
 
 
 def plain(word: str) -> str:
-    """A key or a kind, without regard to case or to what joins its words."""
+    """A word in lower case, without hyphens, underscores and spaces."""
     return re.sub(r"[-_ ]", "", word).lower()
 
 
 def spellings(table: Mapping[str, str]) -> dict[str, str]:
-    """From each meaning with its other spellings, to the meaning of every spelling."""
+    """Turn a table of keys and their other spellings into one from every spelling to its key."""
     return {word: key for key, others in table.items() for word in (key, *others.split())}
 
 
 def meaning(word: str, known: Mapping[str, str], what: str) -> str:
+    """The key that `word` spells. `what` names its kind in the error."""
     for spelling, key in known.items():
         if plain(spelling) == plain(word):
             return key
@@ -57,7 +139,7 @@ def _described(value: Any) -> str:
 
 
 class Entry:
-    """One mapping, whose keys are held to `known`. A key whose value is null is left out."""
+    """One mapping of the file, whose keys must be among `known`. Null values are left out."""
 
     def __init__(
         self, document: Document, path: str, data: Any, known: Mapping[str, str], what: str = "key"
@@ -89,6 +171,7 @@ class Entry:
 
     @contextmanager
     def blaming(self) -> Generator[None]:
+        """Give this entry's location to errors that have none."""
         try:
             yield
         except NmcError as error:
@@ -169,7 +252,7 @@ class Entry:
         )
 
     def time(self, key: str) -> tuple[Tensor, str | None]:
-        """Its numbers, and the unit that its text or key names."""
+        """The numbers of a time, and the unit that its text or its key names, if any."""
         value, unit = self.values[key], "ms" if plain(self.spelt[key]).endswith("ms") else None
         if isinstance(value, str) and (found := re.fullmatch(r"(.*[\d.]) ?([muµ]?s)", value)):
             value, unit = found[1], found[2]
@@ -178,3 +261,89 @@ class Entry:
     def seconds(self, key: str) -> Tensor:
         values, unit = self.time(key)
         return values * SECONDS[unit or self.document.time_unit]
+
+    def duration(self, key: str) -> float:
+        """One time, in seconds."""
+        if (seconds := self.seconds(key)).size > 1:
+            raise self.refuse(key, "one number")
+        return seconds.item()
+
+
+_UNITS = spellings({"s": "sec seconds", "ms": "msec milliseconds", "us": "µs microseconds"})
+
+
+@dataclass(frozen=True)
+class Time:
+    """A time constant, or a delay or the like. It is in `unit`, or else in the file's."""
+
+    kind: Literal["tau", "delay"]
+    values: Tensor
+    unit: str | None
+    label: str = ""
+
+    @staticmethod
+    def at(entry: Entry, key: str, kind: Literal["tau", "delay"]) -> Time:
+        values, unit = entry.time(key)
+        return Time(kind, values[values > 0], unit, f"{entry.spelt[key]}: {values.max():g}")
+
+    def seconds(self, unit: str) -> Tensor:
+        return self.values * SECONDS[self.unit or unit]
+
+    def is_too_short(self, unit: str, step: float) -> bool:
+        return bool(self.seconds(unit).min() < _PLAUSIBLE[self.kind][0] * step * _SLACK)
+
+    def is_too_long(self, unit: str) -> bool:
+        return bool(self.seconds(unit).max() >= _PLAUSIBLE[self.kind][1] * _SLACK)
+
+
+IMPLIED = Time("tau", np.array([20.0]), "ms")
+"""Stands for what is in real time without saying so, such as a default time constant."""
+
+
+def unit_of(top: Entry, times: Sequence[Time], usual_step: float, is_given: bool) -> str:
+    """The unit of times that have none: as stated, or the only one plausible for all of them.
+
+    `usual_step` is the step of a file that has none, and `is_given` whether the user chose it.
+    """
+    if "time_unit" in top:
+        return top.choice("time_unit", _UNITS, "")
+    dt = Time.at(top, "dt", "tau") if "dt" in top else Time("tau", np.array([usual_step]), "s")
+    if dt.values.size != 1:
+        raise top.refuse("dt", "one number above 0")
+    times = [time for time in times if time.values.size]
+    if not (bare := [time for time in (dt, *times) if time.unit is None]):
+        return "s"
+    steps = {unit: dt.seconds(unit).item() for unit in ("ms", "s")}
+    if dt.unit is None and is_given:
+        for unit, step in steps.items():
+            if np.isclose(step, usual_step, atol=0):
+                return unit
+    fitting = [unit for unit, step in steps.items() if _is_plausible(dt, times, unit, step)]
+    if len(fitting) != 1 and len(bare) > len(times) and dt.unit is None:
+        # Only ratios count. But 'dt: 0.001' beside 'tau: 20', or the reverse, mixes two units.
+        is_mixed = any(time.is_too_short("s", steps["s"]) for time in times)
+        is_mixed |= steps["ms"] < _SHORTEST_STEP and any(time.is_too_long("s") for time in times)
+        if fitting or not is_mixed:
+            fitting = ["ms" if steps["s"] >= 0.05 else "s"]
+    if len(fitting) != 1:
+        found = ", ".join(list(dict.fromkeys(time.label for time in bare))[:4])
+        doubt = "may be in ms or in seconds" if fitting else "fit no one unit"
+        raise top.error(
+            f"the times without a unit ({found}) {doubt}",
+            "add the line 'time_unit: ms' or 'time_unit: s' at the top, or give each its unit, "
+            "as in '20 ms'",
+        )
+    text = f"bare times are in {fitting[0]}; state it with 'time_unit: {fitting[0]}'"
+    top.document.notes.add("time_unit", text)
+    return fitting[0]
+
+
+def _is_plausible(dt: Time, times: Sequence[Time], unit: str, step: float) -> bool:
+    if dt.unit is None and not _SHORTEST_STEP * _SLACK <= step <= _LONGEST_STEP:
+        return False
+    # A time with a unit is evidence only about a step that has none.
+    doubtful = [time for time in times if None in (time.unit, dt.unit)]
+    return not any(
+        time.is_too_short(unit, step) or (time.unit is None and time.is_too_long(unit))
+        for time in doubtful
+    )

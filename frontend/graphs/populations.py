@@ -10,8 +10,7 @@ from ...dialects.neuron import InputOp, PopulationOp, Signal, Source
 from ...support.limits import MAX_NEURONS
 from .. import dynamics
 from ..options import ImportOptions
-from .entries import Entry, spellings
-from .units import IMPLIED, Time
+from .entries import IMPLIED, Entry, Time, spellings
 
 KEYS = spellings(
     {
@@ -73,6 +72,7 @@ def _defaulted(kind: str, params: Entry) -> dict[str, float]:
 
 
 def times(entry: Entry) -> list[Time]:
+    """Its time constants, as evidence of the file's unit of time."""
     kind, params = _model(entry)
     keys = [key for key in _TIMES if key in params]
     given = [Time.at(params, key, "delay" if key == "refractory" else "tau") for key in keys]
@@ -148,7 +148,10 @@ def _firing(params: Entry, options: ImportOptions) -> ImportOptions:
 
 
 def _measure_from_rest(given: dict[str, Tensor], shape: Shape) -> Tensor:
-    """State starts at zero, so that is where the resting potential must lie."""
+    """Subtract the resting potential from the voltages in `given`, and return it.
+
+    States start at zero, so zero must be rest.
+    """
     rest = dynamics.spread("v_rest", given.pop("v_leak", np.zeros(())), shape)
     for key in _VOLTAGES:
         if key in given:

@@ -1,20 +1,19 @@
 """A model while it is being built, and the table of the functions that add to it."""
 
+import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any, TypeVar
 
-from xdsl.ir import Block, BlockArgument, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
-from ...dialects.arrays import Shape
-from ...dialects.scans import Scans
 from ...support.diagnostics import NmcError
-from ..beside import Folder
 from ..notes import Notes
 from ..options import ImportOptions
+from ..step import StepBuilder
+from ..weights import Folder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -22,38 +21,46 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 """Each takes the builder first. `values.CHECKS` reads the other parameters' annotations."""
 
 
-def function(*names: str) -> Callable[[_Function], _Function]:
+def function(
+    name: str, keywords: Mapping[str, str] | None = None
+) -> Callable[[_Function], _Function]:
+    """Register a function of the language.
+
+    `keywords` are the optional arguments that its `**` parameter takes, each with its annotation.
+    """
+
     def register(body: _Function) -> _Function:
-        FUNCTIONS.update(dict.fromkeys(names, body))
+        if keywords:
+            *fixed, _ = inspect.signature(body).parameters.values()
+            kind = inspect.Parameter.KEYWORD_ONLY
+            for key, annotation in keywords.items():
+                fixed.append(inspect.Parameter(key, kind, default=None, annotation=annotation))
+            vars(body)["__signature__"] = inspect.Signature(fixed)
+        FUNCTIONS[name] = body
         return body
 
     return register
 
 
-class ModelBuilder(Scans):
+class ModelBuilder(StepBuilder):
     """Fills the body of a tensor model, or the step of a model over time, which has a `dt`."""
 
     def __init__(self, folder: Folder, options: ImportOptions, notes: Notes) -> None:
-        self.block = Block()
-        super().__init__(InsertPoint.at_end(self.block))
+        super().__init__()
         self.folder, self.options, self.notes = folder, options, notes
         self.dt: float | None = None
-        self.next_states: dict[SSAValue, SSAValue] = {}
         self.layers: dict[str, SSAValue] = {}
         """The inputs and the layers of neurons, by name."""
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
-        self.wish: str | None = None
-        """The name that the result of the present call is assigned to."""
+        self.wanted_name: str | None = None
+        """The name that the result of the current call is assigned to, for naming a layer."""
         self.plastic: list[Any] = []
-        """The weights that learn, as `learning.Plastic`."""
+        """The weights that learn, as `state_ops.Plastic`."""
 
-    def argument(self, shape: Shape) -> BlockArgument:
-        return self.block.insert_arg(nn.tensor(shape), len(self.block.args))
-
-    def layer_name(self, wish: str) -> str:
-        name = wish
+    def layer_name(self, wanted_name: str) -> str:
+        name = wanted_name
         while name in self.layers:
-            name = f"{wish}_{next(self._numbers[wish])}"
+            name = f"{wanted_name}_{next(self._numbers[wanted_name])}"
         return name
 
     def step_length(self) -> float:

@@ -8,12 +8,12 @@ from functools import cache
 from typing import Any
 
 from ...support.diagnostics import NmcError, suggest
-from ..beside import pick
-from . import layout_ops, state_ops, tensor_ops, values
+from ..weights import pick
+from . import state_ops, tensor_ops, values
 from .builder import FUNCTIONS, ModelBuilder
 from .syntax import Node, Source, kind_of
 
-_LIBRARIES = layout_ops, state_ops, tensor_ops
+_LIBRARIES = state_ops, tensor_ops
 """Importing these fills `FUNCTIONS`."""
 _INFIX = {"+": "add", "-": "sub", "*": "mul", "/": "div", "@": "matmul", "**": "pow"}
 _WORDS = {
@@ -29,7 +29,7 @@ _OPERANDS = {"call": slice(1, None), "keyword": slice(1, None)}
 
 
 def name_of(token: Node) -> str:
-    """Editors differ in how they spell an accent."""
+    """A name in Unicode's NFC form, since editors differ in how they encode an accent."""
     return unicodedata.normalize("NFC", str(token))
 
 
@@ -44,11 +44,16 @@ def usage(function: str) -> str:
 
 
 class Scope:
+    """The names that are defined so far, and the evaluation of expressions over them."""
+
     def __init__(self, source: Source, builder: ModelBuilder, names: dict[str, Any]) -> None:
         self.source, self.builder, self.names = source, builder, names
 
-    def evaluate(self, root: Node, wish: str | None = None) -> Any:
-        """Without recursion, since calls may nest thousands deep. May give `Several`."""
+    def evaluate(self, root: Node, wanted_name: str | None = None) -> Any:
+        """The value of an expression, which may be `Several`.
+
+        It uses no recursion, since calls may nest thousands deep.
+        """
         results: list[Any] = []
         pending: list[tuple[Node, int | None]] = [(root, None)]
         while pending:
@@ -62,7 +67,7 @@ class Scope:
                 operands = node.children[_OPERANDS.get(kind_of(node), slice(None))]
                 pending += [(child, None) for child in reversed(operands)]
             else:
-                self.builder.wish = wish if node is root else None
+                self.builder.wanted_name = wanted_name if node is root else None
                 value = self._combine(node, results[start:])
                 if node is not root and isinstance(value, values.Several):
                     with self.source.blaming(node):
@@ -70,9 +75,9 @@ class Scope:
                 results[start:] = [value]
         return results[0]
 
-    def single(self, node: Node, wish: str | None = None) -> Any:
+    def single(self, node: Node, wanted_name: str | None = None) -> Any:
         with self.source.blaming(node):
-            return values.single(self.evaluate(node, wish))
+            return values.single(self.evaluate(node, wanted_name))
 
     def _token(self, token: Node) -> Any:
         match kind_of(token):

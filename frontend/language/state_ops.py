@@ -1,26 +1,27 @@
-"""The functions that have state: scans, neurons and delays."""
+"""The language's functions with state: scans, neurons, delays and learning rules."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Attribute, SSAValue
 
-from ...dialects import ssm
-from ...dialects.arrays import Array
+from ...dialects.neuron import Dense, NetworkOp, Projection, Reward
+from ...dialects.neuron.projections import PLASTICITY
+from ...dialects.neuron.rules import FLOAT_RULES
 from ...dialects.tensors import Value
-from ...support.diagnostics import NmcError
+from ...support.diagnostics import NmcError, node_location
 from .. import dynamics
 from .builder import ModelBuilder, function
-from .values import Constant, Several, System
+from .values import Constant, Plasticity, Several, System, is_constant
 
 
 def _sequences(b: ModelBuilder, *values: Any) -> Sequence[Any]:
-    """Over time, a scan sees a sequence of one step."""
+    """In a model over time, give each value a time axis of one step."""
     if b.dt is None:
         return values
     return [None if x is None else b.reshape(x, (1, *b.shape(x))) for x in values]
@@ -54,16 +55,9 @@ def scan(
         transition = "complex"
         parts = [x.astype(np.complex128) if isinstance(x, np.ndarray) else x for x in parts]
     (u,) = _sequences(b, u)
+    a, into, out, first = parts
     y, final = b.scan(
-        transition or "diagonal",
-        u,
-        parts[0],
-        parts[1],
-        parts[2],
-        D,
-        state=parts[3],
-        step=step,
-        method=method,
+        transition or "diagonal", u, a, into, out, D, state=first, step=step, method=method
     )
     return _scanned(b, y, final, state)
 
@@ -98,47 +92,97 @@ def causal_conv(b: ModelBuilder, x: Value, weight: Value, state: Value | None = 
 @function("delay")
 def delay(b: ModelBuilder, x: Value, steps: Constant) -> Value:
     b.step_length()
-    whole, moved = dynamics.whole_steps(np.broadcast_to(steps, shape := b.shape(x)), 1)
+    whole, moved = dynamics.whole_steps(np.broadcast_to(steps, b.shape(x)), 1)
     if moved:
         raise NmcError("expected whole steps")
-    if not whole.any():
-        return x
-    history = b.argument((int(whole.max()), *shape))
-    op = b.insert(ssm.DelayOp(b.value(x), history, Array.per_neuron(whole, np.int32)))
-    b.next_states[history] = op.next_history
-    return op.output
+    return b.delay(b.value(x), whole) if whole.any() else x
 
 
 def _register_neurons(kind: str) -> None:
-    @function(kind)
-    def layer(b: ModelBuilder, x: Value, name: str | None = None, **given: Any) -> Value:
-        dt, shape = b.step_length(), b.shape(x)
+    firing = {"reset": "str", "max_spikes": "int"} if dynamics.fires(kind) else {}
+
+    @function(kind, dict.fromkeys(dynamics.PARAMETERS[kind], "Constant") | firing | {"name": "str"})
+    def _(b: ModelBuilder, x: Value, **given: Any) -> Value:
+        dt, name = b.step_length(), given.pop("name", None)
         if name in b.layers:
             raise NmcError(f"a second layer or input is called '{name}'")
-        wish = name or b.wish or kind
-        name = b.layer_name(wish)
-        rule = {key: given.pop(key) for key in ("reset", "max_spikes") if key in given}
-        model, params = dynamics.neurons(kind, given, shape, dt, replace(b.options, **rule))
-        states = [b.argument(shape) for _ in model.states(params)]
-        op = b.insert(ssm.NeuronsOp(name, b.value(x), states, model, params))
-        b.next_states.update(zip(states, op.next_states, strict=True))
-        b.layers[name] = op.output
-        return op.output
-
-    keywords = dict.fromkeys(dynamics.PARAMETERS[kind], "Constant")
-    keywords |= {"reset": "str", "max_spikes": "int"} if dynamics.fires(kind) else {}
-    vars(layer)["__signature__"] = inspect.Signature(
-        [
-            *list(inspect.signature(layer).parameters.values())[:2],
-            *(
-                inspect.Parameter(
-                    key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=check
-                )
-                for key, check in (keywords | {"name": "str"}).items()
-            ),
-        ]
-    )
+        name = b.layer_name(name or b.wanted_name or kind)
+        options = replace(b.options, **{key: given.pop(key) for key in firing if key in given})
+        model, params = dynamics.neurons(kind, given, b.shape(x), dt, options)
+        b.layers[name] = b.neurons(name, b.value(x), model, params).output
+        return b.layers[name]
 
 
 for _kind in dynamics.PARAMETERS:
     _register_neurons(_kind)
+
+
+@dataclass(frozen=True)
+class Plastic:
+    """One call of `linear` that learns. Its projections are found again by their locations."""
+
+    rule: Attribute
+    location: Attribute | None
+    reward_location: Attribute | None
+
+
+@function("stdp", dict.fromkeys(FLOAT_RULES["stdp"].SETTINGS, "float"))
+def stdp(b: ModelBuilder, **settings: float) -> Plasticity:
+    return Plasticity("stdp", settings)
+
+
+@function("r_stdp", dict.fromkeys(FLOAT_RULES["r_stdp"].SETTINGS, "float"))
+def r_stdp(b: ModelBuilder, reward: Value, **settings: float) -> Plasticity:
+    return Plasticity("r_stdp", settings, reward)
+
+
+def plastic_linear(
+    b: ModelBuilder, x: Value, weight: Value, bias: Value | None, given: Plasticity
+) -> Value:
+    b.step_length()
+    if not is_constant(weight) or is_constant(x) or len(b.shape(x)) != 1:
+        raise NmcError("expected plastic weights to be constants, on a vector that varies")
+    result, location, name = b.linear(x, weight, bias), b.location, dynamics.rule_name(given.rule)
+    if name not in FLOAT_RULES:
+        b.plastic.append(Plastic(StringAttr(name), location, None))
+        return result
+    rule, assumed = dynamics.rule_with_defaults(name, np.asarray(weight), given.settings)
+    if assumed:
+        b.notes.add(b.wanted_name or name, assumed)
+    marker = None
+    if rule.REWARDED:
+        reward = b.layers.get(dynamics.REWARD) if given.reward is None else given.reward
+        if reward is None or is_constant(reward):
+            raise NmcError(
+                "expected a reward that varies with time",
+                hint="give the model an input called 'reward', or write r_stdp(reward=...)",
+            )
+        size, targets = int(np.prod(b.shape(reward))), b.shape(result)[0]
+        if size not in (1, targets):
+            raise NmcError(f"expected one reward or one for each of {targets} rows, found {size}")
+        b.location = marker = node_location(dynamics.REWARD, str(len(b.plastic)))
+        flat, ones = b.reshape(reward, [size]), np.ones((targets, 1), np.float32)
+        spread = b.linear(flat, ones if size == 1 else np.eye(size, dtype=np.float32))
+        b.location = location
+        result = b.add(result, spread)
+    b.plastic.append(Plastic(rule, location, marker))
+    return result
+
+
+def mark_plastic(network: NetworkOp, calls: list[Plastic]) -> None:
+    projections, rewards = network.all(Projection), list[list[Projection]]()
+    for call in calls:
+        found = [op for op in projections if op.location == call.location]
+        found = [op for op in found if isinstance(op.weights, Dense)]
+        if len(found) > 1:
+            raise NmcError(
+                f"plastic weights must join one source to one layer, found {len(found)} pairs",
+                found[0],
+                hint="give each pair a linear of its own",
+            )
+        for op in found:
+            op.attributes[PLASTICITY] = call.rule
+            rewards.append([edge for edge in projections if edge.location == call.reward_location])
+            for edge in rewards[-1]:
+                edge.attributes[PLASTICITY], edge.location = Reward(), op.location
+    dynamics.share_rewards(rewards)

@@ -137,7 +137,7 @@ class Source:
         return tree.children
 
     def _check_size(self) -> None:
-        """Before parsing, which takes seconds for a megabyte."""
+        """Refuse too many ops or too deep a nest before parsing, which takes seconds a megabyte."""
         outer: list[int] = []
         depth = ops = 0
         for found in _STRUCTURE.finditer(self.text):

@@ -1,18 +1,21 @@
-"""Constants, arithmetic, reductions, products and norms."""
+"""The language's functions without state: arithmetic, products, norms, layout and windows."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ...dialects.arrays import Shape
 from ...dialects.tensors import ELEMENTWISE, Value
+from ...dialects.window import Window
 from ...support.diagnostics import NmcError
-from ..beside import pick
+from ..weights import pick
 from .builder import FUNCTIONS, ModelBuilder, function
-from .learning import plastic_linear
-from .values import Ints, Plasticity, System, is_constant, tensor
+from .state_ops import plastic_linear
+from .values import Ints, Padding, Plasticity, Several, System, Values, is_constant, tensor
 
 # Constants stay arrays through these, so that they can be sizes, weights and neurons' parameters.
 _FOLDED: dict[str, Callable[..., Any]] = {
@@ -70,6 +73,8 @@ for _name in sorted(ELEMENTWISE.keys() - {"to_int8"}):
     _register_elementwise(_name)
 for _name in ("sum", "mean", "max", "min"):
     _register_reduction(_name)
+for _name in ("gather", "gelu_tanh", "softmax", "log_softmax"):
+    FUNCTIONS[_name] = getattr(ModelBuilder, _name)
 
 
 @function("load")
@@ -96,21 +101,6 @@ def neg(b: ModelBuilder, x: System) -> Value:
 @function("clip")
 def clip(b: ModelBuilder, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     return b.clip(x, low, high)
-
-
-@function("gelu_tanh")
-def gelu_tanh(b: ModelBuilder, x: Value) -> Value:
-    return b.gelu_tanh(x)
-
-
-@function("softmax")
-def softmax(b: ModelBuilder, x: Value, axis: int = -1) -> Value:
-    return b.softmax(x, axis)
-
-
-@function("log_softmax")
-def log_softmax(b: ModelBuilder, x: Value, axis: int = -1) -> Value:
-    return b.log_softmax(x, axis)
 
 
 @function("matmul")
@@ -168,3 +158,150 @@ def batch_norm(
 ) -> Value:
     channels = int(b.dt is None) if axis is None else axis
     return b.batch_norm(x, weight, bias, mean, variance, eps, channels)
+
+
+@function("reshape")
+def reshape(b: ModelBuilder, x: System, shape: Ints) -> Value:
+    return x.reshape(shape) if isinstance(x, np.ndarray) else b.reshape(x, shape)
+
+
+@function("flatten")
+def flatten(b: ModelBuilder, x: Value, start: int | None = None) -> Value:
+    """Merge the axes from `start` on. By default it keeps the batch axis of a tensor model."""
+    shape = b.shape(x)
+    start = int(b.dt is None and len(shape) > 1) if start is None else start
+    return reshape(b, x, (*shape[:start], math.prod(shape[start:])))
+
+
+@function("broadcast")
+def broadcast(b: ModelBuilder, x: Value, shape: Ints) -> Value:
+    return b.broadcast(x, shape)
+
+
+@function("transpose")
+def transpose(b: ModelBuilder, x: System, order: Ints | None = None) -> Value:
+    order = tuple(range(len(b.shape(x))))[::-1] if order is None else order
+    return x.transpose(order) if isinstance(x, np.ndarray) else b.transpose(x, order)
+
+
+@function("slice")
+def sliced(
+    b: ModelBuilder,
+    x: Value,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int = 1,
+    axis: int = -1,
+) -> Value:
+    return b.slice(x, axis, start, stop, step)
+
+
+@function("split")
+def split(b: ModelBuilder, x: Value, sizes: Ints, axis: int = -1) -> Several:
+    """`sizes` lists the parts, or is their number."""
+    if not -len(shape := b.shape(x)) <= axis < len(shape):
+        raise NmcError(f"expected an axis of shape {list(shape)}, found {axis}")
+    whole, given = shape[axis], list(sizes)
+    if len(sizes) == 1 and 0 < sizes[0] <= whole:
+        sizes = (whole // sizes[0],) * sizes[0]
+    if sum(sizes) != whole or min(sizes) < 1:
+        raise NmcError(f"an axis of {whole} does not split into {given}")
+    ends: list[int] = np.cumsum(sizes).tolist()
+    x = b.value(x)
+    return Several(
+        tuple(b.slice(x, axis, end - n, end) for n, end in zip(sizes, ends, strict=True))
+    )
+
+
+@function("concat")
+def concat(b: ModelBuilder, parts: Values, axis: int = -1) -> Value:
+    if not parts:
+        raise NmcError("expected at least one tensor")
+    return b.concat(parts, axis)
+
+
+@function("pad")
+def pad(b: ModelBuilder, x: Value, before: Ints, after: Ints, value: float = 0.0) -> Value:
+    if len(before) != len(after) or min((0, *before, *after)) < 0:
+        raise NmcError("expected as many sizes before as after, and none below 0")
+    return b.pad(x, list(zip(before, after, strict=True)), value)
+
+
+def _register_pooling(kind: str) -> None:
+    @function(f"{kind}_pool2d")
+    def _(
+        b: ModelBuilder, x: Value, size: Ints, stride: Ints | None = None, padding: Padding = (0,)
+    ) -> Value:
+        return b.pool2d(kind, x, _window(b.shape(x), 2, size, stride or size, padding, (1,)))
+
+    @function(f"{kind}_pool1d")
+    def _(
+        b: ModelBuilder, x: Value, size: Ints, stride: Ints | None = None, padding: Padding = (0,)
+    ) -> Value:
+        window = _window(shape := b.shape(x), 1, size, stride or size, padding, (1,))
+        return b.reshape(
+            b.pool2d(kind, b.reshape(x, (-1, 1, shape[-1])), window), (*shape[:-1], -1)
+        )
+
+
+def _window(
+    shape: Shape, axes: int, size: Ints, stride: Ints, padding: Padding, dilation: Ints
+) -> Window:
+    """A window over the last one or two axes, as one over rows and columns."""
+
+    def each(name: str, values: Ints, row: int) -> Ints:
+        if len(values) not in (1, axes):
+            raise NmcError(f"expected one {name} or one for each axis, found {list(values)}")
+        return (row, values[0]) if axes == 1 else (values[0], values[-1])
+
+    if len(shape) < axes:
+        raise NmcError(f"expected at least {axes} axes, found shape {list(shape)}")
+    bare = Window(
+        each("size", size, 1), each("stride", stride, 1), dilation=each("dilation", dilation, 1)
+    )
+    if padding == "same":
+        sides = bare.same_padding((1, shape[-1]) if axes == 1 else shape[-2:])
+    elif padding == "valid":
+        sides = bare.padding
+    elif isinstance(padding, str):
+        raise NmcError(f"expected padding as numbers, 'same' or 'valid', found '{padding}'")
+    elif len(padding) == 2 * axes:
+        sides = (0, padding[0], 0, padding[1]) if axes == 1 else padding
+    else:
+        sides = each("padding", padding, 0) * 2
+    return Window(bare.size, bare.stride, sides, bare.dilation)
+
+
+def _register_convolution(axes: int) -> None:
+    @function(f"conv{axes}d")
+    def _(
+        b: ModelBuilder,
+        x: Value,
+        weight: Value,
+        bias: Value | None = None,
+        stride: Ints = (1,),
+        padding: Padding = (0,),
+        dilation: Ints = (1,),
+        groups: int = 1,
+    ) -> Value:
+        if len(kernel := b.shape(weight)) != 2 + axes:
+            raise NmcError(f"expected a weight of {2 + axes} axes, found shape {list(kernel)}")
+        window = _window(b.shape(x), axes, kernel[2:], stride, padding, dilation)
+        if axes == 1:
+            x, weight = (reshape(b, v, (*b.shape(v)[:-1], 1, -1)) for v in (x, weight))
+        y = b.conv2d(
+            x,
+            weight,
+            stride=window.stride,
+            padding=window.padding,
+            dilation=window.dilation,
+            groups=groups,
+        )
+        y = y if bias is None else b.add(y, reshape(b, bias, (-1, 1, 1)))
+        return b.reshape(y, (*b.shape(y)[:-2], -1)) if axes == 1 else y
+
+
+_register_convolution(1)
+_register_convolution(2)
+for _kind in ("sum", "avg", "max"):
+    _register_pooling(_kind)

@@ -33,7 +33,7 @@ class Several:
 
 @dataclass(frozen=True)
 class Plasticity:
-    """A learning rule as written, before its weights say what its defaults are."""
+    """A learning rule as written. Its defaults are filled in once its weights are known."""
 
     rule: str
     settings: Mapping[str, float]
@@ -41,7 +41,7 @@ class Plasticity:
 
 
 class Listed(list[Any]):
-    """A list in brackets. Names let one hold another many times over, so its extent is kept."""
+    """A list in brackets. It tracks its size and depth, since names let lists nest cheaply."""
 
     def __init__(self, items: list[Any], written: int) -> None:
         super().__init__(items)

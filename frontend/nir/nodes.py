@@ -1,30 +1,105 @@
 """The ops for each type of NIR node. Shapes come from the input, not from what the file claims."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects import nn, ssm
+from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.neuron.library import Integrator, Lif, without_neutral
 from ...dialects.neuron.models import NeuronModel
-from ...dialects.syntax import integers, shape_text
+from ...dialects.syntax import shape_text
 from ...dialects.window import Window
-from ...support.limits import MAX_DELAY
+from ...support.diagnostics import NmcError
+from ...support.limits import MAX_DELAY, MAX_NEURONS
+from ..notes import Notes
+from ..options import ImportOptions
+from ..step import StepBuilder
 from . import metadata
-from .graph import NEURON_FIELDS, PORT, Node
-from .step import Step, per_element, squeezed
-from .timestep import NOISE
+from .exporters import Clock, Exporter
+from .exporters.base import NOISE
+from .graph import NEURON_FIELDS, PORT, Graph, Node
+
+_Op = TypeVar("_Op", bound=Operation)
 
 _DEFAULTS = {"v_reset": 0, "w_in": 1}
 _MAY_BE_INFINITE = ("tau", "tau_mem", "tau_syn", "r", "w_in")
 
+_SPATIAL_AXES = {"Conv1d": 1, "Conv2d": 2}
 
-def build_neurons(step: Step, node: Node, x: SSAValue) -> SSAValue:
+
+def squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+class Step(StepBuilder):
+    """Builds the step of a NIR graph. `location` is that of the node being converted."""
+
+    def __init__(
+        self, graph: Graph, exporter: Exporter, clock: Clock, options: ImportOptions, notes: Notes
+    ) -> None:
+        super().__init__()
+        self.graph, self.exporter, self.clock = graph, exporter, clock
+        self.options, self.notes = options, notes
+        self.voltages: dict[str, SSAValue] = {}
+        """The voltage of each layer whose voltage is an output."""
+        self.remainders: dict[SSAValue, Tensor] = {}
+        """For a Delay's output, the fraction of a step that rounding still owes each element."""
+
+    def insert(self, op: _Op) -> _Op:
+        if math.prod(shape := nn.shape_of(super().insert(op).results[0])) > MAX_NEURONS:
+            raise NmcError(
+                f"expected at most {MAX_NEURONS} elements, found {shape_text(shape)}", op
+            )
+        return op
+
+    def reinterpret(self, node: Node, x: SSAValue, shape: Shape) -> SSAValue:
+        """Reshape `x` as the graph implies, with a note unless the order of elements is certain."""
+        before, after = squeezed(nn.shape_of(x)), squeezed(shape)
+        if before != after and min(len(before), len(after)) > 1:
+            found = shape_text(nn.shape_of(x))
+            self.notes.add(node.name, f"its {found} input is read as {shape_text(shape)}")
+        return self.reshape(x, shape)
+
+    def align(
+        self, node: Node, x: SSAValue, fields: Sequence[tuple[str, Tensor]]
+    ) -> tuple[SSAValue, list[Tensor]]:
+        """`x` and per-element fields, reshaped so that each field broadcasts to `x`."""
+        largest = max((values for _, values in fields), key=lambda values: values.size)
+        shape = nn.shape_of(x)
+        own = squeezed(largest.shape)
+        if largest.size == math.prod(shape) and len(own) > 1 and own != squeezed(shape):
+            x = self.reinterpret(node, x, largest.shape)
+        return x, [_fitted(node, key, values, nn.shape_of(x)) for key, values in fields]
+
+
+def per_element(values: Tensor, shape: Shape) -> Tensor:
+    """Aligned values in full, or a single one if they agree."""
+    first = values.reshape(-1)[0]
+    return np.asarray(first) if np.all(values == first) else np.broadcast_to(values, shape)
+
+
+def _fitted(node: Node, key: str, values: Tensor, shape: Shape) -> Tensor:
+    if values.size == 1:
+        return values.reshape(())
+    if values.size == math.prod(shape):
+        return values.reshape(shape)
+    own = values.shape[-len(shape) :]
+    pairs = zip(reversed(own), reversed(shape), strict=False)
+    if math.prod(own) != values.size or any(size not in (1, full) for size, full in pairs):
+        raise node.error(
+            f"expected '{key}' to match the input of shape {shape_text(shape)}, "
+            f"found shape {shape_text(values.shape)}"
+        )
+    return values.reshape(own)
+
+
+def _neurons(step: Step, node: Node, x: SSAValue) -> SSAValue:
     keys = NEURON_FIELDS[node.kind]
     raw = [(k, node.numbers(k, _DEFAULTS.get(k), finite=k not in _MAY_BE_INFINITE)) for k in keys]
     raw += [(k, node.numbers(k)) for k in (metadata.V_FLOOR, metadata.V_INIT) if k in node.fields]
@@ -36,13 +111,10 @@ def build_neurons(step: Step, node: Node, x: SSAValue) -> SSAValue:
     params = without_neutral(
         {k: Array.per_neuron(per_element(node.single(k, v), shape)) for k, v in discrete.items()}
     )
-    names = model.states(params)
-    states = [step.argument(shape) for _ in names]
-    op = step.emit(node, ssm.NeuronsOp(node.name, x, states, model, params))
-    step.next_states.update(zip(states, op.next_states, strict=True))
+    op = step.neurons(node.name, x, model, params)
     if node.name in step.options.voltage:
-        fires = model.firing is not None
-        step.voltages[node.name] = op.next_states[names.index("voltage")] if fires else op.output
+        states = dict(zip(model.states(params), op.next_states, strict=True))
+        step.voltages[node.name] = states["voltage"] if model.firing else op.output
     return op.output
 
 
@@ -94,10 +166,8 @@ def _reset(step: Step, node: Node) -> str:
     return exporter.reset(word, node, step.graph, node.name in options.voltage)
 
 
-_SPATIAL_AXES = {"Conv1d": 1, "Conv2d": 2}
-
-
 def build_node(step: Step, node: Node, x: SSAValue) -> SSAValue:
+    step.location = node.location
     try:
         return _BUILDERS[node.kind](step, node, x)
     except VerifyException as error:
@@ -134,10 +204,8 @@ def _biased(step: Step, node: Node, x: SSAValue, bias: Tensor, axes_after: int) 
     outputs = nn.shape_of(x)[-1 - axes_after]
     if bias.size not in (1, outputs):
         raise node.error(f"expected a bias of {outputs} values, found shape {bias.shape}")
-    if not bias.any():
-        return x
-    constant = step.constant(node, "bias", bias.reshape(-1, *[1] * axes_after))
-    return step.emit(node, nn.AddOp.of(x, constant)).result
+    bias = bias.reshape(-1, *[1] * axes_after)
+    return step.add(x, node.single("bias", bias)) if bias.any() else x
 
 
 def _linear(step: Step, node: Node, x: SSAValue) -> SSAValue:
@@ -146,14 +214,14 @@ def _linear(step: Step, node: Node, x: SSAValue) -> SSAValue:
     if weight.shape[1] == math.prod(shape) and (
         step.options.framework or shape[-1] != weight.shape[1]
     ):
-        x = step.reshape(node, x, weight.shape[1:])
-    y = step.emit(node, nn.LinearOp.of(x, step.constant(node, "weight", weight))).result
+        x = step.reshape(x, weight.shape[1:])
+    y = step.linear(x, node.single("weight", weight))
     return _biased(step, node, y, node.numbers("bias"), 0) if node.kind == "Affine" else y
 
 
 def _scale(step: Step, node: Node, x: SSAValue) -> SSAValue:
     x, (scale,) = step.align(node, x, [("scale", node.numbers("scale"))])
-    return step.emit(node, nn.MulOp.of(x, step.constant(node, "scale", scale))).result
+    return step.mul(x, node.single("scale", scale))
 
 
 def _window(step: Step, node: Node, window: Window, image: Shape, axes: int) -> Window:
@@ -181,7 +249,7 @@ def _image(step: Step, node: Node, x: SSAValue, channels: int, axes: int) -> SSA
     if declared and len(declared) == axes and channels * math.prod(declared) == math.prod(shape):
         return step.reinterpret(node, x, (channels, *declared))
     if len(shape) == axes and channels == 1:
-        return step.reshape(node, x, (1, *shape))
+        return step.reshape(x, (1, *shape))
     raise node.error(
         f"expected {channels} input channels and {axes} spatial axes, "
         f"found shape {shape_text(shape)}"
@@ -196,15 +264,15 @@ def _convolution(step: Step, node: Node, x: SSAValue) -> SSAValue:
     x = _image(step, node, x, kernel.shape[1] * groups, axes)
     if axes == 1:
         *leading, length = nn.shape_of(x)
-        x, kernel = step.reshape(node, x, (*leading, 1, length)), kernel[:, :, None]
+        x, kernel = step.reshape(x, (*leading, 1, length)), kernel[:, :, None]
     stride, dilation = ((1, *node.integers(key, axes, 1))[-2:] for key in ("stride", "dilation"))
     bare = Window(kernel.shape[2:], stride, dilation=dilation)
     window = _window(step, node, bare, nn.shape_of(x)[-2:], axes)
-    weight = step.constant(node, "weight", kernel)
-    y = step.emit(node, nn.Conv2dOp.over(x, weight, window, groups)).result
+    weight = step.value(node.single("weight", kernel))
+    y = step.insert(nn.Conv2dOp.over(x, weight, window, groups)).result
     y = _biased(step, node, y, node.numbers("bias", 0), 2)
     shape = nn.shape_of(y)
-    return step.reshape(node, y, (*shape[:-2], shape[-1])) if axes == 1 else y
+    return step.reshape(y, (*shape[:-2], shape[-1])) if axes == 1 else y
 
 
 def _pool(step: Step, node: Node, x: SSAValue) -> SSAValue:
@@ -213,8 +281,7 @@ def _pool(step: Step, node: Node, x: SSAValue) -> SSAValue:
     size = node.integers("kernel_size", 2)
     stride = node.integers("stride", 2) if "stride" in node.fields else size
     window = _window(step, node, Window(size, stride), shape[-2:], 2)
-    pool = nn.SumPool2dOp if node.kind == "SumPool2d" else nn.AvgPool2dOp
-    return step.emit(node, pool.over(x, window)).result
+    return step.pool2d("sum" if node.kind == "SumPool2d" else "avg", x, window)
 
 
 def _flatten(step: Step, node: Node, x: SSAValue) -> SSAValue:
@@ -225,9 +292,9 @@ def _flatten(step: Step, node: Node, x: SSAValue) -> SSAValue:
     if not 0 <= first <= last or max(start, end) > len(shape):
         raise node.error(f"expected axes of shape {shape_text(shape)}, found {start} to {end}")
     if step.exporter.channels_last and len(shape) == 3 and (first, last) == (0, 2):
-        x = step.emit(node, nn.TransposeOp.of(x, order=integers((1, 2, 0)))).result
+        x = step.transpose(x, (1, 2, 0))
     merged = math.prod(shape[first : last + 1])
-    return step.reshape(node, x, (*shape[:first], merged, *shape[last + 1 :]))
+    return step.reshape(x, (*shape[:first], merged, *shape[last + 1 :]))
 
 
 def _delay(step: Step, node: Node, x: SSAValue) -> SSAValue:
@@ -247,13 +314,10 @@ def _delay(step: Step, node: Node, x: SSAValue) -> SSAValue:
         step.notes.add(node.name, text, "rounding")
     shape = nn.shape_of(x)
     if steps.any():
-        history = step.argument((int(steps.max()), *shape))
-        whole = Array.per_neuron(per_element(steps, shape), np.int32)
-        op = step.emit(node, ssm.DelayOp(x, history, whole))
-        y, step.next_states[history] = op.output, op.next_history
+        y = step.delay(x, per_element(steps, shape))
     else:
         # A value of its own, so that other users of `x` do not inherit the remainder.
-        y = step.emit(node, nn.ReshapeOp.to(x, shape)).result
+        y = step.insert(nn.ReshapeOp.to(x, shape)).result
     step.remainders[y] = per_element(owed, shape)
     return y
 
@@ -262,7 +326,7 @@ def _port(step: Step, node: Node, x: SSAValue) -> SSAValue:
     shape, declared = nn.shape_of(x), node.declared_shape("shape")
     exported = node.declared_shape(metadata.SHAPE)
     if exported and math.prod(exported) == math.prod(shape):
-        return step.reshape(node, x, exported)
+        return step.reshape(x, exported)
     if (
         declared is None
         or declared == shape
@@ -292,5 +356,5 @@ _BUILDERS: dict[str, Callable[[Step, Node, SSAValue], SSAValue]] = {
     "AvgPool2d": _pool,
     "Flatten": _flatten,
     "Delay": _delay,
-    **dict.fromkeys(NEURON_FIELDS, build_neurons),
+    **dict.fromkeys(NEURON_FIELDS, _neurons),
 }

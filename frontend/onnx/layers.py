@@ -7,17 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from ..tracing import indexing, reductions, windows
-from ..tracing.pointwise import power, reciprocal, scaled
-from ..tracing.resizing import Resizing
+from ..tracing import functions, indexing, windows
+from ..tracing.functions import power, reciprocal, scaled
 from ..tracing.terms import Term
-from ..tracing.windows import Slide
-from .node import Converter, Node
+from ..tracing.windows import Resizing, Slide
+from .reading import Converter, Node
 
 
 def _gemm(n: Node) -> Term:
     x, weight = n[0].swap() if n.get("transA") else n[0], n[1] if n.get("transB") else n[1].swap()
-    y = scaled(reductions.linear(x, weight), n.get("alpha", 1.0))
+    y = scaled(functions.linear(x, weight), n.get("alpha", 1.0))
     return y if n.optional(2) is None else y + scaled(n[2], n.get("beta", 1.0))
 
 
@@ -35,7 +34,7 @@ def _shared(n: Node, slide: Slide, total: int) -> Slide:
 
 
 def _slides(n: Node, sizes: Sequence[int], crops: bool = False) -> list[Slide]:
-    """Long strides can leave `SAME` too much of an axis. A pool then `crops` it at both ends."""
+    """The window's movement along each axis. If `SAME` leaves too much, a pool `crops` it."""
     slides = _plain_slides(n, sizes)
     if not n.get("auto_pad", "").startswith("SAME"):
         return slides
@@ -101,7 +100,7 @@ def _max_pool(n: Node) -> tuple[Term, ...]:
     )
     found = indexing.take(x.reshape((*x.shape[:2], -1)), read, 2).equals(y.reshape((*y.shape, 1)))
     starts = np.arange(0, x.size, math.prod(image)).reshape(*x.shape[:2], *[1] * len(image))
-    return y, reductions.reduce("min", found.where(told, math.prod(image)), -1) + starts
+    return y, functions.reduce("min", found.where(told, math.prod(image)), -1) + starts
 
 
 def _lp_pool(n: Node) -> Term:
@@ -110,7 +109,7 @@ def _lp_pool(n: Node) -> Term:
 
 
 def _global_pool(kind: str, n: Node) -> Term:
-    return reductions.reduce(kind, n[0], range(2, n[0].ndim), keep=True)
+    return functions.reduce(kind, n[0], range(2, n[0].ndim), keep=True)
 
 
 def _batch_norm(n: Node) -> Term:
@@ -119,18 +118,18 @@ def _batch_norm(n: Node) -> Term:
     # Before opset 9, each position could have its own statistics.
     x = n[0] if n.get("spatial", 1) else n[0].reshape((n[0].shape[0], -1))
     weight, bias, mean, var = (n[k].reshape([-1]) for k in range(1, 5))
-    y = reductions.batch_norm(x, weight, bias, mean, var, n.get("epsilon", 1e-5))
+    y = functions.batch_norm(x, weight, bias, mean, var, n.get("epsilon", 1e-5))
     return y.reshape(n[0].shape)
 
 
 def _layer_norm(centre: bool, n: Node) -> tuple[Term, ...]:
     x, eps = n[0], n.get("epsilon", 1e-5)
     axes = range(x.axis(n.get("axis", -1)), x.ndim)
-    y = reductions.affine(reductions.normalise(x, axes, eps, centre), n[1], n.optional(2))
+    y = functions.affine(functions.normalise(x, axes, eps, centre), n[1], n.optional(2))
     if n.outputs == 1:
         return (y,)
-    deviation = (reductions.variance(x, axes, 0, True) + eps).apply("sqrt")
-    return y, reductions.reduce("mean", x, axes, True), reciprocal(deviation)
+    deviation = (functions.variance(x, axes, 0, True) + eps).apply("sqrt")
+    return y, functions.reduce("mean", x, axes, True), reciprocal(deviation)
 
 
 def _group_norm(n: Node) -> Term:
@@ -139,13 +138,13 @@ def _group_norm(n: Node) -> Term:
     weight, bias = (
         indexing.take(t, np.arange(channels) * t.size // channels, 0) for t in (n[1], n[2])
     )
-    return reductions.group_norm(
+    return functions.group_norm(
         n[0], n.get("num_groups", channels), weight, bias, n.get("epsilon", 1e-5)
     )
 
 
 def _lp_norm(n: Node) -> Term:
-    norm = reductions.vector_norm(n[0], n.get("p", 2), n.get("axis", -1), True)
+    norm = functions.vector_norm(n[0], n.get("p", 2), n.get("axis", -1), True)
     return n[0] / norm.equals(0).where(1.0, norm)
 
 
@@ -198,7 +197,7 @@ CONVERTERS: dict[str, Converter] = {
     "BatchNormalization": _batch_norm,
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
-    "Einsum": lambda n: reductions.einsum(n.attributes["equation"], n.inputs),
+    "Einsum": lambda n: functions.einsum(n.attributes["equation"], n.inputs),
     "Gemm": _gemm,
     "GlobalAveragePool": partial(_global_pool, "mean"),
     "GlobalMaxPool": partial(_global_pool, "max"),
@@ -208,7 +207,7 @@ CONVERTERS: dict[str, Converter] = {
     "LayerNormalization": partial(_layer_norm, True),
     "LpNormalization": _lp_norm,
     "LpPool": _lp_pool,
-    "MatMul": lambda n: reductions.matmul(n[0], n[1]),
+    "MatMul": lambda n: functions.matmul(n[0], n[1]),
     "MaxPool": _max_pool,
     "RMSNormalization": partial(_layer_norm, False),
     "Resize": _resize,

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..tracing import indexing
-from ..tracing.pointwise import quotient
+from ..tracing.functions import quotient
 from ..tracing.terms import Term
-from .node import Converter, Node
-from .reading import dtype_of
+from .reading import Converter, Node, dtype_of
 
 
 def _constant(n: Node) -> Term:

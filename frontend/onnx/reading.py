@@ -1,7 +1,9 @@
-"""From ONNX's protocol buffers to arrays and plain values."""
+"""From ONNX's protocol buffers to arrays, plain values, and the nodes that converters take."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ...support.extras import require
 from ...support.limits import MAX_INLINED_NODES, MAX_MODEL_BYTES, MAX_NESTING
 from ...support.reading import TOO_DEEP, file_within, read_whole
 from ..tracing.ports import Input
-from ..tracing.trace import Trace
+from ..tracing.terms import Term, Trace
 
 STANDARD = ("", "ai.onnx")
 _OLDEST_OPSET = 1
@@ -61,7 +63,7 @@ def read_model(source: Any, file: str) -> Any:
 
 
 def _check_inlined_size(model: Any) -> None:
-    """Functions that each call the next twice would double the graph at every level."""
+    """Refuse functions that would grow too large once inlined, as when each calls two more."""
     bodies = {(f.domain, f.name, f.overload): f.node for f in model.functions}
     sizes: dict[tuple[str, str, str], int] = {}
 
@@ -95,7 +97,7 @@ def dtype_of(code: int) -> np.dtype[Any]:
 
 
 def inputs_of(graph: Any, trace: Trace) -> list[Input]:
-    """Old files list their weights among the inputs too."""
+    """The inputs of a graph, without the weights that old files list among them."""
     weights = {tensor.name for tensor in graph.initializer}
     inputs: list[Input] = []
     for port in (port for port in graph.input if port.name not in weights):
@@ -137,3 +139,43 @@ def _external_bytes(entry: dict[str, str], folder: Path | None) -> bytes:
             return file.read(length)
     except OSError as error:
         raise ValueError(f"cannot read '{location}': {error.strerror}") from None
+
+
+@dataclass(frozen=True)
+class Node:
+    trace: Trace
+    opset: int
+    inputs: list[Any]
+    """Terms, lists of them for sequences, and None for those left out."""
+    attributes: dict[str, Any]
+    outputs: int
+
+    def __getitem__(self, index: int) -> Term:
+        if not isinstance(term := self.optional(index), Term):
+            raise ValueError(f"expected a tensor as input {index}")
+        return term
+
+    def optional(self, index: int) -> Term | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
+
+    def setting(self, index: int, name: str = "", default: Any = None) -> Any:
+        """A constant input as numbers, or the attribute that older opsets have in its place."""
+        term = self.optional(index)
+        return self.get(name, default) if term is None else term.array.tolist()
+
+    def number(self, index: int, name: str = "", default: Any = None) -> Any:
+        term = self.optional(index)
+        return self.get(name, default) if term is None else term.array.item()
+
+    def is_training(self, flag: Any) -> bool:
+        return not self.get("is_test") if self.opset < 7 else bool(flag)
+
+    def constant(self, value: Any) -> Term:
+        return Term(self.trace, value)
+
+
+Converter: TypeAlias = Callable[[Node], Any]
+"""Gives a Term or a sequence, or a tuple of them if the op has several outputs."""

@@ -19,14 +19,14 @@ from ...support.diagnostics import NmcError
 from ...support.numpy_files import DAMAGE, open_archive, read_member
 from ...support.reading import reading
 from ..tracing.ports import Input
-from ..tracing.trace import MALFORMED
+from ..tracing.terms import MALFORMED
 from ..weights import PICKLES, from_bytes
 from .program import (
     Call,
-    Facts,
     Graph,
     Program,
     Ref,
+    TensorInfo,
     dtype_named,
     is_contiguous,
     name_outputs,
@@ -146,11 +146,11 @@ def _graph(graph: Mapping[str, Any]) -> Graph:
         [arg.name if isinstance(arg, Ref) else "" for arg in inputs],
         [_call(node) for node in graph["nodes"]],
         [_argument(arg) for arg in graph["outputs"]],
-        {name: _facts(meta) for name, meta in graph["tensor_values"].items()},
+        {name: _tensor_info(meta) for name, meta in graph["tensor_values"].items()},
     )
 
 
-def _facts(meta: Mapping[str, Any]) -> Facts:
+def _tensor_info(meta: Mapping[str, Any]) -> TensorInfo:
     def traced(size: Any) -> int:
         known = size if "as_int" in size else size["as_expr"]["hint"]
         return known["as_int"] if known else 2
@@ -163,7 +163,7 @@ def _facts(meta: Mapping[str, Any]) -> Facts:
 
     name = _TYPES[meta["dtype"]]
     dense = is_contiguous(*([*map(traced, meta[key])] for key in ("sizes", "strides")))
-    return Facts(dtype_named(name), [*map(declared, meta["sizes"])], dense)
+    return TensorInfo(dtype_named(name), [*map(declared, meta["sizes"])], dense)
 
 
 def _call(node: Mapping[str, Any]) -> Call:

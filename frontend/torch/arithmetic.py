@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..tracing import pointwise, reductions
-from ..tracing.pointwise import clip, scaled
-from ..tracing.reductions import Axes, reduce
+from ..tracing import functions
+from ..tracing.functions import Axes, clip, reduce, scaled
 from ..tracing.terms import Operand, Term
 
 Converter: TypeAlias = Callable[..., Any]
@@ -36,7 +35,7 @@ ON_SIZES: dict[str, Converter] = {
 
 
 def also_on_scalars(convert: Converter) -> Converter:
-    """PyTorch lets a tensor with no axes be taken along axis 0."""
+    """Extend a converter to tensors with no axes, which PyTorch lets an op take along axis 0."""
 
     def lifted(x: Term, *args: Any, **kwargs: Any) -> Any:
         if x.ndim or (len(args) == 1 and isinstance(args[0], Term)):
@@ -56,7 +55,7 @@ def _sum_of(name: str, x: Term, other: Operand, alpha: float = 1) -> Term:
 
 
 def _div(x: Term, other: Operand, rounding_mode: str | None = None) -> Term:
-    return pointwise.quotient(x, other, rounding_mode == "floor") if rounding_mode else x / other
+    return functions.quotient(x, other, rounding_mode == "floor") if rounding_mode else x / other
 
 
 def _logical(combine: Converter, *terms: Term) -> Term:
@@ -74,13 +73,13 @@ def _softplus(x: Term, beta: float = 1, threshold: float = 20) -> Term:
 
 
 def _lerp(x: Term, end: Term, weight: Operand) -> Term:
-    """From the nearer end, so that a weight of 1 gives that end exactly."""
+    """Interpolate from the nearer end, so that a weight of 1 gives that end exactly."""
     weight, span = x.lift(weight), end - x
     return (weight.apply("abs") < 0.5).where(x + span * weight, end + span * (weight - 1.0))
 
 
 def _prelu(x: Term, weight: Term) -> Term:
-    return pointwise.leaky_relu(x, weight.reshape((-1, *[1] * (x.ndim - 2))))
+    return functions.leaky_relu(x, weight.reshape((-1, *[1] * (x.ndim - 2))))
 
 
 def _glu(x: Term, dim: int = -1) -> Term:
@@ -100,15 +99,15 @@ def _extreme(kind: str, x: Term, dim: Term | int | None = None, keepdim: bool = 
     if isinstance(dim, Term):
         return x.apply(f"{kind}imum", dim)
     value = reduce(kind, x, dim, keepdim)
-    return value if dim is None else (value, reductions.position_of(kind, x, dim, keepdim))
+    return value if dim is None else (value, functions.position_of(kind, x, dim, keepdim))
 
 
 def _position(kind: str, x: Term, dim: int | None = None, keepdim: bool = False) -> Term:
     if dim is None:
-        return reductions.position_of(kind, x.reshape([-1]), 0, False).reshape(
+        return functions.position_of(kind, x.reshape([-1]), 0, False).reshape(
             [1] * x.ndim * keepdim
         )
-    return reductions.position_of(kind, x, dim, keepdim)
+    return functions.position_of(kind, x, dim, keepdim)
 
 
 def _variance(
@@ -116,7 +115,7 @@ def _variance(
 ) -> Term:
     if isinstance(dim, bool):
         dim, unbiased = None, dim
-    return reductions.variance(x, dim, unbiased if correction is None else correction, keepdim)
+    return functions.variance(x, dim, unbiased if correction is None else correction, keepdim)
 
 
 def _deviation(*args: Any, **kwargs: Any) -> Term:
@@ -126,16 +125,16 @@ def _deviation(*args: Any, **kwargs: Any) -> Term:
 def _norm(
     x: Term, ord: float = 2, dim: Axes = None, keepdim: bool = False, dtype: Any = None
 ) -> Term:
-    return reductions.vector_norm(x, ord, dim, keepdim)
+    return functions.vector_norm(x, ord, dim, keepdim)
 
 
 def _softmax(log: bool, x: Term, dim: int, dtype: Any = None) -> Term:
-    return reductions.softmax(x, dim, log)
+    return functions.softmax(x, dim, log)
 
 
 def _running(op: str, x: Term, dim: int, dtype: Any = None) -> Term:
     wide = x.dtype if x.dtype.kind in "fc" else np.int64
-    return reductions.running(op, x.astype(wide if dtype is None else dtype), dim)
+    return functions.running(op, x.astype(wide if dtype is None else dtype), dim)
 
 
 CONVERTERS: dict[str, Converter] = {
@@ -157,45 +156,45 @@ CONVERTERS: dict[str, Converter] = {
     "argmin": partial(_position, "min"),
     "bitwise_not": Term.__invert__,
     "ceil": lambda x: -(-x).apply("floor"),
-    "celu": lambda x, alpha=1.0: pointwise.elu(x, alpha, 1.0, 1 / alpha),
+    "celu": lambda x, alpha=1.0: functions.elu(x, alpha, 1.0, 1 / alpha),
     "clamp_max": lambda x, max: clip(x, None, max),
     "clamp_min": lambda x, min: clip(x, min, None),
     "cumprod": partial(_running, "mul"),
     "cumsum": partial(_running, "add"),
     "div": _div,
-    "elu": pointwise.elu,
+    "elu": functions.elu,
     "eq": Term.equals,
-    "expm1": pointwise.expm1,
-    "floor_divide": partial(pointwise.quotient, floor=True),
-    "fmod": partial(pointwise.remainder, floor=False),
-    "gelu": pointwise.gelu,
+    "expm1": functions.expm1,
+    "floor_divide": partial(functions.quotient, floor=True),
+    "fmod": partial(functions.remainder, floor=False),
+    "gelu": functions.gelu,
     "glu": _glu,
-    "hardsigmoid": pointwise.hard_sigmoid,
-    "hardswish": lambda x: x * pointwise.hard_sigmoid(x),
+    "hardsigmoid": functions.hard_sigmoid,
+    "hardswish": lambda x: x * functions.hard_sigmoid(x),
     "hardtanh": lambda x, min_val=-1, max_val=1: clip(x, min_val, max_val),
-    "leaky_relu": lambda x, negative_slope=0.01: pointwise.leaky_relu(x, negative_slope),
+    "leaky_relu": lambda x, negative_slope=0.01: functions.leaky_relu(x, negative_slope),
     "lerp": _lerp,
     "linalg_vector_norm": _norm,
-    "log1p": pointwise.log1p,
+    "log1p": functions.log1p,
     "log_sigmoid": lambda x: -(-x).apply("softplus"),
     "logical_and": partial(_logical, Term.__and__),
     "logical_not": partial(_logical, Term.__invert__),
     "logical_or": partial(_logical, Term.__or__),
-    "logsumexp": lambda x, dim, keepdim=False: reductions.log_sum_exp(x, dim, keepdim),
+    "logsumexp": lambda x, dim, keepdim=False: functions.log_sum_exp(x, dim, keepdim),
     "masked_fill": lambda x, mask, value: mask.where(x.lift(value).astype(x.dtype), x),
     "max": partial(_extreme, "max"),
     "min": partial(_extreme, "min"),
-    "mish": pointwise.mish,
+    "mish": functions.mish,
     "ne": _differ,
-    "pow": pointwise.power,
+    "pow": functions.power,
     "prelu": _prelu,
-    "reciprocal": pointwise.reciprocal,
+    "reciprocal": functions.reciprocal,
     "relu6": lambda x: clip(x, 0, 6),
-    "remainder": partial(pointwise.remainder, floor=True),
-    "round": pointwise.round_to,
-    "rsqrt": lambda x: pointwise.reciprocal(x.apply("sqrt")),
+    "remainder": partial(functions.remainder, floor=True),
+    "round": functions.round_to,
+    "rsqrt": lambda x: functions.reciprocal(x.apply("sqrt")),
     "rsub": lambda x, other, alpha=1: x.lift(other) - scaled(x, alpha),
-    "selu": pointwise.selu,
+    "selu": functions.selu,
     "sign": lambda x: (x > 0).where(1.0, (x < 0).where(-1.0, 0.0)),
     "softplus": _softplus,
     "square": lambda x: x * x,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..tracing.functions import einsum, matmul
 from ..tracing.indexing import pad, take
-from ..tracing.reductions import einsum, matmul
 from ..tracing.terms import Term
 from .arithmetic import Converter
 
@@ -25,7 +25,7 @@ class Pair:
 
 
 def is_involved(op: str, args: Sequence[Any]) -> bool:
-    """Complex constants alone need no pairs, since numpy computes with them."""
+    """Whether a call needs pairs of real values. Complex constants alone do not."""
     flat: list[Any] = [x for arg in args for x in (arg if arg.__class__ is list else [arg])]
     terms = [x for x in flat if isinstance(x, Term)]
     mixed = any(x.known is None for x in terms) and any(map(_is_complex, flat))

@@ -7,13 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..tracing import reductions, windows
+from ..tracing import functions, windows
+from ..tracing.functions import affine, matmul, normalise, scaled
 from ..tracing.indexing import take, unsqueeze
-from ..tracing.pointwise import scaled
-from ..tracing.reductions import affine, matmul, normalise
-from ..tracing.resizing import Resizing
 from ..tracing.terms import Term
-from ..tracing.windows import Slide
+from ..tracing.windows import Resizing, Slide
 from .arithmetic import Converter
 
 Sizes: TypeAlias = Sequence[int] | int
@@ -86,7 +84,7 @@ def _adaptive_pool(kind: str, rank: int, x: Term, size: Sizes) -> Term:
 
 
 def _first_of_several(convert: Converter, *args: Any) -> tuple[Term]:
-    """The other results, indices or statistics, are there for training."""
+    """Convert an op whose other results, indices or statistics, only serve training."""
     return (convert(*args),)
 
 
@@ -96,20 +94,20 @@ def _batch_norm(
 ) -> Term:  # fmt: skip
     if training:
         raise ValueError(f"{_TRAINING}, and keep track_running_stats on")
-    return reductions.batch_norm(x, weight, bias, mean, var, eps)
+    return functions.batch_norm(x, weight, bias, mean, var, eps)
 
 
 def _frozen_batch_norm(
     x: Term, weight: Optional, bias: Optional, mean: Term, var: Term, _: float, eps: float
 ) -> tuple[Term]:
-    return (reductions.batch_norm(x, weight, bias, mean, var, eps),)
+    return (functions.batch_norm(x, weight, bias, mean, var, eps),)
 
 
 def _untracked_batch_norm(x: Term, weight: Optional, bias: Optional, *rest: Any) -> tuple[Term]:
     """What an instance norm decomposes into: a batch of one, and no running statistics."""
     if len(rest) != 3 or x.shape[0] != 1:
         raise ValueError(_TRAINING)
-    return (reductions.group_norm(x, x.shape[1], weight, bias, rest[-1]),)
+    return (functions.group_norm(x, x.shape[1], weight, bias, rest[-1]),)
 
 
 def _instance_norm(
@@ -117,8 +115,8 @@ def _instance_norm(
     momentum: float, eps: float, cudnn_enabled: bool,
 ) -> Term:  # fmt: skip
     if use_input_stats:
-        return reductions.group_norm(x, x.shape[1], weight, bias, eps)
-    return reductions.batch_norm(x, weight, bias, mean, var, eps)
+        return functions.group_norm(x, x.shape[1], weight, bias, eps)
+    return functions.batch_norm(x, weight, bias, mean, var, eps)
 
 
 def _layer_norm(
@@ -137,12 +135,12 @@ def _group_norm(
     x: Term, groups: int, weight: Optional = None, bias: Optional = None, eps: float = 1e-5,
     cudnn_enabled: bool = True,
 ) -> Term:  # fmt: skip
-    return reductions.group_norm(x, groups, weight, bias, eps)
+    return functions.group_norm(x, groups, weight, bias, eps)
 
 
 def _native_group_norm(x: Term, weight: Optional, bias: Optional, *sizes: Any) -> tuple[Term]:
     *_, groups, eps = sizes
-    return (reductions.group_norm(x, groups, weight, bias, eps),)
+    return (functions.group_norm(x, groups, weight, bias, eps),)
 
 
 def _add_product(bias: Term, x: Term, y: Term, beta: float = 1, alpha: float = 1) -> Term:
@@ -160,7 +158,7 @@ def _attention(
         heads = q.shape[-3]
         k, v = (take(x, np.arange(heads) * x.shape[-3] // heads, -3) for x in (k, v))
     mask = q.lift(np.tri(q.shape[-2], k.shape[-2], dtype=bool)) if is_causal else attn_mask
-    return reductions.attention(q, k, v, mask, scale)
+    return functions.attention(q, k, v, mask, scale)
 
 
 def _resized_axes(x: Term, size: Sequence[int] | None, scales: Any) -> list[tuple[int, int, float]]:
@@ -192,7 +190,7 @@ def _interpolate(
 
 
 def _einsum(equation: str, tensors: Sequence[Term], path: Any = None) -> Term:
-    return reductions.einsum(equation, tensors)
+    return functions.einsum(equation, tensors)
 
 
 def _outer(x: Term, y: Term) -> Term:
@@ -230,7 +228,7 @@ CONVERTERS: dict[str, Converter] = {
     "group_norm": _group_norm,
     "instance_norm": _instance_norm,
     "layer_norm": _layer_norm,
-    "linear": reductions.linear,
+    "linear": functions.linear,
     "native_group_norm": _native_group_norm,
     "native_layer_norm": partial(_first_of_several, _layer_norm),
     "outer": _outer,

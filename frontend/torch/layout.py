@@ -21,7 +21,7 @@ _PADDINGS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", 
 
 
 def _same(x: Term, *_: Any, **__: Any) -> Term:
-    """Also a cast, since every result is cast to the type that PyTorch recorded."""
+    """The identity. It also serves for casts, as results take the type that PyTorch recorded."""
     return x
 
 
@@ -164,7 +164,7 @@ def _arange(*numbers: float, whole: bool) -> Tensor:
 
 
 def make(op: str, args: Sequence[Any], dtype: np.dtype[Any] | None) -> Tensor:
-    """One of the `FACTORIES`."""
+    """The array that one of the `FACTORIES` creates."""
     whole = dtype is not None and dtype.kind in "iu"
     return FACTORIES[op](*args, **{"whole": whole} if op in ("arange", "linspace") else {})
 

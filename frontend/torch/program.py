@@ -18,7 +18,7 @@ class Ref:
     name: str
 
 
-class Facts(NamedTuple):
+class TensorInfo(NamedTuple):
     """What PyTorch recorded of a tensor."""
 
     dtype: np.dtype[Any]
@@ -44,7 +44,7 @@ class Graph:
     inputs: list[str]
     calls: list[Call]
     outputs: list[Any]
-    facts: dict[str, Facts]
+    facts: dict[str, TensorInfo]
 
     def walk(self) -> Iterator[Call]:
         for call in self.calls:

@@ -1,4 +1,4 @@
-"""Running an exported program's calls on terms."""
+"""Converting an exported program's calls one by one, following views and writes in place."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from ..tracing.batches import traced
 from ..tracing.indexing import places, put
-from ..tracing.ports import declare_inputs
-from ..tracing.terms import Term
-from ..tracing.trace import Trace, refuse_unsupported
+from ..tracing.ports import declare_inputs, traced
+from ..tracing.terms import Term, Trace, refuse_unsupported
 from . import arithmetic, complexes, layers, layout
-from .program import Call, Facts, Graph, Program, Ref
+from .program import Call, Graph, Program, Ref, TensorInfo
 
 
 class View(NamedTuple):
+    """A tensor that shares the memory of `base`, and that `take` computes from it."""
+
     base: str
     take: Callable[[Term], Any]
     certain: bool
@@ -25,6 +25,8 @@ class View(NamedTuple):
 
 
 class Memory:
+    """The values of a program by name, and which of them are views of which."""
+
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         self.weights: set[str] = set()
@@ -267,7 +269,7 @@ class _Frame:
         return y.dtype == args[0].dtype and not copies
 
 
-def _conformed(result: Term, facts: Facts) -> Term:
+def _conformed(result: Term, facts: TensorInfo) -> Term:
     """In the type that PyTorch gives, and checked against its shape."""
     if len(facts.sizes) != result.ndim or any(
         isinstance(size, int) and size != found

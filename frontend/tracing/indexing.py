@@ -58,7 +58,7 @@ def tile(x: Term, repeats: Sequence[int]) -> Term:
 
 
 def take(x: Term, indices: Operand, axis: int) -> Term:
-    """As numpy's."""
+    """Select along an axis, as `numpy.take` does."""
     indices, size = x.lift(indices), x.shape[axis := x.axis(axis)]
     if indices.dtype.kind not in "iu":
         raise ValueError(f"expected integer indices, found {indices.dtype}")

@@ -60,3 +60,28 @@ def _components(nodes: Sequence[_Node], pairs: Sequence[tuple[_Node, _Node]]) ->
         if labels[pre] != labels[post]:
             order.add(labels[post], labels[pre])
     return [members[label] for label in order.static_order()]
+
+
+def depth_first(
+    roots: Iterable[_Node], edges: Mapping[_Node, Iterable[_Node]]
+) -> tuple[list[_Node], set[tuple[_Node, _Node]]]:
+    """A topological order, and the back edges that it leaves out."""
+    finished: list[_Node] = []
+    back: set[tuple[_Node, _Node]] = set()
+    on_path: dict[_Node, bool] = {}
+    for root in roots:
+        if root in on_path:
+            continue
+        on_path[root] = True
+        path = [(root, iter(edges[root]))]
+        while path:
+            node, targets = path[-1]
+            if (target := next(targets, None)) is None:
+                on_path[node] = False
+                finished.append(path.pop()[0])
+            elif target not in on_path:
+                on_path[target] = True
+                path.append((target, iter(edges[target])))
+            elif on_path[target]:
+                back.add((node, target))
+    return finished[::-1], back

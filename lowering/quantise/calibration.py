@@ -155,18 +155,11 @@ def _labels(results: Sequence[SSAValue]) -> list[str]:
 
 
 def _watching_recur(model: FuncOp, values: Sequence[SSAValue]) -> FuncOp:
-    """A copy of a model whose results are these values from inside its `ssm.recur`."""
-    recur, takes, _ = ssm.unpack_model(model)
-    step = Block(arg_types=recur.body.block.arg_types)
-    copies = dict[SSAValue, SSAValue](zip(recur.body.block.args, step.args, strict=True))
-    outside = [op for op in model.body.ops if isinstance(op, nn.ConstantOp)]
-    step.add_ops([op.clone(copies) for op in [*outside, *recur.body.ops][:-1]])
-    step.add_op(ssm.YieldOp([copies[value] for value in (*values, *recur.next_states)]))
-    return ssm.model_function("watch", [*takes], _labels(values), recur.dt.value.data, step)
+    return ssm.with_outputs(model, dict(zip(_labels(values), values, strict=True)))
 
 
 def _watching_step(function: FuncOp, values: Sequence[SSAValue]) -> FuncOp:
-    """The same for a function of one step."""
+    """A copy of a function of one step whose results are these values."""
     block, following = Block(arg_types=function.body.block.arg_types), next_states(function)
     copies = dict[SSAValue, SSAValue](zip(function.args, block.args, strict=True))
     block.add_ops([op.clone(copies) for op in list(function.body.ops)[:-1]])

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ...lowering.analysis.components import depth_first
 from ...support.formatting import printable
 from .graph import Edge, Graph, Node, graph_of
 from .markup import Markup, legend, note, section, svg, table, tag, tooltip
@@ -47,23 +48,11 @@ def network_section(module: ModuleOp) -> Markup:
 
 
 def _back_edges(graph: Graph) -> set[tuple[int, int]]:
-    """Those that a depth-first walk from the inputs finds to close a loop."""
-    after: list[list[int]] = [[] for _ in graph.nodes]
-    for edge in graph.edges:
+    """The edges that a depth-first search from the inputs finds to close a loop."""
+    after: dict[int, list[int]] = {node: [] for node in range(len(graph.nodes))}
+    for edge in reversed(graph.edges):
         after[edge.start].append(edge.end)
-    back: set[tuple[int, int]] = set()
-    is_open: dict[int, bool] = {}
-    for root in sorted(range(len(after)), key=lambda k: graph.nodes[k].kind != "port"):
-        stack = [] if root in is_open else [root]
-        while stack:
-            is_open[node := stack[-1]] = True
-            if not after[node]:
-                is_open[stack.pop()] = False
-            elif (end := after[node].pop()) not in is_open:
-                stack.append(end)
-            elif is_open[end]:
-                back.add((node, end))
-    return back
+    return depth_first(sorted(after, key=lambda k: graph.nodes[k].kind != "port"), after)[1]
 
 
 def _arrange(

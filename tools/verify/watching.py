@@ -15,11 +15,13 @@ from xdsl.rewriter import Rewriter
 from ...dialects import nn, ssm, syntax
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import networks_in
-from ...dialects.neuron import NeuronModel, Population, ProbeOp, Transform
+from ...dialects.neuron import NeuronModel, Population, ProbeOp
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
 from ...interpreter.arithmetic import Update
 from ...interpreter.execution.runner import Runner, named_results
+from ...lowering.analysis.components import feeders
+from ...lowering.neuron.networks import reachable
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ..tune.cluster import Cluster
@@ -90,16 +92,11 @@ def changed_threshold(module: ModuleOp, name: str, neuron: int, threshold: float
 
 def upstream_of(module: ModuleOp, name: str) -> set[str]:
     """Everything whose signal reaches a layer, through any stages."""
-    feeds: dict[str, set[str]] = {}
+    feeds: dict[str, list[str]] = {}
     for network in networks_in(module):
-        for post, edges in network.incoming().items():
-            feeds.setdefault(post, set()).update(edge.pre for edge in edges)
-        for op in network.all(Transform):
-            feeds[op.symbol].add(op.watched)
-    found, fresh = set[str](), {name}
-    while fresh := {pre for post in fresh for pre in feeds.get(post, ())} - found:
-        found |= fresh
-    return found
+        for post, sources in feeders(network).items():
+            feeds.setdefault(post, []).extend(sources)
+    return reachable(feeds.get(name, ()), feeds)
 
 
 def port_of(variable: Variable) -> str:
@@ -117,7 +114,8 @@ def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
     """
     watched = module.clone()
     if is_over_time(watched):
-        _yield_more(next(op for op in watched.ops if isinstance(op, FuncOp)), list(variables))
+        function = next(op for op in watched.ops if isinstance(op, FuncOp))
+        Rewriter.replace_op(function, _with_variables(function, variables))
         return watched
     homes = {op.symbol: (net, op) for net in networks_in(watched) for op in net.all(Population)}
     for name, variable in variables:
@@ -127,25 +125,15 @@ def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
     return watched
 
 
-def _yield_more(function: FuncOp, variables: list[Variable]) -> None:
-    recur, takes, gives = ssm.unpack_model(function)
+def _with_variables(function: FuncOp, variables: Iterable[Variable]) -> FuncOp:
+    recur, _, outputs = ssm.unpack_model(function)
     values: dict[Variable, SSAValue] = {}
     for op in recur.body.ops:
         if isinstance(op, ssm.NeuronsOp):
             names = (INPUT, OUTPUT, *op.model.states(op.params))
             for variable, value in zip(names, (op.input, *op.results), strict=True):
                 values[op.layer.data, variable] = value
-    gives |= {port_of(variable): values[variable] for variable in variables}
-    step, ending = recur.body.block, ssm.YieldOp([*gives.values(), *recur.next_states])
-    assert step.first_op is not None and step.last_op is not None
-    constants = [op for op in function.body.ops if isinstance(op, nn.ConstantOp)]
-    for op in constants:
-        op.detach()
-    step.insert_ops_before(constants, step.first_op)
-    Rewriter.replace_op(step.last_op, ending)
-    name, dt = function.sym_name.data, recur.dt.value.data
-    step = recur.body.detach_block(step)
-    Rewriter.replace_op(function, ssm.model_function(name, list(takes), list(gives), dt, step))
+    return ssm.with_outputs(function, outputs | {port_of(v): values[v] for v in variables})
 
 
 Batch: TypeAlias = Mapping[str, Tensor]

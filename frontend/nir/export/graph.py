@@ -17,15 +17,14 @@ from ....dialects.neuron import (
     Result,
 )
 from ....dialects.neuron.models import OUTPUT
+from ....lowering.analysis.components import depth_first
 from ....lowering.analysis.rest import is_clock
 from ....lowering.neuron import algebra
 from ....lowering.neuron.networks import reachable
 from ....support.diagnostics import NmcError
 from .. import metadata
-from ..graph import Edge, Graph, Node
-from ..loops import Schedule, depth_first
-from .nodes import Chain, chain_of, memoryless_node, neuron_node, with_bias
-from .writing import Fields
+from ..graph import Edge, Graph, Node, Schedule
+from .nodes import Chain, Fields, chain_of, memoryless_node, neuron_node, with_bias
 
 
 class GraphBuilder:
@@ -81,7 +80,7 @@ class GraphBuilder:
             raise
 
     def _shapes(self) -> dict[str, Shape]:
-        """A population keeps axes only if all that reaches it has them, since edges must agree."""
+        """The shape of each source. A population is flat unless all its inputs agree on axes."""
         shapes = {name: self.sources[name].signal.shape for name in self.inputs}
         order = [op for op in self.network.step_order() if isinstance(op, Population)]
         pending = list(order)
@@ -103,11 +102,11 @@ class GraphBuilder:
         agreed = set(self._known_feeds(op, shapes)) == {shapes[op.symbol]}
         return len(shapes[op.symbol]) == 1 or (agreed and prompt)
 
-    def _add(self, wish: str, node: Fields, suffix: str = "") -> str:
-        wish = re.sub(r"/|\x00|^\.?$", "_", wish)
-        name, count = wish + suffix * (wish in self.nodes), 1
+    def _add(self, wanted: str, node: Fields, suffix: str = "") -> str:
+        wanted = re.sub(r"/|\x00|^\.?$", "_", wanted)
+        name, count = wanted + suffix * (wanted in self.nodes), 1
         while name in self.nodes:
-            name = f"{wish}{suffix}{(count := count + 1)}"
+            name = f"{wanted}{suffix}{(count := count + 1)}"
         self.nodes[name] = node
         return name
 
@@ -152,7 +151,7 @@ class GraphBuilder:
         return [{"type": "Delay", "delay": seconds}] if steps else []
 
     def _feed_constant(self, name: str, values: Tensor) -> None:
-        """Every node needs a path from an input, here through weights of zero."""
+        """Feed a node a constant through zero weights, as each needs a path from an input."""
         first = min(self.inputs, key=lambda port: self.sources[port].size)
         weight = np.zeros((values.size, self.sources[first].size), np.float32)
         affine = {"type": "Affine", "weight": weight, "bias": values}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,10 +11,15 @@ from ....dialects.neuron import Conv, Dense, Population, Weights
 from ....lowering.neuron import algebra
 from ....support.diagnostics import NmcError
 from .. import metadata
-from .writing import Fields
+
+Fields: TypeAlias = dict[str, Any]
+"""A node's `type`, its arrays, and perhaps its `metadata`."""
+
 
 # The rate that stands for no leak where NIR needs a time constant. In float32, 1 - rate is 1.
 _NO_LEAK = 2.0**-30
+
+_MOST_ENTRIES = 2**28
 
 
 def neuron_node(op: Population, shape: Shape, dt: float) -> Fields:
@@ -60,7 +65,7 @@ def memoryless_node(gain: float, offset: Tensor | float, shape: Shape, dt: float
 
 
 def beyond_nir(op: Population) -> list[str]:
-    """What only the metadata says of a population."""
+    """The features of a population that NIR lacks, and that only the metadata records."""
     used = {
         "a first voltage other than 0": "v_init" in op.params,
         "a floor to the voltage": "floor" in op.params,
@@ -94,9 +99,6 @@ def _same(first: Tensor, second: Tensor) -> bool:
     return np.array_equal(first.astype(np.float32), second.astype(np.float32))
 
 
-_MOST_ENTRIES = 2**28
-
-
 @dataclass(frozen=True)
 class Chain:
     """Nodes that follow one another, and the shape that comes out."""
@@ -117,7 +119,7 @@ class Chain:
 
 
 def chain_of(weights: Weights, shape: Shape) -> Chain:
-    """NIR has no sparse weights and cannot unflatten, so all else becomes a matrix."""
+    """The nodes that apply `weights`. What is no scale, pool or convolution becomes a matrix."""
     start = Chain((), shape)
     if (factors := algebra.as_diagonal(weights)) is not None:
         scale = factors.astype(np.float32).reshape(shape)

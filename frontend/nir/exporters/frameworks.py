@@ -1,4 +1,4 @@
-"""Each framework's marks and neuron. docs/importing.md has the same as tables."""
+"""How each framework's files are recognised, and its neuron. docs/importing.md has tables."""
 
 import math
 import re
@@ -13,7 +13,6 @@ from ....support.limits import MAX_SPIKES
 from ...notes import Notes
 from ...options import ImportOptions
 from ..graph import Graph, Node
-from ..timestep import check_positive, check_stable
 from .base import (
     Clock,
     Exporter,
@@ -22,6 +21,8 @@ from .base import (
     Reading,
     agreed,
     as_typed,
+    check_positive,
+    check_stable,
     held_in,
     paired,
     time_constants,
@@ -94,7 +95,7 @@ class SnnTorch(Exporter):
         }[word]
 
     def _holds(self, node: Node, graph: Graph) -> bool:
-        """Synaptic, RLeaky and RSynaptic lose the input of the step in which they reset."""
+        """Whether the layer loses its input as it resets, as Synaptic, RLeaky and RSynaptic do."""
         is_rleaky = node.name.endswith("lif") and f"{node.name[:-3]}w_rec" in graph.nodes
         return node.kind == "CubaLIF" or is_rleaky
 
@@ -139,7 +140,7 @@ class SpikingJelly(Exporter):
         return [usual, *(self.reading(f"export_to_nir(dt={dt:g})", dt=dt) for dt in (1e-3, 1.0))]
 
     def _own_step(self, graph: Graph) -> float | None:
-        """IF has r = 1 / dt, and neurons that do not decay their input have r = tau / dt."""
+        """The step that the file implies: IF has r = 1 / dt, and undecayed input r = tau / dt."""
         tau, r = paired(graph, "tau", "r")
         gains = [graph.nodes[name].numbers("r").ravel() for name in graph.named("IF")]
         with np.errstate(all="ignore"):
@@ -374,7 +375,7 @@ class Spyx(Exporter):
         return replace(graph, nodes=nodes, edges=sorted(edges))
 
     def _has_rows_of_sources(self, graph: Graph) -> bool:
-        """Its earlier versions, whose layers have other names, did not transpose their weights."""
+        """Whether weights are [source, target], as earlier versions of Spyx wrote them."""
         if not graph.linear or all(self._LAYER.match(node.name) for node in graph.linear):
             return False
         for node in graph.linear:

@@ -1,0 +1,49 @@
+"""Building a model over time, for the importers of NIR, Mamba and the `.nmc` language."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, BlockArgument, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ..dialects import nn, ssm
+from ..dialects.arrays import Array, Shape, Tensor
+from ..dialects.neuron.models import NeuronModel
+from ..dialects.scans import Scans
+
+
+class StepBuilder(Scans):
+    """Fills the block of one time step. Its arguments are the inputs, and then the states."""
+
+    def __init__(self) -> None:
+        self.block = Block()
+        super().__init__(InsertPoint.at_end(self.block))
+        self.next_states: dict[SSAValue, SSAValue] = {}
+        """For each argument that is a state, its value at the next step."""
+
+    def argument(self, shape: Shape) -> BlockArgument:
+        return self.block.insert_arg(nn.tensor(shape), len(self.block.args))
+
+    def neurons(
+        self, name: str, x: SSAValue, model: NeuronModel, params: dict[str, Array]
+    ) -> ssm.NeuronsOp:
+        states = [self.argument(self.shape(x)) for _ in model.states(params)]
+        op = self.insert(ssm.NeuronsOp(name, x, states, model, params))
+        self.next_states.update(zip(states, op.next_states, strict=True))
+        return op
+
+    def delay(self, x: SSAValue, steps: Tensor) -> SSAValue:
+        """`steps` is one number, or one for each element. The largest is at least 1."""
+        history = self.argument((int(steps.max()), *self.shape(x)))
+        op = self.insert(ssm.DelayOp(x, history, Array.per_neuron(steps, np.int32)))
+        self.next_states[history] = op.next_history
+        return op.output
+
+    def finish(
+        self, name: str, inputs: Sequence[str], outputs: Mapping[str, SSAValue], dt: float
+    ) -> FuncOp:
+        """The function that runs the step over time."""
+        following = [self.next_states[state] for state in self.block.args[len(inputs) :]]
+        self.block.add_op(ssm.YieldOp([*outputs.values(), *following]))
+        return ssm.model_function(name, inputs, list(outputs), dt, self.block)
