@@ -270,7 +270,7 @@ def test_netx_chains_with_bias(tmp_path, make):
         (np.full((5, 7), 4), (), "expected whole numbers from -3 to 3 in input 'x', found 4"),
         (np.full((5, 7), 0.5), (), "expected whole numbers from -3 to 3 in input 'x', found 0.5"),
         (np.zeros((5, 6)), (), "expected input 'x' of shape [batch, time, 7] or [time, 7]"),
-        ({"z": np.zeros((5, 7))}, (), "expected the inputs x, found z"),
+        ({"z": np.zeros((5, 7))}, (), "the model has no input 'z'"),
         (np.zeros((5, 7)), ("--netx",), "no netx file: netx takes one input and one output"),
     ],
 )
