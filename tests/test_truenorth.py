@@ -12,6 +12,7 @@ from nmc.artifact.store import load_document, save_document
 from nmc.backends.truenorth import layers
 from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
+from support.artifacts import reseal
 from support.commands import call
 
 DIGITS = ROOT / "examples" / "digits"
@@ -244,6 +245,7 @@ def show_every_population(folder):
         for op in document["neurons"]
     ]
     save_document(folder / "network.json", document)
+    reseal(folder)
 
 
 @pytest.mark.slow

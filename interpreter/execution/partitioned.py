@@ -127,8 +127,13 @@ class _Memory:
         return due
 
 
-def _padded(x: Tensor, ticks: int) -> Tensor:
-    return np.pad(x, ((0, 0), (0, ticks - x.shape[1]), (0, 0))) if x.shape[1] < ticks else x
+def _padded(x: Tensor, ticks: int, start: int = 0) -> Tensor:
+    """`x` from tick `start`, with silence around it. np.pad would take longer than a short run."""
+    if x.shape[1] == ticks:
+        return x
+    whole = np.zeros((len(x), ticks, x.shape[2]), x.dtype)
+    whole[:, start : start + x.shape[1]] = x
+    return whole
 
 
 class Partitioned(Executable):
@@ -248,7 +253,7 @@ class Partitioned(Executable):
             arrays = [x[:, asleep:] for x in arrays]
             answers = stage.advance(arrays, batch, ticks - asleep, memory.own, threads)
             for key, y in zip(stage.gives, answers, strict=True):
-                values[key] = np.pad(y, ((0, 0), (asleep, 0), (0, 0))) if asleep else y
+                values[key] = _padded(y, ticks, asleep)
         results = [_padded(read(key), ticks) for key in self._gives]
         # No result may share memory with an input or a constant.
         return [

@@ -21,7 +21,9 @@ def identity(problem: Problem, space: SearchSpace, goal: Goal, seed: int) -> dic
     """What must be the same for a run to go on."""
     # Without its locations, so that the model's file may move.
     model = to_text(Evaluator(problem).source)
-    settings = model, problem.target.model_dump(), problem.approximate, problem.options
+    # Format 1 had no such section, and its runs may go on.
+    target = problem.target.model_dump(exclude=None if problem.target.numbers else {"numbers"})
+    settings = model, target, problem.approximate, problem.options
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
     for array in (*problem.x.values(), problem.labels, *(problem.calibrate or {}).values()):
         digest.update(b"" if array is None else array.tobytes())
