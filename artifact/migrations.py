@@ -24,8 +24,12 @@ from .readme import README
 from .store import Emitter, load_document, loading
 
 _STAGES = "stages.json"
-_FLAGS = {"from": ("exporter", str), "dt": ("dt", float), "v-floor": ("v_floor", float)}
-_FLAGS |= {"max-spikes": ("max_spikes", int)}
+_FLAGS = {
+    "from": ("exporter", str),
+    "dt": ("dt", float),
+    "v-floor": ("v_floor", float),
+    "max-spikes": ("max_spikes", int),
+}
 
 
 def is_older(manifest: dict[str, Any]) -> bool:

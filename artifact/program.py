@@ -215,12 +215,14 @@ def read(folder: Path, document: Entry, launch: Launcher) -> ModuleOp:
         block.add_ops([nn.ConstantOp(store.load(entry)) for entry in document["constants"]])
         values: list[SSAValue] = [*block.args, *(op.results[0] for op in block.ops)]
         for step in document["steps"]:
-            operands = [values[k] for k in step["operands"]]
+            operands: list[SSAValue] = [values[k] for k in step["operands"]]
             values += (launch if "folder" in step else _host_op)(step, operands, block)
         takes, outputs = [port["name"] for port in document["inputs"]], dict(document["outputs"])
         if not all(isinstance(name, str) for name in (document["name"], *takes, *outputs)):
             raise TypeError("expected names as strings")
-        function = function_from(document["name"], block, [values[k] for k in outputs.values()])
+        function = function_from(
+            document["name"], block, [values[int(k)] for k in outputs.values()]
+        )
         name_ports(function, takes, list(outputs))
         if document["batched"]:
             function.attributes["nmc.batched"] = UnitAttr()

@@ -44,7 +44,7 @@ def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
     signature, keyword = inspect.signature(command, eval_str=True), inspect.Parameter.KEYWORD_ONLY
     kinds = {name: each.annotation for name, each in signature.parameters.items()}
     groups = {
-        k: inspect.signature(kind).parameters for k, kind in kinds.items() if is_dataclass(kind)
+        k: inspect.signature(kinds[k]).parameters for k, kind in kinds.items() if is_dataclass(kind)
     }
 
     @functools.wraps(command)

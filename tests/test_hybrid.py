@@ -334,3 +334,21 @@ def test_a_result_may_have_the_name_that_passes_a_layer_on():
     )
     assert plain.std() > 0
     np.testing.assert_array_equal(clashing, plain)
+
+
+def test_stages_may_give_only_probes_and_leave_an_input_unread(tmp_path):
+    text = """
+    neuron.network @net dt 0.001 {
+      neuron.input @unread : spikes<1>
+      neuron.input @x : spikes<2>
+      neuron.population @n : spikes<1> = #neuron.lif<reset zero> with(threshold = 1.5, decay = 0.0)
+      neuron.population @sum : real<1> = #neuron.integrator
+      neuron.projection @x -> @n dense<1x2xf32: [1, 1]>
+      neuron.projection @n -> @sum dense<1x1xf32: [1]>
+      neuron.probe "total" = @sum voltage
+    }"""
+    model, x = parsed(tmp_path, text), {"unread": spikes(1), "x": spikes(2)}
+    nmc.compile(model, "loihi2").save(tmp_path / "out")
+    program, expected = nmc.load(tmp_path / "out"), model.run(x, engine="reference")
+    assert places(program) == ["chip", "host"] and expected.any()
+    np.testing.assert_array_equal(program.run(x, engine="reference"), expected)
