@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from .driver.telemetry import export_telemetry
     from .runtime.stream import Stream
     from .support.diagnostics import NmcError
-    from .tools.estimate.estimates import Estimate, estimate
-    from .tools.tune.chat import Endpoint
+    from .tools.estimate import Estimate, estimate
+    from .tools.tune.language import Endpoint
     from .tools.tune.run import Tuning, tune
     from .tools.verify.check import verify
     from .tools.verify.results import Verification
@@ -43,14 +43,14 @@ _HOMES = {
     "backends.interface": ("Backend", "BackendInfo", "Config", "Option"),
     "support.diagnostics": ("NmcError",),
     "driver.api": ("Model", "Program", "compile", "load"),
-    "tools.estimate.estimates": ("Estimate", "estimate"),
+    "tools.estimate": ("Estimate", "estimate"),
     "driver.events": ("bin_events",),
     "driver.telemetry": ("export_telemetry",),
     "tools.verify.check": ("verify",),
     "tools.verify.results": ("Verification",),
     "tools.tune.run": ("Tuning", "tune"),
     "runtime.stream": ("Stream",),
-    "tools.tune.chat": ("Endpoint",),
+    "tools.tune.language": ("Endpoint",),
 }
 
 

@@ -1,6 +1,6 @@
 """The conformance suite for backends, which docs/conformance.md describes."""
 
-from .tools.conformance.samples import KINDS, Sample
-from .tools.conformance.suite import Case, ConformanceError, Outcome, cases, check
+from .tools.conformance import Case, ConformanceError, Outcome, cases, check
+from .tools.conformance.trial import KINDS, Sample
 
 __all__ = ["KINDS", "Case", "ConformanceError", "Outcome", "Sample", "cases", "check"]

@@ -14,9 +14,17 @@ import nmc
 from nmc.driver import api
 from nmc.tools.tune.evaluation import Evaluator
 from nmc.tools.tune.mutation import MutationAgent, RandomAgent
-from nmc.tools.tune.run import pose, space_of
-from nmc.tools.tune.search import Goal, Situation, best_first, search
-from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial
+from nmc.tools.tune.run import problem_for, space_of
+from nmc.tools.tune.search import (
+    Candidate,
+    Goal,
+    Outcome,
+    Proposal,
+    SearchState,
+    Trial,
+    best_first,
+    search,
+)
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))
@@ -51,7 +59,7 @@ def every_schedule(problem, space):
 
 def searched(agent, space, outcomes, budget, seed):
     trials = [Trial(0, "default", Proposal(Candidate()), *Goal().judge(outcomes[Candidate().key]))]
-    start = Situation(space, "latency", list(trials), seed)
+    start = SearchState(space, "latency", list(trials), seed)
     trials += search(start, Goal(), [agent], lambda xs: (outcomes[x.key] for x in xs), budget)
     return best_first(trials)[0]
 
@@ -63,7 +71,7 @@ def npu():
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for build, sizes in PROBLEMS:
         model, x = build(*sizes)
-        problem = pose(api.working_copy(model, None, None), "npu", x)
+        problem = problem_for(api.working_copy(model, None, None), "npu", x)
         outcomes = every_schedule(problem, space := space_of(problem))
         default, budget = outcomes[Candidate().key].metrics, (len(outcomes) - 1) // 10
         optimum = min(each.metrics["latency"] for each in outcomes.values() if each.correct)

@@ -169,7 +169,7 @@ def estimate(
     """Say whether a model fits a target, on how many cores, and what binds; or try `all`."""
     from ..driver import api
     from ..support.diagnostics import UsageError
-    from ..tools.estimate import estimates
+    from ..tools.estimate import estimate as estimate_for
     from . import summaries, survey
 
     loaded = imports.load(model)
@@ -183,7 +183,7 @@ def estimate(
         )
         print(json.dumps(rows, indent=2) if as_json else survey.survey_text(rows))
         return
-    result = estimates.estimate(loaded, target, x=x, sanafe=sanafe, **settings)
+    result = estimate_for(loaded, target, x=x, sanafe=sanafe, **settings)
     data = result.as_dict()
     print(json.dumps(data, indent=2) if as_json else summaries.estimated(data, result.details))
 

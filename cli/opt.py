@@ -107,7 +107,7 @@ class _Job:
     def emit(self, module: ModuleOp, side_file: SideFile | None) -> str:
         if self.args.emit == "mlir":
             return self.show(module, side_file=side_file)
-        from ..tools.report import to_dot
+        from ..tools.report.graph import to_dot
 
         return to_dot(module)
 

@@ -36,9 +36,8 @@ def report(
     from ..artifact.printed_ir import write_text
     from ..artifact.store import loading
     from ..driver.data_files import read_inputs
-    from ..tools.report.origin import Hints
+    from ..tools.report.origin import Hints, Subject
     from ..tools.report.page import page
-    from ..tools.report.subject import Subject
 
     if input is None and (labels or model or calibrate):
         raise UsageError("--labels, --model and --calibrate need --input")

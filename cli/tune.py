@@ -15,7 +15,7 @@ from . import options as flags
 
 if TYPE_CHECKING:
     from ..tools.tune.run import Tuning
-    from ..tools.tune.trials import Trial
+    from ..tools.tune.search import Trial
 
 _SEARCH: dict[str, Any] = {"rich_help_panel": "Search"}
 _LLM: dict[str, Any] = {"rich_help_panel": "Language model"}
@@ -67,7 +67,7 @@ def tune(
     """Search for a faster or leaner compilation that gives the same results."""
     from ..artifact.folder import check_replaceable
     from ..tools.tune import run
-    from ..tools.tune.chat import Endpoint
+    from ..tools.tune.language import Endpoint
 
     if bool(llm_url) != bool(llm_model):
         raise UsageError("a language model needs both --llm-url and --llm-model")

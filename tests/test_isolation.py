@@ -12,7 +12,7 @@ import nmc
 from nmc.backends.registry import backend_names, get_backend
 from nmc.dialects.text import to_text
 from nmc.driver import api, pipelines
-from nmc.tools.conformance.samples import sample_of
+from nmc.tools.conformance.trial import sample_of
 from support import ROOT
 
 BACKENDS = backend_names()

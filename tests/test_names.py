@@ -15,7 +15,7 @@ import yaml
 
 import nmc
 from nmc.driver.data_files import write_arrays
-from nmc.tools.report.dot import module_to_dot
+from nmc.tools.report.graph import to_dot
 from support import oracle, peer, tool
 from support.artifacts import CASES, ROLES, by_name, contents, source
 from support.commands import call
@@ -125,7 +125,7 @@ def test_ports_that_are_alike_in_c_stay_apart(tmp_path):
 
 @pytest.mark.oracle
 def test_graphviz_shows_them():
-    graph = module_to_dot(CASES["cpu"].compile(NAMES["markup"])[0].module)
+    graph = to_dot(CASES["cpu"].compile(NAMES["markup"])[0].module)
     drawn = run(tool("dot"), "-Tsvg", input=graph)
     assert "&lt;evil&gt;" in drawn and "<evil>" not in drawn
 

@@ -21,7 +21,7 @@ from nmc.artifact import folder as artifact
 from nmc.artifact.printed_ir import write_text
 from nmc.artifact.store import SCRIPTS, ArrayStore, copy_scripts
 from nmc.dialects.arrays import Array, SideFile
-from nmc.tools.tune.trials import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
+from nmc.tools.tune.search import Candidate, Outcome, Proposal, Trial, append_to_log, read_log
 from support.artifacts import contents, source, stored, unpack
 from support.commands import call
 

@@ -15,8 +15,8 @@ import pytest
 import nmc
 from nmc.driver.pipelines import lower_to, run_passes
 from nmc.lowering.mapping.costs import CostModel
-from nmc.tools.report import to_dot
-from nmc.tools.report.subject import Subject
+from nmc.tools.report.graph import to_dot
+from nmc.tools.report.origin import Subject
 from support import ROOT, _need
 from support.commands import call
 

@@ -17,7 +17,7 @@ from nmc.driver.outline import Outline
 from nmc.tools.tune import run
 from nmc.tools.tune.evaluation import Evaluator
 from nmc.tools.tune.language import extract
-from nmc.tools.tune.trials import Candidate
+from nmc.tools.tune.search import Candidate
 from support import BIN, ROOT
 from support.chat_server import serving
 from support.commands import call

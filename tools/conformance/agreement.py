@@ -1,8 +1,13 @@
-"""The float model, the printed IR, the artifact and its run.py all give the same results."""
+"""The float model, the printed IR, the artifact and its run.py agree, in any process."""
 
 import os
+import pickle
 import subprocess
-from collections.abc import Container
+import sys
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -20,10 +25,13 @@ from ...driver.data_files import write_arrays
 from ...interpreter.execution.engines import takes_tensors
 from ...support.diagnostics import NmcError
 from ...support.numpy_files import read_arrays
-from .trial import Files, Results, Trial, Violation, by_name, differing, require, unpacked
+from .trial import Files, Results, Sample, Trial, Violation, by_name, differing, require, unpacked
 
 FLOAT_ROUNDING = 1e-4
 """As a share of an output's largest value."""
+
+_FEW_SPIKES = 20
+_SHIFTS = (-3, -2, -1, 1, 2, 3)
 
 
 def require_same_ports(found: Results, expected: Results, subject: str) -> None:
@@ -39,10 +47,6 @@ def require_same(found: Results, expected: Results, subject: str, basis: str) ->
             not wrong.any(),
             f"{subject} differs from {basis} in {wrong.sum()} of {wrong.size} values of '{name}'",
         )
-
-
-_FEW_SPIKES = 20
-_SHIFTS = (-3, -2, -1, 1, 2, 3)
 
 
 def model_changes(trial: Trial) -> list[str]:
@@ -87,7 +91,10 @@ def _error(found: Tensor, expected: Tensor) -> float:
 
 
 def _check_timing(name: str, found: Tensor, expected: Tensor) -> None:
-    """Counts hide a wrong latency, and noise moves single spikes, so compare the layer's rhythm."""
+    """Require that the layer's spikes per step match best with no shift in time.
+
+    Counts hide a wrong latency, and noise moves single spikes.
+    """
     rhythm, wanted = (y.reshape(*y.shape[:2], -1).sum(axis=2) for y in (found, expected))
     errors = {shift: _error(np.roll(rhythm, -shift, axis=1), wanted) for shift in _SHIFTS}
     shift = min(errors, key=errors.__getitem__)
@@ -99,7 +106,10 @@ def _check_timing(name: str, found: Tensor, expected: Tensor) -> None:
 
 
 def check_stages(trial: Trial) -> None:
-    """One compilation goes through text at every stage. Only a failure needs one for each."""
+    """Continuing from the IR printed after any pass gives the same artifact.
+
+    One compilation goes through text at every stage. Only a failure needs one for each.
+    """
     names = ["importing", *(step.name for step in _passes(trial))]
     if not (changed := differing(trial.files, _continued(trial, names, range(len(names))))):
         return
@@ -176,3 +186,48 @@ def check_script(trial: Trial) -> None:
         require(done.returncode == 0, f"run.py fails: {last_words}")
         require(result.exists(), "run.py writes no result")
         require_same(by_name(read_arrays(result)), expected, "run.py", "the artifact")
+
+
+def check_determinism(trial: Trial) -> None:
+    changed = differing(trial.files, trial.compile()[1])
+    require(not changed, f"compiling a second time changes {changed}")
+
+
+def check_processes(trials: Mapping[str, Trial]) -> None:
+    """Another process, with another hash seed, writes the same artifacts.
+
+    Starting Python costs more than compiling, so one process takes all the models.
+    """
+    jobs = {
+        kind: (
+            replace(trial, sample=Sample(str(trial.model), trial.sample.x)),
+            to_text(trial.lowered),
+        )
+        for kind, trial in trials.items()
+    }
+    seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    with TemporaryDirectory(prefix="nmc-conformance-") as temporary:
+        (path := Path(temporary, "jobs")).write_bytes(pickle.dumps(jobs))
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", f"from {__name__} import work; work()", path],
+            env=os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(sys.path)},
+            capture_output=True,
+            text=True,
+        )
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        require(done.returncode == 0, f"another process fails: {last_words}")
+        results: dict[str, tuple[Files, Files]] = pickle.loads(path.read_bytes())
+    for kind, (emitted, compiled) in results.items():
+        changed = differing(trials[kind].files, compiled)
+        require(not changed, f"{kind}: another process, with another hash seed, changes {changed}")
+        changed = differing(trials[kind].files, emitted)
+        require(not changed, f"{kind}: emitting the lowered IR in a new process changes {changed}")
+
+
+def work() -> None:
+    path = Path(sys.argv[1])
+    jobs: dict[str, tuple[Trial, str]] = pickle.loads(path.read_bytes())
+    # Emit before any pass has run, so that the emitter finds nothing that one left in a global.
+    emitted = {kind: trial.emit(api.load(text).module) for kind, (trial, text) in jobs.items()}
+    results = {kind: (emitted[kind], trial.compile()[1]) for kind, (trial, _) in jobs.items()}
+    path.write_bytes(pickle.dumps(results))

@@ -1,15 +1,36 @@
-"""The chips: which cores are used and how fully, and what their links carry."""
+"""The sections on a mapped chip: how full its cores are, its traffic, and its energy and time."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
+from ...backends.chip_costs import DIRECTIONS, step_cost
+from ...backends.interface import Backend
 from ...dialects.arrays import Tensor
+from ...dialects.core import ActivityOp
+from ...dialects.device import launch_around
 from ...lowering.mapping.layout import Layout
 from ...lowering.mapping.resources import RESOURCES
 from ...support.formatting import counted, printable
-from .markup import Markup, amount, bar, join, legend, note, section, svg, table, tag, tooltip
+from ...targets import target_of
+from .markup import (
+    Markup,
+    amount,
+    bar,
+    join,
+    legend,
+    note,
+    scaled,
+    section,
+    svg,
+    table,
+    tag,
+    tiles,
+    tooltip,
+)
 
 _NAMES = [resource.name.replace("_", " ") for resource in RESOURCES]
 _LETTERS = "NSMIO"
@@ -18,6 +39,8 @@ _CELL, _GAP, _PITCH = 20, 6, 40
 _STEPS = (1, 0), (-1, 0), (0, 1), (0, -1)
 # These keep the page of a large mapping to a few megabytes.
 _MOST_ROWS, _MOST_DETAILED, _MOST_LAYERS = 500, 4096, 4
+
+_CAVEAT = "A model, not a measurement. It leaves out static power, the host, and reloading chips."
 
 
 def _shade(share: float) -> str:
@@ -145,7 +168,7 @@ def _binding(layout: Layout) -> Markup:
     )
 
 
-def traffic_section(
+def _traffic_section(
     layouts: Mapping[int, Layout], loads: Mapping[int, Tensor], basis: str
 ) -> Markup:
     """`loads` are packets a tick, as [direction, y, x] for each stage."""
@@ -205,3 +228,61 @@ def _links(layout: Layout, loads: Tensor) -> Markup:
             note(f"{amount(float(loads.sum()))} hops a tick over {counted(len(used), 'link')}."),
         ]
     )
+
+
+def cost_sections(
+    backend: Backend, module: ModuleOp, layouts: Mapping[int, Layout], x: Any
+) -> list[Markup]:
+    """The link traffic and the cost."""
+    if x is None or target_of(module).costs is None:
+        return _expected(module, layouts)
+    cost = backend.inference_cost(module, x)
+    latencies = {k: layout.allocation.wiring.network.latency for k, layout in layouts.items()}
+    shared = (cost.ticks - sum(latencies.values())) // len(layouts)
+    runs = {k: launch_around(layout.allocation.wiring.network) for k, layout in layouts.items()}
+    steps = {k: op.leading[-1] if op and op.leading else shared for k, op in runs.items()}
+    loads = {k: np.zeros((len(DIRECTIONS), *each.board.shape)) for k, each in layouts.items()}
+    for link in cost.links:
+        (column, row), stage = link["router"], link["stage"]
+        packets = link["packets"] / (steps[stage] + latencies[stage])
+        loads[stage][DIRECTIONS.index(link["direction"]), row, column] = packets
+    basis = f"simulated on {counted(cost.samples, 'sample')}"
+    figures = tiles(
+        (scaled(cost.energy_j, "J"), "energy of an inference"),
+        (scaled(cost.latency_s, "s"), "time of an inference"),
+        (f"{cost.ticks:,}", "ticks"),
+    )
+    details = _events(cost.events, cost.energy_by_event_j)
+    return [
+        _traffic_section(layouts, loads, basis),
+        section("cost", "Cost", note(f"Means, {basis}. {_CAVEAT}"), figures, details),
+    ]
+
+
+def _expected(module: ModuleOp, layouts: Mapping[int, Layout]) -> list[Markup]:
+    target, cost = target_of(module), step_cost(layouts.values())
+    loads, energy = dict(zip(layouts, cost.link_packets, strict=True)), cost.energy_by_event_j
+    basis = f"at an assumed rate of {target.capabilities.default_spike_rate_hz:g} Hz"
+    if any(layout.allocation.wiring.network.all(ActivityOp) for layout in layouts.values()):
+        basis = "at the rates of the calibration data"
+    parts = [tag("p", f"{target.name} has no [costs], so energy and time are unknown.")]
+    if target.costs is not None:
+        parts = [
+            note(f"For one step, {basis}; --input simulates your own data. {_CAVEAT}"),
+            tiles(
+                (scaled(sum(energy.values()), "J"), "energy of a step"),
+                (scaled(cost.seconds, "s"), "time of a step"),
+            ),
+            _events(cost.events, energy),
+        ]
+    return [_traffic_section(layouts, loads, basis), section("cost", "Cost", *parts)]
+
+
+def _events(events: Mapping[str, float], energy: Mapping[str, float]) -> Markup:
+    total = sum(energy.values()) or 1
+    rows = [
+        (key.replace("_", " "), amount(count), scaled(energy[key], "J"), bar(energy[key] / total))
+        for key, count in events.items()
+        if count
+    ]
+    return table(("event", "count", "energy", "share"), rows, range(1, 4))

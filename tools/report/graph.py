@@ -1,12 +1,13 @@
-"""A module as boxes and arrows, for both the page and DOT."""
+"""A module as boxes and arrows, for the page to draw or as Graphviz's DOT."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
 
 from ...dialects.core import CoreOp, TileOp
 from ...dialects.device import LaunchOp, is_partitioned, launches_network, runs_on_host, stages_of
@@ -23,12 +24,24 @@ from ...dialects.neuron import (
     Transform,
 )
 from ...dialects.nn import shape_of
+from ...dialects.ssm import RecurOp
 from ...dialects.syntax import shape_text
 from ...lowering.partition.reasons import reasons_for
-from ...support.formatting import counted
+from ...support.formatting import counted, printable
 
 Kind: TypeAlias = Literal["port", "layer", "host", "core"]
 _MOST_CORE_NODES = 64
+
+_LOOP_DIALECTS = {"scf", "memref", "loops"}
+_COMMONEST = 4
+
+_LONGEST_LINE = 200
+_STYLES = {
+    "port": 'shape=ellipse, fillcolor="#ffffff"',
+    "layer": 'fillcolor="#dbeafe"',
+    "host": 'fillcolor="#fef3c7"',
+    "core": 'fillcolor="#eeeeee"',
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Edge:
 
 @dataclass
 class Graph:
-    """Nodes and groups are known by number, so that no name is ever an identifier."""
+    """Nodes, edges and groups. They are known by number, so no name is ever an identifier."""
 
     nodes: list[Node] = field(default_factory=list[Node])
     edges: list[Edge] = field(default_factory=list[Edge])
@@ -65,9 +78,7 @@ class Graph:
 
 
 def graph_of(module: ModuleOp, *, cores: bool = False) -> Graph:
-    """With `cores`, those of a small mapping are nodes too."""
-    from .dataflow import add_function
-
+    """The graph of a module. With `cores`, those of a small mapping are nodes too."""
     graph = Graph()
     for op in module.ops:
         if isinstance(op, NetworkOp):
@@ -75,7 +86,7 @@ def graph_of(module: ModuleOp, *, cores: bool = False) -> Graph:
         elif is_partitioned(op):
             _add_stages(graph, op, cores)
         elif op.regions:
-            add_function(graph, op)
+            _add_function(graph, op)
     return graph
 
 
@@ -161,3 +172,102 @@ def _synapses(op: Projection) -> str:
     parts = [f"{type(weights).__name__.lower()} {shape_text(shape)}"]
     parts += [f"{op.bits} bits"] if op.bits else []
     return ", ".join(parts + ([f"delay {op.delay}"] if op.delay else []))
+
+
+def _add_function(graph: Graph, function: Operation) -> None:
+    group = graph.add_group(_name(function))
+    is_low = any(op.dialect_name() in _LOOP_DIALECTS for op in function.walk())
+    if is_low or not isinstance(function, FuncOp) or len(function.body.blocks) != 1:
+        _add_nest(graph, function, group)
+    else:
+        _add_values(graph, function, group)
+
+
+def _name(op: Operation) -> str:
+    names = (value.data for value in op.properties.values() if isinstance(value, StringAttr))
+    return next(names, op.name)
+
+
+def _add_nest(graph: Graph, op: Operation, group: int) -> int:
+    """A node for each op with regions, which counts the plain ops directly inside it."""
+    inner = [child for region in op.regions for block in region.blocks for child in block.ops]
+    plain = Counter(c.name for c in inner if not (c.regions or c.has_trait(IsTerminator)))
+    common = plain.most_common(_COMMONEST)
+    rest = plain.total() - sum(count for _, count in common)
+    details = [f"{count} {name}" for name, count in common] + ([f"{rest} more"] if rest else [])
+    node = graph.add(Node(_name(op), details, "layer", group))
+    for order, child in enumerate(child for child in inner if child.regions):
+        graph.edges.append(Edge(node, _add_nest(graph, child, group), str(order + 1)))
+    return node
+
+
+def _add_values(graph: Graph, function: FuncOp, group: int) -> None:
+    block = function.body.block
+    makers: dict[SSAValue, int] = {}
+    aliases: dict[SSAValue, SSAValue] = {}
+    carried: set[SSAValue] = set()
+    uses: list[tuple[SSAValue, int]] = []
+
+    def port(attrs: ArrayAttr[DictionaryAttr] | None, index: int, role: str) -> int:
+        name = attrs.data[index].data.get("nmc.name") if attrs else None
+        title = name.data if isinstance(name, StringAttr) else f"{role}{index}"
+        return graph.add(Node(title, [role], "port"))
+
+    for index, argument in enumerate(block.args):
+        makers[argument] = port(function.arg_attrs, index, "input")
+    for op in function.body.walk():
+        if isinstance(op, RecurOp):
+            aliases |= dict(zip(op.regions[0].block.args, op.operands, strict=False))
+            aliases |= dict(zip(op.results, op.yielded, strict=False))
+            aliases |= dict(zip(op.states, op.next_states, strict=True))
+            carried.update(op.states)
+        elif op is block.last_op:
+            names = function.res_attrs
+            uses += [(value, port(names, k, "output")) for k, value in enumerate(op.operands)]
+        elif not op.has_trait(IsTerminator):
+            details = [op.name] if _name(op) != op.name else []
+            details += [str(result.type) for result in op.results[:1]]
+            node = graph.add(Node(_name(op), details, "layer" if op.operands else "core", group))
+            makers |= dict.fromkeys(op.results, node)
+            uses += [(value, node) for value in op.operands]
+    for value, user in uses:
+        seen: set[SSAValue] = set()
+        while value in aliases and value not in seen:
+            seen.add(value)
+            value = aliases[value]
+        is_late = bool(seen & carried)
+        # Every neuron hands its own state to itself, which would only be clutter.
+        if value in makers and makers[value] != user:
+            graph.edges.append(Edge(makers[value], user, "last step" if is_late else "", is_late))
+
+
+def to_dot(module: ModuleOp) -> str:
+    """The module, at any level, as a Graphviz graph."""
+    graph = graph_of(module, cores=True)
+    members: dict[int | None, list[str]] = {}
+    for index, node in enumerate(graph.nodes):
+        members.setdefault(node.group, []).append(_dot_node(index, node))
+    lines = [
+        'node [shape=box, style="rounded,filled", fontname="sans-serif", fontsize=11];',
+        'edge [fontname="sans-serif", fontsize=9];',
+        'graph [fontname="sans-serif", color="#999999", labeljust=l];',
+        *members.get(None, ()),
+    ]
+    for index, label in enumerate(graph.groups):
+        inner = [f"label={_dot_label(label)};", *members.get(index, ())]
+        lines += [f"subgraph cluster{index} {{", *(f"  {line}" for line in inner), "}"]
+    for edge in graph.edges:
+        style = ", style=dashed" if edge.dashed else ""
+        lines.append(f"n{edge.start} -> n{edge.end} [label={_dot_label(edge.label)}{style}];")
+    return "\n".join(["digraph nmc {", *(f"  {line}" for line in lines), "}\n"])
+
+
+def _dot_node(index: int, node: Node) -> str:
+    return f"n{index} [label={_dot_label(node.name, *node.details)}, {_STYLES[node.kind]}];"
+
+
+def _dot_label(*lines: str) -> str:
+    """Quoted lines of text, in which Graphviz expands no backslash escape or HTML entity."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    text = "\\n".join(printable(line, _LONGEST_LINE).translate(escapes) for line in lines)
+    return f'"{text}"'

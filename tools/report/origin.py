@@ -1,4 +1,4 @@
-"""Finding the float model behind an artifact, and checking that it still compiles to it."""
+"""The artifact that a report is about, and finding the float model that compiles to it."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from ...artifact import folder as artifact
+from ...artifact import mapping
 from ...artifact.checksums import SOURCE
 from ...artifact.store import MANIFEST, loading
 from ...backends.registry import get_backend
@@ -24,14 +26,37 @@ from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
 from ...interpreter.execution.engines import runnable, takes_tensors
+from ...lowering.mapping.layout import Layout
 from ...support.diagnostics import NmcError, quietly
 from ...targets import built_in_targets
-from .subject import Subject
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An artifact. `module` is read from the target's own files, with the mapping put back."""
+
+    folder: Path
+    manifest: dict[str, Any]
+    module: ModuleOp
+    layouts: dict[int, Layout]
+
+    @classmethod
+    def read(cls, folder: Path, allow_edits: bool = False) -> Self:
+        module, manifest = artifact.read(folder, get_backend, allow_edits)
+        return cls(folder, manifest, module, mapping.restore(module, folder))
+
+    @property
+    def files(self) -> list[str]:
+        return self.manifest.get("files", [])
+
+    @property
+    def place(self) -> str:
+        return "chip" if self.layouts else "artifact"
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user said, which goes before what the manifest says."""
+    """The user's options for finding the float model, which override the manifest's."""
 
     model: Path | None
     calibrate: Path | None
@@ -41,7 +66,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class Origin:
-    """`recipe` holds the arguments of `compile` that give the artifact, or `doubt` says why."""
+    """The float model, with the arguments of `compile` that give the artifact or why none do."""
 
     model: ModuleOp | None
     recipe: dict[str, Any] | None = None

@@ -1,5 +1,6 @@
 """The report: one HTML page with no script, which asks for nothing else."""
 
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,14 +8,24 @@ from typing import Any
 
 from ...backends.registry import get_backend
 from ...backends.reporting import ReportSection, Usage
-from .cost import cost_sections
-from .floor_plan import binding_section, floor_plan_section
-from .markup import Markup, bar, note, scaled, section, table, tag, tiles
+from ..tune.search import LOG, best_first, read_log, read_run
+from .floor_plan import binding_section, cost_sections, floor_plan_section
+from .markup import (
+    STYLE,
+    Markup,
+    bar,
+    legend,
+    note,
+    scaled,
+    section,
+    svg,
+    table,
+    tag,
+    tiles,
+    tooltip,
+)
 from .network import network_section
-from .origin import Hints
-from .style import STYLE
-from .subject import Subject
-from .tuning import tuning_sections
+from .origin import Hints, Subject
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -34,6 +45,10 @@ _LINKS = {
     "notes": "Approximations",
 }
 
+_WIDTH, _HEIGHT, _LEFT, _MARGIN = 720, 240, 70, 16
+# Worse candidates are drawn at the top, so that they do not flatten the rest.
+_WORST_SHOWN = 2
+
 
 def page(subject: Subject, x: Any, labels: Path | None, hints: Hints) -> str:
     manifest, layouts = subject.manifest, subject.layouts
@@ -46,7 +61,7 @@ def page(subject: Subject, x: Any, labels: Path | None, hints: Hints) -> str:
         "-".join(re.findall(r"\w+", x.title.lower())): x for x in backend.report_sections(manifest)
     }
     sections += [_backend_section(*pair) for pair in own.items()]
-    sections += tuning_sections(subject.folder)
+    sections += _tuning_sections(subject.folder)
     if x is not None:
         from .accuracy import accuracy_sections
 
@@ -106,3 +121,59 @@ def _notes(manifest: Mapping[str, Any]) -> Markup:
     rows = [(entry["kind"], entry["subject"], entry["text"]) for entry in entries]
     listing = table(("kind", "subject", "what"), rows) if rows else tag("p", "None.")
     return section("notes", "Assumptions and approximations", listing)
+
+
+def _tuning_sections(folder: Path) -> list[Markup]:
+    trials = read_log(folder / LOG)
+    if not (ranked := best_first(trials)):
+        return []
+    objective = str(read_run(folder).get("objective"))
+    scores = {trial.number: trial.score for trial in trials if trial.score is not None}
+    low, first = min(scores.values()), next(iter(scores.values()))
+    high = min(max(scores.values()), _WORST_SHOWN * first)
+
+    def x(number: int) -> float:
+        return _LEFT + (_WIDTH - _LEFT - _MARGIN) * number / max(1, len(trials) - 1)
+
+    def y(score: float) -> float:
+        share = (min(score, high) - low) / ((high - low) or 1)
+        return _HEIGHT - 2 * _MARGIN - (_HEIGHT - 4 * _MARGIN) * share
+
+    path, best, marks = f"M{x(0):g} {y(first):g}", math.inf, list[Markup]()
+    for trial in trials:
+        score = scores.get(trial.number)
+        if score is not None and score < best:
+            path, best = f"{path}H{x(trial.number):g}V{y(score):g}", score
+        said = trial.outcome.error or f"{objective} {score:.6g}"
+        lines = filter(None, (f"{trial.number}, {trial.agent}: {said}", trial.proposal.plan))
+        at = {"cx": x(trial.number), "cy": _MARGIN / 2 if score is None else y(score)}
+        colour = "lost" if score is None else "extra"
+        marks.append(tag("circle", tooltip(*lines), r=3, class_=f"head {colour}", **at))
+    labels = [(f"{score:.4g}", _LEFT / 2, y(score) + 4) for score in (low, high)]
+    labels += [(str(number), x(number), _HEIGHT - 8) for number in (0, len(trials) - 1)]
+    plot = svg(
+        _WIDTH,
+        _HEIGHT,
+        f"The {objective} of each candidate",
+        tag("path", d=f"{path}H{x(len(trials) - 1):g}", class_="line edge"),
+        *marks,
+        *(tag("text", text, x=left, y=top, class_="small") for text, left, top in labels),
+    )
+    chosen = ranked[0].proposal.candidate or trials[0].proposal.candidate
+    rows = [(key, str(value)) for key, value in chosen.options.items()] if chosen else []
+    figures = tiles(
+        (f"{1 - low / (first or 1):.1%}", f"lower {objective}"),
+        (len(trials) - 1, "candidates"),
+        (len(trials) - len(scores), "failed"),
+    )
+    return [
+        section(
+            "tuning",
+            "Tuning",
+            figures,
+            plot,
+            legend(("extra", "a candidate"), ("lost", "a failed one")),
+            note("Candidate 0 is the default, and the line is the best so far."),
+            table(("option", "best"), rows) if rows else "",
+        )
+    ]

@@ -19,7 +19,7 @@ from ...driver.outline import Outline
 from ...interpreter.execution.runner import Runner, named_results, runner_of
 from ...support.diagnostics import NmcError, log
 from ...targets import Target
-from .trials import Candidate, Outcome
+from .search import Candidate, Outcome
 
 Arrays = Mapping[str, Tensor]
 _ROUNDING = 1e-4
@@ -52,7 +52,7 @@ class Problem:
 
 
 class Evaluator:
-    """A candidate is correct if it gives what the default compilation does, at its precision."""
+    """Compiles and measures candidates. Each must give the default's results at its precision."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -118,7 +118,7 @@ class Evaluator:
 
 
 def _in_a_worker(kind: type[Evaluator], problem: Problem) -> Evaluator:
-    """The run has already given the warnings. The reference is outside any candidate's time."""
+    """Unpickle an evaluator: without warnings, and with its reference results ready."""
     log.setLevel(logging.ERROR)
     (evaluator := kind(problem)).reference(Candidate())
     return evaluator

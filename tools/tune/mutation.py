@@ -9,8 +9,7 @@ import numpy as np
 
 from ...backends.search_space import Knob, Options
 from ...dialects.arrays import Tensor
-from .search import ROUND, Agent, Situation
-from .trials import Candidate, Proposal, Trial
+from .search import ROUND, Agent, Candidate, Proposal, SearchState, Trial
 
 _NOISE = 1e-2
 # Until the trials show more, scores are taken to differ from their estimates by this much.
@@ -18,7 +17,7 @@ _LEAST_SPREAD = 0.03
 
 
 class CostModel:
-    """Scores and estimates are logarithms."""
+    """A Gaussian process of how far scores lie from the backend's estimates, in logarithms."""
 
     def __init__(self, knobs: Sequence[Knob], tried: Sequence[Options], errors: Tensor) -> None:
         self._knobs = knobs
@@ -47,7 +46,7 @@ class CostModel:
         return self._mean + near @ self._weights, self._spread * np.sqrt(doubt.clip(0))
 
 
-_MUTATIONS, _STRANGERS = 300, 100
+_MUTATIONS, _RANDOM_DRAWS = 300, 100
 _MOST_DRAWS = 20_000
 _FAILURE = math.log(1.5)
 """A failure counts as this much worse than the worst success."""
@@ -59,16 +58,16 @@ def _set(options: dict[str, Any], knob: Knob, index: int) -> None:
         options[knob.option] = knob.choices[index]
 
 
-def _at_random(situation: Situation, rng: np.random.Generator) -> Proposal:
+def _at_random(state: SearchState, rng: np.random.Generator) -> Proposal:
     options: dict[str, Any] = {}
-    for knob in situation.space.knobs:
+    for knob in state.space.knobs:
         _set(options, knob, int(rng.integers(len(knob.choices))))
     return Proposal(Candidate(options))
 
 
-def _mutated(situation: Situation, beam: Sequence[Trial], rng: np.random.Generator) -> Proposal:
-    parent, knobs = beam[int(rng.integers(len(beam)))], situation.space.knobs
-    candidate = situation.candidate_of(parent)
+def _mutated(state: SearchState, beam: Sequence[Trial], rng: np.random.Generator) -> Proposal:
+    parent, knobs = beam[int(rng.integers(len(beam)))], state.space.knobs
+    candidate = state.candidate_of(parent)
     options, scope = (
         dict(candidate.options),
         knobs[int(rng.integers(len(knobs)))].option.rpartition("."),
@@ -84,27 +83,25 @@ def _mutated(situation: Situation, beam: Sequence[Trial], rng: np.random.Generat
     return Proposal(Candidate(options, candidate.ir), parent.number)
 
 
-def _untried(
-    situation: Situation, proposals: Iterator[Proposal]
-) -> Iterator[tuple[Proposal, float]]:
+def _untried(state: SearchState, proposals: Iterator[Proposal]) -> Iterator[tuple[Proposal, float]]:
     """Those that are new and not ruled out, each with the backend's estimate."""
-    seen = {situation.candidate_of(trial).key for trial in situation.trials}
+    seen = {state.candidate_of(trial).key for trial in state.trials}
     for proposal in proposals:
         assert proposal.candidate
         if (key := proposal.candidate.key) not in seen:
             seen.add(key)
-            if estimate := situation.space.estimate(proposal.candidate.options):
+            if estimate := state.space.estimate(proposal.candidate.options):
                 yield proposal, estimate
 
 
 class RandomAgent(Agent):
-    """The yardstick of the benchmark."""
+    """Proposes at random, as the baseline of the benchmark."""
 
     name = "random"
 
-    def propose(self, situation: Situation, slots: Sequence[int]) -> Sequence[Proposal]:
-        rng = situation.generator()
-        found = _untried(situation, (_at_random(situation, rng) for _ in range(_MOST_DRAWS)))
+    def propose(self, state: SearchState, slots: Sequence[int]) -> Sequence[Proposal]:
+        rng = state.generator()
+        found = _untried(state, (_at_random(state, rng) for _ in range(_MOST_DRAWS)))
         return [x for slot, (x, _) in zip(range(ROUND), found, strict=False) if slot in slots]
 
 
@@ -118,14 +115,14 @@ class MutationAgent(Agent):
     seeds: Sequence[Options] = ()
     name = "mutation"
 
-    def propose(self, situation: Situation, slots: Sequence[int]) -> Sequence[Proposal]:
-        rng, beam = situation.generator(), situation.beam
+    def propose(self, state: SearchState, slots: Sequence[int]) -> Sequence[Proposal]:
+        rng, beam = state.generator(), state.beam
         given = (Proposal(Candidate(options), plan="a seed") for options in self.seeds)
-        chosen = [proposal for proposal, _ in _untried(situation, given)]
-        drawn = [_mutated(situation, beam, rng) for _ in range(_MUTATIONS)]
-        drawn += [_at_random(situation, rng) for _ in range(_STRANGERS)]
-        if pool := list(_untried(situation, iter([*chosen, *drawn])))[len(chosen) :]:
-            expected, doubt = self._model(situation).predict([_options(x) for x, _ in pool])
+        chosen = [proposal for proposal, _ in _untried(state, given)]
+        drawn = [_mutated(state, beam, rng) for _ in range(_MUTATIONS)]
+        drawn += [_at_random(state, rng) for _ in range(_RANDOM_DRAWS)]
+        if pool := list(_untried(state, iter([*chosen, *drawn])))[len(chosen) :]:
+            expected, doubt = self._model(state).predict([_options(x) for x, _ in pool])
             expected = expected + np.log([estimate for _, estimate in pool])
             # Each place in the round hopes for more from what is uncertain than the one before.
             for hope in np.linspace(0, 2, ROUND)[: len(pool)]:
@@ -133,10 +130,10 @@ class MutationAgent(Agent):
                 chosen.append(pool[best][0])
         return [proposal for slot, proposal in enumerate(chosen) if slot in slots]
 
-    def _model(self, situation: Situation) -> CostModel:
-        trials = [trial for trial in situation.trials if trial.proposal.candidate]
-        tried = [situation.candidate_of(trial).options for trial in trials]
-        estimates = [situation.space.estimate(options) for options in tried]
+    def _model(self, state: SearchState) -> CostModel:
+        trials = [trial for trial in state.trials if trial.proposal.candidate]
+        tried = [state.candidate_of(trial).options for trial in trials]
+        estimates = [state.space.estimate(options) for options in tried]
         errors = np.array(
             [
                 math.log(trial.score / estimate) if trial.score and estimate else np.nan
@@ -147,7 +144,7 @@ class MutationAgent(Agent):
         kept = [k for k, trial in enumerate(trials) if estimates[k] or trial.score is None] or [0]
         worst = np.nanmax(errors) if np.isfinite(errors).any() else 0.0
         errors = np.where(np.isnan(errors), worst + _FAILURE, errors)
-        return CostModel(situation.space.knobs, [tried[k] for k in kept], errors[kept])
+        return CostModel(state.space.knobs, [tried[k] for k in kept], errors[kept])
 
 
 def _options(proposal: Proposal) -> Options:

@@ -1,5 +1,6 @@
 """`nmc.tune`: a search, and the folder in which it is kept."""
 
+import hashlib
 import inspect
 import json
 import os
@@ -22,18 +23,32 @@ from ...driver.outline import Outline
 from ...driver.schedule_file import ScheduleFile
 from ...interpreter.execution.inputs import in_order
 from ...interpreter.execution.runner import Runner, ScalarRunner, named_inputs, runner_of
-from ...support.diagnostics import NmcError, UsageError, quietly, suggest
+from ...support.diagnostics import NmcError, UsageError, log, quietly, suggest
 from ...support.versions import FORMAT_VERSION
 from ..verify.labels import checked_labels
-from .chat import Endpoint
-from .cluster import ClusterPool
 from .evaluation import Arrays, Evaluator, Problem
-from .folder import LOG, RUN, SCHEDULE, earlier_trials, identity
-from .language import Briefing, LanguageAgent
+from .language import Endpoint, LanguageAgent, PromptContext
 from .mutation import MutationAgent
-from .search import ROUND, Agent, Goal, Situation, best_first, search
-from .trials import OBJECTIVES, Candidate, Outcome, Proposal, Trial, append_to_log
-from .workers import LocalPool
+from .search import (
+    LOG,
+    OBJECTIVES,
+    ROUND,
+    RUN,
+    SCHEDULE,
+    Agent,
+    Candidate,
+    Goal,
+    Outcome,
+    Proposal,
+    SearchState,
+    Trial,
+    append_to_log,
+    best_first,
+    read_log,
+    read_run,
+    search,
+)
+from .workers import ClusterPool, LocalPool
 
 
 def problem_for(
@@ -74,7 +89,7 @@ def problem_for(
 
 
 def space_of(problem: Problem, *, with_precision: bool = False) -> SearchSpace:
-    """The options that the user has fixed do not vary in it."""
+    """The options to search. Those that the user has fixed do not vary."""
     module = api.working_copy(Evaluator(problem).source, None, problem.calibrate)
     pipelines.prepare(module, config := problem.config({}))
     space = problem.backend.search_space(module, config)
@@ -170,7 +185,7 @@ def tune(
         api.Program.of(lowered, config, source).save(folder)
 
     jobs = 1 if space.is_timed else jobs or min(ROUND, os.cpu_count() or 1)
-    trials = earlier_trials(folder, run := identity(problem, space, goal, seed))
+    trials = _earlier_trials(folder, run := _identity(problem, space, goal, seed))
     pool = (
         ClusterPool(evaluator, timeout, scheduler, space.is_timed)
         if scheduler
@@ -186,8 +201,8 @@ def tune(
                 None,
             )
             append_to_log(folder / LOG, trials[0])
-        situation = Situation(space, objective, list(trials), seed)
-        for trial in search(situation, goal, agents, pool.map, budget):
+        state = SearchState(space, objective, list(trials), seed)
+        for trial in search(state, goal, agents, pool.map, budget):
             append_to_log(folder / LOG, trial)
             trials.append(trial)
             if progress:
@@ -217,13 +232,13 @@ def _agents(evaluator: Evaluator, llm: Endpoint | None, usual: MutationAgent) ->
     own = sorted(name for name in kinds if name.startswith(("nn.", "ssm.", "neuron.")))
     summaries = (" ".join((inspect.getdoc(kinds[n]) or "").split("\n\n")[0].split()) for n in own)
     manifest = problem.target.model_dump(exclude={"sources"}, exclude_unset=True)
-    briefing = Briefing(
+    context = PromptContext(
         problem.backend.prompt,
         json.dumps(manifest),
         "\n".join(f"- {name}: {text}" for name, text in zip(own, summaries, strict=True)),
         Outline(evaluator.source).text,
     )
-    agents = [LanguageAgent(llm, model, briefing) for model in llm.models]
+    agents = [LanguageAgent(llm, model, context) for model in llm.models]
     return [usual, *agents] if usual.seeds else [*agents]
 
 
@@ -238,3 +253,35 @@ def _baseline(outcome: Outcome, goal: Goal, problem: Problem) -> Trial:
 def _figures(trial: Trial) -> dict[str, Any]:
     metrics = {key: value for key, value in trial.outcome.metrics.items() if key != "bound"}
     return metrics | {"score": trial.score, "trial": trial.number}
+
+
+def _identity(problem: Problem, space: SearchSpace, goal: Goal, seed: int) -> dict[str, Any]:
+    """What must be the same for a run to go on."""
+    # Without its locations, so that the model's file may move.
+    model = to_text(Evaluator(problem).source)
+    # Format 1 had no such section, and its runs may go on.
+    target = problem.target.model_dump(exclude=None if problem.target.numbers else {"numbers"})
+    settings = model, target, problem.approximate, problem.options
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+    for array in (*problem.x.values(), problem.labels, *(problem.calibrate or {}).values()):
+        digest.update(b"" if array is None else array.tobytes())
+    return {
+        "problem": digest.hexdigest()[:16],
+        "objective": goal.objective,
+        "min_accuracy": goal.min_accuracy,
+        "seed": seed,
+        "unit": space.unit,
+    }
+
+
+def _earlier_trials(folder: Path, run: Mapping[str, Any]) -> list[Trial]:
+    if trials := read_log(folder / LOG):
+        earlier = read_run(folder)
+        if changed := [key for key, value in run.items() if earlier.get(key) != value]:
+            raise NmcError(
+                f"it holds a run with another {changed[0]}",
+                str(folder),
+                hint="choose another folder; --schedule starts from this run's best",
+            )
+        log.warning("going on from %d candidates", len(trials) - 1)
+    return trials

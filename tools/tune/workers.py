@@ -1,6 +1,7 @@
 """Evaluating in processes of their own, so that a hang or a crash costs one candidate alone.
 
-Messages are pickled, but only between a worker and the process that started it.
+They run on this machine, or on a Dask cluster whose workers have nmc. Messages are pickled, but
+only between a worker and the process that started it.
 """
 
 import os
@@ -9,15 +10,21 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Any
 
-from .trials import Candidate, Evaluate, Outcome
+from ...support.diagnostics import NmcError
+from ...support.extras import require
+from .search import Candidate, Evaluate, Outcome
 
 # Starting a worker and its first reference take time that is no candidate's fault.
 _START_SECONDS = 60
+
+_CONNECT_SECONDS = 10
 
 
 class _Worker:
@@ -65,7 +72,7 @@ class _Worker:
 
 
 class Workers:
-    """Started as they are needed, and kept. `evaluate` is a pickled `Evaluate`."""
+    """Worker processes, started as needed and then kept. `evaluate` is a pickled `Evaluate`."""
 
     def __init__(self, evaluate: bytes, seconds: float) -> None:
         self._evaluate, self._seconds = evaluate, seconds
@@ -116,6 +123,64 @@ def _serve() -> None:
     with suppress(EOFError, KeyboardInterrupt):
         while True:
             answers.write(pickle.dumps(evaluate(pickle.load(sys.stdin.buffer))))
+
+
+_WORKERS: dict[str, Workers] = {}
+"""In a Dask worker, the processes of each run."""
+
+
+class Cluster:
+    """A connection to a Dask scheduler, which gives the tasks of a lost worker to the others."""
+
+    def __init__(self, address: str) -> None:
+        distributed = require("distributed", "tune")
+        try:
+            self.client = distributed.Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+            self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise NmcError(f"found no Dask scheduler with workers at {address}: {error}") from None
+
+    def share(self, data: bytes) -> Any:
+        """Send data once, as a task, which unlike scattered data survives the loss of a worker."""
+        return self.client.submit(bytes, data)
+
+    def map(
+        self, task: Callable[..., Any], shared: Sequence[Any], items: Iterable[Any]
+    ) -> Iterator[Any]:
+        futures = [self.client.submit(task, *shared, item, pure=False) for item in items]
+        return (future.result() for future in futures)
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def _evaluate(run: str, evaluate: bytes, seconds: float, candidate: bytes) -> Outcome:
+    return _WORKERS.setdefault(run, Workers(evaluate, seconds)).run(pickle.loads(candidate))
+
+
+def _end(run: str) -> None:
+    if workers := _WORKERS.pop(run, None):
+        workers.close()
+
+
+class ClusterPool:
+    """Evaluates candidates on a cluster. With `in_turn`, one runs at a time."""
+
+    def __init__(self, evaluate: Evaluate, seconds: float, address: str, in_turn: bool) -> None:
+        self._cluster, self._run, self._in_turn = Cluster(address), uuid.uuid4().hex, in_turn
+        self._shared = self._run, self._cluster.share(pickle.dumps(evaluate)), seconds
+
+    def map(self, candidates: Sequence[Candidate]) -> Iterator[Outcome]:
+        items = list(map(pickle.dumps, candidates))
+        for group in [[item] for item in items] if self._in_turn else [items]:
+            yield from self._cluster.map(_evaluate, self._shared, group)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._cluster.client.run(_end, self._run, on_error="ignore")
+        self._cluster.close()
 
 
 if __name__ == "__main__":

@@ -16,16 +16,14 @@ from ...driver.api import Inputs, Model, Passes, PathLike, configure, load, work
 from ...interpreter.execution.engines import takes_tensors
 from ...interpreter.execution.runner import named_inputs
 from ...support.diagnostics import NmcError, UsageError
-from ..tune.cluster import Cluster
-from . import findings, rates, tensors
-from .draws import Judge, measure_draws, seeds_of
+from ..tune.workers import Cluster
+from . import findings, tensors
 from .findings import Request, find_culprit
 from .labels import checked_labels
-from .measuring import Run, class_count, loss_of, measure, prepare_runs, score
-from .rates import excuse_recounts
+from .measuring import Run, loss_of, measure, prepare_runs, score
 from .reference import check_import
 from .results import Verification
-from .stages import Pipeline, Stage, record_stages
+from .stages import Judge, Pipeline, Stage, measure_draws, record_stages, seeds_of
 from .watching import Batch, Watcher
 
 # Without labels every change counts, even one that mends a wrong answer, so more is allowed.
@@ -100,9 +98,8 @@ def verify(
             watcher = Watcher(module.clone(), None, threads, cluster=cluster)
             batch = _checked_inputs(watcher, x)
             samples, steps = next(iter(batch.values())).shape[:2]
-            truth = (
-                None if labels is None else checked_labels(labels, samples, class_count(watcher))
-            )
+            classes = next(iter(watcher.outputs.values())).size
+            truth = None if labels is None else checked_labels(labels, samples, classes)
             largest = max(float(array.max()) for array in batch.values())
             request = Request(config, calibrate is not None, largest)
             blank = replace(blank, samples=samples, steps=steps)
@@ -129,7 +126,7 @@ def _verify_spikes(
         return runs
 
     runs = compare(stages)
-    excuse_recounts(stages)
+    tensors.excuse_recounts(stages)
     results = [stage.result for stage in stages]
     loss, loss_measure = loss_of(runs[-1], runs[0])
     result = replace(
@@ -148,8 +145,8 @@ def _verify_tensors(
     blank: Verification, check: tensors.TensorCheck, stages: list[Stage]
 ) -> tuple[Verification, Judge]:
     check.measure(stages)
-    excuse_recounts(stages)
-    results, layers = [s.result for s in stages], rates.measure_neurons(stages, check.inputs)
+    tensors.excuse_recounts(stages)
+    results, layers = [s.result for s in stages], tensors.measure_neurons(stages, check.inputs)
     loss, loss_measure = tensors.loss_of(results)
     warnings = [f"'{layer.name}' goes silent on the chip" for layer in layers if layer.silenced]
     if check.is_silent:
@@ -157,7 +154,7 @@ def _verify_tensors(
     result = replace(
         blank,
         samples=check.samples,
-        steps=rates.steps_of(next(stage.module for stage in stages[-2::-1] if stage.module)),
+        steps=tensors.steps_of(next(stage.module for stage in stages[-2::-1] if stage.module)),
         loss=loss,
         loss_measure=loss_measure,
         stages=results,

@@ -1,4 +1,4 @@
-"""What the measured stages amount to: the pass and layer to blame, failures and warnings."""
+"""Turning the measured stages into the pass and layer to blame, failures and warnings."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,13 +16,15 @@ _RESET_ADVICE = "train the model with a reset to zero, which the chip has"
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked for, from which suggestions are made."""
+
     config: Config
     calibrated: bool
     largest_input: float
 
 
 def find_culprit(runs: list[Run], request: Request) -> Culprit | None:
-    """A stage that broke its word comes first, then the one that raised the loss the most."""
+    """The stage and layer to blame: one that should be exact, or else the one that lost most."""
 
     def cost(pair: tuple[Run, Run]) -> tuple[bool, float, float]:
         before, result = (run.stage.result for run in pair)
@@ -35,7 +37,7 @@ def find_culprit(runs: list[Run], request: Request) -> Culprit | None:
     result = run.stage.result
     assert result.layer is not None and result.first is not None
     if not result.ok:
-        return Culprit(result.name, result.layer, result.first, _broken_word(result), [])
+        return Culprit(result.name, result.layer, result.first, _why_exact(result), [])
     change = _worst_layer(run)
     cause, suggestions = _explain(run, change.layer, request)
     effect = "the layer goes silent" if change.silenced else f"it is off by {change.error:.1%}"
@@ -48,7 +50,7 @@ def find_culprit(runs: list[Run], request: Request) -> Culprit | None:
     )
 
 
-def _broken_word(result: StageResult) -> str:
+def _why_exact(result: StageResult) -> str:
     if result.name == ARTIFACT:
         return "the backend's emit or load does not keep the lowered module"
     return {

@@ -20,7 +20,7 @@ from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.runner import Runner, named_inputs, named_results, runner_of
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
 from ...support.formatting import counted
-from .comparison import beyond_rounding, near_threshold
+from .measuring import beyond_rounding, near_threshold
 from .results import ImportCheck, Place
 from .watching import Batch, Watcher, changed_threshold
 
@@ -29,7 +29,10 @@ _MOST_FLIPS = 16
 
 
 def check_import(module: ModuleOp, x: Any, reference: Any, source: Any = None) -> ImportCheck:
-    """`source` is the NIR file or graph, whose other readings are tried if this one fails."""
+    """Compare the imported model's output for `x` with the framework's `reference`.
+
+    `source` is the NIR file or graph, whose other readings are tried if this one fails.
+    """
     ours, theirs = _outputs(module, x, reference)
     samples, wrong = len(next(iter(ours.values()))), _first_differences(ours, theirs)
     silent = not any(y.any() for y in theirs.values())

@@ -1,10 +1,12 @@
-"""Compiling once, and keeping the module as each pass left it."""
+"""Compiling once while keeping the module after each pass, and again for other device draws."""
 
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
@@ -18,10 +20,14 @@ from ...driver import pipelines, telemetry
 from ...driver.api import Passes, Program, built_passes, load
 from ...driver.calibration import drop_calibration
 from ...support.diagnostics import NmcError, UsageError, suggest
-from .results import Declared, Note, StageResult
+from .results import Declared, Draws, Note, StageResult
 
 IMPORTED, ARTIFACT = "imported", "artifact"
 _NEVER_RUN = ("nmc", "core")
+
+SEED = "seed"
+"""A backend whose devices vary has this option."""
+_USUAL, _MOST = 5, 1000
 
 
 @dataclass
@@ -96,6 +102,7 @@ class _Recorder:
 
 
 def read_back(module: ModuleOp, config: Config, required: bool) -> Stage:
+    """The stage of the artifact, which is written and then loaded again."""
     result = StageResult(ARTIFACT, "exact", True)
     with TemporaryDirectory(prefix="nmc-verify-") as temporary:
         folder = Path(temporary) / ARTIFACT
@@ -145,3 +152,54 @@ def _content(module: ModuleOp) -> list[object]:
         sizes = [sum(o.dialect_name() not in _NEVER_RUN for o in block.ops) for block in blocks]
         content.append((op.name, dict(op.properties), dict(op.attributes), wiring, sizes))
     return content
+
+
+Judge: TypeAlias = Callable[[Stage], object]
+"""Fills in the result of a stage, against the float model."""
+
+
+def seeds_of(config: Config, draws: int | None) -> list[int]:
+    """The seed of each device draw, or none for a target whose devices do not vary."""
+    if draws is not None and not 1 <= draws <= _MOST:
+        raise UsageError(f"expected draws in 1..{_MOST}, found {draws}")
+    if not config.target.capabilities.analog or SEED not in config.options:
+        if draws not in (None, 1):
+            raise UsageError(f"the devices of {config.target.name} do not vary, so it has no draws")
+        return []
+    return [config.options[SEED] + offset for offset in range(draws or _USUAL)]
+
+
+def measure_draws(
+    module: ModuleOp,
+    config: Config,
+    seeds: list[int],
+    pipeline_of: Callable[[Config], Pipeline],
+    first: StageResult,
+    judge: Judge,
+) -> Draws:
+    """The loss on several analogue chips that are drawn at random. This consumes `module`.
+
+    `first` is the result for the first seed.
+    """
+    configs = [replace(config, options={**config.options, SEED: seed}) for seed in seeds[1:]]
+    usual, results = pipeline_of(config), [first]
+    others = [pipeline_of(other).backend for other in configs]
+    # The passes that no seed reaches run once.
+    same = 0
+    for step, *rest in zip(usual.backend, *others, strict=False):
+        if any(other != step for other in rest):
+            break
+        same += 1
+    pipelines.run_passes(module, usual.shared)
+    pipelines.prepare(module, config)
+    pipelines.run_passes(module, usual.backend[:same])
+    for other, passes in zip(configs, others, strict=True):
+        pipelines.run_passes(drawn := module.clone(), passes[same:])
+        drop_calibration(drawn)
+        stage = read_back(drawn, other, True)
+        stage.result.held_exact = False
+        judge(stage)
+        results.append(stage.result)
+    losses = [1.0 if result.loss is None else result.loss for result in results]
+    accuracies = None if first.accuracy is None else [r.accuracy or 0.0 for r in results]
+    return Draws(seeds, losses, accuracies, round(fmean(losses), 12), stdev(losses))

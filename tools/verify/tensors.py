@@ -1,27 +1,39 @@
-"""Verifying a tensor model, whose stages are compared by their outputs."""
+"""Verifying a tensor model: its stages by their outputs, and the neurons that it became."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.device import is_partitioned
-from ...dialects.functions import is_tensor_model
+from ...dialects import nn
+from ...dialects.arrays import Tensor
+from ...dialects.device import LaunchOp, is_partitioned, launch_around, launches_network
+from ...dialects.functions import giving, is_tensor_model
+from ...dialects.models import networks_in, only_model
+from ...dialects.neuron import Population
+from ...dialects.neuron.models import OUTPUT
 from ...driver.api import Inputs
 from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.inputs import in_order
 from ...interpreter.execution.runner import TensorRunner
+from ...interpreter.execution.signals import Watch, in_chunks, stream_nested
+from ...lowering.spiking.ann import ConvertAnnToSnn
+from ...lowering.spiking.layers import Plan
+from ...lowering.spiking.neurons import RATE
 from ...support.diagnostics import NmcError
-from ..tune.cluster import Cluster
-from .comparison import Comparison
+from ..tune.workers import Cluster
 from .labels import checked_labels
-from .measuring import copy_scores, matching
-from .remote import on_cluster
-from .results import Culprit, StageResult
+from .measuring import Measurement, score
+from .results import Culprit, Fault, LayerResult, Place, StageResult
 from .stages import ARTIFACT, Stage
-from .watching import Trace
+from .watching import Trace, on_cluster
 
 _ROWS_AT_ONCE = 128
+
+# A sum in another order moves about one count in 100,000, and that by one.
+_MOST_ERROR = 0.01
 
 
 class TensorCheck:
@@ -44,8 +56,8 @@ class TensorCheck:
         self.inputs, port = self.runner.samples(x), self.runner.inputs[0]
         self.rows = port.shape[0] if self.runner.batched else 1
         self.samples = int(np.size(in_order(self.runner.inputs, x)[0])) * self.rows // port.size
-        self.classes = self.runner.outputs[0].size // self.rows
-        self.labels = None if labels is None else checked_labels(labels, self.samples, self.classes)
+        classes = self.runner.outputs[0].size // self.rows
+        self.labels = None if labels is None else checked_labels(labels, self.samples, classes)
         self.is_silent = False
 
     def _outputs(self, stage: Stage) -> dict[str, Trace]:
@@ -73,44 +85,20 @@ class TensorCheck:
     def measure(self, stages: list[Stage]) -> None:
         """Fill in each stage's result."""
         original = previous = self._outputs(stages[0])
-        self.is_silent = not any(trace.values.any() for trace in original.values())
-        self._score(last := stages[0].result, original, original)
-        for stage in stages[1:]:
-            result = stage.result
-            if result.status == "unchanged":
-                copy_scores(last, result)
-            if stage.module is None:
-                continue
+        runs = [Measurement(stages[0], list(original))]
+        runs[0].add(original, {}, original)
+        self.is_silent = not runs[0].output_is_active
+        for stage in (stage for stage in stages[1:] if stage.module is not None):
             try:
                 traces = self._outputs(stage)
             except NmcError as error:
-                result.ok, result.reason = False, error.message
+                stage.result.ok, stage.result.reason = False, error.message
                 continue
-            result.samples_changed = len((step := Comparison()).add(previous, traces, 0))
-            result.layers = list(step.changes().values())
-            result.status = "exact" if step.identical else "rounding"
-            if places := [(change.first, change.layer) for change in result.layers if change.first]:
-                result.status, result.ok = "differs", not result.held_exact
-                result.first, result.layer = min(places)
-            self._score(result, original, traces)
-            previous, last = traces, result
-
-    def _score(
-        self, result: StageResult, original: dict[str, Trace], traces: dict[str, Trace]
-    ) -> None:
-        (whole := Comparison()).add(original, traces, 0)
-        result.output_error = max(change.error for change in whole.changes().values())
-        expected, found = _classes(original), _classes(traces)
-        result.agreement = matching(found, expected) if self.classes > 1 else None
-        changed = 0 if result.agreement is None else 1 - result.agreement
-        result.loss = round(max(result.output_error, changed), 12)
-        if self.labels is not None:
-            result.accuracy = matching(found, labels := self.labels.tolist())
-            result.loss = round(matching(expected, labels) - result.accuracy, 12)
-
-
-def _classes(traces: dict[str, Trace]) -> list[int]:
-    return next(iter(traces.values())).values[:, 0].argmax(axis=1).tolist()
+            runs.append(run := Measurement(stage, list(original)))
+            run.add(traces, previous, original)
+            changes, previous = run.to_previous.changes().values(), traces
+            run.first_fault = min(((c.first, c.layer) for c in changes if c.first), default=None)
+        score(stages, runs, self.labels)
 
 
 def _ports(runner: TensorRunner) -> str:
@@ -119,14 +107,16 @@ def _ports(runner: TensorRunner) -> str:
 
 
 def loss_of(results: list[StageResult]) -> tuple[float, str]:
+    """The loss of the last stage that ran, and what was measured."""
     last = next(result for result in reversed(results) if result.loss is not None)
     if last.accuracy is not None:
         return last.loss or 0.0, "drop in accuracy"
-    by_class = (last.loss or 0.0) > round(last.output_error or 0.0, 12)
+    by_class = (last.loss or 0.0) > (last.output_error or 0.0)
     return last.loss or 0.0, "samples that change class" if by_class else "error of the output"
 
 
 def costliest(results: list[StageResult]) -> Culprit | None:
+    """The stage to blame: one that should be exact, or else the one with the largest error."""
     changed = [result for result in results if result.first and result.layer]
     if not changed:
         return None
@@ -144,3 +134,102 @@ def costliest(results: list[StageResult]) -> Culprit | None:
         advice = "to stay in f32, leave out --calibrate, or beside a chip give --option int8=false"
         return replace(culprit, suggestions=["--calibrate with data like these inputs", advice])
     return culprit
+
+
+def _first(marks: Tensor) -> list[int]:
+    return np.argwhere(marks)[0].tolist()
+
+
+def steps_of(module: ModuleOp) -> int:
+    runs = filter(None, map(launch_around, networks_in(module)))
+    return max((op.leading[-1] for op in runs), default=1)
+
+
+def measure_neurons(stages: Sequence[Stage], inputs: Sequence[Tensor]) -> list[LayerResult]:
+    """The result of each converted layer. It also adds faults to the last pass that ran."""
+    ran = [
+        s for s in stages if s.module and s.result.name != ARTIFACT and s.result.status != "not run"
+    ]
+    module = ran[-1].module
+    assert module is not None
+    homes = {
+        Watch(index, op.symbol): op
+        for index, network in enumerate(networks_in(module))
+        for op in network.all(Population)
+    }
+    at = next((k for k, s in enumerate(ran) if s.result.name == ConvertAnnToSnn.name), 0)
+    activations = _activations(ran[at - 1].module, inputs) if at else {}
+    watches = [w for w in homes if w.source in activations]
+    watches += [w._replace(variable=kind) for w, op in homes.items() for kind in op.model.FAULTS]
+    counts: dict[Watch, list[Tensor]] = {watch: [] for watch in watches if watch.variable == OUTPUT}
+    faults: dict[Watch, Fault] = {}
+    done, steps = dict.fromkeys(watches, 0), steps_of(module)
+    for chunk in stream_nested(module, inputs, watches):
+        for watch, signal in chunk.items():
+            if watch.variable == OUTPUT:
+                counts[watch].append(signal.sum(axis=1))
+            elif count := int(np.count_nonzero(signal)):
+                sample, step, neuron = _first(signal)
+                earlier, name = faults.get(watch), watch.source
+                first = earlier.first if earlier else Place(step, done[watch] + sample, neuron)
+                count += earlier.count if earlier else 0
+                faults[watch] = Fault(name, name, watch.variable, count, first)
+            done[watch] += len(signal)
+    ran[-1].result.faults = list(faults.values())
+    layers: list[LayerResult] = []
+    for watch, parts in counts.items():
+        op, spikes = homes[watch], np.concatenate(parts)
+        own = launch_around(op)
+        worth = op.units(RATE)[0] / (own.leading[-1] if own else steps)
+        exact = activations[watch.source].reshape(spikes.shape)
+        ideal, total = exact / worth, float(exact.sum(dtype=np.float64))
+        error = float(abs(spikes * worth - exact).sum(dtype=np.float64))
+        error = min(1.0, error / total) if total else float(error > 0)
+        # Rounding to a whole count is no divergence.
+        off, first = abs(spikes - ideal) > 1, None
+        if off.any():
+            first = Place(steps - 1, *_first(off))
+        layers.append(
+            LayerResult(
+                watch.source,
+                op.size,
+                0,
+                round(float(ideal.sum(dtype=np.float64))),
+                round(float(spikes.sum(dtype=np.float64))),
+                error,
+                first,
+                bool(total and not spikes.any()),
+                {ConvertAnnToSnn.name: error},
+                [fault for fault in faults.values() if fault.layer == watch.source],
+            )
+        )
+    return layers
+
+
+def _activations(module: ModuleOp | None, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+    function = only_model(module.clone())[1] if module else None
+    if function is None or not is_tensor_model(function) or not (layers := Plan(function).layers):
+        return {}
+    chunks = zip(*in_chunks(giving(function, list(layers)), inputs, "reference"), strict=True)
+    return {x.name: np.concatenate(parts) for x, parts in zip(layers.values(), chunks, strict=True)}
+
+
+def _has_accelerator(module: ModuleOp) -> bool:
+    return any(isinstance(op, LaunchOp) and not launches_network(op) for op in module.walk())
+
+
+def _float_ops(module: ModuleOp) -> list[str]:
+    return [op.name for op in module.walk() if isinstance(op, nn.TensorOp)]
+
+
+def excuse_recounts(stages: list[Stage]) -> None:
+    """Forgive a small change in a pass that rewrote the float ops beside a chip, for the NPU."""
+    ran = [(stage.result, stage.module) for stage in stages if stage.module is not None]
+    if not ran or not _has_accelerator(ran[-1][1]):
+        return
+    for (_, before), (result, after) in pairwise(ran):
+        rewrote = networks_in(before) and _float_ops(before) != _float_ops(after)
+        small = result.first and max(change.error for change in result.layers) < _MOST_ERROR
+        if rewrote and small and not result.ok:
+            result.ok = True
+            result.reason = "floats summed in another order changed a count on its way to the chip"

@@ -1,10 +1,10 @@
-"""The layers of a module at any level, and running it with their variables as results."""
+"""Running a module at any level with its layers' variables as results, here or on a cluster."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, f32
@@ -12,29 +12,36 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...dialects import nn, ssm, syntax
+from ...dialects import nn, ssm, syntax, text
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import networks_in
 from ...dialects.neuron import NeuronModel, Population, ProbeOp
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
+from ...dialects.registry import new_context
 from ...interpreter.arithmetic import Update
-from ...interpreter.execution.runner import Runner, named_results
+from ...interpreter.execution.runner import Runner, TensorRunner, named_results, runner_of
 from ...lowering.analysis.components import feeders
 from ...lowering.neuron.networks import reachable
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
-from ..tune.cluster import Cluster
-from .remote import Samples, on_cluster
+from ..tune.workers import Cluster
 from .results import Fault, Place
 
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""
 INPUT = "input"
 
+Batch: TypeAlias = Mapping[str, Tensor]
+# Native code gains nothing from a batch, and small results stay in the cache.
+_NATIVE_VALUES = 1 << 20
+
+Samples: TypeAlias = Callable[[Sequence[Tensor]], list[Tensor]]
+"""From an array for each input to one for each result, all with the samples first."""
+
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class WatchedLayer:
     model: NeuronModel
     params: Mapping[str, Array]
     source_size: int
@@ -53,20 +60,20 @@ class Layer:
         return np.broadcast_to(np.asarray(values, np.float64), self.indices.shape)
 
 
-def layers_of(module: ModuleOp) -> dict[str, Layer]:
+def layers_of(module: ModuleOp) -> dict[str, WatchedLayer]:
     """By name, each after those that feed it within a step."""
-    layers: dict[str, Layer] = {}
+    layers: dict[str, WatchedLayer] = {}
     for op in module.walk():
         if isinstance(op, ssm.NeuronsOp):
             size = math.prod(nn.shape_of(op.input))
-            layers[op.layer.data] = Layer(op.model, op.params, size, np.arange(size))
+            layers[op.layer.data] = WatchedLayer(op.model, op.params, size, np.arange(size))
     for network in networks_in(module):
         incoming = network.incoming()
         for op in network.step_order():
             if isinstance(op, Population):
                 rounded = all(edge.bits is not None for edge in incoming[op.symbol])
                 rescaled = any(key.startswith(OUTPUT) for key in op.origin)
-                layers[op.symbol] = Layer(
+                layers[op.symbol] = WatchedLayer(
                     op.model,
                     op.params,
                     math.prod(op.source_shape),
@@ -136,11 +143,6 @@ def _with_variables(function: FuncOp, variables: Iterable[Variable]) -> FuncOp:
     return ssm.with_outputs(function, outputs | {port_of(v): values[v] for v in variables})
 
 
-Batch: TypeAlias = Mapping[str, Tensor]
-# Native code gains nothing from a batch, and small results stay in the cache.
-_NATIVE_VALUES = 1 << 20
-
-
 def output_key(port: str) -> str:
     """The name under which an output stands among the layers."""
     return f"result {port}"
@@ -172,8 +174,11 @@ class Trace:
         return replace(self, values=self.values.take(columns, axis=2), indices=indices)
 
 
+Traces: TypeAlias = Mapping[str, Trace]
+
+
 class Watcher:
-    """Gives the outputs of a module, and those of its layers that `source` has too."""
+    """Runs a module, and traces its outputs and those of its layers that `source` has too."""
 
     def __init__(
         self,
@@ -189,7 +194,7 @@ class Watcher:
         self._remote: dict[Runner, Samples] = {}
         self._all = layers_of(module)
         known = source.layers if source else self._all
-        self.layers: dict[str, Layer] = {
+        self.layers: dict[str, WatchedLayer] = {
             name: layer
             for name, layer in self._all.items()
             if name in known and known[name].source_size == layer.source_size
@@ -300,3 +305,29 @@ class Watcher:
         # Relays and partial sums are named after the layer that they serve.
         served = (layer for layer in self.layers if f"{name}.".startswith(f"{layer}."))
         self._faults[variable] = Fault(max(served, key=len, default=name), name, kind, count, first)
+
+
+@lru_cache(maxsize=64)
+def _runner(model: bytes, engine: str) -> Any:
+    return runner_of(text.parse(new_context(), model.decode(), "stage"), engine)
+
+
+def _run(model: bytes, engine: str, arrays: Sequence[Tensor]) -> list[Tensor]:
+    if isinstance(runner := _runner(model, engine), TensorRunner):
+        return runner.function(arrays, 1)
+    assert isinstance(runner, Runner)
+    y = runner.run({port.name: x for port, x in zip(runner.inputs, arrays, strict=True)})
+    return [named_results(runner, y)[port.name] for port in runner.outputs]
+
+
+def on_cluster(cluster: Cluster, module: ModuleOp, engine: str) -> Samples:
+    """A function that runs `module` on a Dask cluster, with the samples shared among workers."""
+    shared = cluster.share(text.to_text(module).encode()), engine
+
+    def run(arrays: Sequence[Tensor]) -> list[Tensor]:
+        count = len(arrays[0])
+        size = math.ceil(count / max(1, sum(cluster.client.nthreads().values())))
+        parts = ([x[first : first + size] for x in arrays] for first in range(0, count, size))
+        return [np.concatenate(ys) for ys in zip(*cluster.map(_run, shared, parts), strict=True)]
+
+    return run
