@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects.analogue import LAST, MOST_MISMATCH, Board
-from ..lowering.analogue.mismatch import DrawMismatch
+from ..lowering.analogue.conversion import DrawMismatch
 from ..lowering.analogue.sharing import ShareParameters
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.passes import Partition, Place

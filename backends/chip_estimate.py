@@ -8,9 +8,8 @@ from ..dialects.functions import is_tensor_model
 from ..dialects.ports.scalars import is_scalar_program
 from ..lowering.estimation import margins
 from ..lowering.estimation.links import Uncertain
-from ..lowering.estimation.reading import read_graph
 from ..lowering.estimation.sizing import Sizer
-from ..lowering.estimation.sketch import Sketch, sketch, with_partial_sums
+from ..lowering.estimation.sketch import Sketch, read_graph, sketch, with_partial_sums
 from ..lowering.mapping.relays import RelayDelays
 from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.slice_weights import SliceWeights

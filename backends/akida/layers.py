@@ -11,8 +11,7 @@ from ...dialects import akida, nn
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.ports.rows import keeps_rows
 from ...lowering.neuron import algebra
-from ...lowering.spiking.layers import Plan
-from ...lowering.spiking.linear import WEIGHTED, Forms, is_linear
+from ...lowering.spiking.layers import WEIGHTED, Forms, Plan, is_linear
 
 _MOST_WEIGHTS = 1 << 23
 

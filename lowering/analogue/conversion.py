@@ -1,8 +1,8 @@
-"""What every conversion to an analogue chip's dialect does alike."""
+"""What every conversion to an analogue chip's dialect shares, and drawing device mismatch."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -10,24 +10,28 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects.analogue import (
     DECAY_UNIT,
+    LAST,
+    MOST_MISMATCH,
     SETTINGS,
     STRENGTHS,
     Board,
     Numbering,
     Table,
+    board_of,
     parameters,
 )
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, from_spans
+from ...dialects.levels import TARGET
 from ...dialects.meta import add_note
 from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.signal import BINARY
-from ...support.diagnostics import NmcError
+from ...support.diagnostics import NmcError, UsageError
 from ..analysis.rest import is_clock
 from ..mapping.layout import read_layout
 from ..quantise.codebooks import round_rows
 from ..quantise.judging import Deviation, enforce, judge_weights
-from ..rewriting import add_to, apply_patterns
+from ..rewriting import ChipPass, add_to, apply_patterns
 from .feeds import Feed, firing_rates
 from .sharing import DECAYS, MARGIN, THRESHOLD
 
@@ -44,7 +48,7 @@ class _Rounding:
 
 
 class Conversion:
-    """A placed network on its way to a chip. `core` and `slot` give the home of each neuron."""
+    """The conversion of a placed network. `core` and `slot` say where each neuron is."""
 
     def __init__(self, network: NetworkOp, strict: bool) -> None:
         self._strict = strict
@@ -136,7 +140,7 @@ class Conversion:
     ) -> None:
         """Put the chip's ops in place. `kept` has the weights of what `round_weights` left."""
         weights = [*((op.pre, op.post, own) for op, own in kept.items()), *self._weights]
-        rebuild(self.network, rewriter, board, weights)
+        _rebuild(self.network, rewriter, board, weights)
         board.location = self.network.location
         rewriter.insert(board, InsertPoint.at_end(self.network.body.block))
 
@@ -163,7 +167,7 @@ class EraseProjection(RewritePattern):
         rewriter.erase(op)
 
 
-def rebuild(
+def _rebuild(
     network: NetworkOp,
     rewriter: PatternRewriter,
     board: Board,
@@ -200,3 +204,32 @@ def _settings(op: Population) -> Tensor:
         return np.array([THRESHOLD, 0, 0, MARGIN * THRESHOLD])
     decays = (np.rint(op.param(key) * DECAY_UNIT) for key in DECAYS)
     return np.column_stack([op.param("threshold"), *decays, np.zeros(op.size)])
+
+
+@dataclass(frozen=True)
+class DrawMismatch(ChipPass):
+    """Scale each circuit of an analogue board by a factor drawn from `seed`.
+
+    The factors are log-normal, with a standard deviation of `spread`. The tables stay nominal.
+    """
+
+    name = "draw-mismatch"
+    needs, leaves = (TARGET,), ()
+    exact: ClassVar[bool] = False
+    seed: int = 0
+    spread: float | int = 0.1
+
+    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        if not (0 <= self.seed <= LAST and 0 <= self.spread <= MOST_MISMATCH):
+            raise UsageError(
+                f"expected a seed in 0..{LAST} and a spread in 0..{MOST_MISMATCH}, "
+                f"found {self.seed} and {self.spread}"
+            )
+        board, numbering = board_of(network, Board), Numbering.of(network)
+        if not board.is_routed:
+            raise NmcError("expected routing tables", board, hint="route the network first")
+        board.draw(self.seed, float(self.spread))
+        _rebuild(network, rewriter, board, list(numbering.blocks(board.delivered(numbering))))
+        if self.spread:
+            text = f"thresholds, time constants and synapses vary by {100 * self.spread:g}%"
+            add_note(network, "rounding", "mismatch", f"{text} (seed {self.seed})")

@@ -15,9 +15,8 @@ from ..mapping.resources import (
     synapse_limits,
 )
 from .links import Uncertain
-from .reading import Node
 from .sizing import Sizer
-from .sketch import Sketch
+from .sketch import Node, Sketch
 
 MARGIN = 2
 """The mapper is allowed this many times the tiles and axons that are expected."""
@@ -87,7 +86,7 @@ def check_mapping(sizer: Sizer, dt: float, allowed_cores: int | None) -> None:
 
 
 def _check_storage(sizer: Sizer) -> None:
-    """Stored with their zeros, two tiles in one core may take more than they do apart."""
+    """Doubt a chip that stores zeros, where two tiles in a core may take more than apart."""
     if (
         not sizer.able.supports_sparse
         and MARGIN * max(sizer.shares[SYNAPSES], sizer.shares[MEMORY]) > 1
@@ -96,7 +95,7 @@ def _check_storage(sizer: Sizer) -> None:
 
 
 def _most_tiles(sizer: Sizer) -> dict[str, int]:
-    """For each layer, once it is sure that no neuron runs out of output axons."""
+    """An upper bound on each layer's tiles, if no neuron can run out of output axons."""
     sketch, limit, tiles = sizer.sketch, sizer.capacity[AXONS_OUT], dict[str, int]()
     # The mapper finds a loop's axons by trial, which is sure to settle only if they are few.
     # Failing that, it allows an axon for every synapse that closes a loop.
@@ -122,7 +121,7 @@ def _most_tiles(sizer: Sizer) -> dict[str, int]:
 
 
 def _check_bandwidth(sizer: Sizer, tiles: dict[str, int], clock_reach: int, dt: float) -> None:
-    """Even if every packet took the same link."""
+    """Check that the packets would fit even if they all took the same link."""
     able = sizer.able
     if (limit := able.interconnect_bandwidth_mbps) is None:
         return
@@ -140,6 +139,6 @@ def _check_bandwidth(sizer: Sizer, tiles: dict[str, int], clock_reach: int, dt: 
 
 
 def fewest_cores(sizer: Sizer) -> float:
-    """A certain lower bound."""
+    """A certain lower bound on the cores."""
     neurons = sum(op.size for op in sizer.sketch.layers.values())
     return neurons / sizer.capacity[NEURONS] if sizer.sketch.whole else 0

@@ -22,8 +22,7 @@ from ..mapping.resources import (
     upstream_cores,
     with_headroom,
 )
-from .links import Kernel, Link, Uncertain
-from .patterns import Samples
+from .links import Kernel, Link, Samples, Uncertain
 from .sketch import Sketch
 
 # Five points that stand for a normal distribution, each as likely as the others.
@@ -42,7 +41,7 @@ _Usage: TypeAlias = Callable[[float], list[float]]
 
 @dataclass(frozen=True)
 class Cut:
-    """A layer in `tiles` parts."""
+    """A layer split into `tiles` parts, and what they take of a core's resources."""
 
     tiles: int
     shares: list[float]
@@ -57,7 +56,7 @@ class Cut:
 
 
 class Sizer:
-    """Cuts each layer on paper, from the outputs back, as the mapper does in earnest.
+    """Estimates the tiles of each layer, from the outputs back, in the mapper's order.
 
     It takes sparse weights to be scattered evenly, until `sample_tiles` measures them.
     """
@@ -83,7 +82,7 @@ class Sizer:
             self._cut_all()
 
     def _cut_all(self) -> None:
-        """Around a loop, output axons are known only once every layer is cut."""
+        """Cut every layer, again if need be, since a loop's output axons are known only then."""
         order = sorted(self.sketch.layers, key=self.tiers.__getitem__, reverse=True)
         expected, limit = dict.fromkeys(order, 0.0), self.capacity[AXONS_OUT]
         for attempt in range(1, LOOP_ATTEMPTS + 1):
@@ -237,7 +236,7 @@ class Sizer:
     def _banked(
         self, link: Link, kernel: Kernel, blocks: int, parts: int
     ) -> tuple[float, float, float]:
-        """A tile holds a block of channels, over a patch that is as square as can be."""
+        """The footprint of a convolution's tile: a block of channels over a near-square patch."""
         channels, rows, columns = kernel.result
         held = math.ceil(channels / blocks)
         inputs = math.ceil(held * kernel.groups / channels) * kernel.image[0] // kernel.groups
@@ -266,7 +265,7 @@ class Sizer:
         return tuple(self._samples[key].at(neurons).tolist())
 
     def _scatter(self, link: Link, neurons: float) -> tuple[float, float, float]:
-        """Weights are taken to be scattered evenly, which costs the most axons."""
+        """The footprint of a tile whose weights are scattered evenly, which costs most axons."""
         density = link.fill / link.shape[1] * self._surviving.get(link, 1)
         if not (reached := 1 - (1 - density) ** neurons):
             return 0, 0, 0

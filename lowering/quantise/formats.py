@@ -76,7 +76,7 @@ class FixedPoint:
 
     @staticmethod
     def affine(seen: Tensor, bits: int, low: float, high: float) -> "FixedPoint":
-        """The same with a zero point. `seen` is a sample of values from `low` to `high`."""
+        """The format with a zero point that errs least. `seen` samples the range `low`..`high`."""
         if (low := min(low, 0)) == (high := max(high, 0)):
             return FixedPoint(bits, 1.0)
         scales, errors = _expected_errors(seen, low, high, 2**bits - 1)

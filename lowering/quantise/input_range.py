@@ -48,7 +48,7 @@ def _sample(op: InputOp) -> Array | None:
 
 
 def _as_spikes(op: InputOp, plastic: Projection) -> None:
-    """A chip's traces count a spike as one, whatever it carries."""
+    """Hold an input that feeds plastic weights to 0..1, since traces count any spike as one."""
     sample = None if op.signal.range else _sample(op)
     if op.signal.range not in (None, BINARY) or (
         sample and not np.isin(sample.values, BINARY).all()

@@ -1,4 +1,7 @@
-"""A layer of spiking neurons as the quantiser sees it, and the grid that its weights go on."""
+"""A spiking layer as the quantiser sees it: its grid, its calibration, and its headroom.
+
+Headroom is how far the layer can be scaled up before a chip's sum or states overflow.
+"""
 
 import math
 from collections.abc import Mapping
@@ -15,10 +18,24 @@ from ..analysis.rest import is_clock
 from ..neuron import algebra
 from . import calibration
 from .input_range import expected_range
+from .quantiser import ratio
 from .rounding import OBSERVATIONS, Block, Statistics
 
 # A reset wipes the voltage, so even a neuron without leak forgets.
 _LONGEST_MEMORY = 0.95
+
+# A range that saturates has room for this share of the sources firing, plus four deviations.
+_LIKELY_ACTIVITY = 0.25
+# With data, it has room for this many times the largest value seen.
+_HEADROOM = 1.5
+# Without a leak a voltage can sink forever. It gets room for this many thresholds below rest when
+# there is no data, and at most for the second number when there is.
+_LEAST_DEPTH, _GREATEST_DEPTH = 16, 64
+# Room that a layer has to spare goes first to this many steps of its strongest inhibition.
+_INHIBITED_STEPS = 16
+# Lasting inhibition gets room for this many steps, up to so many thresholds, as long as the largest
+# weight keeps so many levels, and a bias that is made finer one.
+_LONG_RUN, _ROOMY_DEPTH, _FEWEST_LEVELS = 1000, 256, 64
 
 
 @dataclass(frozen=True)
@@ -64,8 +81,8 @@ class Grid:
 
 
 @dataclass(eq=False)
-class Layer:
-    """A population with its inputs. Neurons that share a kernel form a group and share a scale."""
+class SpikingLayer:
+    """A population with its inputs. Neurons that share a kernel form a group, with one scale."""
 
     op: Population
     synapses: list[Projection]
@@ -73,10 +90,10 @@ class Layer:
     sources: Mapping[str, Source]
 
     @staticmethod
-    def of(network: NetworkOp, op: Population, incoming: list[Projection]) -> "Layer":
+    def of(network: NetworkOp, op: Population, incoming: list[Projection]) -> "SpikingLayer":
         sources = network.sources
         biases = [edge for edge in incoming if is_clock(sources[edge.pre])]
-        return Layer(op, [edge for edge in incoming if edge not in biases], biases, sources)
+        return SpikingLayer(op, [edge for edge in incoming if edge not in biases], biases, sources)
 
     @property
     def groups(self) -> int:
@@ -104,7 +121,7 @@ class Layer:
 
     @property
     def threshold(self) -> Tensor:
-        """In units of summed input."""
+        """The threshold, in units of summed input."""
         return reached_level(self.op.param("threshold")) / self.gain
 
     @property
@@ -126,14 +143,14 @@ class Layer:
 
     @cached_property
     def bias_reach(self) -> Tensor:
-        """The same of the biases, each of which starts at its delay and never ends."""
+        """The `reach` of the biases, each of which starts at its delay and never ends."""
         ordered = sorted(self.biases, key=lambda op: op.delay)
         levels = np.cumsum([np.zeros(self.op.size), *(self.total([op], 1) for op in ordered)], 0)
         return np.stack([levels.max(axis=0), -levels.min(axis=0)])
 
     @cached_property
     def extremes(self) -> Tensor:
-        """The same of all its input, before rounding."""
+        """The `reach` of all its input, before rounding."""
         return self.reach({op: algebra.real_weights(op) for op in self.synapses}) + self.bias_reach
 
     @cached_property
@@ -171,7 +188,9 @@ def absorb_gains(op: Population, unit: Tensor, **levels: Tensor | float) -> None
     op.set_params(**levels, gain=None, syn_gain=None)
 
 
-def calibrate(network: NetworkOp, layers: Mapping[Layer, list[Block]]) -> dict[Layer, Tensor]:
+def calibrate(
+    network: NetworkOp, layers: Mapping[SpikingLayer, list[Block]]
+) -> dict[SpikingLayer, Tensor]:
     """Give each block the statistics of its sources, smoothed as its layer smooths them.
 
     Gives each layer's largest summed input, current and voltage, as [3, neurons] in units of summed
@@ -204,7 +223,7 @@ class _Meter:
     """Feeds a block's statistics with its smoothed sources, at some of the steps."""
 
     def __init__(
-        self, layer: Layer, edges: list[Projection], block: Block, batch: int, steps: int
+        self, layer: SpikingLayer, edges: list[Projection], block: Block, batch: int, steps: int
     ) -> None:
         self.layer, self.edges, first = layer, edges, edges[0].weights
         positions = math.prod(first.result[1:]) if isinstance(first, Conv) else 1
@@ -237,3 +256,86 @@ def _peaks(op: Population, current: Tensor, voltage: Tensor) -> Tensor:
         arrivals[:, 1:] -= op.param("syn_decay").astype(np.float32) * current[:, :-1]
         summed = largest(arrivals)
     return np.stack([summed, peak, largest(voltage) / op.param("gain")]) / op.param("syn_gain")
+
+
+def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
+    """The greatest scale at which the sum, the current, the voltage and the bias all fit.
+
+    A sum or a current that wraps fits whatever arrives. `peaks` size only what saturates.
+    """
+    if peaks is None:
+        voltage = np.minimum(
+            _deepest(layer, np.inf) if grid.wraps else np.inf, _likely_depth(layer)
+        )
+        if grid.roomy:
+            unit = layer.strongest.max(axis=0) / _FEWEST_LEVELS
+            if grid.fine_bias:
+                unit = np.minimum(unit, np.median(layer.peak(layer.biases)))
+            coarsest = 2 ** (grid.state_bits - 1) * unit
+            voltage = np.maximum(voltage, np.minimum(_inhibited_depth(layer), coarsest))
+    else:
+        # A neuron that the sample left quiet may yet be driven as hard as a typical one.
+        peaks = _HEADROOM * np.maximum(peaks, np.median(peaks, axis=1, keepdims=True))
+        deepest = np.maximum(_likely_depth(layer), _GREATEST_DEPTH * layer.threshold)
+        voltage = np.minimum(peaks[2], deepest)
+    if grid.wraps:
+        inflow = ratio(input_limit(layer, grid), np.maximum(*layer.extremes))
+    else:
+        summed, current = _likely_input(layer) if peaks is None else peaks[:2]
+        inflow = np.minimum(
+            ratio(2 ** (grid.sum_bits - 1), summed), ratio(2 ** (grid.state_bits - 1), current)
+        )
+    limits = [
+        inflow,
+        ratio(2 ** (grid.state_bits - 1), np.maximum(voltage, 2 * layer.threshold)),
+        ratio(2 ** (grid.sum_bits - 2), layer.peak(layer.biases)),
+    ]
+    return np.min(limits, axis=0)
+
+
+def burst_scale(layer: SpikingLayer, grid: Grid) -> Tensor:
+    """The greatest scale at which the voltage outlasts a burst of inhibition."""
+    return ratio(2 ** (grid.state_bits - 1), _deepest(layer, _INHIBITED_STEPS))
+
+
+def input_limit(layer: SpikingLayer, grid: Grid) -> Tensor:
+    """The largest sum that fits, and that may arrive at every step without filling the current."""
+    # The decay is yet to be rounded, perhaps upward.
+    leak = np.maximum(1 - layer.op.param("syn_decay") - grid.decay_step / 2, grid.decay_step)
+    return np.minimum(2 ** (grid.sum_bits - 1), 2 ** (grid.state_bits - 1) * leak) - 2
+
+
+def _memory(layer: SpikingLayer, key: str, longest: float) -> Tensor:
+    return np.minimum(ratio(1, 1 - layer.op.param(key)), longest)
+
+
+def _deepest(layer: SpikingLayer, steps: float) -> Tensor:
+    """How far below rest the voltage can sink in so many steps."""
+    memory = _memory(layer, "syn_decay", 2**20) * _memory(layer, "decay", min(steps, 2**20))
+    depth = layer.extremes[1] * memory
+    if "floor" in layer.op.params:
+        return np.minimum(depth, abs(layer.op.param("floor")) / layer.gain + layer.extremes[1])
+    return depth
+
+
+def _likely_depth(layer: SpikingLayer) -> Tensor:
+    """How far the voltage is likely to sink: some thresholds, or two strong inhibitory spikes."""
+    memory = np.minimum(_memory(layer, "syn_decay", _LEAST_DEPTH), _memory(layer, "decay", np.inf))
+    return np.maximum(_LEAST_DEPTH * layer.threshold, 2 * memory * layer.strongest[1])
+
+
+def _inhibited_depth(layer: SpikingLayer) -> Tensor:
+    """Where inhibition outweighs excitation, how far the voltage sinks in a long run."""
+    up, down = layer.extremes
+    memory = _memory(layer, "syn_decay", _LONG_RUN) * _memory(layer, "decay", _LONG_RUN)
+    depth = np.minimum(_LIKELY_ACTIVITY * (down - up) * memory, _deepest(layer, np.inf))
+    return np.minimum(depth, _ROOMY_DEPTH * layer.threshold)
+
+
+def _likely_input(layer: SpikingLayer) -> tuple[Tensor, Tensor]:
+    """The largest sum and current that independent sources are likely to cause."""
+    memory = np.minimum(layer.op.param("syn_decay"), 0.999)
+    mean = abs(_LIKELY_ACTIVITY * layer.total(layer.synapses, 1))
+    mean += abs(layer.total(layer.biases, 1))
+    spread = 4 * np.sqrt(_LIKELY_ACTIVITY * layer.total(layer.synapses, 2))
+    return mean + spread, mean / (1 - memory) + spread / np.sqrt(1 - memory**2)

@@ -20,12 +20,11 @@ from ..neuron import algebra
 from ..neuron.normalise_neurons import NormaliseNeurons
 from ..rewriting import ChipPass, apply_patterns
 from . import calibration
-from .fitting import Fit, Fitter, explain, fit_learning, verdict_on
+from .fitting import Fit, Fitter, GridSearch, explain, fit_learning, verdict_on, widened
 from .formats import Integers, NumberFormat
-from .grids import GridSearch, widened
 from .input_range import EXPECTED
 from .judging import NOTABLE, Deviation, enforce
-from .layers import Grid, Layer, absorb_gains, calibrate
+from .layers import Grid, SpikingLayer, absorb_gains, calibrate
 
 _BIASES = Integers.within(2**30)
 _OPTION_RANGES = {
@@ -102,13 +101,15 @@ class Quantise(ChipPass):
             stated.truncation if self.truncation is None else self.truncation,
         )
 
-    def _fits(self, network: NetworkOp) -> dict[Population, tuple[Layer, Fit]]:
+    def _fits(self, network: NetworkOp) -> dict[Population, tuple[SpikingLayer, Fit]]:
         incoming, grid = network.incoming(), self._grid(network)
-        fixed, learning = list[Layer](), dict[Layer, list[Projection]]()
+        fixed, learning = list[SpikingLayer](), dict[SpikingLayer, list[Projection]]()
         for op in network.all(Population):
             if op.model.firing:
                 edges = incoming[op.symbol]
-                layer = Layer.of(network, op, [edge for edge in edges if not edge.is_plastic])
+                layer = SpikingLayer.of(
+                    network, op, [edge for edge in edges if not edge.is_plastic]
+                )
                 if plastic := [edge for edge in edges if edge.rule_name]:
                     learning[layer] = plastic
                 else:
@@ -118,7 +119,9 @@ class Quantise(ChipPass):
             fits[layer] = fit_learning(layer, plastic, grid, self.learning_levels)
         return {layer.op: (layer, fit) for layer, fit in fits.items()}
 
-    def _search(self, network: NetworkOp, layers: list[Layer], grid: Grid) -> dict[Layer, Fit]:
+    def _search(
+        self, network: NetworkOp, layers: list[SpikingLayer], grid: Grid
+    ) -> dict[SpikingLayer, Fit]:
         for layer in () if self.per_neuron else layers:
             _unshare_kernels(layer)
         blocks = {layer: layer.blocks() for layer in layers}
@@ -141,8 +144,8 @@ class Quantise(ChipPass):
         return _closest(network, candidates) if peaks and network.all(Recorder) else candidates[0]
 
     def _widened(
-        self, network: NetworkOp, fitters: dict[Layer, Fitter], fits: dict[Layer, Fit]
-    ) -> dict[Layer, Fit]:
+        self, network: NetworkOp, fitters: dict[SpikingLayer, Fitter], fits: dict[SpikingLayer, Fit]
+    ) -> dict[SpikingLayer, Fit]:
         return fits | widened(fitters, fits, self.bits, target_of(network)) if self.widen else fits
 
 
@@ -150,7 +153,7 @@ class Quantise(ChipPass):
 class RoundLayer(RewritePattern):
     """Write a population and the projections into it in the integers that were fitted to them."""
 
-    fits: Mapping[Population, tuple[Layer, Fit]]
+    fits: Mapping[Population, tuple[SpikingLayer, Fit]]
     strict: bool
 
     @op_type_rewrite_pattern
@@ -175,8 +178,8 @@ class EraseZeroWeights(RewritePattern):
             rewriter.erase(op)
 
 
-def _write(layer: Layer, fit: Fit) -> str:
-    """Gives what the rounding changed, in words."""
+def _write(layer: SpikingLayer, fit: Fit) -> str:
+    """Store a fit in the layer's ops, and describe what the rounding changed."""
     op, grid, scale = layer.op, fit.grid, fit.scale
 
     def store(edge: Projection, rounded: Weights, exponent: int) -> Deviation:
@@ -212,7 +215,9 @@ def _write(layer: Layer, fit: Fit) -> str:
     return "; ".join(finding for finding, applies in findings.items() if applies)
 
 
-def _closest(network: NetworkOp, candidates: Sequence[dict[Layer, Fit]]) -> dict[Layer, Fit]:
+def _closest(
+    network: NetworkOp, candidates: Sequence[dict[SpikingLayer, Fit]]
+) -> dict[SpikingLayer, Fit]:
     """The first candidate whose results on the calibration data lie nearest the float network's.
 
     A fit is scored on a linear model of a neuron, which misjudges some recurrent networks.
@@ -225,7 +230,7 @@ def _closest(network: NetworkOp, candidates: Sequence[dict[Layer, Fit]]) -> dict
 
     exact, saved = counts(), {op: dict(op.properties) for op in network.body.ops}
 
-    def error(fits: dict[Layer, Fit]) -> float:
+    def error(fits: dict[SpikingLayer, Fit]) -> float:
         try:
             for layer, fit in fits.items():
                 _write(layer, fit)
@@ -241,7 +246,7 @@ def _is_rescaled(op: Projection) -> bool:
     return (rule := op.rule) is not None and UNIT in rule.settings
 
 
-def _unshare_kernels(layer: Layer) -> None:
+def _unshare_kernels(layer: SpikingLayer) -> None:
     """Unroll convolutions whose neurons need different scales to reach one threshold."""
     if not layer.shares_thresholds:
         for op in layer.synapses:

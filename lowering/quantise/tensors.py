@@ -35,7 +35,7 @@ from .rounding import Block
 
 
 def _origin(value: SSAValue) -> SSAValue:
-    """Rounding commutes with moving elements, and costs least where they are made."""
+    """The value before any ops that only move its elements, where rounding costs least."""
     while isinstance(op := value.owner, KEEPS_VALUES) and op.input.has_one_use():
         value = op.input
     return value
@@ -51,7 +51,7 @@ def _narrowed(new: Tensors, value: SSAValue, counts: dict[SSAValue, SSAValue]) -
 
 
 def _round_activations(function: FuncOp, scales: dict[SSAValue, float]) -> dict[SSAValue, SSAValue]:
-    """Gives each value in counts of its scale."""
+    """Round each value to int8, in counts of its scale. Returns the rounded values."""
     counts: dict[SSAValue, SSAValue] = {}
     for value, scale in scales.items():
         maker, readers = value.owner, list(value.uses)
