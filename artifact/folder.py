@@ -4,7 +4,9 @@ import filecmp
 import json
 import os
 import secrets
+import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,18 +14,20 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from .. import __version__
 from ..dialects.device import is_partitioned
 from ..dialects.models import networks_in, only_model
 from ..dialects.text import to_text
-from ..interpreter.execution.engines import takes_tensors
+from ..interpreter.execution.runner import takes_tensors
 from ..support.diagnostics import NmcError
-from ..support.drafts import writing
-from ..support.versions import require_version
+from ..support.formatting import printable
+from ..support.reading import require_version
+from ..support.writing import writing
 from . import checksums, mapping, migrations, program
-from .readme import README, instructions
-from .store import MANIFEST, Emitter, load_document, loading, read_json
+from .checksums import SOURCE
+from .store import MANIFEST, README, Emitter, load_document, loading, read_json
 
-_DRAFT, _NEXT = ".nmc-draft-folder-", ".nmc-next"
+_TEMPORARY, _NEXT = ".nmc-draft-folder-", ".nmc-next"
 """Within the artifact's folder: its successor while that is written, and once it is complete."""
 _SIGNS = {"format_version": int, "compiler_version": str, "backend": str, "target": str}
 
@@ -34,32 +38,34 @@ def write(
     """Write an artifact, with `config` as the backend takes it. Gives its whole manifest."""
     whole, model = dict(manifest), only_model(module)[1]
 
-    def fill(draft: Path) -> None:
+    def fill(temporary: Path) -> None:
         if is_partitioned(model):
-            own = program.write(model, draft, backend, config)
+            own = program.write(model, temporary, backend, config)
             whole["stages"] = [{**x, **own.get(x["folder"], {})} for x in whole["stages"]]
         else:
-            whole.update(backend.emit(module, draft, config))
-        mapping.write(networks_in(module), draft)
+            whole.update(backend.emit(module, temporary, config))
+        mapping.write(networks_in(module), temporary)
         if config.debug_info:
             lowered = to_text(module, elide=True, locations=True)
-            (draft / "debug.mlir").write_text(lowered, encoding="utf-8")
-        sums = checksums.of_files(draft, sorted(_entries_in(draft)))
+            (temporary / "debug.mlir").write_text(lowered, encoding="utf-8")
+        sums = checksums.of_files(temporary, sorted(_entries_in(temporary)))
         whole.update(files=sorted({*sums, MANIFEST, README}), checksums=sums)
         whole["sha256"] = checksums.of_manifest(whole)
-        (draft / MANIFEST).write_bytes(f"{json.dumps(whole, indent=2)}\n".encode())
-        readme = instructions(whole, (draft / "run.py").exists(), takes_tensors(model))
-        (draft / README).write_text(readme, encoding="utf-8")
+        (temporary / MANIFEST).write_bytes(f"{json.dumps(whole, indent=2)}\n".encode())
+        readme = _readme_text(whole, (temporary / "run.py").exists(), takes_tensors(model))
+        (temporary / README).write_text(readme, encoding="utf-8")
 
     _replace(folder, fill)
     return whole
 
 
 def copy(source: Path, folder: Path) -> None:
-    def fill(draft: Path) -> None:
-        ignore = shutil.ignore_patterns(f"{_DRAFT}*", "__pycache__")
-        shutil.copytree(source, draft, ignore=ignore, dirs_exist_ok=True)
-        draft.chmod(0o700)  # copytree has given it the mode of `source`, which may be read-only.
+    def fill(temporary: Path) -> None:
+        ignore = shutil.ignore_patterns(f"{_TEMPORARY}*", "__pycache__")
+        shutil.copytree(source, temporary, ignore=ignore, dirs_exist_ok=True)
+        temporary.chmod(
+            0o700
+        )  # copytree has given it the mode of `source`, which may be read-only.
 
     _settle(source)
     if folder.resolve() != source.resolve():
@@ -108,7 +114,9 @@ def check_replaceable(folder: Path, model: Path | None = None) -> None:
     """Refuse a destination that holds anything but an earlier artifact, or that `model` is in."""
     _settle(folder)
     try:
-        if not os.path.lexists(folder) or set(folder.iterdir()) <= set(folder.glob(f"{_DRAFT}*")):
+        if not os.path.lexists(folder) or set(folder.iterdir()) <= set(
+            folder.glob(f"{_TEMPORARY}*")
+        ):
             return
         own = _own_files(folder)
     except (NmcError, OSError):
@@ -130,18 +138,18 @@ def _own_files(folder: Path) -> set[str]:
 def _replace(folder: Path, fill: Callable[[Path], object]) -> None:
     """One rename decides between the old artifact and the new. The folder itself stays."""
     check_replaceable(folder)
-    is_new, draft = not folder.exists(), folder / f"{_DRAFT}{secrets.token_hex(4)}"
+    is_new, temporary = not folder.exists(), folder / f"{_TEMPORARY}{secrets.token_hex(4)}"
     with writing(folder):
-        for left_by_a_kill in folder.glob(f"{_DRAFT}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        for leftover in folder.glob(f"{_TEMPORARY}*"):
+            shutil.rmtree(leftover, ignore_errors=True)
         try:
-            draft.mkdir(parents=True)
-            fill(draft)
-            _check_room(folder, draft, _own_files_if_any(folder))
-            os.replace(draft, folder / _NEXT)
+            temporary.mkdir(parents=True)
+            fill(temporary)
+            _check_room(folder, temporary, _own_files_if_any(folder))
+            os.replace(temporary, folder / _NEXT)
             _settle(folder)
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(temporary, ignore_errors=True)
             if is_new:
                 with suppress(OSError):
                     folder.rmdir()
@@ -206,3 +214,32 @@ def _check_room(folder: Path, new: Path, own: set[str]) -> None:
             if not is_harmless:
                 message = f"'{place}' was added to this artifact, and would be overwritten"
                 raise NmcError(message, str(folder))
+
+
+def _readme_text(manifest: Mapping[str, Any], has_script: bool, of_tensors: bool) -> str:
+    layout = "the shape that the model declares" if of_tensors else "[batch, time, *shape]"
+    program, *words = sys.argv or [""]
+    made_by = (
+        shlex.join(["nmc", *map(printable, words)])
+        if Path(program).name == "nmc"
+        else "nmc.compile(...).save(...), in Python"
+    )
+    script = (
+        "\nor, in the vendor's own software and without nmc:\n\n    python run.py X.npy Y.npy\n"
+    )
+    places = {stage["place"] for stage in manifest.get("stages", ())}
+    caveat = (
+        "\nIts NPU is simulated, and only nmc has that simulator, so there is no run.py.\n"
+        + "Each stage on the chip has one for itself, in its folder.\n" * ("chip" in places)
+    )
+    other_ways = script if has_script else caveat * bool(places - {"chip", "host"})
+    made = f"{manifest['graph']}, compiled for {manifest['target']} by nmc {__version__}:"
+    heading = printable(made).lstrip()
+    return (
+        f"{heading}\n\n    {made_by}\n\n"
+        f"Run it on an array of {layout}, or a .npz file of them by name:\n\n"
+        f"    nmc run . --input X.npy --output Y.npy\n{other_ways}\n"
+        f"manifest.json lists what it uses and what was approximated.\n"
+        + "`nmc report . --input X.npy` compares it with its model.\n"
+        * (SOURCE in manifest)
+    )

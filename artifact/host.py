@@ -26,8 +26,8 @@ from ..dialects.neuron import (
     Source,
     Sparse,
 )
-from ..dialects.registry import new_context
 from ..dialects.scalar import predicate_of
+from ..dialects.text import new_context
 from ..support.diagnostics import file_location
 from .networks import build_result, describe_pattern, read_sparse, read_window
 from .store import ArrayStore, load_document, loading, save_document

@@ -16,12 +16,11 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
-from ..dialects.device import CHIP, NetworkStage, launch_in_turn, step_function
+from ..dialects.device import CHIP, NetworkStage, launch_in_sequence, step_function
 from ..dialects.neuron import NetworkOp
 from . import program
 from .checksums import SOURCE
-from .readme import README
-from .store import Emitter, load_document, loading
+from .store import README, Emitter, load_document, loading
 
 _STAGES = "stages.json"
 _FLAGS = {
@@ -89,7 +88,7 @@ def read_partitioned(folder: Path, manifest: dict[str, Any], backend: Emitter) -
             step = step | {"device": device, "reason": None}
             return program.launcher(folder, backend)(step, operands, block)
         inputs = dict(zip((name for name, _ in step["takes"]), operands, strict=True))
-        launches, outputs = launch_in_turn(_read_stages(own, backend)[1], inputs)
+        launches, outputs = launch_in_sequence(_read_stages(own, backend)[1], inputs)
         block.add_ops(launches)
         return [outputs[name] for name in step["gives"]]
 

@@ -27,12 +27,12 @@ from ..dialects.meta import TargetOp, module_of, to_attribute
 from ..dialects.models import networks_in, only_model
 from ..dialects.neuron import InputOp, NetworkOp, OutputOp, ProbeOp, Signal
 from ..dialects.ports.tensors import is_batched, tensor_ports
-from ..dialects.registry import new_context
 from ..dialects.syntax import integers
+from ..dialects.text import new_context
 from ..dialects.verifier import verify
 from ..interpreter import kernels
 from ..interpreter.evaluation import keywords_of
-from ..lowering.partition.reasons import listed, reasons_for
+from ..lowering.partition.placement import listed, reasons_for
 from ..lowering.tensor.fusion import unfuse
 from ..support.diagnostics import NmcError, file_location
 from . import host

@@ -15,10 +15,9 @@ from ..dialects.arrays import Array
 from ..interpreter.execution import inputs
 from ..support.diagnostics import NmcError
 from ..support.numpy_files import read_arrays, write_npy
-from ..support.reading import decode, reading
-from ..support.versions import FORMAT_VERSION, require_version
+from ..support.reading import FORMAT_VERSION, decode, reading, require_version
 
-MANIFEST = "manifest.json"
+MANIFEST, README = "manifest.json", "README.txt"
 SCRIPTS = Path(__file__).parent / "scripts"
 """What the scripts of all backends share."""
 _ARRAYS = "arrays"

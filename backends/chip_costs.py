@@ -12,8 +12,7 @@ from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp
 from ..dialects.neuron.models import OUTPUT
-from ..interpreter.execution.engines import runnable, takes_tensors
-from ..interpreter.execution.runner import TensorRunner
+from ..interpreter.execution.runner import TensorRunner, runnable, takes_tensors
 from ..interpreter.execution.signals import Watch, stream_signals
 from ..lowering.mapping.costs import CORE_EVENTS, CostModel
 from ..lowering.mapping.layout import Layout, read_layout

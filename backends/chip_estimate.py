@@ -5,7 +5,7 @@ import math
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.functions import is_tensor_model
-from ..dialects.ports.scalars import is_scalar_program
+from ..dialects.ports.interface import is_scalar_program
 from ..lowering.estimation import margins
 from ..lowering.estimation.links import Uncertain
 from ..lowering.estimation.sizing import Sizer

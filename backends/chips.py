@@ -10,21 +10,18 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ..dialects.models import networks_in
-from ..dialects.ports.scalars import refuse_scalar_programs
-from ..dialects.registry import new_context
+from ..dialects.ports.interface import refuse_scalar_programs
+from ..dialects.text import new_context
 from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.checks import CheckResources
 from ..lowering.mapping.fan_in import SplitFanIn
 from ..lowering.mapping.passes import Pack, Partition, Place, Route, Schedule
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
-from ..lowering.neuron.balance_delays import BalanceDelays
-from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
-from ..lowering.neuron.fold_projections import FoldProjections
-from ..lowering.neuron.forecast import ForecastApproximations
-from ..lowering.neuron.legalise_neurons import LegaliseNeurons
+from ..lowering.neuron.legalise_neurons import ForecastApproximations, LegaliseNeurons
 from ..lowering.neuron.models import RecogniseNeurons
-from ..lowering.neuron.normalise_neurons import NormaliseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
+from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
+from ..lowering.neuron.timing import BalanceDelays, NormaliseNeurons
 from ..lowering.partition.networks import SplitStages
 from ..lowering.partition.segments import SplitSegments
 from ..lowering.partition.step import SplitStep

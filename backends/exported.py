@@ -19,9 +19,9 @@ from ..artifact.store import (
 from ..dialects import text
 from ..dialects.models import only_model
 from ..dialects.ports.exports import is_exported, signature_of
-from ..dialects.ports.scalars import refuse_scalar_programs
+from ..dialects.ports.interface import refuse_scalar_programs
 from ..dialects.ports.tensors import is_batched
-from ..dialects.registry import new_context
+from ..dialects.text import new_context
 from ..lowering.export.conversion import CHUNK, Export, StripNmc
 from ..lowering.export.networks import ConvertNeuronToNn
 from ..support.diagnostics import NmcError

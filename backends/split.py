@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..lowering.partition.constraints import CheckPlaces, KeepOffChip
 from ..lowering.partition.raising import ConvertNeuronToSsm
-from ..lowering.partition.requests import CheckPlaces, KeepOffChip
 from ..lowering.quantise.tensors import QuantiseTensors
 from ..support.diagnostics import UsageError
-from ..targets.split import JOINER
+from ..targets.manifest import JOINER
 from .interface import Backend, BackendInfo, Config, Option, truth
 from .reporting import ReportSection, Usage
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import nmc
 from nmc.backends.casm import simulator as casm
-from nmc.interpreter.execution.engines import runnable
+from nmc.interpreter.execution.runner import runnable
 
 DIGITS = Path(__file__).resolve().parents[1] / "examples" / "digits"
 

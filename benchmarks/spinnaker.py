@@ -18,7 +18,7 @@ import nmc
 from nmc.backends.spinnaker import SpinnakerBackend
 from nmc.dialects import neuron
 from nmc.dialects.arrays import Array
-from nmc.dialects.registry import new_context
+from nmc.dialects.text import new_context
 from nmc.driver import api
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))

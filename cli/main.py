@@ -1,22 +1,28 @@
-"""The `nmc` command."""
+"""The `nmc` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
-import functools
 import inspect
 import json
-from collections.abc import Callable
-from dataclasses import is_dataclass
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, is_dataclass
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from .. import __version__
 from ..driver.telemetry import profiling
+from ..support.diagnostics import UsageError
 from . import options as flags
-from .report import report
 from .terminal import reporting
-from .tune import tune
-from .verify import verify
+
+if TYPE_CHECKING:
+    from ..tools.tune.run import Tuning
+    from ..tools.tune.search import Trial
 
 app = typer.Typer(
     help="Compile a trained network for neuromorphic chips and CPUs, and run it.",
@@ -26,10 +32,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+_PASSES: dict[str, Any] = {"rich_help_panel": "Testing a pass"}
+
+_SEARCH: dict[str, Any] = {"rich_help_panel": "Search"}
+_LLM: dict[str, Any] = {"rich_help_panel": "Language model"}
+
 
 @app.callback(invoke_without_command=True)
 def root(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
 ) -> None:
     if version:
         print(f"nmc {__version__}")
@@ -47,7 +58,7 @@ def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
         k: inspect.signature(kinds[k]).parameters for k, kind in kinds.items() if is_dataclass(kind)
     }
 
-    @functools.wraps(command)
+    @wraps(command)
     def guarded(*, profile_jsonl: Path | None = None, **arguments: Any) -> None:
         for name, fields in groups.items():
             arguments[name] = kinds[name](**{key: arguments.pop(key) for key in fields})
@@ -75,15 +86,13 @@ def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
 def compile(
     model: flags.ModelPath,
     target: flags.TargetName,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The artifact's folder.")
-    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The artifact's folder.")],
     probe: flags.Probes = None,
     schedule: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A schedule from `nmc tune`.")
+        Path | None, Option(metavar="FILE", help="A schedule from `nmc tune`.")
     ] = None,
     debug_info: Annotated[
-        bool, typer.Option("--debug-info", "-g", help="Keep source locations.")
+        bool, Option("--debug-info", "-g", help="Keep source locations.")
     ] = False,
     *,
     lowering: flags.Compiling,
@@ -107,19 +116,19 @@ def compile(
 
 @_command
 def run(
-    model: Annotated[Path, typer.Argument(metavar="MODEL|DIR", help="A model, or an artifact.")],
+    model: Annotated[Path, Argument(metavar="MODEL|DIR", help="A model, or an artifact.")],
     input: flags.InputPath,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="Y", help="A .npy or .csv file, or .npz by name."),
+        Option("--output", "-o", metavar="Y", help="A .npy or .csv file, or .npz by name."),
     ],
     engine: Annotated[
-        flags.EngineName, typer.Option(help="JIT-compiled, or plain numpy.")
+        flags.EngineName, Option(help="JIT-compiled, or plain numpy.")
     ] = flags.EngineName.native,
     threads: flags.Threads = 1,
     weights: Annotated[
         Path | None,
-        typer.Option(metavar="W", help="Write the learned weights, in the same formats."),
+        Option(metavar="W", help="Write the learned weights, in the same formats."),
     ] = None,
     allow_edits: flags.AllowEdits = False,
     probe: flags.Probes = None,
@@ -130,7 +139,7 @@ def run(
     """Run a model, or an artifact as its target would."""
     from ..driver.api import learning_run, runner_for, working_copy
     from ..driver.data_files import check_result_path, write_arrays
-    from ..interpreter.execution.alarms import Alarms
+    from ..interpreter.execution.executable import Alarms
     from ..interpreter.execution.runner import Runner, named_results
 
     loaded = imports.load(model, input, allow_edits)
@@ -155,11 +164,11 @@ def estimate(
     target: flags.TargetName,
     input: Annotated[
         Path | None,
-        typer.Option("--input", "-i", metavar="X", help="Map, and give the cost of these inputs."),
+        Option("--input", "-i", metavar="X", help="Map, and give the cost of these inputs."),
     ] = None,
     sanafe: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write the mapping and the first sample for SANA-FE."),
+        Option(metavar="DIR", help="Write the mapping and the first sample for SANA-FE."),
     ] = None,
     as_json: flags.Json = False,
     *,
@@ -168,7 +177,6 @@ def estimate(
 ) -> None:
     """Say whether a model fits a target, on how many cores, and what binds; or try `all`."""
     from ..driver import api
-    from ..support.diagnostics import UsageError
     from ..tools.estimate import estimate as estimate_for
     from . import summaries, survey
 
@@ -191,9 +199,9 @@ def estimate(
 @_command
 def export(
     model: flags.ModelPath,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .nir file.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .nir file.")],
     optimise: Annotated[
-        bool, typer.Option("--optimise", help="Fold linear layers, and drop dead neurons.")
+        bool, Option("--optimise", help="Fold linear layers, and drop dead neurons.")
     ] = False,
     target: flags.TargetName = "loihi2",
     *,
@@ -205,9 +213,195 @@ def export(
     loaded.to_nir(output, optimise=optimise, target=target, **lowering.arguments(loaded))
 
 
-_command(verify)
-_command(report)
-_command(tune, profiled=False)
+@_command
+def verify(
+    model: flags.ModelPath,
+    target: flags.TargetName,
+    input: flags.InputPath,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="L", help="Each sample's class: .npy, .npz, or one number a line."),
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        Option(metavar="Y", help="The framework's own output for X: .npy or .npz."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="F", help="The loss allowed, as a fraction: 0.05 with labels, else 0.15."),
+    ] = None,
+    draws: Annotated[
+        int | None,
+        Option(metavar="N", help="For an analogue target, the chips to draw: 5 by default."),
+    ] = None,
+    as_json: flags.Json = False,
+    threads: flags.Threads = 1,
+    scheduler: flags.Scheduler = None,
+    add_pass: Annotated[
+        list[str] | None,
+        Option(metavar="PASS", help="Add a registered pass: NAME or NAME{k=v}.", **_PASSES),
+    ] = None,
+    after: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Add it here, not after the shared passes.", **_PASSES),
+    ] = None,
+    *,
+    lowering: flags.Compiling,
+    imports: flags.Imports,
+) -> None:
+    """Run every stage and the artifact on your inputs, and show where results change."""
+    if "numpy" not in sys.modules:
+        # The interpreter's products are small, and BLAS threads stall on them when cores are busy.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from ..driver import api
+    from ..frontend.nir.exporters import AmbiguousFile
+    from ..tools.verify import check, findings
+    from ..tools.verify.reference import matching_readings
+
+    try:
+        loaded = imports.load(model, input)
+    except AmbiguousFile as error:
+        if reference is not None:
+            x = lowering.read(input, api.load(model, **error.readings[0].options))
+            error.hint = findings.about_readings(matching_readings(model, x, reference))
+        raise
+    chosen = api.Model(api.working_copy(loaded, lowering.function, None), loaded.nir_source)
+    settings = lowering.arguments(loaded)
+    del settings["function"]
+    result = check.verify(
+        chosen,
+        target,
+        lowering.read(input, loaded),
+        labels=labels,
+        reference=reference,
+        tolerance=tolerance,
+        draws=draws,
+        add_passes=",".join(add_pass or ()),
+        after=after,
+        threads=threads,
+        scheduler=scheduler,
+        **settings,
+    )
+    print(result.to_json() if as_json else result)
+    if not result.ok:
+        sys.exit(1)
+
+
+@_command
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="An artifact.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="DIR/report.html by default.")
+    ] = None,
+    input: Annotated[
+        Path | None,
+        Option("--input", "-i", metavar="X", help="Inputs, for rasters and the verify table."),
+    ] = None,
+    labels: Annotated[Path | None, Option(metavar="L", help="Each sample's class.")] = None,
+    model: Annotated[
+        Path | None,
+        Option("--model", metavar="MODEL", help="The float model, if it is not where it was."),
+    ] = None,
+    calibrate: Annotated[
+        Path | None, Option(metavar="X", help="The calibration data, if it is not where it was.")
+    ] = None,
+    allow_edits: flags.AllowEdits = False,
+    bin_width: flags.BinWidth = None,
+    *,
+    imports: flags.Imports,
+) -> None:
+    """Write one HTML page: an artifact's network, floor plan, cost and accuracy."""
+    from ..artifact.printed_ir import write_text
+    from ..artifact.store import loading
+    from ..driver.data_files import read_inputs
+    from ..tools.report.origin import Hints, Subject
+    from ..tools.report.page import page
+
+    if input is None and (labels or model or calibrate):
+        raise UsageError("--labels, --model and --calibrate need --input")
+    subject, path = Subject.read(folder, allow_edits), output or folder / "report.html"
+    if path.resolve() in {(folder / name).resolve() for name in subject.files}:
+        raise UsageError("this file is part of the artifact", str(path))
+    x = None if input is None else read_inputs(input, subject.module, bin_width)
+    # No loader checks the figures in the manifest, so an edit there shows only now.
+    with loading(folder, "a valid artifact") if allow_edits else nullcontext():
+        text = page(subject, x, labels, Hints(model, calibrate, bin_width, imports.arguments()))
+    write_text(path, text, None)
+    print(path)
+
+
+@partial(_command, profiled=False)
+def tune(
+    model: flags.ModelPath,
+    target: flags.TargetName,
+    input: flags.InputPath,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="For the best artifact and the run.")
+    ],
+    budget: Annotated[int, Option(metavar="N", help="The candidates to try.", **_SEARCH)] = 48,
+    objective: Annotated[
+        str, Option(metavar="NAME", help="latency, energy, edp or cores.", **_SEARCH)
+    ] = "latency",
+    min_accuracy: Annotated[
+        float | None,
+        Option(metavar="F", help="A floor, above which precision may vary.", **_SEARCH),
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="L", help="Each sample's class.", **_SEARCH)
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Of the search.", **_SEARCH)] = 0,
+    jobs: Annotated[int | None, Option(metavar="N", help="Evaluations at once.", **_SEARCH)] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="For each evaluation.", **_SEARCH)
+    ] = 120,
+    schedule: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier schedule to start from.", **_SEARCH)
+    ] = None,
+    scheduler: flags.Scheduler = None,
+    llm_url: Annotated[
+        str | None, Option(metavar="URL", help="An endpoint with OpenAI's chat API.", **_LLM)
+    ] = None,
+    llm_model: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Several take turns.", **_LLM)
+    ] = None,
+    llm_key_env: Annotated[
+        str | None,
+        Option(metavar="VARIABLE", help="The variable whose key is sent to it.", **_LLM),
+    ] = None,
+    llm_timeout: Annotated[float, Option(metavar="SECONDS", help="For each reply.", **_LLM)] = 120,
+    as_json: flags.Json = False,
+    *,
+    lowering: flags.Lowering,
+    imports: flags.Imports,
+) -> None:
+    """Search for a faster or leaner compilation that gives the same results."""
+    from ..artifact.folder import check_replaceable
+    from ..tools.tune import run
+    from ..tools.tune.language import Endpoint
+
+    if bool(llm_url) != bool(llm_model):
+        raise UsageError("a language model needs both --llm-url and --llm-model")
+    check_replaceable(output, model)
+    loaded = imports.load(model, input)
+    result = run.tune(
+        loaded,
+        target,
+        lowering.read(input, loaded),
+        output,
+        budget=budget,
+        objective=objective,
+        min_accuracy=min_accuracy,
+        labels=labels,
+        seed=seed,
+        jobs=jobs,
+        timeout=timeout,
+        scheduler=scheduler,
+        schedule=schedule,
+        llm=Endpoint(llm_url, llm_model or (), llm_key_env, llm_timeout) if llm_url else None,
+        progress=partial(_show_progress, budget),
+        **lowering.arguments(loaded),
+    )
+    print(json.dumps(asdict(result), indent=2) if as_json else _tuning_summary(result))
 
 
 @app.command()
@@ -220,6 +414,33 @@ def targets(as_json: flags.Json = False) -> None:
         installed()  # For its warnings about broken plug-ins.
         listing = target_listing()
         print(json.dumps(listing, indent=2) if as_json else listing_text(listing))
+
+
+def _show_progress(budget: int, trials: "Sequence[Trial]") -> None:
+    last, scores = trials[-1], [trial.score for trial in trials if trial.score is not None]
+    error = " ".join((last.outcome.error or "").split())[:100]
+    said = f"failed: {error}" if last.score is None else f"{last.score:.6g}, best {min(scores):.6g}"
+    print(f"[{last.number}/{budget}] {last.agent}: {said}", file=sys.stderr)
+
+
+def _tuning_summary(result: "Tuning") -> str:
+    from ..support.formatting import table
+
+    keys = [key for key in ("latency", "energy", "cores", "accuracy") if key in result.baseline]
+    units = {"latency": f", {result.unit}", "energy": ", J"}
+    rows = [
+        [name, *(f"{figures[key]:.6g}" if key in figures else "" for key in keys)]
+        for name, figures in (
+            ("default", result.baseline),
+            ("best", result.best),
+            ("bound", result.bound),
+        )
+    ]
+    lines = [table([["", *(key + units.get(key, "") for key in keys)], *rows])]
+    before, after = result.baseline["score"], result.best["score"]
+    gain = f"{result.objective} is {1 - after / before:.1%} lower; " if before else ""
+    lines.append(f"{gain}{result.trials} candidates, of which {result.failed} failed")
+    return "\n".join([*lines, f"the schedule is in {result.schedule}"])
 
 
 def main() -> None:

@@ -16,8 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..support.diagnostics import NmcError
 from .arrays import Array, Shape
 from .neuron import Conv, InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
-from .neuron.models import OUTPUT, Values, require_within
-from .neuron.signal import Range
+from .neuron.models import OUTPUT, Range, Values, require_within
 from .scalar import Scalar
 from .window import Window
 

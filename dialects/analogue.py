@@ -20,8 +20,7 @@ from . import noise, syntax
 from .arrays import Array, Tensor, format_number
 from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection, Sparse
 from .neuron.library import NEUTRAL
-from .neuron.models import OUTPUT, Values, require_within
-from .neuron.signal import BINARY, Range
+from .neuron.models import BINARY, OUTPUT, Range, Values, require_within
 from .neuron.weights import Matrix, sparse_module
 from .scalar import Scalar
 from .syntax import Int, value_of

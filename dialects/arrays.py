@@ -152,12 +152,6 @@ class SideFile:
             self._size += -(-array.values.nbytes // 64) * 64
         return self.offsets[array]
 
-    def write(self, path: Path) -> None:
-        with path.open("wb") as file:
-            for array, offset in self.offsets.items():
-                file.write(bytes(offset - file.tell()))
-                file.write(raw_bytes(array.values))
-
 
 @dataclass(eq=False, repr=False)
 class ArrayPrinter(Printer):

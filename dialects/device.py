@@ -34,8 +34,8 @@ from .arrays import Shape
 from .functions import function_from, name_ports, returned
 from .meta import from_attribute, to_attribute
 from .neuron import InputOp, NetworkOp, OutputOp, ProbeOp
-from .neuron.signal import Range
-from .neuron.transforms import before_pooling
+from .neuron.models import Range
+from .neuron.recorders import before_pooling
 from .syntax import shape_text
 
 HOST, CHIP = "host", "chip"
@@ -295,7 +295,7 @@ class NetworkStage(NamedTuple):
     reads: Mapping[str, str] = {}
 
 
-def launch_in_turn(
+def launch_in_sequence(
     stages: Iterable[NetworkStage], inputs: Mapping[str, SSAValue]
 ) -> tuple[list[LaunchOp], dict[str, SSAValue]]:
     """A launch for each stage, and the value of each of their outputs by name."""
@@ -322,7 +322,7 @@ def step_function(
 ) -> FuncOp:
     """A model over time that is made of networks alone, and gives their outputs in `results`."""
     block = Block(arg_types=[nn.tensor(shape) for shape in inputs.values()])
-    launches, outputs = launch_in_turn(stages, dict(zip(inputs, block.args, strict=True)))
+    launches, outputs = launch_in_sequence(stages, dict(zip(inputs, block.args, strict=True)))
     block.add_ops(launches)
     results = [name for name in results if name in outputs]
     function = function_from(name, block, [outputs[name] for name in results])

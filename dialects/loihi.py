@@ -13,13 +13,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..support.diagnostics import NmcError
 from .arrays import Tensor
-from .fixed_point import decayed
 from .loihi_rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
 from .neuron import Dense, NetworkOp, NeuronModel, Population, Projection
-from .neuron.models import HARMS, OUTPUT, SINKS, Values, require_within
+from .neuron.models import BINARY, HARMS, OUTPUT, SINKS, Range, Values, require_within
 from .neuron.projections import PLASTICITY
-from .neuron.signal import BINARY, Range
-from .scalar import Scalar
+from .scalar import Scalar, decayed
 from .ssm import Mode
 
 DECAY_BITS = 12

@@ -18,9 +18,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from . import noise
 from .neuron import Rule
-from .neuron.models import Values
+from .neuron.models import Range, Values
 from .neuron.rules import REWARD, SPIKE, WEIGHT, Clock
-from .neuron.signal import Range
 from .scalar import Scalar
 
 TRACE_LIMIT = 127

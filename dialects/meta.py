@@ -22,7 +22,7 @@ from xdsl.utils.hints import isa
 
 from ..support.diagnostics import NmcError, log
 from .arrays import Array
-from .syntax import arrays_of, integer
+from .syntax import arrays_of, dictionary, integer
 
 NoteKind: TypeAlias = Literal["assumed", "rounding", "model"]
 
@@ -83,6 +83,16 @@ class CalibrationOp(IRDLOperation):
 
 def calibration_of(module: ModuleOp) -> dict[str, Array]:
     return arrays_of(next((op.samples for op in module.ops if isinstance(op, CalibrationOp)), None))
+
+
+def set_calibration(module: ModuleOp, samples: Mapping[str, Array]) -> None:
+    drop_calibration(module)
+    prepend(module, CalibrationOp.create(properties={"samples": dictionary(samples)}))
+
+
+def drop_calibration(module: ModuleOp) -> None:
+    for op in [op for op in module.ops if isinstance(op, CalibrationOp)]:
+        module.body.block.erase_op(op)
 
 
 def module_of(op: Operation) -> ModuleOp:

@@ -161,3 +161,10 @@ def predicate_of(op: arith.CmpfOp | arith.CmpiOp) -> str:
     floats = isinstance(op, arith.CmpfOp)
     names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
     return names[op.predicate.value.data]
+
+
+def decayed(value: Scalar, keep: Scalar, bits: int) -> Scalar:
+    """`value * keep / 2^bits`, rounded toward zero. The whole product would not fit 32 bits."""
+    fraction = (1 << bits) - 1
+    low = (value & fraction) * keep + ((value >> 31) & fraction)
+    return (value >> bits) * keep + (low >> bits)

@@ -1,4 +1,4 @@
-"""Modules as text: parsing that records locations, and printing."""
+"""Modules as text: the context of all installed dialects, parsing with locations, and printing."""
 
 import bisect
 import io
@@ -18,11 +18,15 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 
 from ..support.diagnostics import NmcError, file_location
 from ..support.limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX_SPLAT_ELEMENTS
+from ..support.plugins import installed
 from ..support.reading import TOO_DEEP, too_many_ops
+from ..support.registry import registered
 from .arrays import ArrayPrinter, SideFile
 from .dense import dense_text
 from .migrations import migrations_for
 from .verifier import check_as_written, verify
+
+DIALECTS, SUBSETS = registered("dialects"), registered("subsets")
 
 # xDSL's lexer takes exponential time over a string that is never closed.
 _STRING_OR_COMMENT = re.compile(
@@ -37,6 +41,13 @@ _AFFINE = re.compile(r"affine_(?:map|set)\s*+<(?:->|>=|[^>])*+")
 _AFFINE_OPERATOR = re.compile(r"[+*]|-(?!>)|\b(?:floordiv|ceildiv|mod)\b")
 
 _Item = TypeVar("_Item")
+
+
+def new_context() -> Context:
+    context = Context()
+    for name, factory in (installed().all_dialects | SUBSETS).items():
+        context.register_dialect(name, factory)
+    return context
 
 
 class _LocatingParser(Parser):

@@ -14,8 +14,7 @@ from .arrays import Tensor
 from .core import CoreOp
 from .meta import TargetOp, from_attribute, module_of
 from .neuron import InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
-from .neuron.models import OUTPUT, SINKS, Values, require_within
-from .neuron.signal import BINARY, Range
+from .neuron.models import BINARY, OUTPUT, SINKS, Range, Values, require_within
 from .scalar import Scalar
 
 CORE_SIZE, AXON_TYPES, LONGEST_DELAY, REACH = 256, 4, 15, 255

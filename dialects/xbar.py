@@ -20,8 +20,7 @@ from . import noise, syntax
 from .arrays import Array, Tensor, format_number
 from .meta import from_attribute, to_attribute
 from .neuron import Conv, NetworkOp, NeuronModel, Projection, Weights
-from .neuron.models import OUTPUT, Values, require_within
-from .neuron.signal import Range
+from .neuron.models import OUTPUT, Range, Values, require_within
 from .scalar import Scalar
 
 UNUSED = -1

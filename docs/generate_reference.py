@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 
-from nmc.dialects.registry import DIALECTS, SUBSETS
+from nmc.dialects.text import DIALECTS, SUBSETS
 from nmc.driver.universe import UNIVERSE
 
 HEAD = """# Reference: ops, attributes and passes

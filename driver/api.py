@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -17,13 +18,16 @@ from ..artifact import folder as artifact
 from ..artifact.checksums import SOURCE
 from ..backends.interface import Config
 from ..backends.registry import get_backend
-from ..dialects.models import only_model
-from ..dialects.ssm import RecurOp
+from ..dialects.arrays import Array
+from ..dialects.functions import is_tensor_model
+from ..dialects.meta import drop_calibration, set_calibration
+from ..dialects.models import networks_in, only_model
+from ..dialects.ssm import has_recur
 from ..dialects.text import to_text
 from ..dialects.verifier import verify
 from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, path_of
 from ..frontend.options import ImportOptions, check_options
-from ..interpreter.execution.alarms import Alarms
+from ..interpreter.execution.executable import Alarms
 from ..interpreter.execution.runner import Runner, ScalarRunner, TensorRunner, runner_of
 from ..lowering.neuron.probes import AddProbes
 from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron, why_no_network
@@ -31,10 +35,10 @@ from ..lowering.partition.step import SplitStep
 from ..lowering.select_function import SelectFunction
 from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
+from ..support.writing import check_suffix, write_whole
 from ..targets import built_in_targets, load_target
-from ..targets.split import is_split, resolve_target
+from ..targets.manifest import is_split, resolve_target
 from . import pipelines, telemetry
-from .calibration import attach_calibration, drop_calibration
 from .manifest import manifest_of
 from .pass_flags import build_pass, pipeline_specs
 
@@ -104,10 +108,20 @@ class Model:
         options: Mapping[str, Any] | None = None,
     ) -> None:
         """Write the network as NIR. The last four say how a ReLU network becomes a spiking one."""
-        from .export import write_nir
+        from ..frontend.nir.export import export_nir
+        from ..lowering.spiking.ann import ConvertAnnToSnn
 
         config = configure(target, 2, approximate, (), options)
-        write_nir(working_copy(self, function, calibrate), Path(path), config, optimise)
+        module = working_copy(self, function, calibrate)
+        check_suffix(Path(path), ".nir", ".h5")
+        converting = is_tensor_model(only_model(module)[1]) and not networks_in(module)
+        if optimise or converting:
+            pipelines.run_passes(module, pipelines.shared_passes())
+        if converting:
+            passes = get_backend(config.target.family).passes(config)
+            pipelines.prepare(module, config)
+            pipelines.run_passes(module, [x for x in passes if isinstance(x, ConvertAnnToSnn)])
+        write_whole(Path(path), export_nir(module))
 
     def _runner(self, engine: str, probes: Sequence[str]) -> Runner | TensorRunner | ScalarRunner:
         key = engine, (probes,) if isinstance(probes, str) else tuple(probes)
@@ -215,8 +229,7 @@ def as_model(model: Model | ModuleOp | PathLike) -> Model:
 def _scheduled(
     module: ModuleOp, target: PathLike, path: PathLike, options: Mapping[str, Any] | None
 ) -> tuple[ModuleOp, dict[str, Any]]:
-    from .outline import Outline
-    from .schedule_file import ScheduleFile
+    from .schedules import Outline, ScheduleFile
 
     chosen = configure(target, 2, False, (), None).target
     schedule = ScheduleFile.read(Path(path), get_backend(chosen.family).info.name)
@@ -281,7 +294,7 @@ def lower(
 def _needs_cut(module: ModuleOp, config: Config) -> bool:
     """Whether the model has no layers to probe until its step has been split."""
     model = only_model(module)[1]
-    if not isinstance(model, FuncOp) or not any(isinstance(op, RecurOp) for op in model.walk()):
+    if not isinstance(model, FuncOp) or not has_recur(model):
         return False
     return is_split(config.target) or why_no_network(model) is not None
 
@@ -323,3 +336,23 @@ def built_passes(given: Passes) -> list[ModulePass]:
     if isinstance(given, str):
         return [build_pass(spec, {}) for spec in pipeline_specs(given)]
     return list(given)
+
+
+def attach_calibration(module: ModuleOp, x: Any) -> None:
+    runner = runner_of(module, "reference")
+    if isinstance(runner, Runner):
+        arrays = runner.checked(x)[0]
+    elif isinstance(runner, ScalarRunner):
+        arrays = [values.reshape(-1, 1) for values in runner.arguments(x)]
+    else:
+        arrays = [values[:, None] for values in runner.samples(x)]
+    samples: dict[str, Array] = {}
+    for port, values in zip(runner.inputs, arrays, strict=True):
+        if not values.size:
+            raise NmcError(f"the calibration data for '{port.name}' is empty")
+        values = values.reshape(*values.shape[:2], -1)
+        narrow = np.clip(np.nan_to_num(values), 0, 255).astype(np.uint8)
+        samples[port.name] = Array.of(
+            narrow if np.array_equal(narrow, values) else values.astype(np.float32)
+        )
+    set_calibration(module, samples)

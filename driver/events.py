@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..dialects.arrays import Shape, Tensor
-from ..interpreter.execution.engines import input_ports
+from ..interpreter.execution.runner import input_ports
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.limits import MAX_BINS, MAX_COUNTS
 

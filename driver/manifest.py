@@ -18,7 +18,7 @@ from ..dialects.neuron import NetworkOp, Population, Projection
 from ..dialects.ports.interface import SUMMARY
 from ..dialects.ssm import RecurOp
 from ..lowering.neuron.networks import ROLE
-from ..support.versions import FORMAT_VERSION
+from ..support.reading import FORMAT_VERSION
 
 
 def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Whole pipelines, and running passes with the IR verified after each."""
+"""Whole pipelines, and the pass runner, which checks levels and verifies after each pass."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..backends.registry import get_backend
-from ..dialects.levels import levels_of
+from ..dialects.functions import entry_points
+from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, STATIC, TARGET, TENSOR, levels_of
 from ..dialects.neuron.definitions import following_models
-from ..dialects.registry import new_context
+from ..dialects.text import new_context
 from ..dialects.verifier import verify
 from ..support.diagnostics import NmcError, UsageError, log
+from ..support.plugins import installed
 from . import telemetry
-from .levels import applies, check_left
 
 if TYPE_CHECKING:
     from ..backends.interface import Config
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 
 Observer: TypeAlias = Callable[[ModulePass, ModuleOp, float], None]
 """Called after each pass, with the seconds that it took."""
+
+_ORDER = TENSOR, NETWORK, FIXED_POINT, MAPPED, TARGET, LOOPS
+_TO_NETWORK = "convert-ssm-to-neuron"
 
 
 def run_passes(
@@ -44,7 +50,7 @@ def run_passes(
             step.run(module, observers)
             levels = levels_of(module)
             continue
-        if not applies(step, module, levels, required=required):
+        if not _applies(step, module, levels, required=required):
             continue
         log.info("%s", step.name)
         start = time.perf_counter()
@@ -61,7 +67,7 @@ def run_passes(
         except NmcError as error:
             error.message += f" (after {step.name})"
             raise
-        check_left(step, module, levels, levels := levels_of(module))
+        _check_left(step, module, levels, levels := levels_of(module))
         seconds = time.perf_counter() - start
         telemetry.record("timer", "pass.run_ms", 1000 * seconds, module, step.name)
         for observer in observers:
@@ -76,15 +82,14 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from xdsl.transforms.canonicalize import CanonicalizePass
     from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
-    from ..lowering.neuron.dead_neurons import RemoveDeadNeurons
-    from ..lowering.neuron.fold_projections import FoldProjections
     from ..lowering.neuron.probes import AddProbes
+    from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
     from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
     from ..lowering.tensor.affine import FoldBatchNorm
     from ..lowering.tensor.constants import FoldConstants
     from ..lowering.tensor.discretise import DiscretiseSsm
     from ..lowering.tensor.fusion import FuseElementwise
-    from ..targets.split import is_split
+    from ..targets.manifest import is_split
 
     recorded = (
         [AddProbes((probes,) if isinstance(probes, str) else tuple(probes))] if probes else []
@@ -137,8 +142,7 @@ class LowerTo(ModulePass):
     def run(self, module: ModuleOp, observers: Sequence[Observer] = ()) -> None:
         from ..lowering.select_function import SelectFunction
         from ..targets import load_target, recorded_target
-        from ..targets.manifest import check_named_files
-        from ..targets.split import families_of, resolve_target
+        from ..targets.manifest import check_named_files, families_of, resolve_target
 
         backend, options = get_backend(self.backend), dict(self.settings)
         name, function = options.pop("target", None), options.pop("function", None)
@@ -173,3 +177,80 @@ def lower_to(backend: str, alias: str | None = None) -> type[LowerTo]:
     name = f"lower-to-{alias or backend}"
     members = {"name": name, "backend": backend, "__doc__": LowerTo.__doc__}
     return type("LowerTo", (LowerTo,), members)
+
+
+def _applies(step: ModulePass, module: ModuleOp, levels: set[str], *, required: bool) -> bool:
+    """Whether a pass takes the module. A pipeline skips one that does not, unless `required`."""
+    needs = getattr(step, "needs", None)
+    if needs is None or not levels or not levels.isdisjoint(needs):
+        return True
+    first = _passes_toward(needs[0], module, levels)
+    # No pipeline of ours leaves a network unconverted, so this is a slip in someone's own.
+    if not required and not (first[:1] == [_TO_NETWORK] and _could_be_network(module)):
+        return False
+    raise NmcError(
+        f"{step.name} needs IR at the level {_listed(needs, 'or')}, "
+        f"but this is at {_listed(_in_order(levels), 'and')}",
+        next(iter(entry_points(module)), module),
+        code="WRONG_LEVEL",
+        hint=f"run {_listed([f'--{name}' for name in first], 'and')} first"
+        if first
+        else "no pass leads there from here: run it earlier, or on another kind of model",
+    )
+
+
+def _check_left(step: ModulePass, module: ModuleOp, before: set[str], after: set[str]) -> None:
+    leaves = getattr(step, "leaves", None)
+    if leaves is not None and (stray := after - before - {TARGET, STATIC, *leaves}):
+        raise NmcError(
+            f"{step.name} left IR at the level {_listed(_in_order(stray), 'and')}, "
+            "which it does not declare",
+            module,
+            code="WRONG_LEVEL",
+        )
+
+
+def _in_order(levels: set[str]) -> list[str]:
+    """A chip's dialect says more than `TARGET` does."""
+    chips = sorted(levels - {*_ORDER, STATIC})
+    return [x for x in _ORDER if x in levels and not (chips and x == TARGET)] + chips
+
+
+def _listed(words: Sequence[str], last: str) -> str:
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _could_be_network(module: ModuleOp) -> bool:
+    from ..lowering.neuron.ssm_to_neuron import why_no_network
+
+    functions = (op for op in module.ops if isinstance(op, FuncOp))
+    return any(_is_over_time(op) and not why_no_network(op) for op in functions)
+
+
+def _is_over_time(root: Operation) -> bool:
+    return any(op.name == "ssm.recur" for op in root.walk())
+
+
+def _passes_toward(goal: str, module: ModuleOp, levels: set[str]) -> list[str]:
+    """The passes that lead from these levels to `goal`. None do if it lies behind."""
+    over_time = TENSOR in levels and _is_over_time(module)
+    if goal in (NETWORK, FIXED_POINT, MAPPED):
+        steps = {
+            TENSOR: _TO_NETWORK if over_time else "convert-ann-to-snn",
+            NETWORK: "quantise",
+            FIXED_POINT: "partition",
+        }
+        if goal == MAPPED and TARGET in levels:
+            return [steps[FIXED_POINT]]
+        start = max((_ORDER.index(level) for level in levels & steps.keys()), default=len(_ORDER))
+        return [steps[level] for level in _ORDER[start : _ORDER.index(goal)]]
+    if goal == STATIC and over_time:
+        return ["fix-steps"]
+    if goal in (TENSOR, STATIC) or TARGET in levels:
+        return []
+    # Steps between levels are named convert-a-to-b.
+    source = "nn" if TENSOR in levels and not over_time else "neuron"
+    known = [name for name in installed().all_passes if name.endswith(f"-to-{goal}")]
+    names = [name for name in known if name.startswith("convert-")]
+    chosen = [name for name in names if name == f"convert-{source}-to-{goal}"] or names
+    return [_TO_NETWORK] * (over_time and bool(chosen) and "-neuron-" in chosen[0]) + chosen[:1]

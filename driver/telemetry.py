@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from ..support.diagnostics import NmcError, log
-from ..support.drafts import OutputIsRead, protecting_inputs
+from .. import __version__
+from ..support.diagnostics import NmcError, UsageError, log
+from ..support.plugins import require
+from ..support.writing import OutputIsRead, protecting_inputs
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -25,6 +28,9 @@ Sink: TypeAlias = Callable[[Kind, str, float, Mapping[str, str]], None]
 _file: ContextVar[Sink | None] = ContextVar("file", default=None)
 _labels: ContextVar[Mapping[str, str] | None] = ContextVar("labels", default=None)
 _exporters: list[Sink] = []
+
+_ENDPOINTS = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"
+_PROTOCOLS = "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"
 
 
 class _JsonLines:
@@ -67,8 +73,6 @@ def _named_by_environment(path: Path) -> Sink:
 def _sinks() -> list[Sink]:
     sinks = list(_exporters)
     if not sinks and os.environ.get("NMC_OTEL", "").lower() not in ("", "0", "false"):
-        from .otel import configured_sink
-
         sinks.append(configured_sink())
     if file := _file.get():
         sinks.append(file)
@@ -79,8 +83,6 @@ def _sinks() -> list[Sink]:
 
 def export_telemetry(meter_provider: object | None) -> None:
     """Record timers and counters into an OpenTelemetry MeterProvider. None stops that."""
-    from .otel import sink_for
-
     _exporters[:] = [] if meter_provider is None else [sink_for(meter_provider)]
 
 
@@ -150,3 +152,56 @@ def count_graph(module: "ModuleOp") -> None:
     networks = networks_in(module)
     for name, kind in ("populations", Population), ("connections", Projection), ("probes", ProbeOp):
         record("counter", f"graph.{name}", sum(len(net.all(kind)) for net in networks), module)
+
+
+def sink_for(provider: Any) -> Sink:
+    _imported("sdk.metrics")
+    if not hasattr(provider, "get_meter"):
+        raise UsageError(f"expected a MeterProvider, found {type(provider).__name__}")
+    meter = provider.get_meter("nmc", __version__)
+
+    @cache
+    def instrument(kind: Kind, metric: str) -> Any:
+        if kind == "timer":
+            return meter.create_histogram(metric, unit="ms").record
+        return meter.create_counter(metric).add
+
+    def sink(kind: Kind, metric: str, value: float, labels: Mapping[str, str]) -> None:
+        instrument(kind, metric)(value, dict(labels))
+
+    return sink
+
+
+@cache
+def configured_sink() -> Sink:
+    """The program's global provider, or else one made from the standard variables."""
+    sdk = _imported("sdk.metrics")
+    provider = _imported("metrics").get_meter_provider()
+    if not isinstance(provider, sdk.MeterProvider):
+        reader = _imported("sdk.metrics.export").PeriodicExportingMetricReader(_named_exporter())
+        provider = sdk.MeterProvider(metric_readers=[reader])
+    return sink_for(provider)
+
+
+def _named_exporter() -> Any:
+    name = os.environ.get("OTEL_METRICS_EXPORTER", "").strip().lower()
+    if name == "console":
+        return _imported("sdk.metrics.export").ConsoleMetricExporter(out=sys.stderr)
+    if name != "otlp":
+        raise UsageError(
+            "NMC_OTEL needs OTEL_METRICS_EXPORTER to be console or otlp, "
+            f"found {repr(name) if name else 'nothing'}"
+        )
+    if not _first_set(_ENDPOINTS):
+        raise UsageError(f"the otlp exporter needs {_ENDPOINTS[1]}, since nmc assumes no address")
+    if (protocol := _first_set(_PROTOCOLS)) not in ("", "http/protobuf"):
+        raise UsageError(f"expected the OTLP protocol http/protobuf, found '{protocol}'")
+    return _imported("exporter.otlp.proto.http.metric_exporter").OTLPMetricExporter()
+
+
+def _first_set(variables: tuple[str, ...]) -> str:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
+
+
+def _imported(module: str) -> Any:
+    return require(f"opentelemetry.{module}", "otel")

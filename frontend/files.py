@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.registry import new_context
-from ..dialects.text import parse
+from ..dialects.text import new_context, parse
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
 from ..support.reading import decode, plain_lines, read_whole, reading

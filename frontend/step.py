@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 from ..dialects import nn, ssm
 from ..dialects.arrays import Array, Shape, Tensor
 from ..dialects.neuron.models import NeuronModel
-from ..dialects.scans import Scans
+from ..dialects.tensors import Scans
 
 
 class StepBuilder(Scans):

@@ -1,13 +1,14 @@
 """Interprets a network of populations and projections, a tick at a time over the whole batch."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..dialects.arrays import Tensor
+from ..dialects.loops import dtype_of
 from ..dialects.neuron import (
     Conv,
     Dense,
@@ -22,15 +23,95 @@ from ..dialects.neuron import (
     Source,
     Transform,
 )
-from ..dialects.neuron.learning import learners_of
 from ..dialects.neuron.models import HARMS, OUTPUT, SINKS
-from ..dialects.neuron.rules import WEIGHT
+from ..dialects.neuron.network import Learner, learners_of
+from ..dialects.neuron.rules import REWARD, SPIKE, WEIGHT, Part
+from ..dialects.neuron.weights import sparse_module
 from ..dialects.ports.networks import network_ports, weight_ports
 from .arithmetic import Formula, Update, softmax
-from .execution.alarms import LAST_TICK, report, watched_in
-from .execution.executable import Interpreter, State
+from .execution.executable import LAST_TICK, Interpreter, State, report, watched_in
 from .kernels import convolve, max_pool
-from .learning import PlasticSynapses, Traces
+
+Arrays: TypeAlias = dict[str, Tensor]
+
+
+class _RuleUpdate:
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self._formula = Formula(part.block)
+
+    def __call__(self, tick: int, given: Mapping[str, Tensor], states: Arrays) -> Arrays:
+        """Gives the results, and puts the next states in `states`."""
+        part, known = self.part, {**given, **states}
+        operands = [np.array(tick).astype(np.int32), *(known[key] for key in part.operands)]
+        values, shape = self._formula(*operands), operands[-1].shape
+        results = {key: np.broadcast_to(values[v], shape) for key, v in part.results.items()}
+        states.update({key: results[key] for key in part.states})
+        return results
+
+
+@dataclass
+class Traces:
+    """The states of sources, targets and synapses, each as [batch, count]."""
+
+    pre: Arrays
+    post: Arrays
+    synapse: Arrays
+    tick: int = 0
+
+
+class PlasticSynapses:
+    def __init__(self, learner: Learner, dt: float) -> None:
+        op = learner.op
+        self.name, self.pre, self.delay = learner.name, op.pre, op.delay
+        self._exponent, self._dtype = op.exponent, dtype_of(learner.rule.NUMBER)
+        self._sources, self._targets, self._first = learner.synapses()
+        self._updates = [_RuleUpdate(part) for part in learner.rule.parts(dt)]
+        count = self._first.size
+        self._counts = *op.weights.shape[::-1], count
+        self._summing = sparse_module().csr_array(
+            (np.ones(count, np.int8), (self._targets, np.arange(count))), (self._counts[1], count)
+        )
+
+    def new_traces(self, batch: int) -> Traces:
+        pre, post, synapse = (
+            {key: np.zeros((batch, count), self._dtype) for key in update.part.states}
+            for update, count in zip(self._updates, self._counts, strict=True)
+        )
+        synapse[WEIGHT][:] = self._first
+        return Traces(pre, post, synapse)
+
+    def _amounts(self, signal: Tensor, traces: Traces) -> Tensor:
+        return traces.synapse[WEIGHT] * signal.astype(self._dtype)[:, self._sources]
+
+    def sum(self, signal: Tensor, traces: Traces) -> Tensor:
+        amounts, exponent = self._amounts(signal, traces).T, self._exponent
+        if self._dtype.kind == "f":
+            return (self._summing @ amounts).T * np.float32(2.0**exponent)
+        sums = (self._summing @ amounts.astype(np.int64)).T
+        return (sums << exponent if exponent >= 0 else sums >> -exponent).astype(np.int32)
+
+    def add(
+        self, signal: Tensor, traces: Traces, totals: Tensor, accumulate: Callable[..., Tensor]
+    ) -> Tensor:
+        """For a target that takes its synapses one by one."""
+        totals, amounts = totals.copy(), self._amounts(signal, traces) << self._exponent
+        for source in np.flatnonzero(signal.any(axis=0)):
+            span = slice(*np.searchsorted(self._sources, (source, source + 1)))
+            at, own = self._targets[span], amounts[:, span]
+            totals[:, at] = np.where(own, accumulate(totals[:, at], own), totals[:, at])
+        return totals
+
+    def learn(self, arrived: Tensor | None, fired: Tensor, reward: Tensor, traces: Traces) -> None:
+        if arrived is None:
+            arrived = np.zeros((len(fired), self._counts[0]))
+        (on_pre, on_post, on_synapse), tick = self._updates, traces.tick
+        pre = on_pre(tick, {SPIKE: arrived.astype(self._dtype)}, traces.pre)
+        post = on_post(tick, {SPIKE: fired.astype(self._dtype), REWARD: reward}, traces.post)
+        seen = {f"pre.{key}": values[:, self._sources] for key, values in pre.items()}
+        seen |= {f"post.{key}": values[:, self._targets] for key, values in post.items()}
+        on_synapse(tick, seen, traces.synapse)
+        traces.tick += 1
 
 
 class _Synapses:
@@ -91,7 +172,7 @@ class _OrderedSynapses:
 _Edge: TypeAlias = _Synapses | _OrderedSynapses | PlasticSynapses
 
 
-class _Layer(NamedTuple):
+class _PopulationStep(NamedTuple):
     name: str
     size: int
     update: Update
@@ -107,7 +188,7 @@ def _layer(
     incoming: list[Projection],
     sources: dict[str, Source],
     plastic: dict[Projection, PlasticSynapses],
-) -> _Layer:
+) -> _PopulationStep:
     update, state = Update(op.model, op.params), op.model.ACCUMULATOR
     accumulate = _Accumulation(op.model) if state else None
 
@@ -121,7 +202,7 @@ def _layer(
     ]
     rewards = [summed(edge) for edge in incoming if edge.is_reward]
     index = update.states.index(state) if state else 0
-    return _Layer(op.symbol, op.size, update, edges, rewards, accumulate, index)
+    return _PopulationStep(op.symbol, op.size, update, edges, rewards, accumulate, index)
 
 
 def _exact_type(op: Projection, source: Source) -> type[np.number[Any]]:
@@ -147,7 +228,7 @@ class _Memory:
     """The signals of earlier ticks, newest first, as far back as a projection reaches."""
     traces: dict[str, Traces]
     sunk: dict[str, Tensor]
-    """For each neuron, the code of the first tick at which its voltage was held, as in `Watch`."""
+    """For each neuron, the code of the first tick at which its voltage was clamped from below."""
 
 
 class NetworkInterpreter(Interpreter):
@@ -164,7 +245,7 @@ class NetworkInterpreter(Interpreter):
         plastic = {learner.op: PlasticSynapses(learner, dt) for learner in learners_of(network)}
         self._plastic = list(plastic.values())
         self._watched = [op.clone() for op in watched_in(network)]
-        self._steps: list[_Layer | Transform] = []
+        self._steps: list[_PopulationStep | Transform] = []
         for op in network.step_order():
             if isinstance(op, Transform):
                 self._steps.append(op.clone())
@@ -172,7 +253,7 @@ class NetworkInterpreter(Interpreter):
                 self._steps.append(_layer(op, incoming[op.symbol], sources, plastic))
 
     def _new_memory(self, batch: int) -> _Memory:
-        layers = [step for step in self._steps if isinstance(step, _Layer)]
+        layers = [step for step in self._steps if isinstance(step, _PopulationStep)]
         return _Memory(
             {
                 name: [np.zeros((batch, size), update.dtype) for _ in update.states]
@@ -220,7 +301,7 @@ class NetworkInterpreter(Interpreter):
 
 
 def _step_layer(
-    layer: _Layer, batch: int, now: dict[str, dict[str, Tensor]], memory: _Memory
+    layer: _PopulationStep, batch: int, now: dict[str, dict[str, Tensor]], memory: _Memory
 ) -> None:
     def arriving(edge: _Edge) -> Tensor | None:
         if not edge.delay:

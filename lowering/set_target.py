@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.models import networks_in
 from ..support.diagnostics import NmcError
 from ..targets import Target, record_target, recorded_target
-from ..targets.split import resolve_target
+from ..targets.manifest import resolve_target
 from .neuron.networks import is_committed
 from .rewriting import Pass
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..dialects.arrays import Tensor
-from ..interpreter.execution.alarms import Alarms
-from ..interpreter.execution.executable import State
+from ..interpreter.execution.executable import Alarms, State
 from ..interpreter.execution.runner import Runner
 from ..support.diagnostics import NmcError, UsageError
 

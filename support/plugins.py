@@ -1,8 +1,10 @@
-"""Loading entry points, so that a broken plug-in costs a warning and nothing else."""
+"""Loading plug-ins and optional packages. A broken plug-in costs a warning and nothing else."""
 
+import importlib
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from xdsl.ir import Dialect
 from xdsl.universe import Universe
@@ -11,6 +13,8 @@ from .diagnostics import NmcError, log
 
 FAULTS = Exception, SystemExit
 """What a plug-in's code may raise. Some modules exit when a library is missing."""
+
+_warned: set[tuple[str, str]] = set()
 
 
 class Unfit(Exception):
@@ -40,9 +44,6 @@ def reason_for(error: BaseException) -> str:
     text = error.message if isinstance(error, NmcError) else str(error)
     text = text if isinstance(error, Unfit) else f"{type(error).__name__}: {text}"
     return " ".join(text.split())
-
-
-_warned: set[tuple[str, str]] = set()
 
 
 def leave_out(entry: EntryPoint, error: BaseException) -> None:
@@ -99,3 +100,16 @@ def _guarded(name: str, factory: Callable[[], object], entry: EntryPoint) -> Cal
         return dialect
 
     return load
+
+
+def require(module: str, extra: str) -> Any:
+    """Import `module`, or say which of nmc's extras installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        missing = error.name is not None and f"{module}.".startswith(f"{error.name}.")
+        state = "is not installed" if missing else f"fails to load: {error}"
+        raise NmcError(
+            f"this needs the package {module.partition('.')[0]}, which {state}",
+            hint=f"pip install 'nmc[{extra}]'",
+        ) from None

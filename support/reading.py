@@ -1,4 +1,4 @@
-"""What every reader of files holds to: the limits, the model's folder, and naming the file."""
+"""What every reader of files checks: size limits, format versions, and the folders it may open."""
 
 import os
 from collections.abc import Generator
@@ -12,6 +12,8 @@ from .limits import MAX_EXPANDED_BYTES, MAX_EXPANSION, MAX_NESTING, MAX_OPS
 ALLOWED_FOLDERS = "NMC_ALLOWED_FOLDERS"
 TOO_DEEP = f"it nests too deeply: expected at most {MAX_NESTING} levels"
 _CHUNK = 2**20
+
+FORMAT_VERSION = 2
 
 
 @contextmanager
@@ -124,3 +126,14 @@ def _open_folders(own: Path) -> list[Path]:
     # Hugging Face's cache keeps each revision of a model as links into the model's own blobs.
     blobs = [above.parent / "blobs" for above in [*own.parents][:2] if above.name == "snapshots"]
     return [own, *blobs, *(Path(folder).resolve() for folder in allowed)]
+
+
+def require_version(path: Path, found: object, newest: int = FORMAT_VERSION) -> None:
+    if type(found) is not int or found < 1:
+        raise NmcError(f"expected a format version from 1, found {found!r}", str(path))
+    if found > newest:
+        raise NmcError(
+            f"this file has format version {found}, but this nmc reads up to {newest}",
+            str(path),
+            hint="upgrade nmc",
+        )

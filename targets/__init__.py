@@ -1,6 +1,5 @@
 """Target manifests: the built-in ones, a user's own, and the one recorded in a module."""
 
-from .families import Npu
 from .manifest import (
     built_in_targets,
     load_target,
@@ -9,7 +8,7 @@ from .manifest import (
     recorded_target,
     target_of,
 )
-from .schema import Capabilities, CoreKind, Costs, Mesh, Target
+from .schema import Capabilities, CoreKind, Costs, Mesh, Npu, Target
 
 __all__ = [
     "Capabilities",

@@ -1,4 +1,4 @@
-"""Reading manifests, and keeping one in the IR."""
+"""Reading manifests, joining a chip and an NPU into one target, and recording one in the IR."""
 
 import re
 import tomllib
@@ -17,14 +17,16 @@ from ..dialects.meta import TargetOp, from_attribute, module_of, prepend, to_att
 from ..support.diagnostics import NmcError, UsageError, log, suggest
 from ..support.limits import MAX_NESTING, MAX_WRITTEN_BYTES
 from ..support.reading import TOO_DEEP, check_nesting, file_within, read_whole, reading
-from .families import Npu
-from .schema import Section, Target
+from .schema import Npu, Section, Target
 
 _FOLDER = Path(__file__).parent
 # tomllib takes time and memory that grow with the square of a key's parts.
 _ENDLESS_KEY = re.compile(
     rf"""(\.[ \t]*+([\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}"""
 )
+
+JOINER = "+"
+NPU = "npu"
 
 
 @cache
@@ -160,3 +162,33 @@ def _keys(section: type[Section], parents: tuple[str, ...]) -> Iterator[tuple[st
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, Section):
                 yield from _keys(kind, (*parents, name))
+
+
+def families_of(target: Target) -> list[str]:
+    return target.family.lower().split(JOINER)
+
+
+def is_split(target: Target) -> bool:
+    return len(families_of(target)) > 1
+
+
+def _exists(name: str) -> bool:
+    return name in built_in_targets() or Path(name).is_file()
+
+
+def resolve_target(name: str) -> Target:
+    """A built-in name or a path, or two of them around a `+`. A file of the whole name wins."""
+    if JOINER not in name or _exists(name):
+        return load_target(name)
+    pairs = [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == JOINER]
+    pair = max(pairs, key=lambda pair: sum(map(_exists, pair)))
+    if not any(map(_exists, pair)):
+        return load_target(name)
+    chip, npu = sorted(map(load_target, pair), key=lambda part: families_of(part) == [NPU])
+    if NPU in families_of(chip) or families_of(npu) != [NPU]:
+        raise UsageError(
+            f"expected one chip and one NPU to split a model over, found '{name}'",
+            hint="such as loihi2+npu",
+        )
+    changes = {"name": f"{chip.name}{JOINER}{npu.name}", "family": f"{chip.family}{JOINER}{NPU}"}
+    return chip.model_copy(update={**changes, "npu": npu.npu or Npu()})

@@ -8,7 +8,7 @@ import scipy.sparse
 from xdsl.dialects.builtin import ModuleOp, i32
 from xdsl.irdl import irdl_attr_definition
 
-from nmc.dialects import registry, text
+from nmc.dialects import text
 from nmc.dialects.arrays import Array
 from nmc.dialects.neuron import (
     AlwaysOn,
@@ -76,13 +76,13 @@ def module_of(*ops):
 
 
 def parse(source):
-    return text.parse(registry.new_context(), source, "test.mlir")
+    return text.parse(text.new_context(), source, "test.mlir")
 
 
 def lowered(module, lanes=16):
     """The loop level, printed and parsed back."""
     module = module.clone()
-    ConvertNeuronToLoops(lanes).apply(registry.new_context(), module)
+    ConvertNeuronToLoops(lanes).apply(text.new_context(), module)
     return parse(text.to_text(module))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import nmc
 from nmc.artifact import store
-from nmc.dialects.registry import DIALECTS, SUBSETS
+from nmc.dialects.text import DIALECTS, SUBSETS
 from nmc.tools.tune.search import RUN, read_run
 from support import ROOT
 from support.artifacts import FIXTURES, by_name, contents, recorded, source, stored, unpack

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import nmc
-from nmc.interpreter.execution.engines import input_ports
+from nmc.interpreter.execution.runner import input_ports
 from support import ROOT
 from support.spikes import assert_spikes_near
 

@@ -10,7 +10,7 @@ from scipy import signal, special
 import nmc
 from nmc.frontend.language.builder import FUNCTIONS
 from nmc.frontend.language.expressions import usage
-from nmc.interpreter.execution.engines import input_ports
+from nmc.interpreter.execution.runner import input_ports
 from support import ROOT
 from support.commands import call
 

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint
 import nmc
 from nmc.dialects import neuron, nn, ssm
 from nmc.dialects.arrays import Array
-from nmc.dialects.scans import Scans
+from nmc.dialects.tensors import Scans
 from nmc.dialects.window import Window
 from nmc.support.diagnostics import NmcError
 from support import ROOT

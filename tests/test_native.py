@@ -27,7 +27,7 @@ from nmc.dialects.neuron import (
 from nmc.dialects.window import Window
 from nmc.interpreter.execution.runner import Runner
 from nmc.lowering.loops.conversion import ConvertNeuronToLoops
-from nmc.runtime.native import cache, jit
+from nmc.runtime.native import jit
 from support import ROOT
 
 
@@ -166,11 +166,11 @@ def test_a_kernel_is_compiled_once_for_a_program_version_and_cpu(folder, monkeyp
 
 
 def test_writers_and_readers_share_the_cache(folder, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_FILES", 6)
+    monkeypatch.setattr(jit, "_MOST_FILES", 6)
 
     def use(k):
         content = bytes([k % 11]) * 100_000
-        return cache.cached([str(k % 11)], lambda: content) == content
+        return jit.cached([str(k % 11)], lambda: content) == content
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(use, range(400)))
@@ -179,12 +179,12 @@ def test_writers_and_readers_share_the_cache(folder, monkeypatch):
 
 @pytest.mark.parametrize("state", ["off", "a file", "open to others"])
 def test_a_cache_that_cannot_be_trusted_is_left_alone(folder, monkeypatch, state):
-    assert cache.cached(["key"], lambda: b"old") == cache.cached(["key"], lambda: b"new")
+    assert jit.cached(["key"], lambda: b"old") == jit.cached(["key"], lambda: b"new")
     if state == "open to others":
         os.chmod(folder, 0o777)
     else:
         monkeypatch.setenv("NMC_CACHE", state if state == "off" else str(next(folder.iterdir())))
-    assert cache.cached(["key"], lambda: b"new") == b"new"
+    assert jit.cached(["key"], lambda: b"new") == b"new"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:.*fork.*:RuntimeWarning")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.interpreter.execution.engines import input_ports
+from nmc.interpreter.execution.runner import input_ports
 from support import DATA, ROOT, data, nir_semantics
 from support.commands import call
 

@@ -9,7 +9,7 @@ import pytest
 import nmc
 from nmc.dialects.ports.interface import Interface
 from nmc.dialects.tensors import ELEMENTWISE
-from nmc.interpreter.execution.engines import runnable
+from nmc.interpreter.execution.runner import runnable
 from support import ROOT, tool
 from support.portable import KINDS, assert_agrees, by_name, portable
 from support.tensors import tensor_model

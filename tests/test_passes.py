@@ -29,10 +29,8 @@ from nmc.dialects.window import Window
 from nmc.driver.pipelines import run_passes, shared_passes
 from nmc.driver.universe import UNIVERSE
 from nmc.lowering.neuron import algebra
-from nmc.lowering.neuron.balance_delays import BalanceDelays
-from nmc.lowering.neuron.dead_neurons import RemoveDeadNeurons
-from nmc.lowering.neuron.fold_projections import FoldProjections
-from nmc.lowering.neuron.normalise_neurons import NormaliseNeurons
+from nmc.lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
+from nmc.lowering.neuron.timing import BalanceDelays, NormaliseNeurons
 from nmc.lowering.quantise.input_range import SetInputRange
 from nmc.lowering.quantise.passes import Quantise
 from nmc.lowering.quantise.slice_weights import SliceWeights

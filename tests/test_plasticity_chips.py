@@ -9,7 +9,7 @@ import nmc
 from nmc.dialects.loihi import Cuba
 from nmc.dialects.neuron import Projection
 from nmc.driver.pipelines import run_passes
-from nmc.lowering.neuron.balance_delays import BalanceDelays
+from nmc.lowering.neuron.timing import BalanceDelays
 from nmc.support.diagnostics import NmcError
 from support.learning import inputs_of, layer, spikes, two_layers
 from support.manifests import write_manifest

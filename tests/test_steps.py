@@ -10,7 +10,7 @@ import nmc
 from nmc.dialects import nn, ssm
 from nmc.dialects.arrays import Array
 from nmc.dialects.neuron import Lif
-from nmc.dialects.scans import Scans
+from nmc.dialects.tensors import Scans
 from nmc.lowering.tensor.steps import one_step, widened
 from support.tensors import assert_close, normal
 

@@ -13,7 +13,7 @@ import pytest
 
 import nmc
 from nmc.driver import api
-from nmc.driver.outline import Outline
+from nmc.driver.schedules import Outline
 from nmc.tools.tune import run
 from nmc.tools.tune.evaluation import Evaluator
 from nmc.tools.tune.language import extract

@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 import nmc
 from nmc.frontend.weights import read_weights
-from nmc.support.extras import require
+from nmc.support.plugins import require
 
 W = np.array([[1.5, -2, 0.25]], np.float32)
 

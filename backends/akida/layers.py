@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import akida, nn
 from ...dialects.neuron import Conv, Dense, Weights
-from ...dialects.ports.rows import keeps_rows
+from ...dialects.ports.tensors import keeps_rows
 from ...lowering.neuron import algebra
 from ...lowering.spiking.layers import WEIGHTED, Forms, Plan, is_linear
 

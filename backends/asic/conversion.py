@@ -17,8 +17,7 @@ from ...dialects.neuron import AlwaysOn, Lif, NetworkOp, Population, Projection,
 from ...lowering.quantise.judging import round_fraction
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
-from ...targets.families import Asic
-from ...targets.schema import NEURON_MODELS
+from ...targets.schema import NEURON_MODELS, Asic
 from ..chip_conversion import (
     BALANCE_FIRST,
     LEGALISE_FIRST,

@@ -34,8 +34,8 @@ class CasmBackend(Backend):
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         from ...lowering.loops.tuned import TuneLoops
-        from ...lowering.neuron.fold_projections import FoldProjections
         from ...lowering.neuron.models import RecogniseNeurons
+        from ...lowering.neuron.simplify import FoldProjections
         from ...lowering.quantise.formats import NumberFormat
         from ...lowering.quantise.input_range import SetInputRange
         from ...lowering.quantise.passes import Quantise

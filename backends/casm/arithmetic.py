@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
 from ...dialects.casm.ops import FunctionOp
-from ...dialects.neuron.signal import Range
+from ...dialects.neuron.models import Range
 from .numbers import Number, Writer, new_block
 
 DIVIDE, POWERS = "nmc.divide", "nmc.powers"

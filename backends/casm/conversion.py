@@ -16,7 +16,7 @@ from ...dialects import loops
 from ...dialects.arrays import Array
 from ...dialects.casm import ops as casm
 from ...dialects.levels import LOOPS
-from ...dialects.neuron.signal import Range
+from ...dialects.neuron.models import Range
 from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
 from . import arithmetic

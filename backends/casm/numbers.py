@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects.casm import ops as casm
-from ...dialects.neuron.signal import Range
+from ...dialects.neuron.models import Range
 from ...support.diagnostics import NmcError
 
 POINTER: Range = (0, 2**64)

@@ -5,8 +5,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...interpreter.execution.engines import runnable
-from ...interpreter.execution.runner import Runner, TensorRunner, runner_of
+from ...interpreter.execution.runner import Runner, TensorRunner, runnable, runner_of
 from ..search_space import Knob, Metrics, SearchSpace
 from . import simulator as casm
 from .simulator.vm import Vm

@@ -16,7 +16,7 @@ from ...artifact.store import read_text
 from ...dialects import text
 from ...dialects.models import only_model
 from ...dialects.neuron.rules import FLOAT_RULES
-from ...dialects.registry import new_context
+from ...dialects.text import new_context
 from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops.conversion import ConvertNeuronToLoops

@@ -7,8 +7,7 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects.arrays import raw_bytes
-from ...dialects.ports.interface import SCALARS, TIME
-from ...dialects.ports.scalars import FAULTS
+from ...dialects.ports.interface import FAULTS, SCALARS, TIME
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes
 from ...runtime.native.standalone import Standalone

@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 from ...dialects.dynaps import CORE_SIZE, CORES, BoardOp
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.passes import Route, Schedule
-from ...targets.families import Dynaps
+from ...targets.schema import Dynaps
 from ..analogue import ANALOGUE_OPTIONS, AnalogueBackend
 from ..chips import CHIP_OPTIONS
 from ..interface import BackendInfo, Config, Option

@@ -9,13 +9,13 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import TileOp, to_spans
 from ...dialects.neuron import NetworkOp, Population, Projection, Signal
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.weights import sparse_module
 from ...lowering.analogue.feeds import steady_sources
 from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass
 from ...targets import target_of
-from ...targets.families import Dynaps
+from ...targets.schema import Dynaps
 
 
 @dataclass

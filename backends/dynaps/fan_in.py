@@ -18,7 +18,7 @@ from ...lowering.neuron.networks import is_balanced
 from ...lowering.rewriting import add_to
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
-from ...targets.families import Dynaps
+from ...targets.schema import Dynaps
 from ..interface import one_of
 
 _CODE = "MAX_FAN_IN_EXCEEDED"

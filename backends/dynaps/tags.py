@@ -17,7 +17,7 @@ from ...lowering.quantise.codebooks import nearest
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from ...targets.families import Dynaps
+from ...targets.schema import Dynaps
 from ..indices import ranks
 
 

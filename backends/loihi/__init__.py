@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 
 from ...dialects.models import networks_in
 from ...lowering.mapping.relays import RelayDelays
-from ...lowering.neuron.balance_delays import BalanceDelays
+from ...lowering.neuron.timing import BalanceDelays
 from ...lowering.quantise.formats import NumberFormat
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, integer_in, truth

@@ -23,7 +23,7 @@ from ...dialects.neuron import (
     Sparse,
     Weights,
 )
-from ...dialects.neuron.learning import learners_of
+from ...dialects.neuron.network import learners_of
 from ...dialects.neuron.projections import LABEL, PLASTICITY
 from ...dialects.ssm import Mode
 from ...dialects.window import Window

@@ -12,10 +12,10 @@ from ...dialects.loihi import SynapsesOp
 from ...dialects.loihi_rules import LoihiRewardedStdp, LoihiStdp
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import Dense, NetworkOp, Projection
-from ...dialects.neuron.learning import UNSUPPORTED
+from ...dialects.neuron.models import BINARY, Range
+from ...dialects.neuron.network import UNSUPPORTED
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
-from ...dialects.neuron.signal import BINARY, Range
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...dialects.loihi import STATE_LIMIT, Cuba
 from ...dialects.neuron import Conv, Population, Signal
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY
 
 # Lava holds a convolution's geometry in int8, and doubles the padding.
 _LARGEST_GEOMETRY = 63

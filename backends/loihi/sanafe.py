@@ -21,7 +21,7 @@ from ...interpreter.execution.signals import Watch, stream_signals
 from ...lowering.mapping.layout import Layout, read_layout
 from ...lowering.mapping.resources import NEURONS
 from ...support.diagnostics import NmcError
-from ...support.drafts import replacing_all
+from ...support.writing import replacing_all
 from ...targets.schema import Cost, Costs
 from ..reporting import SANAFE_FILES
 

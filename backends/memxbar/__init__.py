@@ -11,15 +11,15 @@ from xdsl.passes import ModulePass
 
 from ...dialects.functions import is_tensor_model
 from ...dialects.models import networks_in, only_model
-from ...dialects.ports.scalars import refuse_scalar_programs
-from ...lowering.neuron.fold_projections import FoldProjections
+from ...dialects.ports.interface import refuse_scalar_programs
 from ...lowering.neuron.models import RecogniseNeurons
 from ...lowering.neuron.plasticity import CheckPlasticity
+from ...lowering.neuron.simplify import FoldProjections
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError
 from ...support.formatting import counted
 from ...targets import Target
-from ...targets.families import Crossbar
+from ...targets.schema import Crossbar
 from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
 from ..reporting import ReportSection, Usage
 from . import files

@@ -19,7 +19,7 @@ from ...dialects.ports.interface import SUMMARY
 from ...interpreter.kernels import windows
 from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
-from ...targets.families import Crossbar
+from ...targets.schema import Crossbar
 from .cells import fit_cells, wanted_weights
 from .layers import UNITS, chip_of, drives, layers_in, matrix_of, needs_arrays, network_of
 from .simulator.readout import differences

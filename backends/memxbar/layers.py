@@ -13,7 +13,7 @@ from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron import algebra
 from ...lowering.quantise.calibration import signals
 from ...targets import target_of
-from ...targets.families import Crossbar
+from ...targets.schema import Crossbar
 
 UNITS = "xbar.units"
 """On a projection that is rounded for arrays: each output's smallest weight."""

@@ -26,8 +26,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
-from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
-from ...lowering.partition.reasons import reasons_for
+from ...lowering.partition.placement import Placement, TensorDevice, reasons_for, tensor_models
 
 
 def _constant(value: SSAValue) -> Tensor | None:

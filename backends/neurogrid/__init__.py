@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 from ...dialects.neurogrid import MOST_REPEATS, SLOTS, BoardOp
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.passes import Schedule
-from ...targets.families import Neurogrid
+from ...targets.schema import Neurogrid
 from ..analogue import ANALOGUE_OPTIONS, AnalogueBackend
 from ..interface import BackendInfo, Config, Option, integer_in
 from .conversion import ConvertNeuronToNeurogrid

@@ -16,7 +16,7 @@ from ...lowering.quantise.codebooks import nearest
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from ...targets.families import Neurogrid
+from ...targets.schema import Neurogrid
 from .recipes import recipes
 
 

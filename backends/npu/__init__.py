@@ -12,8 +12,8 @@ from xdsl.passes import ModulePass
 from ...dialects import npu
 from ...dialects.functions import is_tensor_model
 from ...dialects.models import only_model
-from ...dialects.ports.scalars import refuse_scalar_programs
-from ...dialects.registry import new_context
+from ...dialects.ports.interface import refuse_scalar_programs
+from ...dialects.text import new_context
 from ...lowering.quantise.tensors import QuantiseTensors
 from ...lowering.tensor.steps import FixSteps
 from ...support.diagnostics import NmcError

@@ -14,8 +14,13 @@ from ...dialects.device import HOST, LaunchOp, computing_ops, reason_of
 from ...dialects.levels import STATIC
 from ...dialects.npu import DEVICE
 from ...dialects.ports.tensors import remember_batch
-from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
-from ...lowering.partition.reasons import grouped, reasons_for
+from ...lowering.partition.placement import (
+    Placement,
+    TensorDevice,
+    grouped,
+    reasons_for,
+    tensor_models,
+)
 from ...lowering.tensor.constants import FoldConstants
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import PLACE, FuseElementwise

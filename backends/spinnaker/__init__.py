@@ -14,7 +14,7 @@ from ...dialects.spinnaker.rules import FIXED_RULES
 from ...lowering.mapping.activity import MeasureActivity
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.passes import Schedule
-from ...lowering.neuron.balance_delays import BalanceDelays
+from ...lowering.neuron.timing import BalanceDelays
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option

@@ -19,9 +19,9 @@ from ...dialects.neuron import (
     Projection,
     ProjectionOp,
 )
+from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
-from ...dialects.neuron.signal import BINARY
 from ...dialects.spinnaker import DELAY_SLOTS, NeuronsOp, RowsOp, greatest_input
 from ...dialects.spinnaker.models import (
     DECAY_BITS,

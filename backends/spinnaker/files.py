@@ -11,7 +11,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.core import to_spans
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population, Projection
-from ...dialects.neuron.learning import learners_of
+from ...dialects.neuron.network import learners_of
 from ...dialects.neuron.rules import Reward
 from ...dialects.neuron.weights import Matrix
 from ...dialects.spinnaker.models import WEIGHT_BITS, Cell

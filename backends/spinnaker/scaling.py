@@ -29,7 +29,7 @@ from ...lowering.quantise.rounding import Block
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
-from ...targets.families import Spinnaker
+from ...targets.schema import Spinnaker
 from .learning import round_plastic
 
 LEVEL_BITS = 20

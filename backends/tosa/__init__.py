@@ -12,8 +12,8 @@ from ...dialects import text, tosa
 from ...dialects.device import is_partitioned
 from ...dialects.functions import is_tensor_model, returned
 from ...dialects.models import only_model
-from ...dialects.ports.codings import CODINGS, codings_of
-from ...dialects.ports.scalars import refuse_scalar_programs
+from ...dialects.ports.exports import CODINGS, codings_of
+from ...dialects.ports.interface import refuse_scalar_programs
 from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...lowering.export.conversion import StripNmc
 from ...support.diagnostics import NmcError

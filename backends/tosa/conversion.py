@@ -20,9 +20,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.functions import function_from, returned
 from ...dialects.levels import STATIC
 from ...dialects.meta import add_note, module_of
-from ...dialects.ports.codings import Coding, set_codings
+from ...dialects.ports.exports import Coding, set_codings
 from ...dialects.ports.tensors import record_ports, tensor_ports
-from ...interpreter.execution.engines import tensor_function
+from ...interpreter.execution.runner import tensor_function
 from ...lowering.quantise.calibration import require_calibration, tensor_samples
 from ...lowering.quantise.formats import FixedPoint
 from ...lowering.quantise.judging import Deviation

@@ -16,7 +16,7 @@ from ...dialects import nn, ssm, tosa
 from ...dialects.functions import is_tensor_model
 from ...dialects.levels import STATIC, TENSOR
 from ...dialects.nn import shape_of
-from ...dialects.ports.codings import CODINGS
+from ...dialects.ports.exports import CODINGS
 from ...dialects.ports.tensors import remember_batch
 from ...dialects.tensors import Tensors
 from ...dialects.window import Window

@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects import tosa
 from ...dialects.arrays import Tensor
 from ...dialects.functions import returned
-from ...dialects.ports.codings import codings_of
+from ...dialects.ports.exports import codings_of
 from ...dialects.ports.tensors import tensor_ports
 from ...interpreter.execution.executable import Function
 from ...interpreter.kernels import convolve, max_pool

@@ -16,7 +16,7 @@ from xdsl.transforms.dead_code_elimination import dce
 
 from ...dialects import tosa
 from ...dialects.arrays import Shape
-from ...dialects.ports.codings import CODINGS, codings_of, set_codings
+from ...dialects.ports.exports import CODINGS, codings_of, set_codings
 from ...dialects.tosa import shape_of
 from ...lowering.rewriting import Pass, apply_patterns
 from .writer import Writer

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from ...dialects.truenorth import AXON_TYPES, CORE_SIZE, LONGEST_DELAY
 from ...lowering.mapping.fan_in import SplitFanIn
 from ...lowering.mapping.relays import RelayDelays
-from ...lowering.neuron.balance_delays import BalanceDelays
+from ...lowering.neuron.timing import BalanceDelays
 from ...lowering.quantise.passes import Quantise
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend

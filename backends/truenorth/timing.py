@@ -8,7 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.syntax import integer
-from ...lowering.analysis.components import components
+from ...lowering.analysis.graphs import components
 from ...lowering.neuron.networks import has_chip_ops, is_balanced
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError

@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects.arrays import raw_bytes
-from ...dialects.ports.scalars import FAULTS
+from ...dialects.ports.interface import FAULTS
 from ...lowering.loops.code import round_up
 from ...runtime.native.codegen import Processor, object_file
 from ...runtime.native.jit import attributes

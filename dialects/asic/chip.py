@@ -5,8 +5,7 @@ from dataclasses import dataclass, fields
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.utils.exceptions import VerifyException
 
-from ..neuron.models import require_within
-from ..neuron.signal import BINARY, Range
+from ..neuron.models import BINARY, Range, require_within
 from .models import Gate, Neuron, Relay, Soma, signed_range
 
 MOST_ENTRIES = 2**20

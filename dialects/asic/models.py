@@ -14,11 +14,9 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ..arrays import Array, Shape
-from ..fixed_point import decayed
 from ..neuron import NeuronModel
-from ..neuron.models import HARMS, OUTPUT, SINKS, Values, require_within
-from ..neuron.signal import BINARY, Range
-from ..scalar import Scalar
+from ..neuron.models import BINARY, HARMS, OUTPUT, SINKS, Range, Values, require_within
+from ..scalar import Scalar, decayed
 
 RESETS = ("zero", "subtract", "both")
 WIDTHS: Range = (8, 30)

@@ -12,8 +12,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
 
 from ..arrays import Array
-from ..neuron.models import OUTPUT, NeuronModel, Values
-from ..neuron.signal import Range
+from ..neuron.models import OUTPUT, NeuronModel, Range, Values
 from ..scalar import Scalar
 
 DECAY_BITS = 20

@@ -32,12 +32,12 @@ from ..device import (
     REASON,
     LaunchOp,
     NetworkStage,
-    launch_in_turn,
+    launch_in_sequence,
     reason_of,
     step_function,
 )
 from ..neuron import InputOp, NetworkOp, OutputOp, Source
-from ..registry import new_context
+from ..text import new_context
 from ..verifier import check_as_written, verify
 
 
@@ -166,7 +166,7 @@ class _RunToLaunches(RewritePattern):
             names = [port.symbol for port in inner.inputs]
             inputs: dict[str, SSAValue] = dict(zip(names, op.inputs, strict=False))
             stages, results = inner.take_apart()
-            launches, outputs = launch_in_turn(stages, inputs)
+            launches, outputs = launch_in_sequence(stages, inputs)
             values = [outputs[name] for name in results if name in outputs]
             if [value.type for value in values] != list(op.result_types):
                 raise NmcError("neuron.run: expected a result for each output", op)

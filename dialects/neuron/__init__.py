@@ -4,14 +4,12 @@ from xdsl.ir import Dialect
 
 from .definitions import Defined, ModelOp, YieldOp
 from .library import AlwaysOn, Integrator, Lif, Sum
-from .models import NeuronModel
+from .models import NeuronModel, Signal
 from .network import NetworkOp
 from .projections import Projection, ProjectionOp
-from .recorders import OutputOp, ProbeOp, Result, Transform
+from .recorders import MaxPoolOp, OutputOp, ProbeOp, Result, SoftmaxOp, Transform
 from .rules import Reward, RewardedStdp, Rule, Stdp
-from .signal import Signal
 from .sources import InputOp, Population, PopulationOp, Source
-from .transforms import MaxPoolOp, SoftmaxOp
 from .weights import Conv, Dense, Sparse, Weights
 
 DIALECT = Dialect(

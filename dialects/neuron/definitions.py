@@ -40,13 +40,11 @@ from ...support.diagnostics import NmcError, suggest
 from ...support.limits import MAX_SPIKES
 from .. import syntax
 from ..arrays import format_number
-from ..registry import new_context
 from ..scalar import Scalar, predicate_of
 from ..syntax import Int, optional_integer, value_of
-from ..text import parse, to_text
+from ..text import new_context, parse, to_text
 from ..verifier import verify
-from .models import OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Values
-from .signal import BINARY, Range
+from .models import BINARY, OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Range, Values
 
 STEP_OPS = {
     "arith": (

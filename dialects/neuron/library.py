@@ -20,8 +20,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...support.limits import MAX_SPIKES
 from ..arrays import Array, Shape, Tensor
 from ..scalar import Scalar
-from .models import OUTPUT, POTENTIAL, THRESHOLD, Firing, NeuronModel, Values
-from .signal import BINARY, Range
+from .models import BINARY, OUTPUT, POTENTIAL, THRESHOLD, Firing, NeuronModel, Range, Values
 
 NEUTRAL = {
     "bias": 0,

@@ -22,8 +22,7 @@ from ...support.diagnostics import suggest
 from .. import syntax
 from ..arrays import Array
 from ..scalar import Scalar
-from .models import Values, require_within
-from .signal import Range
+from .models import Range, Values, require_within
 
 WEIGHT, SPIKE, REWARD, UNIT = "weight", "spike", "reward", "unit"
 

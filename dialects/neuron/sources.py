@@ -26,8 +26,7 @@ from ..arrays import Array, Shape, Tensor
 from ..syntax import Int, optional_integer, value_of
 from .definitions import parse_model, print_model
 from .library import NEUTRAL, without_neutral
-from .models import NeuronModel
-from .signal import Signal
+from .models import NeuronModel, Signal
 
 if TYPE_CHECKING:
     from .network import NetworkOp

@@ -13,44 +13,54 @@ from .base import (
     tensor,
 )
 from .elementwise import (
+    AbsOp,
     AddOp,
     BinaryOp,
+    CosOp,
     DivOp,
     ElementwiseOp,
     EqualOp,
+    ErfOp,
+    ExpOp,
+    FloorOp,
     FmodOp,
+    FusedOp,
+    GeluOp,
     GreaterOp,
+    LogOp,
     MaximumOp,
     MinimumOp,
     MulOp,
     PowOp,
-    SelectOp,
-    SubOp,
-)
-from .fused import FusedOp, YieldOp
-from .layout import BroadcastOp, ConcatOp, GatherOp, ReshapeOp, SliceOp, TransposeOp
-from .products import LinearOp, MatmulOp
-from .reductions import ReduceMaxOp, ReduceOp, ReduceSumOp, SoftmaxOp
-from .unary import (
-    AbsOp,
-    CosOp,
-    ErfOp,
-    ExpOp,
-    FloorOp,
-    GeluOp,
-    LogOp,
     ReluOp,
     RoundOp,
+    SelectOp,
     SigmoidOp,
     SiluOp,
     SinOp,
     SoftplusOp,
     SqrtOp,
+    SubOp,
     TanhOp,
     ToInt8Op,
     UnaryOp,
+    YieldOp,
 )
-from .windows import AvgPool2dOp, Conv2dOp, MaxPool2dOp, PoolOp, SumPool2dOp, max_pooled_shape
+from .layout import BroadcastOp, ConcatOp, GatherOp, ReshapeOp, SliceOp, TransposeOp
+from .reductions import (
+    AvgPool2dOp,
+    Conv2dOp,
+    LinearOp,
+    MatmulOp,
+    MaxPool2dOp,
+    PoolOp,
+    ReduceMaxOp,
+    ReduceOp,
+    ReduceSumOp,
+    SoftmaxOp,
+    SumPool2dOp,
+    max_pooled_shape,
+)
 
 DIALECT = Dialect(
     "nn",

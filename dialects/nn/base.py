@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from xdsl.dialects.builtin import TensorType, f32
@@ -49,10 +49,6 @@ def constant_value(value: SSAValue) -> Array | None:
 def check_axis(axis: int, shape: Shape) -> None:
     if not -len(shape) <= axis < len(shape):
         raise VerifyException(f"shape [{shape_text(shape)}] has no axis {axis}")
-
-
-def parse_axis(parser: Parser, default: int) -> dict[str, Attribute]:
-    return {"axis": integer(syntax.value_of(syntax.parse_clause(parser, "axis"), default))}
 
 
 def check_static(values: Sequence[SSAValue]) -> None:
@@ -123,11 +119,11 @@ class TensorOp(IRDLOperation, ABC):
     @classmethod
     def of(cls, *operands: SSAValue, **properties: Attribute) -> Self:
         """Build the op, inferring its result type."""
-        draft = cls.create(operands=operands, properties=properties, result_types=[tensor(())])
+        trial = cls.create(operands=operands, properties=properties, result_types=[tensor(())])
         try:
-            result = tensor(draft.result_shape())
+            result = tensor(trial.result_shape())
         finally:
-            draft.drop_all_references()
+            trial.drop_all_references()
         return cls.create(operands=operands, properties=properties, result_types=[result])
 
     def verify_(self) -> None:
@@ -161,3 +157,24 @@ class TensorOp(IRDLOperation, ABC):
         return cls.create(
             operands=operands, properties=properties, attributes=extra, result_types=types
         )
+
+
+class AxisOp(TensorOp, ABC):
+    """An op along one axis of its first operand. A negative axis counts from the end."""
+
+    DEFAULT_AXIS: ClassVar[int] = 0
+    axis = prop_def(Int)
+
+    @property
+    def dimension(self) -> int:
+        return self.axis.value.data % len(shape_of(self.operands[0]))
+
+    def checked_shape(self) -> Shape:
+        """The shape of the first operand, which must have the axis."""
+        check_axis(self.axis.value.data, shape := shape_of(self.operands[0]))
+        return shape
+
+    @classmethod
+    def parse_properties(cls, parser: Parser) -> Mapping[str, Attribute]:
+        axis = syntax.parse_clause(parser, "axis")
+        return {"axis": integer(syntax.value_of(axis, cls.DEFAULT_AXIS))}

@@ -16,11 +16,11 @@ from .. import syntax
 from ..arrays import Shape
 from ..syntax import Int, Ints, integer, shape_text
 from .base import (
+    AxisOp,
     TensorOp,
     broadcast_shape,
     check_axis,
     constant_value,
-    parse_axis,
     shape_of,
     tensor,
 )
@@ -84,19 +84,14 @@ class TransposeOp(TensorOp):
 
 
 @irdl_op_definition
-class SliceOp(TensorOp):
+class SliceOp(AxisOp):
     """Along one axis, `count` elements from `start` on, `step` apart. A step may be negative."""
 
     name = "nn.slice"
     input = operand_def(TensorType)
-    axis = prop_def(Int)
     start = prop_def(Int)
     count = prop_def(Int)
     step = prop_def(Int)
-
-    @property
-    def dimension(self) -> int:
-        return self.axis.value.data % len(shape_of(self.input))
 
     @property
     def indices(self) -> range:
@@ -104,7 +99,7 @@ class SliceOp(TensorOp):
         return range(start, start + self.count.value.data * step, step)
 
     def result_shape(self) -> Shape:
-        check_axis(self.axis.value.data, shape := shape_of(self.input))
+        shape = self.checked_shape()
         if (count := self.count.value.data) < 1 or not self.step.value.data:
             raise VerifyException(
                 "expected a slice of at least one element, and a step other than 0"
@@ -124,16 +119,11 @@ class SliceOp(TensorOp):
 
 
 @irdl_op_definition
-class ConcatOp(TensorOp):
+class ConcatOp(AxisOp):
     """Joins tensors along an axis."""
 
     name = "nn.concat"
     inputs = var_operand_def(TensorType)
-    axis = prop_def(Int)
-
-    @property
-    def dimension(self) -> int:
-        return self.axis.value.data % len(shape_of(self.inputs[0]))
 
     def result_shape(self) -> Shape:
         if not (shapes := [shape_of(value) for value in self.inputs]):
@@ -145,13 +135,9 @@ class ConcatOp(TensorOp):
             raise VerifyException(f"expected shapes that differ only in axis {axis}, found {found}")
         return (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
 
-    @classmethod
-    def parse_properties(cls, parser: Parser) -> Mapping[str, Attribute]:
-        return parse_axis(parser, 0)
-
 
 @irdl_op_definition
-class GatherOp(TensorOp):
+class GatherOp(AxisOp):
     """Replaces an axis by the entries that `indices` name, counting from the end if negative.
 
     Indices are whole numbers in f32. One that leaves the axis gives NaN.
@@ -160,18 +146,13 @@ class GatherOp(TensorOp):
     name = "nn.gather"
     input = operand_def(TensorType)
     indices = operand_def(TensorType)
-    axis = prop_def(Int)
-
-    @property
-    def dimension(self) -> int:
-        return self.axis.value.data % len(shape_of(self.input))
 
     @property
     def entries(self) -> int:
         return shape_of(self.input)[self.dimension]
 
     def result_shape(self) -> Shape:
-        check_axis(self.axis.value.data, shape := shape_of(self.input))
+        shape = self.checked_shape()
         if (size := self.entries) > 2**24:
             raise VerifyException(f"f32 indices reach {2**24} entries, found an axis of {size}")
         if (known := constant_value(self.indices)) is not None:
@@ -181,7 +162,3 @@ class GatherOp(TensorOp):
                     f"expected whole indices from {-size} to {size - 1}, found {wrong[0]:g}"
                 )
         return (*shape[: self.dimension], *shape_of(self.indices), *shape[self.dimension + 1 :])
-
-    @classmethod
-    def parse_properties(cls, parser: Parser) -> Mapping[str, Attribute]:
-        return parse_axis(parser, 0)

@@ -12,10 +12,9 @@ from xdsl.ir import Attribute
 
 from ..arrays import Array, Shape, Tensor
 from ..meta import from_attribute, to_attribute
-from ..neuron.learning import learners_of
-from ..neuron.network import NetworkOp
+from ..neuron.models import Range
+from ..neuron.network import NetworkOp, learners_of
 from ..neuron.recorders import OutputOp, Recorder, Result
-from ..neuron.signal import Range
 from ..neuron.sources import InputOp, Population, Source
 from ..syntax import value_of
 

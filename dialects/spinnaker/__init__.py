@@ -12,8 +12,7 @@ from ...support.diagnostics import NmcError
 from ..arrays import Tensor
 from ..core import CoreOp
 from ..neuron import Conv, NetworkOp, Population, Projection
-from ..neuron.models import require_within
-from ..neuron.signal import BINARY
+from ..neuron.models import BINARY, require_within
 from ..neuron.weights import Matrix
 from .models import MOST_WEIGHT, WEIGHT_BITS, Cell, Fixed, Float, Saturating
 from .routing import CORE_NEURONS, ChipTable, CrossingsOp, KeysOp, RouterOp

@@ -14,8 +14,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ..neuron import NeuronModel
-from ..neuron.models import OUTPUT, Values
-from ..neuron.signal import BINARY, Range
+from ..neuron.models import BINARY, OUTPUT, Range, Values
 from ..scalar import Scalar
 
 FRACTION_BITS = 15

@@ -2,7 +2,6 @@
 
 from xdsl.ir import Dialect
 
-from .linear import DiscretiseOp, ScanOp
 from .mode import Mode
 from .recur import (
     DelayOp,
@@ -15,8 +14,7 @@ from .recur import (
     unpack_model,
     with_outputs,
 )
-from .selective import SelectiveScanOp
-from .sequence import CausalConvOp, SequenceOp
+from .scans import CausalConvOp, DiscretiseOp, ScanOp, SelectiveScanOp, SequenceOp
 
 DIALECT = Dialect(
     "ssm",

@@ -9,8 +9,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
 
 from ..arrays import Array, Shape
-from ..neuron.models import OUTPUT, NeuronModel, Values
-from ..neuron.signal import Range
+from ..neuron.models import OUTPUT, NeuronModel, Range, Values
 from ..scalar import Scalar
 
 LARGEST_COEFFICIENT = LARGEST_MESSAGE = 2**15 - 1

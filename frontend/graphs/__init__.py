@@ -21,9 +21,8 @@ from ...dialects.neuron import (
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.syntax import integer
 from ...dialects.verifier import verify
-from ...lowering.analysis.components import depth_first
+from ...lowering.analysis.graphs import depth_first, reachable
 from ...lowering.neuron import algebra
-from ...lowering.neuron.networks import reachable
 from ...support.diagnostics import NmcError, suggest
 from ...support.reading import check_nesting, check_op_count
 from ..dynamics import DEFAULT_DT

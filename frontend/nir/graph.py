@@ -13,8 +13,7 @@ import numpy as np
 from xdsl.dialects.builtin import NameLoc
 
 from ...dialects.arrays import Shape, Tensor
-from ...lowering.analysis.components import depth_first
-from ...lowering.neuron.networks import reachable
+from ...lowering.analysis.graphs import depth_first, reachable
 from ...support.diagnostics import NmcError, node_location, suggest
 from ...support.limits import MAX_NEURONS
 from ..notes import Notes

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError
-from ...support.extras import require
 from ...support.limits import MAX_INLINED_NODES, MAX_MODEL_BYTES, MAX_NESTING
+from ...support.plugins import require
 from ...support.reading import TOO_DEEP, file_within, read_whole
 from ..tracing.ports import Input
 from ..tracing.terms import Term, Trace

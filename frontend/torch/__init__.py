@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, UsageError
-from ...support.extras import require
+from ...support.plugins import require
 from ..options import ImportOptions
 from ..tracing.ports import Input, positional
 from .archive import read_archive

@@ -13,7 +13,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.nn import shape_of
-from ...dialects.ports.rows import follow_rows
+from ...dialects.ports.tensors import follow_rows
 from ...interpreter.evaluation import evaluate
 from ...support.diagnostics import NmcError, UsageError, suggest
 from .terms import Term, Trace

@@ -16,8 +16,7 @@ from ...dialects.neuron import Population, ProbeOp
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.tensors import tensor_ports
 from ...support.diagnostics import NmcError
-from .engines import runnable, takes_tensors, tensor_function
-from .runner import Runner, TensorRunner, named_results
+from .runner import Runner, TensorRunner, named_results, runnable, takes_tensors, tensor_function
 
 _CHUNK_VALUES = 1 << 23
 

@@ -25,7 +25,7 @@ from ...dialects.core import CoreOp, from_spans
 from ...dialects.levels import TARGET
 from ...dialects.meta import add_note
 from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Source, Weights
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY
 from ...support.diagnostics import NmcError, UsageError
 from ..analysis.rest import is_clock
 from ..mapping.layout import read_layout

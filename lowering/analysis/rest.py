@@ -7,8 +7,7 @@ from xdsl.dialects import arith
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import NeuronModel, Population, Source
-from ...dialects.neuron.models import OUTPUT
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY, OUTPUT
 from ...interpreter.arithmetic import Update, function_of
 
 

@@ -19,13 +19,13 @@ from ...dialects.arrays import Array, Tensor
 from ...dialects.device import runs_on_host
 from ...dialects.meta import NoteOp
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, PopulationOp, ProjectionOp, Sum
-from ...dialects.neuron.models import NeuronModel
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY, NeuronModel
 from ...support.diagnostics import NmcError
 from ...targets import Target
+from ..analysis.graphs import reachable
 from ..mapping.resources import band_count, carries_sums, first_fit, synapse_limits
-from ..neuron.linear_ops import linear_map
-from ..neuron.networks import is_committed, reachable
+from ..neuron.networks import is_committed
+from ..neuron.ssm_to_neuron import linear_map
 from .links import Kernel, Link, Uncertain, composed, identity, kernel_link, link_of, matrix_link
 
 _SUM = Sum()

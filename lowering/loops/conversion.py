@@ -21,26 +21,32 @@ from ...dialects.neuron import (
     Source,
     Transform,
 )
-from ...dialects.neuron.learning import learners_of
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.network import learners_of
 from ...dialects.ports.loops import describe, describe_learning, leading_arguments
 from ...dialects.ports.networks import Port, network_ports, weight_ports
 from ...dialects.scalar import Scalar
-from ...interpreter.execution.alarms import watched_in
+from ...interpreter.execution.executable import watched_in
 from ...support.diagnostics import NmcError
-from ..analysis.components import components
+from ..analysis.graphs import components
 from ..analysis.ranges import input_range
 from ..rewriting import NetworkPass
 from .code import Code, Index, Memory
 from .events import Events, Ring
-from .layout import Bands, Layout
+from .layout import Bands, Edge, Format, Layout, Sums
 from .learning import PlasticSynapses, gather_rewards
-from .populations import Neurons, kept_in_order
+from .populations import (
+    ALARMS,
+    Neurons,
+    OverflowCheck,
+    Recording,
+    apply_transform,
+    kept_in_order,
+    read_input,
+    send,
+)
 from .projections import runs_densely, sum_densely, sum_events
-from .sources import Recording, apply_transform, read_input, send
-from .sums import Edge, Format, Sums
 from .tuned import loop_choices
-from .watch import ALARMS, Watch
 
 _MOST_TICKS = 128
 _BLOCK_BYTES, _FIRST_CACHE_BYTES = 2**21, 2**15
@@ -167,11 +173,11 @@ class TickWriter:
                 else:
                     read_input(code, self._given[name], size, step, self._steps, outlet, recordings)
 
-    def _watch(self, op: Population, tick: Scalar) -> Watch | None:
+    def _watch(self, op: Population, tick: Scalar) -> OverflowCheck | None:
         if self._alarms is None or op.symbol not in self._watched:
             return None
         x = input_range(self._incoming[op.symbol], self._sources)
-        return Watch(self._code, op, x, tick, self._alarms, self._watched[op.symbol])
+        return OverflowCheck(self._code, op, x, tick, self._alarms, self._watched[op.symbol])
 
     def _write_population(
         self, source: Population, neurons: Neurons, tick: Scalar, ready: dict[Projection, Sums]

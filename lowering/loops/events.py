@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 
 from ...dialects.loops import NonzeroOp, PrefetchOp
 from ...dialects.neuron import InputOp, Source
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
@@ -70,13 +70,13 @@ class Ring:
         )
         return Events(start, stop, self.positions, self.values, ones)
 
-    def outlet(self, tick: Scalar) -> "Outlet":
+    def outlet(self, tick: Scalar) -> "EventWriter":
         slot = self._slot(tick, 0)
-        return Outlet(self, slot, slot * self._capacity)
+        return EventWriter(self, slot, slot * self._capacity)
 
 
 @dataclass(frozen=True)
-class Outlet:
+class EventWriter:
     """Where one tick's events go: all by `write`, or by `extend` from `start` and then `close`."""
 
     ring: Ring

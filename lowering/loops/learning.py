@@ -8,13 +8,13 @@ from xdsl.dialects.builtin import f32, i32, i64
 
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import Dense, NeuronModel
-from ...dialects.neuron.learning import Learner
+from ...dialects.neuron.network import Learner
 from ...dialects.neuron.rules import REWARD, SPIKE, WEIGHT, Part
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Memory
 from .events import Events
-from .sums import Format, Sums
+from .layout import Format, Sums
 
 
 class PlasticSynapses:

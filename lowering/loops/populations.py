@@ -1,28 +1,226 @@
-"""One tick of a population: its model's update, in loops with no branch, which LLVM vectorises."""
+"""The loops for one tick of an input, a transform or a population. LLVM vectorises them."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import TypeAlias
 
+import numpy as np
 from xdsl.dialects.builtin import f32, i1, i8, i32, i64
+from xdsl.dialects.math import ExpOp
 from xdsl.ir import Attribute
 
 from ...dialects.arrays import Tensor
 from ...dialects.loops import ExceedsOp, dtype_of
-from ...dialects.neuron import NetworkOp, NeuronModel, Population, Projection
-from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron import (
+    InputOp,
+    MaxPoolOp,
+    NetworkOp,
+    NeuronModel,
+    Population,
+    Projection,
+    Signal,
+    SoftmaxOp,
+    Transform,
+)
+from ...dialects.neuron.models import HARMS, OUTPUT, SINKS
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
+from ...interpreter.execution.executable import LAST_TICK, watched_in
+from ..analysis.ranges import Interval, input_range, settled_truths
 from .code import Code, Index, Memory, round_up
-from .events import MASK_BITS, Events, Outlet
-from .layout import Bands, Layout
+from .events import MASK_BITS, Events, EventWriter
+from .layout import Bands, Layout, Sums
 from .learning import PlasticSynapses
-from .sources import Recording
-from .sums import Sums
-from .watch import Watch
+
+_SMALL_COUNTS = 15, 3, 1
+ALARMS = "alarms"
 
 Arrival: TypeAlias = tuple[Projection, Events] | PlasticSynapses
+
+_VOLTAGE = "voltage"
+_FEWEST_TO_SKIP, _SHORTEST_RUN = 256, 8
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A variable that goes to a result, whose row for this tick begins at `start`."""
+
+    variable: str
+    result: Memory
+    start: Scalar
+
+
+def send(
+    code: Code,
+    given: Memory,
+    base: Scalar,
+    size: int,
+    outlet: EventWriter | None,
+    recordings: Sequence[Recording],
+) -> None:
+    """Pass on the `size` values that start at `base`."""
+    if outlet:
+        outlet.write(given, given, base, size)
+    for recording in recordings:
+        with code.loop(0, size) as wire:
+            recording.result[recording.start + wire] = given[base + wire].to(f32, signed=False)
+
+
+def read_input(
+    code: Code,
+    arguments: Sequence[Scalar],
+    size: int,
+    step: Scalar,
+    steps: Scalar,
+    outlet: EventWriter | None,
+    recordings: Sequence[Recording],
+) -> None:
+    as_bytes, as_floats, in_bytes = arguments
+
+    def read(given: Memory) -> None:
+        send(code, given, step * size, size, outlet, recordings)
+
+    def read_either() -> None:
+        forms = (partial(read, Memory(code, given.value)) for given in (as_bytes, as_floats))
+        code.branch(in_bytes.differs(0), *forms)
+
+    def be_silent() -> None:
+        if outlet:
+            outlet.close(outlet.start)
+        for recording in recordings:
+            with code.loop(0, size) as wire:
+                recording.result[recording.start + wire] = 0
+
+    code.branch(step < steps, read_either, be_silent)
+
+
+def apply_transform(code: Code, op: Transform, given: Memory) -> Memory:
+    result = code.buffer(f"{op.symbol}_output", f32, op.size, zeroed=False)
+    if isinstance(op, SoftmaxOp):
+        _softmax(code, op, given, result)
+    else:
+        assert isinstance(op, MaxPoolOp)
+        _max_pool(code, op, given, result)
+    return result
+
+
+def _softmax(code: Code, op: SoftmaxOp, given: Memory, result: Memory) -> None:
+    length, stride = op.signal.shape[op.axis], math.prod(op.signal.shape[op.axis + 1 :])
+    with code.loop(0, op.size, length * stride) as block, code.loop(0, stride) as offset:
+        start = block + offset
+        stop = start + length * stride
+        (peak,) = code.fold(
+            start, stop, [given[start]], lambda at, best: [best[0].at_least(given[at])], stride
+        )
+
+        def exponentiate(at: Scalar) -> Scalar:
+            result[at] = value = code.emit(ExpOp((given[at] - peak).value))
+            return value
+
+        (total,) = code.fold(
+            start, stop, [peak.like(0)], lambda at, sums: [sums[0] + exponentiate(at)], stride
+        )
+        with code.loop(start, stop, stride) as at:
+            result[at] = result[at] / total
+
+
+def _max_pool(code: Code, op: MaxPoolOp, given: Memory, result: Memory) -> None:
+    *planes, rows, columns = op.operand_shape
+    under = _taps(op, 0)[:, None, :, None] * columns + _taps(op, 1)[:, None, :]
+    pixels, taps = math.prod(under.shape[:2]), math.prod(under.shape[2:])
+    table = code.table(f"{op.symbol}_taps", under.astype(np.int32))
+    with code.loop(0, math.prod(planes)) as plane, code.loop(0, pixels) as pixel:
+        base, first = plane * (rows * columns), pixel * taps
+
+        def value(tap: Scalar) -> Scalar:
+            return given[base + table[tap].to(INDEX)]
+
+        (result[plane * pixels + pixel],) = code.fold(
+            first + 1,
+            first + taps,
+            [value(first)],
+            lambda tap, best: [best[0].at_least(value(tap))],
+        )
+
+
+def _taps(op: MaxPoolOp, axis: int) -> Tensor:
+    """The row (or column) under each [output, tap]. Padding repeats the edge, which is in reach."""
+    window = op.window
+    corners = np.arange(op.signal.shape[axis - 2]) * window.stride[axis] - window.padding[axis]
+    return np.clip(
+        corners[:, None] + np.arange(window.size[axis]), 0, op.operand_shape[axis - 2] - 1
+    )
+
+
+def narrowed(network: NetworkOp) -> tuple[int, NetworkOp] | None:
+    """A small count and a copy whose inputs stay within it, if that rules out every overflow."""
+    ranges = [op.signal.range for op in network.all(InputOp)]
+    if not all(each and each[0] >= 0 for each in ranges) or not _may_overflow(network):
+        return None
+    copy = network.clone()
+    for most in _SMALL_COUNTS:
+        for op in copy.all(InputOp):
+            low, high = op.signal.range or (0, 0)
+            op.signal = Signal.of(op.signal.shape, (min(low, most), min(high, most)))
+        if not _may_overflow(copy):
+            return most, copy
+    return None
+
+
+def _may_overflow(network: NetworkOp) -> bool:
+    incoming, sources = network.incoming(), network.sources
+    for op in watched_in(network):
+        step = op.model.step(op.params, hazards=True)
+        known = settled_truths(op, step, input_range(incoming[op.symbol], sources))
+        if HARMS in step.results and known.get(step.results[HARMS], True):
+            return True
+    return False
+
+
+class OverflowCheck:
+    """Raises `alarms[index]` to the code of the first tick with such a fault.
+
+    `x` is the range of the population's input. Checks that it settles are left out, and with them
+    the model's own wrapping and clipping, which pays for those that remain.
+    """
+
+    def __init__(
+        self, code: Code, op: Population, x: Interval, tick: Scalar, alarms: Memory, index: int
+    ) -> None:
+        self._code, self._alarms, self._index = code, alarms, index
+        self.step = op.model.step(op.params, hazards=True)
+        self.known = settled_truths(op, self.step, x)
+        given = (key for key in (HARMS, SINKS) if key in self.step.results)
+        self._hazards = {key for key in given if self.known.get(self.step.results[key], True)}
+        self._now = (LAST_TICK - tick).at_least(1).to(i32)
+        self._sunk = None
+        if SINKS in self._hazards:
+            self._sunk = code.buffer(f"{op.symbol}_sunk", i32, op.size, zeroed=True)
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._hazards)
+
+    def over_row(
+        self, size: int, update: Callable[[Scalar], tuple[Mapping[str, Scalar], Scalar]]
+    ) -> None:
+        """`update` takes a column, and gives its neuron's results and position."""
+        none = self._now.like(0)
+
+        def watched(column: Scalar, carried: Sequence[Scalar]) -> list[Scalar]:
+            (results, at), worst = update(column), carried[0]
+            if self._sunk:
+                since = self._sunk[at].at_least(results[SINKS].select(self._now, none))
+                self._sunk[at] = since
+                worst = worst.at_least(results[OUTPUT].differs(0).select(since, none))
+            if HARMS in self._hazards:
+                worst = worst.at_least(results[HARMS].select(self._now, none))
+            return [worst]
+
+        (worst,) = self._code.fold(0, size, [none], watched)
+        self._alarms[self._index] = self._alarms[self._index].at_least(worst.to(f32))
 
 
 def kept_in_order(network: NetworkOp) -> set[str]:
@@ -58,10 +256,6 @@ def accumulate(code: Code, model: NeuronModel, arrivals: Sequence[Arrival], tota
                 totals[at] = Scalar(code.builder, code.inline(block, [totals[at], amount])[result])
 
 
-_VOLTAGE = "voltage"
-_FEWEST_TO_SKIP, _SHORTEST_RUN = 256, 8
-
-
 @dataclass(frozen=True)
 class _Uniform:
     """Stands for a table whose entries are all alike."""
@@ -84,9 +278,9 @@ class Neurons:
         code: Code,
         op: Population,
         layout: Layout,
-        outlet: Outlet | None,
+        outlet: EventWriter | None,
         recordings: Sequence[Recording],
-        watch: Watch | None = None,
+        watch: OverflowCheck | None = None,
     ) -> None:
         self._code, self._op, self._layout, self._outlet = code, op, layout, outlet
         self._recordings, self._step = (
@@ -141,7 +335,7 @@ class Neurons:
             return results
 
         if skips:
-            self._update_stirred(advance, sums, rest, bands)
+            self._update_active(advance, sums, rest, bands)
         else:
             self._update_all(advance)
 
@@ -218,7 +412,7 @@ class Neurons:
                 for recording, kept in zip(recordings, staged, strict=True):
                     recording.result[recording.start + neuron] = kept.result[positions[neuron]]
 
-    def _update_stirred(
+    def _update_active(
         self,
         advance: Callable[[Scalar, Scalar, Scalar], Mapping[str, Scalar]],
         voltages: Sums,

@@ -16,8 +16,7 @@ from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Index, round_up
 from .events import Events
-from .layout import Bands
-from .sums import Edge, Sums
+from .layout import Bands, Edge, Sums
 
 # Machines with 128-bit vectors have few registers, and need as many again to load the weights.
 _TILE_REGISTERS, _NARROW_TILE_REGISTERS = 8, 6

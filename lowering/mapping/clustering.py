@@ -10,7 +10,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
-from ...support.extras import require
+from ...support.plugins import require
 from .cutting import Plan, Runs
 from .wiring import Wiring
 

@@ -23,11 +23,12 @@ from ...dialects.neuron import (
 )
 from ...support.diagnostics import NmcError
 from ...targets import target_of
+from ..analysis.graphs import reachable
 from ..analysis.rest import is_clock
 from ..neuron import algebra
-from ..neuron.balance_delays import earliest_tiers
-from ..neuron.networks import is_balanced, reachable
+from ..neuron.networks import is_balanced
 from ..neuron.plasticity import keep_whole
+from ..neuron.timing import earliest_tiers
 from ..quantise.calibration import ASSUMED_RATE, spike_rates
 from ..rewriting import ChipPass, add_to
 from .relays import copying

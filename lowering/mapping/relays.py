@@ -21,16 +21,16 @@ from ...dialects.neuron import (
     Sparse,
     Sum,
 )
-from ...dialects.neuron.signal import BINARY
+from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.syntax import integer
 from ...support.diagnostics import UsageError
 from ...targets import target_of
 from ..analysis.rest import is_clock
 from ..neuron import algebra
-from ..neuron.balance_delays import earliest_tiers
 from ..neuron.networks import ROLE, is_balanced
 from ..neuron.plasticity import keep_whole
+from ..neuron.timing import earliest_tiers
 from ..rewriting import ChipPass, add_to, apply_patterns
 from .checks import exceeded, fan_out, widest
 

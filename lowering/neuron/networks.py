@@ -1,7 +1,5 @@
 """Questions and small edits that several passes have for a network."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -55,13 +53,3 @@ def drive(
         [ProjectionOp(clock.symbol, target.symbol, algebra.dense(column), start)],
         target,
     )
-
-
-def reachable(starts: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
-    seen = set(starts)
-    frontier = list(seen)
-    while frontier:
-        fresh = set(edges.get(frontier.pop(), ())) - seen
-        seen |= fresh
-        frontier += fresh
-    return seen

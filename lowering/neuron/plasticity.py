@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Projection
-from ...dialects.neuron.learning import UNSUPPORTED, learners_of
+from ...dialects.neuron.network import UNSUPPORTED, learners_of
 from ...dialects.neuron.projections import LABEL, PLASTICITY
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of

@@ -21,10 +21,10 @@ from ..mapping.layout import read_allocation
 from ..mapping.passes import Pack, Partition
 from ..mapping.relays import RelayDelays
 from ..mapping.resources import chips_needed
-from ..neuron.balance_delays import BalanceDelays
 from ..neuron.networks import is_balanced
+from ..neuron.timing import BalanceDelays
 from ..rewriting import ChipPass
-from .cut import Group, cut, units
+from .networks import Group, cut, units
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,316 @@
-"""Cutting the step of a model over time into the chip's networks and the ops around them."""
+"""Splitting the step of a model over time into the chip's networks and the ops around them.
+
+`StepPlan` finds the ops that become neurons and synapses, and `StepWriter` builds the new function.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects import ssm
-from ...dialects.device import LaunchOp, is_step, stages_of
+from ...dialects import nn, ssm
+from ...dialects.arrays import Shape
+from ...dialects.device import REASON, LaunchOp, is_step, mark_step, reason_of, stages_of
+from ...dialects.functions import function_from, name_ports
 from ...dialects.levels import ANY_NETWORK, NETWORK, TENSOR
 from ...dialects.meta import add_note, calibration_of, module_of
-from ...dialects.neuron.signal import Range
+from ...dialects.neuron import InputOp, NetworkOp, PopulationOp, ProbeOp, Signal
+from ...dialects.neuron.models import Range
 from ...dialects.ports.tensors import step_ports
-from ...targets import target_of
-from ...targets.split import is_split
-from ..neuron.ssm_to_neuron import network_of, why_no_network
+from ...dialects.tensors import Tensors
+from ...support.diagnostics import NmcError
+from ...targets import Target, target_of
+from ...targets.manifest import is_split
+from ..analysis.graphs import strongly_connected
+from ..neuron.ssm_to_neuron import network_of, why_no_network, why_not_linear
 from ..quantise import calibration
 from ..tensor.decompose import DelayToSlices, decompose
 from ..tensor.fusion import unfuse
 from ..tensor.neurons import NeuronsToTensorOps
 from ..tensor.rewriting import rewrite_tensors
+from .networks import unsupported
 from .placement import Device, Placement, TensorDevice
-from .step_plan import StepPlan
-from .step_writer import Coding, StepWriter
+
+_FEWEST_GRADED_BITS = 6
+_STATEFUL = ssm.NeuronsOp | ssm.DelayOp
 
 # The counts for the largest calibrated value. They share a 16-bit sum with the weights, which need
 # few bits if the value is all that its neurons receive.
 _LEVELS, _LEVELS_ALONE = 127, 1023
 _HEADROOM = 2
+
+
+class StepPlan:
+    """`counts` are the inputs that carry whole numbers, which a chip can take as they are.
+
+    Synapses are the linear ops from spikes or counts to a layer. All else is off the chip.
+    """
+
+    def __init__(
+        self, recur: ssm.RecurOp, counts: Mapping[SSAValue, Range | None], target: Target
+    ) -> None:
+        self.following = dict[SSAValue, SSAValue](zip(recur.states, recur.next_states, strict=True))
+        self.varying, self.ops = set[SSAValue](recur.body.block.args), list[Operation]()
+        for op in list(recur.body.ops)[:-1]:
+            if not self.varying.isdisjoint(op.operands):
+                self.varying.update(op.results)
+                self.ops.append(op)
+        self.whole: dict[SSAValue, Range | None] = dict(counts)
+        """The sources of whole numbers, each with its range if that is known."""
+        self._find_whole()
+        self._loops = self._find_loops()
+        layers = [op for op in self.ops if isinstance(op, ssm.NeuronsOp)]
+        self.reasons = {op: why for op in layers if (why := self._unfit(op, target))}
+        """Why each layer that is off the chip is so."""
+        graded = target.capabilities.graded_spike_bits >= _FEWEST_GRADED_BITS
+        while True:
+            self.layers = [op for op in layers if op not in self.reasons]
+            self._wires = self._find_wires()
+            if not (more := {op: why for op in self.layers if (why := self._cut_off(op, graded))}):
+                break
+            self.reasons |= more
+
+    def _find_whole(self) -> None:
+        pooled = dict(self.whole)
+        for op in self.ops:
+            if isinstance(op, ssm.NeuronsOp) and op.model.output_range:
+                self.whole[op.output] = pooled[op.output] = op.model.output_range
+            elif isinstance(op, nn.ReshapeOp | nn.MaxPool2dOp) and op.input in pooled:
+                pooled[op.result] = pooled[op.input]
+                if isinstance(op, nn.MaxPool2dOp):
+                    self.whole[op.result] = pooled[op.input]
+
+    def maker(self, value: SSAValue) -> object:
+        """The op that computes a value: for a state, in an earlier step."""
+        for _ in self.following:
+            if value not in self.following:
+                break
+            value = self.following[value]
+        return value.owner
+
+    def _find_loops(self) -> dict[Operation, list[Operation]]:
+        """The loop of each op that lies on one, other than through its own state."""
+        reads = {
+            op: list(map(self.maker, op.operands[:1] if isinstance(op, _STATEFUL) else op.operands))
+            for op in self.ops
+        }
+        loops = (x for x in strongly_connected(reads) if len(x) > 1 or x[0] in reads[x[0]])
+        return {op: loop for loop in loops for op in loop}
+
+    def _unfit(self, op: ssm.NeuronsOp, target: Target) -> str | None:
+        if given := reason_of(op):
+            return given
+        readers = {use.operation for value in (*op.states, *op.next_states) for use in value.uses}
+        if any(not isinstance(x, ssm.YieldOp) for x in readers - {op}) or not all(
+            state.has_one_use() for state in op.states
+        ):
+            return "has its inner state read, which no synapse carries"
+        shape = nn.shape_of(op.input) or (1,)
+        return unsupported(PopulationOp(op.layer.data, shape, op.model, op.params), target)
+
+    def _is_linear(self, op: Operation) -> bool:
+        if op in self._loops:
+            # A loop cannot leave the chip within a step, so its synapses stay with its neurons.
+            if not any(layer in self._loops[op] for layer in self.layers):
+                return False
+        elif REASON in op.attributes:
+            return False
+        fixed = [value not in self.varying for value in op.operands]
+        lacking = isinstance(op, ssm.NeuronsOp | nn.MaxPool2dOp | nn.SoftmaxOp)
+        return not lacking and not why_not_linear(op, fixed)
+
+    def _find_wires(self) -> set[SSAValue]:
+        """The values that synapses can carry, being linear in spikes or counts."""
+        linear, wires = [op for op in self.ops if self._is_linear(op)], set[SSAValue]()
+        while True:
+            known = wires | self.whole.keys()
+            found = {op.results[0] for op in linear if not known.isdisjoint(op.operands)}
+            found |= {state for state, value in self.following.items() if value in known}
+            if found <= wires:
+                return wires
+            wires |= found
+
+    def _cut_off(self, layer: ssm.NeuronsOp, graded: bool) -> str | None:
+        for op in self._loops.get(layer, ()):
+            if op not in self.layers and op.results[0] not in self._wires:
+                return f"lies on a loop with {op.name}, which is off the chip"
+        if not graded and any(value not in self.whole for value in self.synapses([layer])[1]):
+            return "reads real numbers, but the chip has no graded spikes to carry them"
+        return None
+
+    def synapses(self, layers: Iterable[ssm.NeuronsOp]) -> tuple[set[SSAValue], list[SSAValue]]:
+        """The values on the way into some layers, and those at which that way starts."""
+        inside, starts = set[SSAValue](), dict[SSAValue, None]()
+        pending: list[SSAValue] = [layer.input for layer in layers][::-1]
+        while pending:
+            if (value := pending.pop()) in inside or value not in self.varying:
+                continue
+            if value not in self._wires:
+                starts[value] = None
+                continue
+            inside.add(value)
+            if not isinstance(op := value.owner, Operation):
+                pending.append(self.following[value])
+            else:
+                pending += op.operands[:1] if isinstance(op, ssm.DelayOp) else op.operands
+        return inside, list(starts)
+
+
+def _shape(value: SSAValue) -> Shape:
+    return nn.shape_of(value) or (1,)
+
+
+class Coding(NamedTuple):
+    """What one count of a graded spike stands for, and the most that it carries either way."""
+
+    unit: float
+    most: int
+
+
+class StepWriter:
+    """`units` has the coding of each real value that reaches the chip, whose `stages` are odd."""
+
+    def __init__(
+        self,
+        model: FuncOp,
+        plan: StepPlan,
+        stages: Mapping[Operation, int],
+        units: Mapping[SSAValue, Coding],
+    ) -> None:
+        self.model, self.plan, self.stages, self.units = model, plan, stages, units
+        self.recur, self.takes, self.gives = ssm.unpack_model(model)
+        ops = [*model.body.ops, *self.recur.body.ops][:-1]
+        self.fixed = [
+            op
+            for op in ops
+            if op is not self.recur and op.results and op.results[0] not in plan.varying
+        ]
+        self.names: dict[SSAValue, str] = {value: name for name, value in self.takes.items()}
+        self.names |= {op.output: op.layer.data for op in plan.ops if isinstance(op, ssm.NeuronsOp)}
+        inner: dict[SSAValue, tuple[ssm.NeuronsOp, str]] = {
+            value: (op, variable)
+            for op in plan.layers
+            for value, variable in zip(op.next_states, op.model.states(op.params), strict=True)
+        }
+        self.probes = {name: inner[value] for name, value in self.gives.items() if value in inner}
+        """The results that are the state of a layer on the chip."""
+        self.gives = {name: v for name, v in self.gives.items() if name not in self.probes}
+        if not self.gives:
+            raise NmcError("expected a result other than the inner state of neurons", model)
+        self.needed, self.reached = self._trace()
+
+    def _trace(self) -> tuple[set[SSAValue], set[SSAValue]]:
+        """The values that must be known off the chip, and all that the results depend on."""
+        plan, needed, visited = self.plan, set[SSAValue](), set[SSAValue]()
+        pending = [(value, True) for value in self.gives.values()]
+        pending += [(layer.output, True) for layer, _ in self.probes.values()]
+        while pending:
+            value, outside = pending.pop()
+            needed.update([value] * outside)
+            if value in visited or value not in plan.varying:
+                continue
+            visited.add(value)
+            if isinstance(op := value.owner, ssm.NeuronsOp) and op in plan.layers:
+                starts = plan.synapses([op])[1]
+                pending += [(v, not self._is_beside(v, op)) for v in starts]
+            elif isinstance(op, Operation):
+                pending += [(operand, True) for operand in op.operands]
+            elif value in plan.following:
+                pending.append((plan.following[value], True))
+        return needed, visited
+
+    def _is_beside(self, value: SSAValue, layer: ssm.NeuronsOp) -> bool:
+        op = value.owner
+        return isinstance(op, ssm.NeuronsOp) and self.stages[op] == self.stages[layer]
+
+    def function(self) -> FuncOp:
+        plan = self.plan
+        states = [state for state in self.recur.states if state in self.needed]
+        args = [*self.takes.values(), *states]
+        block = Block(arg_types=[value.type for value in args])
+        copies = dict[SSAValue, SSAValue](zip(args, block.args, strict=True))
+        block.add_ops([op.clone(copies) for op in self.fixed])
+        for stage in sorted({*self.stages.values()}):
+            ops = [op for op in plan.ops if self.stages[op] == stage]
+            wanted = [op for op in ops if not self.needed.isdisjoint(op.results)]
+            if stage % 2 == 0:
+                block.add_ops([op.clone(copies) for op in wanted])
+            elif wanted:
+                layers = [op for op in plan.layers if op in ops and op.output in self.reached]
+                self._run(block, layers, copies)
+        results = [*self.gives.values(), *(plan.following[state] for state in states)]
+        function = function_from(self.model.sym_name.data, block, [copies[v] for v in results])
+        labels = [f"@state{index}" for index in range(len(states))]
+        name_ports(function, [*self.takes, *labels], [*self.gives, *labels])
+        mark_step(function, len(states))
+        function.location = self.model.location
+        return function
+
+    def _run(
+        self, block: Block, layers: Sequence[ssm.NeuronsOp], copies: dict[SSAValue, SSAValue]
+    ) -> None:
+        new = Tensors(InsertPoint.at_end(block), layers[0].location)
+        inside, starts = self.plan.synapses(layers)
+        fed = [v for v in starts if v.owner not in layers]
+        # Even a stage that only a bias drives takes its batch and time from an input.
+        fed = fed or [*self.takes.values()][:1]
+        given = [op.output for op in layers if op.output in self.needed]
+        operands = [new.reshape(self._counts(new, v, copies[v]), _shape(v)) for v in fed]
+        block.add_op(run := LaunchOp.of(self._network(layers, inside, fed, given), operands))
+        run.location = layers[0].location
+        for value, spikes in zip(given, run.outputs, strict=True):
+            copies[value] = new.reshape(spikes, nn.shape_of(value))
+
+    def _counts(self, new: Tensors, value: SSAValue, copy: SSAValue) -> SSAValue:
+        if value not in self.units:
+            return copy
+        unit, most = self.units[value]
+        return new.clip(new.apply("round", new.mul(copy, 1 / unit)), -most, most)
+
+    def _name(self, value: SSAValue) -> str:
+        taken = set(self.names.values())
+        fresh = next(name for k in range(len(taken) + 1) if (name := f"input{k + 1}") not in taken)
+        return self.names.setdefault(value, fresh)
+
+    def _network(
+        self,
+        layers: Sequence[ssm.NeuronsOp],
+        inside: set[SSAValue],
+        fed: Sequence[SSAValue],
+        given: Sequence[SSAValue],
+    ) -> NetworkOp:
+        plan = self.plan
+        ops = [op for op in plan.ops if op in layers or op.results[0] in inside]
+        owned = {
+            v for op in ops if isinstance(op, ssm.NeuronsOp | ssm.DelayOp) for v in op.operands[1:]
+        }
+        states = [state for state in self.recur.states if state in owned or state in inside]
+        step = Block(arg_types=[*(nn.tensor(_shape(v)) for v in fed), *(s.type for s in states)])
+        copies = dict[SSAValue, SSAValue](zip((*fed, *states), step.args, strict=True))
+        new = Tensors(InsertPoint.at_end(step), layers[0].location)
+        for value in fed:
+            x = new.reshape(copies[value], nn.shape_of(value))
+            copies[value] = new.mul(x, self.units[value].unit) if value in self.units else x
+        step.add_ops([op.clone(copies) for op in (*self.fixed, *ops)])
+        step.add_op(
+            ssm.YieldOp([copies[v] for v in (*given, *map(plan.following.__getitem__, states))])
+        )
+        name, dt = f"stage{(self.stages[layers[0]] + 1) // 2}", self.recur.dt.value.data
+        ports = list(map(self._name, fed)), [f"{self.names[value]}.out" for value in given]
+        network = network_of(ssm.model_function(name, *ports, dt, step))
+        for label, (layer, variable) in self.probes.items():
+            if layer in layers:
+                network.body.block.add_op(ProbeOp(label, layer.layer.data, variable))
+        for port, value in zip(network.all(InputOp), fed, strict=True):
+            coding = self.units.get(value)
+            limits = (-coding.most, coding.most) if coding else plan.whole.get(value)
+            port.signal, port.location = Signal.of(_shape(value), limits), layers[0].location
+        return network
 
 
 def _peaks(model: FuncOp, values: Sequence[SSAValue]) -> list[float]:

@@ -22,7 +22,7 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population, Projection, Source
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.tensors import is_batched, tensor_ports
-from ...interpreter.execution.engines import executable, runnable, takes_tensors
+from ...interpreter.execution.runner import executable, runnable, takes_tensors
 from ...interpreter.execution.signals import Watch, in_chunks, stream_nested, stream_signals
 from ...support.diagnostics import NmcError, log
 

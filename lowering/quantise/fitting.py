@@ -12,7 +12,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Projection, Weights
-from ...dialects.neuron.learning import UNSUPPORTED
+from ...dialects.neuron.network import UNSUPPORTED
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
 from ...support.diagnostics import NmcError

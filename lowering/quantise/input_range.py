@@ -13,7 +13,7 @@ from ...dialects.device import is_step, launch_around, step_inputs
 from ...dialects.functions import port_names
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
-from ...dialects.neuron.signal import BINARY, Range
+from ...dialects.neuron.models import BINARY, Range
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
 from ..neuron import algebra

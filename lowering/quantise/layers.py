@@ -13,7 +13,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv, Dense, NetworkOp, Population, Projection, Source, Weights
 from ...dialects.neuron.library import reached_level
-from ...dialects.neuron.signal import Range
+from ...dialects.neuron.models import Range
 from ..analysis.rest import is_clock
 from ..neuron import algebra
 from . import calibration

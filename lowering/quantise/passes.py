@@ -17,7 +17,7 @@ from ...dialects.neuron.rules import UNIT
 from ...dialects.syntax import integer, optional_integer
 from ...targets import recorded_target, target_of
 from ..neuron import algebra
-from ..neuron.normalise_neurons import NormaliseNeurons
+from ..neuron.timing import NormaliseNeurons
 from ..rewriting import ChipPass, apply_patterns
 from . import calibration
 from .fitting import Fit, Fitter, GridSearch, explain, fit_learning, verdict_on, widened

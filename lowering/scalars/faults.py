@@ -10,7 +10,7 @@ from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects.loops import dtype_of
-from ...dialects.ports.scalars import MOST_CALLS
+from ...dialects.ports.interface import MOST_CALLS
 from ...dialects.scalar import Scalar
 
 _SIGNED = arith.DivSIOp | arith.FloorDivSIOp | arith.CeilDivSIOp

@@ -14,12 +14,12 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.device import REASON
 from ...dialects.neuron import Conv, Weights
 from ...dialects.neuron.weights import sparse_module
-from ...dialects.ports.rows import keeps_rows
+from ...dialects.ports.tensors import keeps_rows
 from ...dialects.window import Window
 from ...interpreter import kernels
 from ...interpreter.evaluation import can_evaluate, evaluate, keywords_of
 from ..neuron import algebra
-from ..neuron.linear_ops import as_image, convolution, pooling
+from ..neuron.ssm_to_neuron import as_image, convolution, pooling
 from ..tensor.fusion import unfuse
 
 WEIGHTED = nn.LinearOp, nn.MatmulOp, nn.Conv2dOp

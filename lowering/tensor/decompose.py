@@ -11,8 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import nn, ssm
 from ...dialects.levels import TENSOR
 from ...dialects.nn import shape_of
-from ...dialects.scans import Scans
-from ...dialects.tensors import Tensors
+from ...dialects.tensors import Scans, Tensors
 from ...support.diagnostics import UsageError, suggest
 from .rewriting import TensorPass, rewrite_tensors
 

@@ -16,7 +16,7 @@ from ...dialects.functions import function_from, name_ports, returned
 from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.meta import CalibrationOp, calibration_of, module_of
 from ...dialects.nn import shape_of
-from ...dialects.ports.rows import keeps_rows
+from ...dialects.ports.tensors import keeps_rows
 from ...dialects.syntax import dictionary
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError

@@ -11,7 +11,7 @@ from .executable import NativeExecutable
 
 def over_time(op: FuncOp | NetworkOp, opt_level: int) -> Executable:
     if isinstance(op, FuncOp) and not is_loop_level(op) and why_no_network(op):
-        from .steps import SteppedExecutable
+        from .tensors import SteppedExecutable
 
         return SteppedExecutable(op, opt_level)
     return NativeExecutable(op, opt_level)
@@ -24,6 +24,6 @@ def on_tensors(op: FuncOp, opt_level: int) -> Function:
 
 
 def on_scalars(op: FuncOp, opt_level: int) -> Function:
-    from .scalars import NativeScalars
+    from .standalone import NativeScalars
 
     return NativeScalars(op, opt_level)

@@ -11,16 +11,18 @@ from functools import cache
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ...dialects.arrays import Array, Tensor
+from ...dialects.arrays import Array, Tensor, raw_bytes
 from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
 from ...support.diagnostics import NmcError
-from .entry import ENTRY_TYPE, entry_text
 from .jit import Library
 from .llvm_text import Translation, llvm_type
-from .memory import CACHE_LINE, aligned, aligned_zeros
 
 _MOST_THREADS = 1024
+
+ENTRY_TYPE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
+
+CACHE_LINE = 64
 
 
 @cache
@@ -30,7 +32,10 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 class Compiled:
-    """The function's last arguments are buffers of `sizes` bytes, the first `zeroed` cleared."""
+    """The function's last arguments are buffers of `sizes` bytes, the first `zeroed` cleared.
+
+    Code that was read from a file may have been edited, so it is `checked` for bad accesses.
+    """
 
     def __init__(
         self,
@@ -40,7 +45,12 @@ class Compiled:
         opt_level: int,
         kernels: Sequence[FuncOp] = (),
         shared: dict[Array, Tensor] | None = None,
+        checked: bool = False,
     ) -> None:
+        self._faults = None
+        if checked:
+            function, kernels = function.clone(), [kernel.clone() for kernel in kernels]
+            self._faults = check_bounds(function, kernels)
         translation = Translation(function, kernels)
         self._tables = [_placed(table.value, shared) for table in translation.tables]
         self._table_list = np.array([table.ctypes.data for table in self._tables], np.uintp)
@@ -65,6 +75,16 @@ class Compiled:
 
     def call(self, words: bytes, batch: int, threads: int, memory: Tensor | None = None) -> None:
         """`words` is as `entry_text` says. With `memory`, each sample keeps its own buffers."""
+        if self._faults is None:
+            return self._on_threads(words, batch, threads, memory)
+        status = np.zeros(batch, np.int32)
+        first = struct.pack("2q", status.ctypes.data, status.itemsize)
+        self._on_threads(first + words, batch, threads, memory)
+        if status.any():
+            op, problem = self._faults[int(status.max()) - 1]
+            raise NmcError(problem, op)
+
+    def _on_threads(self, words: bytes, batch: int, threads: int, memory: Tensor | None) -> None:
         if threads == 1 or batch == 1:
             self._run(words, memory, None, batch)
             return
@@ -102,26 +122,81 @@ def _placed(array: Array, shared: dict[Array, Tensor] | None) -> Tensor:
     return shared[array]
 
 
-class Checked(Compiled):
-    """Loop-level code that was read, and so may have been edited, with its accesses checked."""
+def entry_text(leading: Sequence[str], offsets: Sequence[int], zeroed: int, tables: int) -> str:
+    """Define `@entry(words, tables, arena, taken, stride, batch)`, which runs a batch.
 
-    def __init__(
-        self,
-        function: FuncOp,
-        sizes: Sequence[int],
-        zeroed: int,
-        opt_level: int,
-        kernels: Sequence[FuncOp] = (),
-        shared: dict[Array, Tensor] | None = None,
-    ) -> None:
-        function, kernels = function.clone(), [kernel.clone() for kernel in kernels]
-        self._faults = check_bounds(function, kernels)
-        super().__init__(function, sizes, zeroed, opt_level, kernels, shared)
+    Threads that share the counter `taken` each take the next sample when they are free.
+    `words` holds a value and a step per sample for each of the kernel's `leading` arguments, given
+    here by type. A sample's buffers lie at `offsets` from `arena + sample * stride`. With a stride
+    of 0, samples take turns in one arena, whose first `zeroed` bytes are cleared for each.
+    """
+    lines: list[str] = []
+    arguments: list[str] = []
+    for k, type in enumerate(leading):
+        lines += [
+            f"%pair{k} = getelementptr i64, ptr %words, i64 {2 * k}",
+            f"%second{k} = getelementptr i64, ptr %pair{k}, i64 1",
+            f"%base{k} = load i64, ptr %pair{k}, align 1",
+            f"%step{k} = load i64, ptr %second{k}, align 1",
+            f"%skip{k} = mul i64 %step{k}, %sample",
+            f"%word{k} = add i64 %base{k}, %skip{k}",
+            f"%given{k} = {'inttoptr' if type == 'ptr' else 'bitcast'} i64 %word{k} to {type}",
+        ]
+        arguments.append(f"{type} %given{k}")
+    for k, offset in enumerate(offsets):
+        lines.append(f"%buffer{k} = getelementptr i8, ptr %own, i64 {offset}")
+        arguments.append(f"ptr %buffer{k}")
+    for k in range(tables):
+        lines.append(f"%slot{k} = getelementptr ptr, ptr %tables, i64 {k}")
+        lines.append(f"%table{k} = load ptr, ptr %slot{k}")
+        arguments.append(f"ptr %table{k}")
+    body = "\n".join(lines)
+    return f"""
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+define void @entry(ptr %words, ptr %tables, ptr %arena, ptr %taken, i64 %stride, i64 %batch) #0 {{
+start:
+  %shared = icmp eq i64 %stride, 0
+  %stale = select i1 %shared, i64 {zeroed}, i64 0
+  %alone = icmp eq ptr %taken, null
+  br label %turn
+turn:
+  %mine = phi i64 [0, %start], [%next, %each]
+  br i1 %alone, label %test, label %take
+take:
+  %free = atomicrmw add ptr %taken, i64 1 monotonic
+  br label %test
+test:
+  %sample = phi i64 [%mine, %turn], [%free, %take]
+  %more = icmp slt i64 %sample, %batch
+  br i1 %more, label %each, label %done
+each:
+  %skip = mul i64 %sample, %stride
+  %own = getelementptr i8, ptr %arena, i64 %skip
+  call void @llvm.memset.p0.i64(ptr %own, i8 0, i64 %stale, i1 false)
+  {body}
+  call void @kernel({", ".join(arguments)})
+  %next = add i64 %sample, 1
+  br label %turn
+done:
+  ret void
+}}
+"""
 
-    def call(self, words: bytes, batch: int, threads: int, memory: Tensor | None = None) -> None:
-        status = np.zeros(batch, np.int32)
-        first = struct.pack("2q", status.ctypes.data, status.itemsize)
-        super().call(first + words, batch, threads, memory)
-        if status.any():
-            op, problem = self._faults[int(status.max()) - 1]
-            raise NmcError(problem, op)
+
+def aligned_zeros(size: int) -> Tensor:
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size]
+
+
+def aligned_floats(count: int) -> Tensor:
+    """Left as the allocator gives them."""
+    room = np.empty(4 * count + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][: 4 * count].view(np.float32)
+
+
+def aligned(values: Tensor) -> Tensor:
+    if values.ctypes.data % CACHE_LINE == 0:
+        return values
+    copy = aligned_zeros(values.nbytes)
+    copy[:] = raw_bytes(values)
+    return copy

@@ -16,14 +16,13 @@ from ...dialects.loops import dtype_of
 from ...dialects.neuron import NetworkOp
 from ...dialects.ports.loops import Signature, is_loop_level, leading_arguments, learned_buffers
 from ...dialects.ports.networks import network_ports, weight_ports
-from ...interpreter.execution.alarms import report, watched_in
-from ...interpreter.execution.executable import Executable, State
+from ...interpreter.execution.executable import Executable, State, report, watched_in
 from ...lowering.loops.conversion import ConvertNeuronToLoops, best_block
-from ...lowering.loops.watch import narrowed
-from ...lowering.neuron.fold_projections import FoldProjections
+from ...lowering.loops.populations import narrowed
+from ...lowering.neuron.simplify import FoldProjections
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensor.constants import FoldConstants
-from .calls import Checked, Compiled
+from .calls import Compiled
 from .jit import host_lanes
 
 
@@ -45,12 +44,13 @@ class _Kernel:
             step.apply(Context(), module)
         self.function = next(op for op in module.ops if isinstance(op, FuncOp))
         self.signature = Signature.of(self.function)
-        self._compile = Compiled if isinstance(op, NetworkOp) else Checked
+        self._checked = not isinstance(op, NetworkOp)
 
     @cached_property
     def code(self) -> Compiled:
         sizes = [t.element_count() * dtype_of(t).itemsize for t in self.signature.buffers]
-        return self._compile(self.function, sizes, self.signature.zeroed, self._opt_level)
+        zeroed = self.signature.zeroed
+        return Compiled(self.function, sizes, zeroed, self._opt_level, checked=self._checked)
 
 
 class NativeExecutable(Executable):

@@ -18,7 +18,61 @@ from ...dialects.loops import dtype_of, element_of, lanes_of
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import predicate_of
 from ...support.diagnostics import NmcError
-from .llvm_ops import CASTS, INSTRUCTIONS, INTRINSICS
+
+INSTRUCTIONS = {
+    "arith.addi": "add",
+    "arith.subi": "sub",
+    "arith.muli": "mul",
+    "arith.divsi": "sdiv",
+    "arith.divui": "udiv",
+    "arith.remsi": "srem",
+    "arith.remui": "urem",
+    "arith.andi": "and",
+    "arith.ori": "or",
+    "arith.xori": "xor",
+    "arith.shli": "shl",
+    "arith.shrsi": "ashr",
+    "arith.shrui": "lshr",
+    "arith.addf": "fadd",
+    "arith.subf": "fsub",
+    "arith.mulf": "fmul",
+    "arith.divf": "fdiv",
+    "arith.negf": "fneg",
+}
+CASTS = {
+    "arith.extsi": "sext",
+    "arith.extui": "zext",
+    "arith.trunci": "trunc",
+    "arith.sitofp": "sitofp",
+    "arith.uitofp": "uitofp",
+    "arith.bitcast": "bitcast",
+    "arith.extf": "fpext",
+    "arith.truncf": "fptrunc",
+}
+INTRINSICS = {
+    "arith.minsi": "smin",
+    "arith.maxsi": "smax",
+    "arith.minui": "umin",
+    "arith.maxui": "umax",
+    "arith.minnumf": "minnum",
+    "arith.maxnumf": "maxnum",
+    "math.log": "log",
+    "math.ceil": "ceil",
+    "arith.minimumf": "minimum",
+    "arith.maximumf": "maximum",
+    "math.absf": "fabs",
+    "math.exp": "exp",
+    "math.sin": "sin",
+    "math.cos": "cos",
+    "math.powf": "pow",
+    "math.roundeven": "nearbyint",
+    "math.fma": "fmuladd",
+    "vector.fma": "fmuladd",
+    "math.floor": "floor",
+    "math.sqrt": "sqrt",
+    "math.ctpop": "ctpop",
+    "math.cttz": "cttz",
+}
 
 _SCALARS = {"f32": "float", "f64": "double"}
 

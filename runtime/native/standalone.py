@@ -5,10 +5,12 @@ or samples, and gives 0 or a scalar program's fault. A network also has `@step_b
 are unsigned bytes. The caller supplies `state_bytes` of memory, and defines each `@tableN`.
 """
 
+import ctypes
 import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
@@ -21,9 +23,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
 from ...dialects.polynomials import expand_math
-from ...dialects.ports.interface import SCALARS, TIME, Interface
+from ...dialects.ports.interface import FAULTS, SCALARS, TIME, Interface, check_program
 from ...dialects.ports.loops import Signature, is_loop_level
-from ...dialects.ports.scalars import check_program
 from ...dialects.ports.tensors import arena_size
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops.code import round_up
@@ -32,8 +33,9 @@ from ...lowering.scalars.control import FlattenControlFlow
 from ...lowering.scalars.faults import guard
 from ...lowering.tensor.steps import one_step
 from ...support.diagnostics import NmcError
+from .calls import CACHE_LINE
+from .jit import Library
 from .llvm_text import FunctionWriter, Translation, llvm_type
-from .memory import CACHE_LINE
 
 
 class Standalone:
@@ -208,3 +210,21 @@ done:
         head = self._head(name).replace("internal ", "")
         arguments = head[head.index("(") : head.index(")") + 1]
         return f"{head}\n%status = call i32 @{inner}{arguments}\nret i32 %status\n}}"
+
+
+class NativeScalars:
+    def __init__(self, function: FuncOp, opt_level: int) -> None:
+        code, self._function = Standalone(function, 1), function
+        self._dtypes = [dtype for _, dtype in code.interface.ports][len(code.interface.inputs) :]
+        self._library = Library(f"{code.text}\n{code.forwarding('entry', 'step')}", opt_level)
+        ports = [ctypes.c_void_p] * len(code.interface.ports)
+        signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64, *ports)
+        self._entry = signature(self._library.address("entry"))
+
+    def __call__(self, inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
+        count = len(inputs[0]) if inputs else 1
+        given = [np.require(x, None, ["C", "A"]) for x in inputs]
+        results = [np.zeros(count, dtype) for dtype in self._dtypes]
+        if status := self._entry(None, count, *(x.ctypes.data for x in (*given, *results))):
+            raise NmcError(f"the program stopped at {FAULTS[status]}", self._function, code="FAULT")
+        return results

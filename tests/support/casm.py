@@ -8,7 +8,7 @@ import numpy as np
 
 import nmc
 from nmc.backends.casm import simulator as casm
-from nmc.interpreter.execution.engines import runnable
+from nmc.interpreter.execution.runner import runnable
 
 from . import ROOT, oracle
 from .tensors import normal, tensor_model

@@ -3,7 +3,7 @@
 import numpy as np
 
 import nmc
-from nmc.interpreter.execution.engines import input_ports
+from nmc.interpreter.execution.runner import input_ports
 
 from . import ROOT
 from .scalar_programs import example

@@ -8,7 +8,7 @@ from xdsl.rewriter import InsertPoint
 import nmc
 from nmc.dialects import nn
 from nmc.dialects.functions import function_from, name_ports
-from nmc.dialects.scans import Scans
+from nmc.dialects.tensors import Scans
 
 
 def tensor_model(write, *shapes):

@@ -16,13 +16,12 @@ from xdsl.passes import ModulePass
 
 from ...backends.registry import get_backend
 from ...dialects.arrays import Tensor
+from ...dialects.meta import drop_calibration
 from ...dialects.models import only_model
-from ...dialects.registry import new_context
-from ...dialects.text import parse, to_text
+from ...dialects.text import new_context, parse, to_text
 from ...driver import api, pipelines
-from ...driver.calibration import drop_calibration
 from ...driver.data_files import write_arrays
-from ...interpreter.execution.engines import takes_tensors
+from ...interpreter.execution.runner import takes_tensors
 from ...support.diagnostics import NmcError
 from ...support.numpy_files import read_arrays
 from .trial import Files, Results, Sample, Trial, Violation, by_name, differing, require, unpacked

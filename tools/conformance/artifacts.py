@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...artifact.readme import README
+from ...artifact.store import README
 from ...backends.registry import get_backend
 from ...dialects.device import runs_on_host
 from ...dialects.models import networks_in, only_model

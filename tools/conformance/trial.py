@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ...artifact.readme import README
+from ...artifact.store import README
 from ...backends.interface import Config
 from ...dialects.arrays import Tensor
 from ...driver import api

@@ -12,11 +12,17 @@ from ...dialects.core import to_spans
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population, Transform
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.ports.scalars import is_scalar_program
+from ...dialects.ports.interface import is_scalar_program
 from ...driver.api import runner_for
 from ...driver.pipelines import run_passes
-from ...interpreter.execution.engines import runnable, takes_tensors
-from ...interpreter.execution.runner import Runner, TensorRunner, named_inputs, named_results
+from ...interpreter.execution.runner import (
+    Runner,
+    TensorRunner,
+    named_inputs,
+    named_results,
+    runnable,
+    takes_tensors,
+)
 from ...lowering.analysis.rest import is_clock
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...support.diagnostics import NmcError, log

@@ -26,7 +26,7 @@ from ...dialects.neuron import (
 from ...dialects.nn import shape_of
 from ...dialects.ssm import RecurOp
 from ...dialects.syntax import shape_text
-from ...lowering.partition.reasons import reasons_for
+from ...lowering.partition.placement import reasons_for
 from ...support.formatting import counted, printable
 
 Kind: TypeAlias = Literal["port", "layer", "host", "core"]

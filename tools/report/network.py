@@ -6,7 +6,7 @@ from statistics import fmean
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...lowering.analysis.components import depth_first
+from ...lowering.analysis.graphs import depth_first
 from ...support.formatting import printable
 from .graph import Edge, Graph, Node, graph_of
 from .markup import Markup, legend, note, section, svg, table, tag, tooltip

@@ -25,7 +25,7 @@ from ...frontend.files import is_nir
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
-from ...interpreter.execution.engines import runnable, takes_tensors
+from ...interpreter.execution.runner import runnable, takes_tensors
 from ...lowering.mapping.layout import Layout
 from ...support.diagnostics import NmcError, quietly
 from ...targets import built_in_targets

@@ -13,9 +13,9 @@ from ...backends.interface import Backend, Config
 from ...backends.registry import get_backend
 from ...dialects import text
 from ...dialects.arrays import Tensor
-from ...dialects.registry import new_context
+from ...dialects.text import new_context
 from ...driver import api
-from ...driver.outline import Outline
+from ...driver.schedules import Outline
 from ...interpreter.execution.runner import Runner, named_results, runner_of
 from ...support.diagnostics import NmcError, log
 from ...targets import Target

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 from ...support.diagnostics import NmcError, UsageError
-from ...support.extras import require
+from ...support.plugins import require
 from .search import ROUND, Agent, Candidate, Proposal, SearchState, Trial
 
 Messages: TypeAlias = list[dict[str, str]]

@@ -19,12 +19,11 @@ from ...backends.search_space import Knob, SearchSpace
 from ...dialects.arrays import Tensor
 from ...dialects.text import to_text
 from ...driver import api, pipelines
-from ...driver.outline import Outline
-from ...driver.schedule_file import ScheduleFile
+from ...driver.schedules import Outline, ScheduleFile
 from ...interpreter.execution.inputs import in_order
 from ...interpreter.execution.runner import Runner, ScalarRunner, named_inputs, runner_of
 from ...support.diagnostics import NmcError, UsageError, log, quietly, suggest
-from ...support.versions import FORMAT_VERSION
+from ...support.reading import FORMAT_VERSION
 from ..verify.labels import checked_labels
 from .evaluation import Arrays, Evaluator, Problem
 from .language import Endpoint, LanguageAgent, PromptContext

@@ -19,7 +19,7 @@ import numpy as np
 from ...artifact.store import load_document
 from ...backends.search_space import SearchSpace
 from ...support.diagnostics import NmcError
-from ...support.drafts import writing
+from ...support.writing import writing
 
 RUN, LOG, SCHEDULE = "tuning.json", "tuning.jsonl", "schedule.json"
 

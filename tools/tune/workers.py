@@ -18,7 +18,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from ...support.diagnostics import NmcError
-from ...support.extras import require
+from ...support.plugins import require
 from .search import Candidate, Evaluate, Outcome
 
 # Starting a worker and its first reference take time that is no candidate's fault.

@@ -11,10 +11,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...dialects.models import only_model
-from ...dialects.ports.scalars import is_scalar_program
+from ...dialects.ports.interface import is_scalar_program
 from ...driver.api import Inputs, Model, Passes, PathLike, configure, load, working_copy
-from ...interpreter.execution.engines import takes_tensors
-from ...interpreter.execution.runner import named_inputs
+from ...interpreter.execution.runner import named_inputs, takes_tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..tune.workers import Cluster
 from . import findings, tensors

@@ -16,8 +16,14 @@ from ...frontend.nir.exporters import Reading, every_reading
 from ...frontend.notes import Notes
 from ...frontend.options import EVERY_LAYER, flags_of
 from ...frontend.weights import read_weights
-from ...interpreter.execution.engines import runnable, takes_tensors
-from ...interpreter.execution.runner import Runner, named_inputs, named_results, runner_of
+from ...interpreter.execution.runner import (
+    Runner,
+    named_inputs,
+    named_results,
+    runnable,
+    runner_of,
+    takes_tensors,
+)
 from ...support.diagnostics import NmcError, UsageError, quietly, suggest
 from ...support.formatting import counted
 from .measuring import beyond_rounding, near_threshold

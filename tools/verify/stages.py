@@ -14,11 +14,10 @@ from xdsl.passes import ModulePass
 
 from ...backends.interface import Config
 from ...backends.registry import get_backend
-from ...dialects.meta import notes
+from ...dialects.meta import drop_calibration, notes
 from ...dialects.verifier import verify
 from ...driver import pipelines, telemetry
 from ...driver.api import Passes, Program, built_passes, load
-from ...driver.calibration import drop_calibration
 from ...support.diagnostics import NmcError, UsageError, suggest
 from .results import Declared, Draws, Note, StageResult
 

@@ -15,9 +15,8 @@ from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT
 from ...driver.api import Inputs
-from ...interpreter.execution.engines import runnable, takes_tensors
 from ...interpreter.execution.inputs import in_order
-from ...interpreter.execution.runner import TensorRunner
+from ...interpreter.execution.runner import TensorRunner, runnable, takes_tensors
 from ...interpreter.execution.signals import Watch, in_chunks, stream_nested
 from ...lowering.spiking.ann import ConvertAnnToSnn
 from ...lowering.spiking.layers import Plan

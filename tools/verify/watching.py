@@ -18,11 +18,10 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import NeuronModel, Population, ProbeOp
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
-from ...dialects.registry import new_context
+from ...dialects.text import new_context
 from ...interpreter.arithmetic import Update
 from ...interpreter.execution.runner import Runner, TensorRunner, named_results, runner_of
-from ...lowering.analysis.components import feeders
-from ...lowering.neuron.networks import reachable
+from ...lowering.analysis.graphs import feeders, reachable
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ..tune.workers import Cluster

@@ -14,8 +14,7 @@ from ....dialects.casm.ops import MAIN, FunctionOp
 from ....dialects.meta import from_attribute, module_of, to_attribute
 from ....dialects.neuron import NeuronModel
 from ....dialects.ports.interface import Interface, code_of
-from ....interpreter.execution.alarms import raise_alarm
-from ....interpreter.execution.executable import Executable, Function, State
+from ....interpreter.execution.executable import Executable, Function, State, raise_alarm
 from ....support.diagnostics import NmcError
 from .host import Host, Machine, Stopped
 from .ssa import OverValues

@@ -10,7 +10,7 @@ from xdsl.dialects import arith, cf
 
 from ....dialects.arrays import Tensor
 from ....dialects.casm.neurons import clamped
-from ....dialects.neuron.signal import Range
+from ....dialects.neuron.models import Range
 from ....dialects.scalar import Scalar
 from ....support.diagnostics import NmcError
 from .step import Step, bounded

@@ -13,9 +13,8 @@ from ....dialects.functions import KERNEL, callees, entry_points
 from ....dialects.meta import calibration_of, module_of, to_attribute
 from ....dialects.neuron import NetworkOp, Population, Projection
 from ....dialects.nn import ConstantOp
-from ....dialects.ports.interface import SUMMARY, Interface
+from ....dialects.ports.interface import SUMMARY, Interface, check_program, is_scalar_program
 from ....dialects.ports.loops import INDEX
-from ....dialects.ports.scalars import check_program, is_scalar_program
 from ....dialects.scalar import Scalar
 from ....lowering.loops.code import Code
 from ..arithmetic import range_of

@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from ....dialects.arrays import Shape, Tensor
 from ....dialects.meta import from_attribute, to_attribute
-from ....dialects.neuron.signal import Range
+from ....dialects.neuron.models import Range
 from ....dialects.ports.loops import INDEX
 from ....dialects.scalar import Scalar
 from ....lowering.loops.code import Code, Index, Memory

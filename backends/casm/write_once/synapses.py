@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import i64
 
 from ....dialects.arrays import Tensor
 from ....dialects.neuron import Conv, Dense, Weights
-from ....dialects.neuron.signal import BINARY, Range
+from ....dialects.neuron.models import BINARY, Range
 from ....dialects.neuron.weights import sparse_module
 from ....dialects.ports.loops import INDEX
 from ....dialects.scalar import Scalar

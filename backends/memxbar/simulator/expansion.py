@@ -27,7 +27,7 @@ from ....dialects.neuron import (
     Sparse,
     Weights,
 )
-from ....dialects.neuron.signal import BINARY
+from ....dialects.neuron.models import BINARY
 from ....dialects.neuron.weights import Matrix, sparse_module
 from ....lowering.rewriting import NetworkPass, apply_patterns
 from .pcm import READING

@@ -17,10 +17,9 @@ from ....dialects.neuron import (
     Result,
 )
 from ....dialects.neuron.models import OUTPUT
-from ....lowering.analysis.components import depth_first
+from ....lowering.analysis.graphs import depth_first, reachable
 from ....lowering.analysis.rest import is_clock
 from ....lowering.neuron import algebra
-from ....lowering.neuron.networks import reachable
 from ....support.diagnostics import NmcError
 from .. import metadata
 from ..graph import Edge, Graph, Node, Schedule

@@ -85,3 +85,14 @@ def depth_first(
             elif on_path[target]:
                 back.add((node, target))
     return finished[::-1], back
+
+
+def reachable(starts: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
+    """The `starts`, and every node that a path of `edges` leads to from them."""
+    seen = set(starts)
+    frontier = list(seen)
+    while frontier:
+        fresh = set(edges.get(frontier.pop(), ())) - seen
+        seen |= fresh
+        frontier += fresh
+    return seen

@@ -1,6 +1,6 @@
 """Writing files: whole or not at all, and never over a file that the command reads.
 
-A draft takes the place of the old file when it is complete.
+A temporary takes the place of the old file when it is complete.
 """
 
 import os
@@ -51,16 +51,16 @@ def replacing(path: Path) -> Generator[Path]:
         final = Path(os.path.realpath(path))
         final.parent.mkdir(parents=True, exist_ok=True)
         prefix = f".nmc-draft-{zlib.crc32(os.fsencode(final.name)):08x}-"
-        for left_by_a_kill in final.parent.glob(f"{prefix}*"):
-            _remove(left_by_a_kill)
-        draft = final.with_name(prefix + secrets.token_hex(4))
+        for leftover in final.parent.glob(f"{prefix}*"):
+            _remove(leftover)
+        temporary = final.with_name(prefix + secrets.token_hex(4))
         try:
-            yield draft
+            yield temporary
             with suppress(OSError):
-                shutil.copymode(final, draft)
-            os.replace(draft, final)
+                shutil.copymode(final, temporary)
+            os.replace(temporary, final)
         finally:
-            _remove(draft)
+            _remove(temporary)
 
 
 @contextmanager
@@ -70,9 +70,9 @@ def replacing_all(*paths: Path) -> Generator[list[Path]]:
         yield [stack.enter_context(replacing(path)) for path in paths]
 
 
-def _remove(draft: Path) -> None:
+def _remove(temporary: Path) -> None:
     with suppress(OSError):
-        draft.unlink()
+        temporary.unlink()
 
 
 class OutputIsRead(BaseException):
@@ -119,3 +119,9 @@ def _watch() -> None:
             raise OutputIsRead(_outputs[key])
 
     sys.addaudithook(audit)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write `data` to `path` atomically."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
