@@ -10,9 +10,17 @@ from xdsl.passes import ModulePass
 from .artifact.networks import StoredPopulation, load_chip, save_chip
 from .backends.chip_conversion import ChipConversion
 from .backends.chips import CHIP_OPTIONS, ChipBackend
-from .backends.interface import Backend, BackendInfo, Config, Option, integer_in
-from .backends.reporting import ReportSection, Usage
-from .backends.search_space import Knob, SearchSpace
+from .backends.interface import (
+    Backend,
+    BackendInfo,
+    Config,
+    Knob,
+    Option,
+    ReportSection,
+    SearchSpace,
+    Usage,
+    integer_in,
+)
 from .dialects.meta import add_note, change_model
 from .dialects.neuron import (
     AlwaysOn,

@@ -13,8 +13,7 @@ from ..dialects.core import ActivityOp, CoreOp, RoutesOp, TileOp, from_spans, to
 from ..dialects.models import networks_in
 from ..dialects.neuron import Conv, NetworkOp, Population
 from ..dialects.syntax import integers
-from ..lowering.mapping.bounds import lower_bounds
-from ..lowering.mapping.layout import Core, Layout, read_layout
+from ..lowering.mapping.layout import Core, Layout, lower_bounds, read_layout
 from ..lowering.mapping.resources import AXONS_IN, AXONS_OUT, MEMORY, RESOURCES, SYNAPSES
 from ..lowering.mapping.wiring import Wiring
 from ..lowering.set_target import set_target

@@ -15,8 +15,7 @@ from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.slice_weights import SliceWeights
 from ..support.diagnostics import NmcError
 from .chips import ChipBackend
-from .interface import Config
-from .reporting import Sizing
+from .interface import Config, Sizing
 
 # The margins rule out the refusals of just these. Any other sends the model down the real pipeline.
 _KNOWN_PASSES = frozenset(

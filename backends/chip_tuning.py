@@ -10,8 +10,7 @@ from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
 from ..dialects.neuron import Population, Projection
 from ..targets import Target, target_of
-from .interface import Backend, Config
-from .search_space import Knob, Metrics, SearchSpace
+from .interface import Backend, Config, Knob, Metrics, SearchSpace
 
 _MENU = (
     "Put fewer neurons in each core: a tick lasts as long as its busiest core.",

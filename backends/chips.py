@@ -12,10 +12,9 @@ from xdsl.passes import ModulePass
 from ..dialects.models import networks_in
 from ..dialects.ports.interface import refuse_scalar_programs
 from ..dialects.text import new_context
-from ..lowering.mapping.activity import MeasureActivity
 from ..lowering.mapping.checks import CheckResources
 from ..lowering.mapping.fan_in import SplitFanIn
-from ..lowering.mapping.passes import Pack, Partition, Place, Route, Schedule
+from ..lowering.mapping.passes import MeasureActivity, Pack, Partition, Place, Route, Schedule
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
 from ..lowering.neuron.legalise_neurons import ForecastApproximations, LegaliseNeurons
 from ..lowering.neuron.models import RecogniseNeurons
@@ -33,9 +32,7 @@ from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron
 from ..support.diagnostics import NmcError
 from ..targets import Target
-from .interface import Backend, Config, Option, integer_in, truth
-from .reporting import Sizing
-from .search_space import Metrics, SearchSpace
+from .interface import Backend, Config, Metrics, Option, SearchSpace, Sizing, integer_in, truth
 
 CHIP_OPTIONS = {
     "weight_bits": Option(

@@ -1,11 +1,11 @@
-"""What a backend supplies, and what it is told."""
+"""What a backend supplies, what it is told, and the plain data that its hooks give back."""
 
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -13,11 +13,15 @@ from xdsl.passes import ModulePass
 
 from ..support.diagnostics import NmcError, UsageError, suggest
 from ..targets import Target, recorded_target
-from .reporting import ReportSection, Sizing, Usage
-from .search_space import Metrics, SearchSpace
 
 if TYPE_CHECKING:
     from .chip_costs import InferenceCost
+
+SANAFE_FILES = "network.yaml", "architecture.yaml"
+
+Options: TypeAlias = Mapping[str, Any]
+Metrics: TypeAlias = dict[str, float]
+"""`latency`, a `bound` below it, and whichever of `energy`, `cores` and `utilisation` apply."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,86 @@ class Config:
     def strict(self) -> bool:
         """Whether a rounding that changes what a layer does is refused, and not just warned of."""
         return not (self.approximate or self.measuring)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a program takes of a device that has no cores of neurons."""
+
+    device: str
+    fit: str
+    """Why the program fits, as `nmc estimate` says it."""
+    space: str = ""
+    """The room that it takes, such as "4 arrays"."""
+    work: str = ""
+    """The time and the transfers that it takes, in a line."""
+    cycles: int | None = None
+    details: str = ""
+    """Further lines for `nmc estimate` to print."""
+    figures: dict[str, Any] | None = None
+    """The same as data, for `nmc estimate --json`."""
+    stages: Mapping[int, str] = field(default_factory=dict[int, str])
+    """What each of its stages holds, by its index in the manifest."""
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    """A part of the HTML report: a note, headline figures and a table. All strings are text."""
+
+    title: str
+    note: str
+    figures: Sequence[tuple[str, str]] = ()
+    """Pairs of a value and its caption."""
+    head: Sequence[str] = ()
+    rows: Sequence[Sequence[str | int | float]] = ()
+    """A float is a share of 1, and is drawn as a bar."""
+    numeric: range = range(0)
+    """The columns that are aligned right."""
+
+
+class Sizing(NamedTuple):
+    """What a network is expected to take of a chip. A share counts cores, for each resource."""
+
+    cores: int
+    shares: Sequence[float]
+    layers: Mapping[str, tuple[int, Sequence[float] | None]]
+    """The neurons and the shares of each layer. One that the host runs has no shares."""
+    refusal: str | None
+    """Why it is certain to need more chips than are allowed."""
+
+
+@dataclass(frozen=True)
+class Knob:
+    """An option, with the values worth trying. Numbers among them rise."""
+
+    option: str
+    choices: tuple[Any, ...]
+    usual: Any
+    """The one that -O2 takes. None leaves the option out."""
+    changes_results: bool = False
+
+
+def _no_estimate(options: Options) -> float | None:
+    return 1.0
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    knobs: Sequence[Knob]
+    menu: Sequence[str]
+    """Optimisations in words, for a language model to choose from."""
+    unit: str
+    """That of the latency."""
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict[str, Sequence[int]])
+    """The sizes of each op that has options of its own, which are named `OP.key`."""
+    estimate: Callable[[Options], float | None] = _no_estimate
+    """A quick guess at the latency, up to a factor. None rules a schedule out."""
+    is_timed: bool = False
+    """Whether latency is time on this machine, so that evaluations must not run side by side."""
+
+    @property
+    def usual(self) -> dict[str, Any]:
+        return {knob.option: knob.usual for knob in self.knobs if knob.usual is not None}
 
 
 class Backend(ABC):

@@ -13,8 +13,7 @@ from ..lowering.partition.raising import ConvertNeuronToSsm
 from ..lowering.quantise.tensors import QuantiseTensors
 from ..support.diagnostics import UsageError
 from ..targets.manifest import JOINER
-from .interface import Backend, BackendInfo, Config, Option, truth
-from .reporting import ReportSection, Usage
+from .interface import Backend, BackendInfo, Config, Option, ReportSection, Usage, truth
 
 if TYPE_CHECKING:
     from .chip_costs import InferenceCost

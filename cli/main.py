@@ -64,7 +64,7 @@ def _command(command: Callable[..., None], *, profiled: bool = True) -> None:
             arguments[name] = kinds[name](**{key: arguments.pop(key) for key in fields})
         outputs = [arguments.get(key) for key in ("output", "weights")]
         if folder := arguments.get("sanafe"):
-            from ..backends.reporting import SANAFE_FILES
+            from ..backends.interface import SANAFE_FILES
 
             outputs += [folder / name for name in SANAFE_FILES]
         with reporting(), profiling(profile_jsonl, outputs):

@@ -85,9 +85,8 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from ..lowering.neuron.probes import AddProbes
     from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
     from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
-    from ..lowering.tensor.affine import FoldBatchNorm
-    from ..lowering.tensor.constants import FoldConstants
-    from ..lowering.tensor.discretise import DiscretiseSsm
+    from ..lowering.tensor.constants import FoldBatchNorm, FoldConstants
+    from ..lowering.tensor.decompose import DiscretiseSsm
     from ..lowering.tensor.fusion import FuseElementwise
     from ..targets.manifest import is_split
 

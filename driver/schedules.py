@@ -12,7 +12,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ..artifact.printed_ir import write_text
-from ..backends.search_space import Knob, Options, SearchSpace
+from ..backends.interface import Knob, Options, SearchSpace
 from ..dialects import text
 from ..dialects.models import only_model
 from ..dialects.text import new_context

@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import IntAttr, IntegerAttr, IntegerType, StringAttr,
 from xdsl.ir import Block
 
 from nmc import NmcError
-from nmc.backends.asic.datapath import width_of, write_module
-from nmc.dialects.asic.models import Gate, Neuron, Relay, signed_range
+from nmc.backends.asic.verilog import width_of, write_module
+from nmc.dialects.asic import Gate, Neuron, Relay, signed_range
 from nmc.dialects.loihi import Cuba
 from nmc.interpreter.arithmetic import function_of
 from support import tool

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.backends.casm.simulator import vm
+from nmc.backends.casm import simulator
 from nmc.dialects.text import to_text
 from nmc.driver.pipelines import run_passes
 from nmc.plugin import find_pass
@@ -129,7 +129,7 @@ def test_faults_are_errors():
 
 
 def test_an_endless_program_is_stopped(monkeypatch):
-    monkeypatch.setattr(vm, "MOST_CELLS", 10_000)
+    monkeypatch.setattr(simulator, "MOST_CELLS", 10_000)
     text = "func.func @f(%x: i32) -> i32 {\n%y = func.call @f(%x) : (i32) -> i32\nreturn %y : i32}"
     with pytest.raises(NmcError, match="may never end"):
         nmc.compile(nmc.load(text.replace("return", "func.return")), "casm").run([1])

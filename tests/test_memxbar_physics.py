@@ -8,8 +8,7 @@ import pytest
 
 import nmc
 from nmc.backends.memxbar.layers import layers_in
-from nmc.backends.memxbar.simulator.pcm import draw_cells
-from nmc.backends.memxbar.simulator.wires import effective
+from nmc.backends.memxbar.simulator import draw_cells, effective
 from nmc.dialects import noise, xbar
 from nmc.dialects.arrays import Array
 from nmc.interpreter.arithmetic import Update

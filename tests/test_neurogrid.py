@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import nmc
-from nmc.backends.neurogrid.routing import route
+from nmc.backends.neurogrid.conversion import route
 from nmc.dialects.neurogrid import follow
 from nmc.dialects.neuron import Conv
 from nmc.dialects.window import Window

@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 from xdsl.dialects.builtin import ModuleOp
 
 import nmc
-from nmc.backends.spinnaker.mapping import compress
-from nmc.backends.spinnaker.mesh import distance, tree
-from nmc.backends.spinnaker.senders import Sender, allocate
+from nmc.backends.spinnaker.mapping import Sender, allocate, compress, distance, tree
 from nmc.dialects import neuron
 from nmc.dialects.arrays import Array
 from support.manifests import built_in

@@ -1,7 +1,8 @@
-"""The layers of a tensor model as sequences of Akida's, with the host's coding around each."""
+"""Finding the layers of a tensor model, rounding them, and launching them as Akida's sequences."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -16,24 +17,195 @@ from ...dialects.device import LaunchOp, is_partitioned, is_step
 from ...dialects.levels import STATIC
 from ...dialects.meta import add_note
 from ...dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, Signal, Weights
+from ...dialects.ports.tensors import keeps_rows
 from ...dialects.tensors import Tensors
 from ...dialects.window import Window
-from ...interpreter.kernels import max_pool
+from ...interpreter.kernels import convolve, max_pool
+from ...lowering.neuron import algebra
 from ...lowering.partition.placement import Placement, TensorDevice, tensor_models
 from ...lowering.quantise.calibration import observe, require_calibration, warn_unless_varied
-from ...lowering.quantise.formats import FixedPoint
-from ...lowering.quantise.judging import report_harm
+from ...lowering.quantise.formats import CLIPPINGS, FixedPoint, Integers
+from ...lowering.quantise.judging import Deviation, report_harm
+from ...lowering.quantise.quantiser import Quantiser
+from ...lowering.quantise.rounding import MOST_MOMENTS, Block, Statistics
+from ...lowering.spiking.layers import WEIGHTED, Forms, Plan, is_linear
 from ...support.diagnostics import NmcError, UsageError
 from . import geometry
 from .geometry import Fit, Frame, Margins
-from .layers import LayerFinder, WeightedLayer, in_full
-from .rounding import Rounded, round_layer
+
+_MOST_WEIGHTS = 1 << 23
 
 # The model has no time of its own. This is the usual tick.
 _DT = 1e-3
 # Sums that are off by their whole spread say nothing about the input.
 _NOTABLE, _GROSS = 0.5, 0.8
 _NO_FIT = "fits none of Akida's kernels, and is too large for a fully connected layer"
+
+
+@dataclass(eq=False)
+class WeightedLayer:
+    """`ops` lead from `input` to `sums`. `link` leads to `input` from the ReLU of `before`."""
+
+    name: str
+    ops: list[Operation]
+    input: SSAValue
+    sums: SSAValue
+    ceiling: float = math.inf
+    before: "WeightedLayer | None" = None
+    pool: nn.MaxPool2dOp | None = None
+    link: list[Operation] = field(default_factory=list[Operation])
+    """The linear ops between that ReLU, or else the `pool` after it, and `input`."""
+
+
+class LayerFinder:
+    def __init__(self, function: FuncOp) -> None:
+        plan = Plan(function)
+        self._constants = plan.constants
+        relus = {relu.input: relu for relu in plan.layers.values() if relu.input.has_one_use()}
+        self.all: list[WeightedLayer] = []
+        activations: dict[SSAValue, WeightedLayer] = {}
+        for op in function.body.ops:
+            if isinstance(op, WEIGHTED) and (value := self._operand(op)) is not None:
+                kind = "conv" if isinstance(op, nn.Conv2dOp) else "dense"
+                self.all.append(layer := self._grown(f"{kind}{len(self.all) + 1}", op, value))
+                self._link(layer, activations)
+                if relu := relus.get(layer.sums):
+                    activations[relu.output], layer.ceiling = layer, relu.ceiling
+        self.forms = Forms(self._constants, self._rows())
+
+    def _operand(self, op: Operation) -> SSAValue | None:
+        """The one operand that varies, if `op` is linear."""
+        variables = [value for value in op.operands if value not in self._constants]
+        return variables[0] if len(variables) == 1 and is_linear(op, self._constants) else None
+
+    def _grown(self, name: str, op: Operation, value: SSAValue) -> WeightedLayer:
+        ops = [op]
+        while (user := ops[-1].results[0].get_user_of_unique_use()) is not None:
+            if not isinstance(user, nn.BinaryOp | nn.ReshapeOp) or self._operand(user) is None:
+                break
+            if math.prod(nn.shape_of(user.result)) != math.prod(nn.shape_of(op.results[0])):
+                break
+            ops.append(user)
+        return WeightedLayer(name, ops, value, ops[-1].results[0])
+
+    def _link(self, layer: WeightedLayer, activations: dict[SSAValue, WeightedLayer]) -> None:
+        value, link, pool = layer.input, list[Operation](), None
+        while value.has_one_use() and isinstance(op := value.owner, Operation):
+            if value in activations:
+                layer.before, layer.pool, layer.link = activations[value], pool, link
+                return
+            if isinstance(op, nn.MaxPool2dOp) and op.window == akida.POOL and pool is None:
+                pool, value = op, op.input
+            elif isinstance(op, WEIGHTED) or (operand := self._operand(op)) is None:
+                return
+            elif pool is None or isinstance(op, nn.ReshapeOp):
+                link, value = link if pool else [op, *link], operand
+            else:
+                return
+
+    def _rows(self) -> int:
+        """The size of the first axis, if all layers treat each entry along it alike."""
+        ops = [op for layer in self.all for op in (*layer.link, *layer.ops)]
+        values = [self._operand(op) or op.operands[0] for op in ops]
+        counts = {nn.shape_of(value)[:1] for value in values}
+        if len(counts) != 1 or () in counts:
+            return 1
+        kept = all(keeps_rows(op, [value]) for op, value in zip(ops, values, strict=True))
+        return counts.pop()[0] if kept else 1
+
+    def weights(self, layer: WeightedLayer, *, linked: bool) -> Conv | Weights:
+        """From the layer's input to its sums; if `linked`, from the start of its link."""
+        ops = [*layer.link, *layer.ops] if linked else layer.ops
+        start = self._operand(ops[0])
+        assert start is not None
+        form = self.forms.source(start)
+        for op in ops:
+            form = self.forms.after(op, dict.fromkeys(op.operands, form))
+        weights = form.terms[0][1]
+        if isinstance(weights, Conv):
+            offsets = form.offset.reshape(len(weights.values), -1)
+            # A filter has one threshold.
+            if not np.allclose(offsets, offsets[:, :1], atol=1e-6 * abs(offsets).max()):
+                return algebra.from_matrix(weights.matrix())
+        return weights
+
+
+def in_full(weights: Weights) -> Dense | None:
+    """As a matrix, unless that alone would fill most of the chip."""
+    if math.prod(weights.shape) > _MOST_WEIGHTS:
+        return None
+    return weights if isinstance(weights, Dense) else algebra.dense(weights.matrix().toarray())
+
+
+class _ClippingQuantiser(Quantiser):
+    """With so few bits, clipping a filter's largest weights leaves the rest much finer."""
+
+    def factors(self) -> Iterable[float]:
+        return 1 / CLIPPINGS
+
+    def peaks(self) -> Tensor:
+        return np.where((peaks := super().peaks()) > 0, peaks, peaks.max() or 1)
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """For each filter, `sums = gain * (weights @ centred codes) + bias`."""
+
+    weights: Conv | Dense
+    gain: Tensor
+    bias: Tensor
+    deviation: Deviation
+    potentials: Tensor
+    """On the calibration data, as [samples, filters, positions]."""
+    missed: float
+    """There, the error of a typical filter's sums, as a share of how much they vary."""
+
+    def taking(self, zero: int) -> "Rounded":
+        """For codes that are not centred, but `zero` higher."""
+        shift = zero * self.weights.values.reshape(len(self.gain), -1).sum(axis=1, dtype=np.int64)
+        potentials = self.potentials + shift[:, None]
+        return replace(self, bias=self.bias - self.gain * shift, potentials=potentials)
+
+    def activation(self, coding: FixedPoint) -> tuple[Tensor, Tensor]:
+        """The threshold and step at which the chip rounds each filter's sums to `coding`."""
+        threshold = np.rint((coding.scale / 2 - self.bias) / self.gain).clip(-(2**23), 2**23)
+        return threshold, (coding.scale / self.gain).astype(np.float32)
+
+    def codes(self, coding: FixedPoint) -> Tensor:
+        threshold, step = (x[:, None] for x in self.activation(coding))
+        steps = np.ceil((self.potentials - threshold) / step).clip(0, 2**coding.bits - 1)
+        return steps.reshape(len(steps), -1).astype(np.float32)
+
+
+def round_layer(
+    weights: Conv | Dense, codes: Tensor, unit: float, sums: Tensor, bits: int
+) -> Rounded:
+    """`codes` are what the layer is fed, centred, and `sums` what the float model makes of it."""
+    filters, block = len(weights.values), Block.of(weights, diffuse=True)
+    statistics = Statistics(block, len(codes), 2 * MOST_MOMENTS)
+    statistics.add(codes.astype(np.float64))
+    statistics.finish(centred=True, shrink=True)
+    result = _ClippingQuantiser([block], Integers(*akida.weight_range(bits))).quantise()
+    whole, found = weights.with_values(result.weights[0].values), block.products(result.weights)
+    # Each filter's gain is fitted by least squares to what it is fed.
+    worth = np.where(found.qw > 0, found.qw / np.maximum(found.qq, 1e-30), 1 / result.scale)
+    deviation = replace(result, scale=1 / worth).deviation()
+    worth = worth.reshape(filters, -1)[:, 0]
+
+    potentials = _potentials(whole, codes).reshape(len(codes), filters, -1)
+    left = sums.reshape(potentials.shape) - (unit * worth)[:, None] * potentials
+    spread = sums.reshape(potentials.shape).std(axis=(0, 2), dtype=np.float64)
+    varies = spread > 1e-6 * abs(sums).max()
+    missed = np.median(left.std(axis=(0, 2))[varies] / spread[varies]) if varies.any() else 0
+    bias = left.mean(axis=(0, 2))
+    return Rounded(whole, unit * worth, bias, deviation, potentials, float(missed))
+
+
+def _potentials(weights: Conv | Dense, codes: Tensor) -> Tensor:
+    values, codes = weights.values.astype(np.float32), codes.astype(np.float32)
+    if isinstance(weights, Dense):
+        return codes @ values.T
+    return convolve(codes.reshape(-1, *weights.image), values, weights.window, weights.groups)
 
 
 class _Placed(NamedTuple):

@@ -23,7 +23,7 @@ from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
 from ...lowering.quantise.calibration import require_calibration, signals
 from ...lowering.rewriting import NetworkPass
-from ...lowering.tensor.neurons import neuron_update, projected
+from ...lowering.tensor.networks import neuron_update, projected
 from ...support.diagnostics import NmcError
 
 # A synapse that never decays has no steady state. It counts as lasting this many steps.

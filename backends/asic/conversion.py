@@ -8,10 +8,18 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Tensor
-from ...dialects.asic import ChipOp, NeuronsOp, SynapsesOp, chip_of
-from ...dialects.asic.chip import LONGEST_DELAY, MOST_ENTRIES, Chip
-from ...dialects.asic.crossbars import crossbars, usage
-from ...dialects.asic.models import signed_range
+from ...dialects.asic import (
+    LONGEST_DELAY,
+    MOST_ENTRIES,
+    Chip,
+    ChipOp,
+    NeuronsOp,
+    SynapsesOp,
+    chip_of,
+    crossbars,
+    signed_range,
+    usage,
+)
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import AlwaysOn, Lif, NetworkOp, Population, Projection, Sum
 from ...lowering.quantise.judging import round_fraction

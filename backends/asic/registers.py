@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.asic.chip import SHIFTS, Chip
+from ...dialects.asic import SHIFTS, Chip
 
 ADDRESS = {"index": 20, "table": 4, "unit": 16}
 """The bits of a configuration address, from the lowest."""

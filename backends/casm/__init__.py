@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..interface import Backend, BackendInfo, Config, Option, integer_in
-from ..search_space import Metrics, SearchSpace
+from ..interface import Backend, BackendInfo, Config, Metrics, Option, SearchSpace, integer_in
 
 _WEIGHT_BITS, _INPUT_BITS = 14, 24
 
@@ -41,11 +40,9 @@ class CasmBackend(Backend):
         from ...lowering.quantise.passes import Quantise
         from ...lowering.quantise.tensors import QuantiseTensors
         from .conversion import ConvertToCasm
-        from .copies import DestructSsa
-        from .jumps import ThreadJumps
         from .models import ConvertToWriteOnce, Legalise, RoundNeurons
-        from .optimisation import FuseBranches, Peepholes, RemoveDeadCode
-        from .slots import AllocateSlots
+        from .optimisation import FuseBranches, Peepholes, RemoveDeadCode, ThreadJumps
+        from .slots import AllocateSlots, DestructSsa
 
         options, level, bits = config.options, config.opt_level, config.options["weight_bits"]
         numbers = NumberFormat.named("casm").narrowed_to(config.target)

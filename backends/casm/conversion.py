@@ -20,10 +20,8 @@ from ...dialects.neuron.models import Range
 from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
 from . import arithmetic
-from .arithmetic import bits_of, range_of
-from .numbers import POINTER, Number, Writer, new_block
-from .write_once.program import is_generated, wrap_scalar_program
-from .write_once.step import known_range
+from .arithmetic import POINTER, Number, Writer, bits_of, new_block, range_of
+from .write_once.step import is_generated, known_range, wrap_scalar_program
 
 _RING = arith.AddiOp | arith.SubiOp | arith.MuliOp | arith.TruncIOp
 _CONTROL = scf.ForOp | scf.IfOp | scf.WhileOp | scf.IndexSwitchOp | scf.YieldOp | scf.ConditionOp

@@ -1,5 +1,6 @@
-"""The passes that make `casm` in SSA form take fewer steps."""
+"""The passes that make `casm` take fewer steps: in SSA form, and then on instructions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,12 +16,33 @@ from xdsl.transforms.common_subexpression_elimination import OperationInfo
 from xdsl.transforms.dead_code_elimination import region_dce, would_be_trivially_dead
 
 from ...dialects.casm import ops as casm
-from ...dialects.casm.instructions import OFFSETS
-from ...dialects.casm.ops import constant_of, reverse_postorder
+from ...dialects.casm.instructions import OFFSETS, Instruction
+from ...dialects.casm.ops import FunctionOp, constant_of, reverse_postorder, successors
 from ...lowering.rewriting import Pass, PatternPass, Pipeline, apply_patterns
-from .blocks import in_loops, ways_in
 
 _Test = casm.BranchOp | casm.SelectOp
+
+Code = list[Instruction]
+
+
+def ways_in(function: FunctionOp) -> Counter[Block]:
+    """How many edges lead to each block, from those that can be reached."""
+    return Counter(x for block in reverse_postorder(function.entry) for x in successors(block))
+
+
+def in_loops(function: FunctionOp) -> set[Block]:
+    """The blocks that can run more than once in a call, by Kosaraju's algorithm."""
+    order, looping = reverse_postorder(function.entry), set[Block]()
+    unseen = set(order)
+    for first in order:
+        component = [first] if first in unseen else []
+        unseen.discard(first)
+        for block in component:
+            component += (before := unseen.intersection(block.predecessors()))
+            unseen -= before
+        if len(component) > 1 or first in successors(first):
+            looping.update(component)
+    return looping
 
 
 def _functions(module: ModuleOp) -> list[casm.FunctionOp]:
@@ -269,3 +291,66 @@ class RemoveDeadCode(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, RemoveDeadArguments())
         region_dce(op.body)
+
+
+def _tail(code: Code, start: int, longest: int) -> Code | None:
+    """What runs from a label up to the next jump or exit, if that is short."""
+    tail: Code = []
+    for each in code[start:]:
+        if each.kind != "label":
+            tail.append(each)
+        if len(tail) > longest:
+            break
+        if not each.falls_through:
+            return tail
+    return None
+
+
+def _threaded(code: Code, longest: int) -> Code:
+    starts = {each.targets[0]: at for at, each in enumerate(code) if each.kind == "label"}
+
+    def followed(each: Instruction, depth: int) -> Code:
+        follows = each.kind == "jump" and depth
+        tail = _tail(code, starts[each.targets[0]], longest) if follows else None
+        if tail is None:
+            return [each]
+        # A second jump behind a branch is the way out of a loop, which is seldom taken.
+        further = all(x.kind != "branch" for x in tail)
+        return [*tail[:-1], *followed(tail[-1], (depth - 1) * further)]
+
+    return [new for each in code for new in followed(each, 3)]
+
+
+def _reachable(code: Code) -> Code:
+    named = {target for each in code if each.kind != "label" for target in each.targets}
+    kept: Code = []
+    for each in code:
+        if each.targets[0] in named if each.kind == "label" else not kept or kept[-1].falls_through:
+            kept.append(each)
+    return kept if len(kept) == len(code) else _reachable(kept)
+
+
+@dataclass
+class CopyJumpTargets(RewritePattern):
+    """Replaces a function's jumps by the short code that they lead to, and drops what is left."""
+
+    longest: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: FunctionOp, rewriter: PatternRewriter, /) -> None:
+        if op.is_allocated:
+            code = _reachable(_threaded(op.code, self.longest))
+            rewriter.replace(op, FunctionOp.of(op.symbol, code))
+
+
+@dataclass(frozen=True)
+class ThreadJumps(PatternPass):
+    """Replace a jump to a short block by a copy of it, so that a loop tests at its end."""
+
+    name = "casm-thread-jumps"
+    needs, leaves = ("casm",), ()
+
+    longest: int = 12
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [CopyJumpTargets(self.longest)]

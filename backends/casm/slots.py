@@ -1,4 +1,4 @@
-"""Frame-slot allocation, for memory in which a cell is written only once.
+"""Leaving SSA form and allocating frame slots, for memory in which a cell is written only once.
 
 A variable that is written at most once in a call gets a slot at fp. One that is written in a loop
 takes a fresh cell at ap each time, and all ways into a block agree on how far below ap it lies.
@@ -18,11 +18,10 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects.casm import ops as casm
 from ...dialects.casm.instructions import TOP, Cell, Instruction
-from ...dialects.casm.ops import FunctionOp, reverse_postorder, successors
-from ...lowering.rewriting import Pass, apply_patterns
+from ...dialects.casm.ops import FunctionOp, JumpOp, MovOp, reverse_postorder, successors
+from ...lowering.rewriting import Pass, PatternPass, apply_patterns
 from ...support.diagnostics import NmcError
-from .blocks import in_loops, ways_in
-from .copies import CopyArguments
+from .optimisation import in_loops, ways_in
 
 Operand: TypeAlias = str | int | Cell
 """A variable's name, a number or a cell."""
@@ -31,6 +30,62 @@ BITWISE = "$bitwise"
 Layout: TypeAlias = dict[str, int]
 """How far below ap each variable lies when a block is entered."""
 _DEEPEST = 128
+
+_HERE = "nmc.here"
+_CELLS_OF_AN_AND = 5
+
+
+def _has_copies(jump: JumpOp) -> bool:
+    """Whether each value is the argument itself, or a copy that comes after its last use."""
+    pairs = zip(jump.arguments, jump.target.args, strict=True)
+    awaited = [(value, argument) for value, argument in pairs if value is not argument]
+    if not all(value.has_one_use() for value, _ in awaited):
+        return False
+    copies, read, op = dict(awaited), set[SSAValue](), jump.prev_op
+    while copies and isinstance(op, MovOp):
+        if copies.pop(op.result, None) in read:
+            return False
+        read.add(op.input)
+        op = op.prev_op
+    return not copies
+
+
+class CopyArguments(RewritePattern):
+    """Copies a jump's values one by one, each when its argument's old value is needed no more."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: JumpOp, rewriter: PatternRewriter, /) -> None:
+        if _has_copies(op):
+            return
+        given: dict[SSAValue, SSAValue] = dict(zip(op.target.args, op.arguments, strict=True))
+        pending: dict[SSAValue, SSAValue] = {
+            to: value for to, value in given.items() if to is not value
+        }
+        while pending:
+            read = set(pending.values())
+            if unread := [to for to in pending if to not in read]:
+                given |= {to: rewriter.insert(MovOp(pending.pop(to))).result for to in unread}
+                continue
+            # Only cycles are left. Saving one value opens its cycle.
+            copy = rewriter.insert(MovOp(saved := next(iter(pending)))).result
+            pending = {to: copy if value is saved else value for to, value in pending.items()}
+        op.operands = [*given.values()]
+        rewriter.notify_op_modified(op)
+
+
+@dataclass(frozen=True)
+class DestructSsa(PatternPass):
+    """Copy the values of each jump, in an order in which each copy can overwrite its argument.
+
+    This is conventional SSA form. Only jumps carry values, so no copy lies on a path that does not
+    need it.
+    """
+
+    name = "casm-destruct-ssa"
+    needs, leaves = ("casm",), ()
+
+    def patterns(self, module: ModuleOp) -> list[RewritePattern]:
+        return [CopyArguments()]
 
 
 @dataclass
@@ -106,10 +161,6 @@ class Window:
 
 def packed(names: Sequence[str]) -> Layout:
     return {name: len(names) - k for k, name in enumerate(names)}
-
-
-_HERE = "nmc.here"
-_CELLS_OF_AN_AND = 5
 
 
 class _Variables:

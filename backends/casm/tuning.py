@@ -6,9 +6,9 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ...interpreter.execution.runner import Runner, TensorRunner, runnable, runner_of
-from ..search_space import Knob, Metrics, SearchSpace
+from ..interface import Knob, Metrics, SearchSpace
 from . import simulator as casm
-from .simulator.vm import Vm
+from .simulator import Vm
 
 _MENU = (
     "Carry more sums through each loop over the spikes, so that the list is walked less often.",

@@ -21,8 +21,16 @@ from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.loops.tuned import LARGEST, TuneLoops
-from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
-from ..search_space import Metrics, SearchSpace
+from ..interface import (
+    Backend,
+    BackendInfo,
+    Config,
+    Metrics,
+    Option,
+    SearchSpace,
+    integer_in,
+    truth,
+)
 
 _MODEL = "model.mlir"
 
@@ -97,9 +105,9 @@ class CpuBackend(Backend):
         )
         if not (triple or cpu or features or prefix):
             return {}
-        from . import objects, processors
+        from . import objects
 
-        processor = processors.processor_for(triple or "host", cpu, features)
+        processor = objects.processor_for(triple or "host", cpu, features)
         return {
             "object": objects.write(
                 only_model(module)[1], folder, processor, config.opt_level, prefix

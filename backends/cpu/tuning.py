@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.models import networks_in
 from ...interpreter.execution.runner import runner_of
-from ..search_space import Knob, Metrics, SearchSpace
+from ..interface import Knob, Metrics, SearchSpace
 
 _MENU = (
     "Hold more sums in registers at once, so that each input is read fewer times.",

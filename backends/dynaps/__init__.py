@@ -11,9 +11,7 @@ from ...targets.schema import Dynaps
 from ..analogue import ANALOGUE_OPTIONS, AnalogueBackend
 from ..chips import CHIP_OPTIONS
 from ..interface import BackendInfo, Config, Option
-from .clocks import CopyClocks
-from .conversion import ConvertNeuronToDynaps
-from .fan_in import FitFanIn, parse_remedy
+from .conversion import ConvertNeuronToDynaps, CopyClocks, FitFanIn, parse_remedy
 from .tags import AllocateTags
 
 _OPTIONS = {

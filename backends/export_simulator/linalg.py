@@ -21,7 +21,7 @@ from ...interpreter import kernels
 from ...interpreter.arithmetic import Function, function_of
 from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
-from .machine import (
+from . import (
     Kernel,
     Routine,
     Spans,

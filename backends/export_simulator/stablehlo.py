@@ -11,7 +11,7 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.dense import DTYPES, dense_values
 from ...interpreter.kernels import convolve, max_pool, sum_pool
 from ...support.diagnostics import NmcError
-from .machine import (
+from . import (
     Kernel,
     Routine,
     Spans,

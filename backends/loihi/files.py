@@ -10,8 +10,16 @@ from ...artifact import networks
 from ...artifact.networks import describe_pattern, read_sparse
 from ...artifact.store import SCRIPTS, ArrayStore, copy_scripts, save_document
 from ...dialects.arrays import Array
-from ...dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
-from ...dialects.loihi_rules import SIGN_MODES, LoihiRewardedStdp, LoihiRule, LoihiStdp
+from ...dialects.loihi import (
+    SIGN_MODES,
+    CompartmentsOp,
+    Cuba,
+    Graded,
+    LoihiRewardedStdp,
+    LoihiRule,
+    LoihiStdp,
+    SynapsesOp,
+)
 from ...dialects.neuron import (
     Conv,
     Dense,
@@ -29,7 +37,7 @@ from ...dialects.ssm import Mode
 from ...dialects.window import Window
 from ...support.diagnostics import NmcError
 from . import netx
-from .processes import fits_conv, message_bits, needs_arrays
+from .netx import fits_conv, message_bits, needs_arrays
 
 _SCRIPTS = sorted(Path(__file__).parent.glob("scripts/*.py"))
 _MODELS = {"LIF": Cuba(), "ArrayLIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}

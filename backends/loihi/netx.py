@@ -1,4 +1,7 @@
-"""The HDF5 file that lava-dl's netx reads, written only where it gives the same spikes."""
+"""What Lava's processes compute exactly, and the HDF5 file that lava-dl's netx builds them from.
+
+The file is written only where it gives the same spikes.
+"""
 
 import importlib
 import io
@@ -21,14 +24,59 @@ from ...dialects.loihi import (
     SynapsesOp,
     set_bits,
 )
-from ...dialects.neuron import Conv, InputOp, NetworkOp, OutputOp, Projection, Source
+from ...dialects.neuron import (
+    Conv,
+    InputOp,
+    NetworkOp,
+    OutputOp,
+    Population,
+    Projection,
+    Signal,
+    Source,
+)
+from ...dialects.neuron.models import BINARY
 from ...dialects.window import Window
 from ...lowering.neuron import algebra
-from .processes import SHARED_FIELDS, fits_conv, message_bits, needs_arrays
+
+# Lava holds a convolution's geometry in int8, and doubles the padding.
+_LARGEST_GEOMETRY = 63
+SHARED_FIELDS = ("du", "dv", "vth")
+"""Lava's LIF has one of each for all its neurons."""
 
 LARGEST_WEIGHT = 254
 _LARGEST_MATRIX = 1 << 25
 _NETX_BIAS_EXP = 6
+
+_MOST_CLOCKS = 512
+
+FILE = "network.net"
+_COMPRESS_FROM = 1 << 12
+
+
+def needs_arrays(op: Population) -> bool:
+    return isinstance(op.model, Cuba) and any(np.ptp(op.param(key)) for key in SHARED_FIELDS)
+
+
+def message_bits(signal: Signal) -> int:
+    """Lava's num_message_bits: 0 for plain spikes, else whole bytes of payload."""
+    assert signal.range is not None
+    low, high = signal.range
+    if signal.range == BINARY:
+        return 0
+    return -(-(max(high, -low - 1).bit_length() + (low < 0)) // 8) * 8
+
+
+def fits_conv(conv: Conv, source: Signal) -> bool:
+    """Whether Lava's Conv takes this geometry, and its 24-bit sum can never wrap."""
+    assert source.range is not None
+    window = conv.window
+    geometry = (*window.extent, *window.stride, *window.padding, *window.dilation, conv.groups)
+    reach = int(np.abs(conv.values.astype(np.int64)).sum(axis=(1, 2, 3)).max())
+    return (
+        window.padding[:2] == window.padding[2:]
+        and max(geometry) <= _LARGEST_GEOMETRY
+        and reach * max(map(abs, source.range)) < STATE_LIMIT
+    )
 
 
 class Inexpressible(Exception):
@@ -208,9 +256,6 @@ def _convolutional(
     return layer
 
 
-_MOST_CLOCKS = 512
-
-
 def add_clocks(layers: list[NetxLayer]) -> list[int]:
     """Turn every drive into synapses. Gives the first tick of each extra input unit needed.
 
@@ -309,10 +354,6 @@ def _wire_within(layer: NetxLayer) -> None:
                 layer.recurrent = np.zeros(layer.shape * 2, np.int32)
             _add_unit(layer, arrival - 1)
             layer.recurrent[: piece.size, -1] = piece
-
-
-FILE = "network.net"
-_COMPRESS_FROM = 1 << 12
 
 
 def write(network: NetworkOp, folder: Path) -> dict[str, Any]:

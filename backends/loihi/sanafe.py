@@ -23,7 +23,7 @@ from ...lowering.mapping.resources import NEURONS
 from ...support.diagnostics import NmcError
 from ...support.writing import replacing_all
 from ...targets.schema import Cost, Costs
-from ..reporting import SANAFE_FILES
+from ..interface import SANAFE_FILES
 
 _LONGEST_DELAY = 6
 _INPUTS_PER_CORE = 1024

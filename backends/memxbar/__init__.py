@@ -20,12 +20,19 @@ from ...support.diagnostics import NmcError
 from ...support.formatting import counted
 from ...targets import Target
 from ...targets.schema import Crossbar
-from ..interface import Backend, BackendInfo, Config, Option, integer_in, truth
-from ..reporting import ReportSection, Usage
+from ..interface import (
+    Backend,
+    BackendInfo,
+    Config,
+    Option,
+    ReportSection,
+    Usage,
+    integer_in,
+    truth,
+)
 from . import files
-from .compensation import CompensateDrift, CompensateWires, RemapFaults
 from .conversion import ConvertNeuronToXbar
-from .devices import SetDevices
+from .devices import CompensateDrift, CompensateWires, RemapFaults, SetDevices
 from .products import PlaceOnCrossbars
 from .quantisation import QuantiseForCrossbars
 

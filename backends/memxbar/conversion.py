@@ -20,9 +20,18 @@ from ...interpreter.kernels import windows
 from ...lowering.rewriting import Pass, apply_patterns
 from ...support.diagnostics import NmcError
 from ...targets.schema import Crossbar
-from .cells import fit_cells, wanted_weights
-from .layers import UNITS, chip_of, drives, layers_in, matrix_of, needs_arrays, network_of
-from .simulator.readout import differences
+from .layers import (
+    UNITS,
+    chip_of,
+    drives,
+    fit_cells,
+    layers_in,
+    matrix_of,
+    needs_arrays,
+    network_of,
+    wanted_weights,
+)
+from .simulator import differences
 
 _HEADROOM = 1.25
 _WINDOW_VALUES = 1 << 22

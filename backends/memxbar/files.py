@@ -1,4 +1,7 @@
-"""The artifact: crossbars.json, the digital side as IR, and a map and a netlist for each array."""
+"""The artifact: crossbars.json, the digital side as IR, and a map and a netlist for each array.
+
+In a SPICE netlist, row i meets column j at the nodes `r{i}_{j}` and `c{i}_{j}`.
+"""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,13 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...artifact.networks import read_window
-from ...artifact.store import (
-    ArrayStore,
-    load_document,
-    loading,
-    read_text,
-    save_document,
-)
+from ...artifact.store import ArrayStore, load_document, loading, read_text, save_document
 from ...dialects import text, xbar
 from ...dialects.arrays import Array, Tensor
 from ...dialects.meta import TargetOp
@@ -24,11 +21,11 @@ from ...dialects.neuron import Conv, NetworkOp, Weights
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.text import new_context
 from ...dialects.verifier import verify
+from ...dialects.xbar import UNUSED, Arrays, Devices
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, file_location
-from . import spice
 from .layers import layers_in, needs_arrays
-from .simulator.readout import differences
+from .simulator import differences
 
 DOCUMENT, DIGITAL = "crossbars.json", "digital.mlir"
 
@@ -91,12 +88,12 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
         devices, arrays = op.devices, op.arrays
         if (grid := (len(arrays.cells[0]), arrays.cells.shape[2], devices.wire_ohms)) not in shared:
             shared[grid] = f"wires{len(shared) or ''}.inc"
-            save(f"spice/{shared[grid]}", spice.wires(*grid))
+            save(f"spice/{shared[grid]}", wires(*grid))
         for index, cells in enumerate(arrays.cells):
             if (folder / _map_name(number := devices.first + index)).exists():
                 raise NmcError(f"two layers are in array {number}", op)
             save(_map_name(number), _map_text(cells, devices))
-            save(f"spice/array{number}.cir", spice.netlist(arrays, index, devices, shared[grid]))
+            save(f"spice/array{number}.cir", netlist(arrays, index, devices, shared[grid]))
     described = [_describe(op, network, store) for op in layers]
     save_document(folder / DOCUMENT, {"layers": described})
     return {"crossbars": list(map(_summary, layers))}
@@ -149,3 +146,31 @@ def read(folder: Path) -> ModuleOp:
             op.location = file_location(str(path))
         verify(module)
     return module
+
+
+def wires(rows: int, columns: int, ohms: float) -> str:
+    """What a layer's arrays have in common."""
+    lines = [f"* Wires of {rows} rows and {columns} columns. Vo<j> measures column j."]
+    for i, j in np.ndindex(rows, columns) if ohms else ():
+        before = f"r{i}_{j - 1}" if j else f"in{i}"
+        after = f"c{i + 1}_{j}" if i + 1 < rows else f"out{j}"
+        lines.append(f"Rr{i}_{j} {before} r{i}_{j} {ohms!r}\nRc{i}_{j} c{i}_{j} {after} {ohms!r}")
+    lines += [f"Vo{j} out{j} 0 0" for j in range(columns)]
+    return "\n".join(lines) + "\n"
+
+
+def netlist(arrays: Arrays, index: int, devices: Devices, wires_file: str) -> str:
+    """An array at its target conductances, with its stuck cells, and used rows at full scale."""
+    levels: Tensor = arrays.with_faults(index, arrays.cells[index], devices.levels - 1)
+    ohms = {k: f"{1e6 / (k * devices.level_us):.12g}" for k in range(1, devices.levels)}
+    lines = [f"* Array {devices.first + index}", f".include {wires_file}"]
+    for i, source in enumerate(arrays.rows[index].tolist()):
+        lines.append(f"Vi{i} in{i} 0 {0 if source == UNUSED else devices.read_volts}")
+    for (i, j), level in zip(
+        np.argwhere(levels).tolist(), levels[levels > 0].tolist(), strict=True
+    ):
+        nodes = f"r{i}_{j} c{i}_{j}" if devices.wire_ohms else f"in{i} out{j}"
+        lines.append(f"Rx{i}_{j} {nodes} {ohms[level]}")
+    prints = [f"print i(Vo{j})" for j in range(levels.shape[1])]
+    control = [".control", "set numdgt=15", "op", *prints, "quit", ".endc", ".end"]
+    return "\n".join([*lines, *control]) + "\n"

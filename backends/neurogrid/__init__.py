@@ -10,8 +10,7 @@ from ...lowering.mapping.passes import Schedule
 from ...targets.schema import Neurogrid
 from ..analogue import ANALOGUE_OPTIONS, AnalogueBackend
 from ..interface import BackendInfo, Config, Option, integer_in
-from .conversion import ConvertNeuronToNeurogrid
-from .routing import RouteTree
+from .conversion import ConvertNeuronToNeurogrid, RouteTree
 
 _OPTIONS = {
     **ANALOGUE_OPTIONS,

@@ -1,32 +1,39 @@
-"""From a placed network to sheets of neurons with four synapse types."""
+"""From a placed network to sheets of neurons with four synapse types, and routes on the tree."""
 
+import itertools
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
-from ...dialects.analogue import STRONGEST, Numbering, Table, meeting
+from ...dialects.analogue import STRONGEST, Numbering, Table, board_of, meeting
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.meta import add_note
 from ...dialects.neurogrid import (
     ARBOR_REACH,
     MOST_REPEATS,
     NODES,
+    ROOT,
     SIDE,
     SLOTS,
     TYPES,
     BoardOp,
     catchment,
+    entry_node,
 )
 from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
 from ...dialects.neuron.weights import Matrix
 from ...lowering.analogue.conversion import Conversion
 from ...lowering.neuron.algebra import entry_rows
+from ...lowering.quantise.codebooks import fit_codebook, nearest
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
-from .recipes import fit_types, recipes
+from ...targets import target_of
+from ...targets.schema import Neurogrid
 
 # Rows and columns left empty between channels, so that an arbor stays within its own.
 _GUTTERS = (4, 2, 1, 0)
@@ -226,3 +233,104 @@ def _arbor_tables(arbors: list[list[Arbor]]) -> dict[str, Table]:
     ]
     table = dict(zip(keys, np.array(rows, np.int64).reshape(-1, len(keys)).T, strict=True))
     return {"arbors": table, "accepts": table}
+
+
+@cache
+def _counts(types: int, repeats: int) -> Tensor:
+    every = itertools.product(range(repeats + 1), repeat=types)
+    return np.array(sorted((c for c in every if sum(c) <= repeats), key=sum), np.int64)
+
+
+def recipes(strengths: Tensor, repeats: int) -> Tensor:
+    """Each way to send at most `repeats` events, fewest first, as a count for each type.
+
+    None mixes signs, since mismatch would not cancel as the strengths do.
+    """
+    counts = _counts(strengths.size, repeats)
+    excites, inhibits, idle = (counts[:, np.sign(strengths) == s].any(axis=1) for s in (1, -1, 0))
+    return counts[~(excites & inhibits) & ~idle]
+
+
+def fit_types(weights: Tensor, importance: Tensor, types: int, repeats: int) -> Tensor:
+    """The strengths of so many synapse types, which are divided evenly if both signs occur."""
+    signs = [sign for sign in (1, -1) if np.any(weights * sign > 0)]
+    strengths, shares = np.zeros(types, np.int64), np.array_split(np.arange(types), len(signs) or 1)
+    for sign, share in zip(signs, shares, strict=False):
+        own, counts = weights * sign > 0, _counts(share.size, repeats)
+        strengths[share] = sign * fit_codebook(
+            weights[own] * sign, importance[own], counts, STRONGEST
+        )
+    return strengths
+
+
+def _common(first: str, second: str) -> str:
+    return first if second.startswith(first) else _common(first[:-1], second)
+
+
+def route(start: int, targets: Iterable[int]) -> int:
+    """The shortest route to the smallest subtree that holds the targets. See `follow`."""
+    # In binary, one more than a node's number is a 1 and then the turns from the root.
+    here, paths = f"{start + 1:b}", sorted({f"{node + 1:b}" for node in targets})
+    top = _common(paths[0], paths[-1])
+    shared = len(_common(here, top))
+    return int(f"1{'1' * (len(here) - shared)}0{top[shared:]}{len(paths) > 1:d}", 2)
+
+
+@dataclass(frozen=True)
+class RouteTree(ChipPass):
+    """Give each source one multicast route to its arbors, and put other synapses in the table."""
+
+    name = "neurogrid-route"
+    needs, leaves = ("neurogrid",), ()
+
+    def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        if (board := board_of(network, BoardOp)).is_routed:
+            return
+        numbering, columns = Numbering.of(network), BoardOp.COLUMNS["table"]
+        board.store({"routes": _routes(board), "table": dict.fromkeys(columns, np.zeros(0))})
+        rest = numbering.matrix(network.all(Projection)) - board.delivered(numbering)
+        parts = [_entries(board, core, rest) for core in range(len(board.strengths()))]
+        sender, *others = np.hstack([np.zeros((5, 0), np.int64), *parts])
+        order = np.argsort(sender, kind="stable")
+        cells = (*(own[sender] for own in board.addresses()), *others)
+        table = {key: column[order] for key, column in zip(columns, cells, strict=True)}
+        limit = (target_of(network).neurogrid or Neurogrid()).table_entries
+        if (need := table["repeats"].sum()) > limit:
+            raise NmcError(
+                f"the synapses that no arbor carries need {need} entries in the daughterboard's "
+                f"table, but the limit is {limit} (table_entries)",
+                network,
+                code="MAX_SYNAPSES_EXCEEDED",
+                hint="prune the weights, or lower --option repeats",
+            )
+        board.store({"table": table})
+
+
+def _routes(board: BoardOp) -> Table:
+    accepts = board.table("accepts")
+    nodes, sources = board.table("cores")["node"][accepts["core"]], np.unique(accepts["source"])
+    words = [route(entry_node(int(s)), nodes[accepts["source"] == s].tolist()) for s in sources]
+    return {"source": sources, "route": np.array(words)}
+
+
+def _entries(board: BoardOp, core: int, weights: Matrix) -> Tensor:
+    """The sender, route, target, type and repeats of each entry into a core."""
+    neurons, arbors, strengths = (
+        board.table("neurons"),
+        board.table("arbors"),
+        board.strengths()[core],
+    )
+    strengths[arbors["type"][arbors["core"] == core]] = 0
+    block, counts = weights[own := neurons["core"] == core], recipes(strengths, MOST_REPEATS)
+    events = counts[nearest(counts @ strengths, block.data)]
+    for weight in block.data[events @ strengths != block.data][:1]:
+        raise NmcError(
+            f"no {MOST_REPEATS} events of the strengths {strengths.tolist()} add up to {weight}",
+            board,
+            code="UNSUPPORTED_PRECISION",
+            hint="let --convert-neuron-to-neurogrid round the weights",
+        )
+    synapse, kind = np.nonzero(events)
+    word = np.full(kind.size, route(ROOT, [int(board.table("cores")["node"][core])]))
+    target = neurons["slot"][own][entry_rows(block)[synapse]]
+    return np.stack([block.indices[synapse], word, target, kind, events[synapse, kind]])

@@ -1,4 +1,7 @@
-"""Choosing the kernel for each op of a launch. Ops that only move elements become views."""
+"""Choosing the kernel for each op of a launch, and those that stream through the vector unit.
+
+Ops that only move elements become views.
+"""
 
 import math
 from collections import Counter
@@ -10,18 +13,26 @@ from xdsl.dialects.builtin import NameLoc
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn, npu, ssm
-from ...dialects.arrays import format_number
+from ...dialects.arrays import Shape, format_number
 from ...dialects.nn import shape_of
 from ...dialects.window import Window
-from ...lowering.loops.views import View
-from ...lowering.tensor import epilogues
-from ...lowering.tensor.int8 import has_int8_operands, is_int8
+from ...lowering.loops.views import View, merged
+from ...lowering.tensor.fusion import (
+    Product,
+    has_int8_operands,
+    is_depthwise,
+    is_int8,
+    product_under,
+)
 from ...support.diagnostics import NmcError
-from . import scans, vectors
+from . import scans
 from .launch import Launch
-from .products import Product
+from .products import ArrayProduct, best_schedule
 from .schedule import ATTRIBUTE, Schedule
-from .search import best_schedule
+from .tiling import Operand, Part, Reach, Tiling
+
+# Tiles of about this many elements hide the DMA's latency, and yet start and end a kernel soon.
+_ELEMENTS = 4096
 
 
 def steps_of(op: nn.ElementwiseOp) -> Sequence[Operation]:
@@ -69,10 +80,10 @@ class Kernels:
     def __init__(self, launch: Launch, names: Counter[str]) -> None:
         self.launch, self._names = launch, names
         self.views: dict[SSAValue, View] = {}
-        self.products: dict[Operation, Product] = {}
+        self.products: dict[Operation, ArrayProduct] = {}
 
     def lower(self, ops: Sequence[Operation]) -> None:
-        fused = {op: inner for op in ops if (inner := epilogues.product_under(op)) in ops}
+        fused = {op: inner for op in ops if (inner := product_under(op)) in ops}
         fused = {op: inner for op, inner in fused.items() if inner and Schedule.of(inner).fuse != 0}
         held_back, launch = set(fused.values()), self.launch
         for op in ops:
@@ -106,7 +117,7 @@ class Kernels:
         return self.launch.new(shape, element, [*batch, rows, columns, channels])
 
     def _results(self, op: Operation, main: Operation) -> Sequence[View]:
-        if isinstance(main, epilogues.Product) and not epilogues.is_depthwise(main):
+        if isinstance(main, Product) and not is_depthwise(main):
             return [self._product(main, op)]
         operands = [*map(self.view, op.operands)]
         match op:
@@ -122,20 +133,20 @@ class Kernels:
     def _floats(self, view: View) -> View:
         if self.launch.element(view) == "f32":
             return view
-        return vectors.map_into(self.launch, "", self.launch.new(view.shape), view)
+        return map_into(self.launch, "", self.launch.new(view.shape), view)
 
     def _tensor(self, op: nn.TensorOp, operands: Sequence[View]) -> View:
         launch, x, shape = self.launch, operands[0], shape_of(op.result)
         match op:
             case nn.ElementwiseOp():
-                return vectors.map_into(
+                return map_into(
                     launch,
                     _formula(op),
                     self._new(op.result, _has_channels_last(operands)),
                     *operands,
                 )
             case nn.ReshapeOp():
-                result = x.reshape(shape) or vectors.copied(launch, x).reshape(shape)
+                result = x.reshape(shape) or copied(launch, x).reshape(shape)
                 assert result is not None
                 return result
             case nn.BroadcastOp() | nn.TransposeOp() | nn.SliceOp():
@@ -144,22 +155,22 @@ class Kernels:
                 result, start = self._new(op.result, _has_channels_last(operands)), 0
                 for part in operands:
                     place = result.slice(op.dimension, start, part.shape[op.dimension])
-                    vectors.map_into(launch, "", place, part)
+                    map_into(launch, "", place, part)
                     start += part.shape[op.dimension]
                 return result
             case nn.ReduceOp():
-                return vectors.reduced(launch, x.move(op.dimension, -1), op.name[-3:])
+                return reduced(launch, x.move(op.dimension, -1), op.name[-3:])
             case nn.SoftmaxOp():
-                return vectors.softmax(launch, x, op.dimension)
+                return softmax(launch, x, op.dimension)
             case nn.SumPool2dOp() | nn.MaxPool2dOp():
-                return vectors.windowed(launch, x, op.window, op.name[3:6])
+                return windowed(launch, x, op.window, op.name[3:6])
             case nn.Conv2dOp():
                 filters = launch.narrowed(operands[1]) if has_int8_operands(op) else operands[1]
-                return vectors.windowed(launch, x, op.window, "dot", filters.pick(1, 0))
+                return windowed(launch, x, op.window, "dot", filters.pick(1, 0))
             case _:
                 raise NmcError(f"the NPU has no kernel for {op.name}", op)
 
-    def _product(self, op: epilogues.Product, last: Operation) -> View:
+    def _product(self, op: Product, last: Operation) -> View:
         launch, result = self.launch, self._new(last.results[0], isinstance(op, nn.Conv2dOp))
         narrow = launch.narrowed if has_int8_operands(op) else self._floats
         x, weights = (narrow(self.view(value)) for value in op.operands)
@@ -186,7 +197,7 @@ class Kernels:
             x.broadcast((*batch, *x.shape[-3:])),
             weights.broadcast((*batch, *weights.shape[-4:])),
         )
-        product = Product(
+        product = ArrayProduct(
             launch,
             x,
             weights,
@@ -214,3 +225,113 @@ def _as_images(x: View, weights: View, outputs: Sequence[View]) -> tuple[View, V
         )
     x, *rest = (view.move(-1, -2).repeat(-2, 1) for view in views)
     return x, weights.repeat(-1, 1).repeat(-1, 1), rest
+
+
+def streaming(
+    launch: Launch, shape: Shape, operands: Sequence[Operand]
+) -> tuple[Tiling, Schedule] | None:
+    """The fastest axes whole and part of one more, as large as is useful and fits."""
+    buffers, count = launch.wish.buffers or 2, math.prod(shape)
+    largest = max((operand.view for operand in operands), key=lambda view: view.size)
+    wanted = launch.wish.tile_m or max(1, _ELEMENTS * count // max(largest.size, count))
+    while wanted:
+        tile, left = [1] * len(shape), wanted
+        for axis in (axis for axis in reversed(largest.order) if axis < len(shape)):
+            tile[axis], left = max(1, min(shape[axis], left)), left // shape[axis]
+        tiling = Tiling(shape, tuple(tile), buffers)
+        if tiling.fits(operands, launch.machine):
+            return tiling, Schedule(tile_m=math.prod(tile), buffers=buffers)
+        wanted = 0 if launch.wish.tile_m else wanted // 2
+    return None
+
+
+def map_into(launch: Launch, formula: str, result: View, *sources: View) -> View:
+    views = [view.broadcast(result.shape).transpose(*result.order) for view in (result, *sources)]
+    loops = merged(views[0].shape, [view.strides for view in views])
+    shape = tuple(size for size, _ in loops)
+    first, *others = (
+        View(view.buffer, shape, tuple(strides[k] for _, strides in loops), view.offset)
+        for k, view in enumerate(views)
+    )
+    operands = [launch.operand(first, "store"), *map(launch.operand, others)]
+    if (found := streaming(launch, shape, operands)) is None:
+        raise launch.too_large("this elementwise op")
+    with launch.kernel(found[0], operands, found[1]) as walk, walk.open(len(shape), operands):
+        walk.commands.vector(formula, *map(walk.__getitem__, operands))
+    return result
+
+
+def copied(launch: Launch, view: View) -> View:
+    return map_into(launch, "", launch.new(view.shape, launch.element(view)), view)
+
+
+def reduced(launch: Launch, view: View, kind: str) -> View:
+    """Along the last axis. A row too long for the scratchpad is taken in halves."""
+    result, rank = launch.new(view.shape[:-1], order=view.pick(-1, 0).order), len(view.shape) - 1
+    operands = [launch.operand(result, "store"), launch.operand(view, whole=range(rank + 1))]
+    if (found := streaming(launch, result.shape, operands)) is None:
+        if (length := view.shape[-1]) < 4 or launch.wish.tile_m:
+            raise launch.too_large("this reduction")
+        halves = view.slice(-1, 0, length // 2), view.slice(-1, length // 2, length - length // 2)
+        formula = "add $0 $1" if kind == "sum" else "maximum $0 $1"
+        return map_into(launch, formula, result, *(reduced(launch, half, kind) for half in halves))
+    with launch.kernel(found[0], operands, found[1]) as walk, walk.open(rank, operands):
+        walk.commands.reduce(kind, *map(walk.__getitem__, operands))
+    return result
+
+
+def softmax(launch: Launch, view: View, axis: int) -> View:
+    """Each row crosses the DMA once each way, if it fits the scratchpad."""
+    result, rows = launch.new(view.shape), view.move(axis, -1)
+    shape, moved = rows.shape[:-1], result.move(axis, -1)
+    given = launch.operand(rows, whole=range(len(rows.shape)))
+    operands = [given, launch.operand(moved, "store"), Operand(View.new(shape), role="keep")]
+    if (found := streaming(launch, shape, operands)) is None:
+        peak = reduced(launch, rows, "max").repeat(-1, 1)
+        powers = map_into(launch, "sub $0 $1; exp $2", launch.new(rows.shape), rows, peak)
+        map_into(launch, "div $0 $1", moved, powers, reduced(launch, powers, "sum").repeat(-1, 1))
+        return result
+    with launch.kernel(found[0], operands, found[1]) as walk, walk.open(len(shape), operands):
+        (x, y, each), commands = map(walk.__getitem__, operands), walk.commands
+        spread = each.axes(*range(len(shape)), None)
+        commands.reduce("max", each, x)
+        commands.vector("sub $0 $1; exp $2", y, x, spread)
+        commands.reduce("sum", each, y)
+        commands.vector("div $0 $1", y, y, spread)
+    return result
+
+
+def windowed(
+    launch: Launch, view: View, window: Window, kind: str, filters: View | None = None
+) -> View:
+    """The `sum` or `max` of each window, or its `dot` with the [channels, *taps] of `filters`."""
+    shape = (*view.shape[:-2], *window.output(view.shape[-2:]))
+    result, rank = (
+        launch.new(
+            shape,
+            launch.element(view) if kind == "max" else "f32",
+            view.order if all(view.strides) else None,
+        ),
+        len(shape),
+    )
+    reach = {
+        rank - 2 + k: Reach(window.stride[k], window.extent[k], window.padding[k]) for k in (0, 1)
+    }
+    fill = "lowest" if kind == "max" else "zero"
+    operands = [
+        launch.operand(result, "store"),
+        launch.operand(view, reach=reach, fill=fill, whole=range(rank)),
+    ]
+    if filters is not None:
+        spread = filters.repeat(1, 1).repeat(1, 1)
+        operands.append(launch.operand(spread.broadcast((*[1] * (rank - 3), *spread.shape))))
+    if (found := streaming(launch, shape, operands)) is None:
+        raise launch.too_large("this window")
+    with launch.kernel(found[0], operands, found[1]) as walk, walk.open(rank, operands):
+        y, patches, *weights = map(walk.__getitem__, operands)
+        for k, axis in enumerate(reach):
+            patches: Part = patches.taps(
+                axis, walk.sizes[axis], window.stride[k], window.size[k], window.dilation[k]
+            )
+        walk.commands.reduce(kind, y, patches, *weights)
+    return result

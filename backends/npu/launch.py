@@ -17,9 +17,8 @@ from ...lowering.loops.code import Code
 from ...lowering.loops.views import Buffer, View, plan_buffers
 from ...support.diagnostics import NmcError
 from ...targets import Npu
-from .commands import Commands, Part, slot_bytes
 from .schedule import Schedule
-from .tiling import Operand, Tiling, Walk
+from .tiling import Commands, Operand, Part, Tiling, Walk, slot_bytes
 
 
 class Launch:

@@ -1,12 +1,15 @@
-"""Scheduling the ops that are placed on the NPU, and turning them into its commands."""
+"""The passes that place ops on the NPU, schedule them, and turn them into its commands."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
@@ -15,20 +18,131 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.hints import isa
 
 from ...dialects import nn, npu, ssm
-from ...dialects.device import LaunchOp
+from ...dialects.device import HOST, LaunchOp, computing_ops, reason_of
 from ...dialects.levels import STATIC
 from ...dialects.meta import to_attribute
-from ...lowering.partition.placement import tensor_models
+from ...dialects.npu import DEVICE
+from ...dialects.ports.tensors import remember_batch
+from ...lowering.partition.placement import (
+    Placement,
+    TensorDevice,
+    grouped,
+    reasons_for,
+    tensor_models,
+)
 from ...lowering.rewriting import Pass, apply_patterns
-from ...lowering.tensor.epilogues import Product, is_depthwise
-from ...lowering.tensor.int8 import is_int8
+from ...lowering.tensor.constants import FoldConstants
+from ...lowering.tensor.decompose import decompose
+from ...lowering.tensor.fusion import PLACE, FuseElementwise, Product, is_depthwise, is_int8
 from ...lowering.tensor.rewriting import rewrite_tensors
 from ...support.diagnostics import NmcError, UsageError, suggest
-from . import products, vectors
-from .kernels import Kernels
+from ...targets import Npu, target_of
+from .kernels import Kernels, copied, steps_of
 from .launch import Launch
-from .placement import machine_of, npu_runs
+from .products import ArrayProduct
 from .schedule import ATTRIBUTE, Choices, Schedule
+
+_SOURCE_DIALECTS = ("nn", "ssm", "arith", "math", "func")
+_HOST, _NPU = StringAttr(HOST), StringAttr(DEVICE)
+
+
+def machine_of(op: Operation) -> Npu:
+    return target_of(op).npu or Npu()
+
+
+def _require_unlowered(function: FuncOp) -> None:
+    """Another backend's ops are not ours to place, even on the host."""
+    for op in computing_ops(function):
+        if not isinstance(op, LaunchOp) and op.dialect_name() not in _SOURCE_DIALECTS:
+            raise NmcError(
+                f"expected nn and ssm ops, found {op.name}",
+                op,
+                code="UNSUPPORTED_OP",
+                hint="start from the original model",
+            )
+
+
+def _lacks(op: Operation, machine: Npu) -> str | None:
+    if isinstance(op, nn.ElementwiseOp):
+        names = (step.name.removeprefix("nn.") for step in steps_of(op))
+        return next((name for name in names if name in machine.missing_functions), None)
+    needs = {"softmax": ("exp", "div"), "selective_scan": ("exp",)}.get(
+        name := op.name.partition(".")[2], ()
+    )
+    needs += ("sin", "cos") if isinstance(op, ssm.SelectiveScanOp) and op.rotation else ()
+    has = isinstance(op, nn.TensorOp | ssm.ScanOp | ssm.SelectiveScanOp) and name != "gather"
+    return None if has and set(needs).isdisjoint(machine.missing_functions) else name
+
+
+@dataclass(frozen=True)
+class PlaceOnNpu(Placement):
+    """Mark each op of a tensor model with its `npu.place`, unless it has one.
+
+    An op that the NPU lacks goes to the host only with `host`. Compound ops are taken apart first.
+    """
+
+    name = "place-on-npu"
+    needs, leaves = (STATIC,), ()
+    required: ClassVar[bool] = False
+    host: bool = False
+
+    def devices(self, module: ModuleOp) -> list[TensorDevice]:
+        for function in tensor_models(module):
+            _require_unlowered(function)
+            remember_batch(function)
+        decompose(module, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.ScanOp)
+        for step in (FoldConstants(), FuseElementwise()):
+            step.apply(Context(), module)
+        return [_Npu(function, self.host) for function in tensor_models(module)]
+
+
+class _Npu(TensorDevice):
+    def __init__(self, model: FuncOp, may_use_host: bool) -> None:
+        super().__init__(model)
+        machine, self.lacking = machine_of(model), dict[Operation, str]()
+        for op in self.ops():
+            if (place := op.attributes.get(PLACE)) not in (None, _HOST, _NPU):
+                raise NmcError(f'expected {PLACE} to be "host" or "npu", found {place}', op)
+            if place != _HOST and (lack := _lacks(op, machine)):
+                self.lacking[op] = lack
+        if self.lacking and not may_use_host:
+            raise NmcError(
+                f"the NPU has no {', '.join(dict.fromkeys(self.lacking.values()))}",
+                next(iter(self.lacking)),
+                code="UNSUPPORTED_OP",
+                hint="let the host run these with --option host=true",
+            )
+
+    def ops(self) -> list[Operation]:
+        return [op for op in super().ops() if not isinstance(op, LaunchOp)]
+
+    def takes(self, op: Operation) -> bool:
+        return op not in self.lacking and op.attributes.get(PLACE) != _HOST
+
+    def why_not(self, op: Operation) -> str | None:
+        if op in self.lacking:
+            return f"needs {self.lacking[op]}, which the NPU lacks"
+        return reason_of(op) or "was placed on the host by hand"
+
+    def launch(self) -> None:
+        for op in self.ops():
+            op.attributes[PLACE] = _NPU if self.takes(op) else _HOST
+
+    def left_behind(self) -> list[tuple[str, str]]:
+        return grouped(reasons_for(self.lacking))
+
+
+def npu_runs(function: FuncOp) -> list[list[Operation]]:
+    """The longest runs of ops on the NPU."""
+    ops = computing_ops(function)
+    if unplaced := [
+        op for op in ops if PLACE not in op.attributes and not isinstance(op, LaunchOp)
+    ]:
+        raise NmcError(
+            f"{unplaced[0].name} has no {PLACE}", unplaced[0], hint="run --place-on-npu first"
+        )
+    groups = itertools.groupby(ops, lambda op: op.attributes.get(PLACE) == _NPU)
+    return [list(group) for on_npu, group in groups if on_npu]
 
 
 def _runs(module: ModuleOp) -> list[list[Operation]]:
@@ -46,9 +160,9 @@ def _named(module: ModuleOp) -> dict[str, Operation]:
     return named
 
 
-def scheduled_ops(module: ModuleOp) -> dict[str, tuple[Operation, products.Product | None]]:
+def scheduled_ops(module: ModuleOp) -> dict[str, tuple[Operation, ArrayProduct | None]]:
     """Each op that has a schedule by its name, with what the array is to do for it."""
-    found: dict[Operation, products.Product] = {}
+    found: dict[Operation, ArrayProduct] = {}
     for ops in _runs(module):
         _launched(ops, Counter(), found)[0].drop_all_references()
     return {name: (op, found.get(op)) for name, op in _named(module).items()}
@@ -57,7 +171,7 @@ def scheduled_ops(module: ModuleOp) -> dict[str, tuple[Operation, products.Produ
 def _launched(
     ops: Sequence[Operation],
     names: Counter[str],
-    found: dict[Operation, products.Product] | None = None,
+    found: dict[Operation, ArrayProduct] | None = None,
 ) -> tuple[LaunchOp, Sequence[SSAValue]]:
     """A launch for `ops`, and the values that its results stand for."""
     inside, launch = set(ops), Launch(machine_of(ops[0]))
@@ -72,7 +186,7 @@ def _launched(
     if found is not None:
         found.update(kernels.products)
     launch.name, launch.wish = "result", Schedule()
-    views = [v if v.is_row_major else vectors.copied(launch, v) for v in map(kernels.view, gives)]
+    views = [v if v.is_row_major else copied(launch, v) for v in map(kernels.view, gives)]
     for index, view in enumerate(views):
         launch.port(npu.OutputOp, index, view)
     program = npu.ProgramOp.create(

@@ -7,10 +7,9 @@ from dataclasses import replace
 from ...dialects import ssm
 from ...dialects.arrays import Shape
 from ...lowering.loops.views import View
-from .commands import Commands, Part
 from .launch import Launch
 from .schedule import Schedule
-from .tiling import Operand, Tiling
+from .tiling import Commands, Operand, Part, Tiling
 
 _STEPS, _FEWEST_MOVES = (32, 8, 2, 1), 8
 

@@ -8,12 +8,11 @@ from functools import cache
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import nn, ssm
-from ...lowering.tensor.epilogues import product_under
-from ..search_space import Knob, Options, SearchSpace
+from ...lowering.tensor.fusion import product_under
+from ..interface import Knob, Options, SearchSpace
 from .passes import scheduled_ops
-from .products import Product
+from .products import ArrayProduct, replayed_cycles
 from .schedule import CHOICES, Schedule
-from .search import replayed_cycles
 
 _MENU = (
     "Make a tile's sides multiples of the array's, so that no row or column of the array idles.",
@@ -37,7 +36,7 @@ def _sizes(size: int, unit: int, usual: int) -> tuple[int, ...]:
     return tuple(sorted({min(usual, size), *found}))
 
 
-def _product_knobs(product: Product, usual: Schedule, has_epilogue: bool) -> Iterator[Knob]:
+def _product_knobs(product: ArrayProduct, usual: Schedule, has_epilogue: bool) -> Iterator[Knob]:
     machine, (outputs, rows, columns, inner) = product.launch.machine, product.space[-4:]
     depth = machine.array_rows // math.gcd(machine.array_rows, math.prod(product.window.size))
     for key, size, unit in (
@@ -62,7 +61,7 @@ def _scan_knobs(steps: int, channels: int, usual: Schedule) -> Iterator[Knob]:
 
 def search_space(module: ModuleOp) -> SearchSpace:
     """For a module that `schedule-npu` has left."""
-    knobs, shapes, products = list[Knob](), dict[str, list[int]](), dict[str, Product]()
+    knobs, shapes, products = list[Knob](), dict[str, list[int]](), dict[str, ArrayProduct]()
     for name, (op, product) in scheduled_ops(module).items():
         usual = Schedule.of(op)
         if product:

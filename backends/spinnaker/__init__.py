@@ -8,12 +8,9 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.spinnaker.models import WEIGHT_BITS
-from ...dialects.spinnaker.routing import CORE_NEURONS
-from ...dialects.spinnaker.rules import FIXED_RULES
-from ...lowering.mapping.activity import MeasureActivity
+from ...dialects.spinnaker import CORE_NEURONS, FIXED_RULES, WEIGHT_BITS
 from ...lowering.mapping.checks import CheckResources
-from ...lowering.mapping.passes import Schedule
+from ...lowering.mapping.passes import MeasureActivity, Schedule
 from ...lowering.neuron.timing import BalanceDelays
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
@@ -89,6 +86,6 @@ class SpinnakerBackend(ChipBackend):
         return files.write(module, folder)
 
     def load(self, folder: Path) -> ModuleOp:
-        from . import loading
+        from . import files
 
-        return loading.load(folder)
+        return files.read(folder)

@@ -22,26 +22,28 @@ from ...dialects.neuron import (
 from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
-from ...dialects.spinnaker import DELAY_SLOTS, NeuronsOp, RowsOp, greatest_input
-from ...dialects.spinnaker.models import (
+from ...dialects.spinnaker import (
     DECAY_BITS,
+    DELAY_SLOTS,
     FRACTION_BITS,
     MOST_SHIFT,
     STATE,
+    TRACE_BITS,
     WEIGHT_BITS,
     Cell,
     Float,
+    NeuronsOp,
+    RowsOp,
     Saturating,
+    greatest_input,
 )
-from ...dialects.spinnaker.rules import TRACE_BITS
 from ...dialects.syntax import dictionary
 from ...lowering.mapping.relays import RelayLongDelays
 from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass, apply_patterns
 from ...support.diagnostics import NmcError
 from ..chip_conversion import ChipConversion
-from .learning import in_fixed_point
-from .scaling import LEVEL_BITS, cell_of
+from .scaling import LEVEL_BITS, cell_of, in_fixed_point
 
 _SCALE = "run --spinnaker-scale-buffers first"
 _DECAYS = ("decay", "syn_decay")

@@ -1,9 +1,9 @@
-"""The passes that cut a network into cores, give out keys, grow trees and fill the routers."""
+"""Mapping a network onto the hexagonal mesh: cores, keys, multicast trees and routing tables."""
 
 import itertools
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
 from ...dialects.levels import MAPPED
-from ...dialects.neuron import NetworkOp
-from ...dialects.spinnaker.routing import (
+from ...dialects.neuron import InputOp, NetworkOp
+from ...dialects.spinnaker import (
     CORE_NEURONS,
     INDEX_BITS,
     LINKS,
@@ -30,17 +30,145 @@ from ...dialects.spinnaker.routing import (
     Row,
 )
 from ...dialects.syntax import value_of
-from ...lowering.mapping.board import Board
-from ...lowering.mapping.layout import read_layout, wiring_of
+from ...lowering.mapping.layout import Board, Layout, read_layout, wiring_of
 from ...lowering.mapping.passes import AssignSite
 from ...lowering.mapping.resources import NEURONS, refusal
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from .mesh import tree
 from .scaling import section_of
-from .senders import allocate, keys_of, senders_of
+
+FIRST_CORE = len(LINKS)
+"""The bit of a route that stands for core 0."""
+
+HOST_CHIP: Chip = (0, 0)
+MONITOR = 0
+"""The core that runs no neurons. On `HOST_CHIP`, it stands for the host."""
+
+
+class Misrouted(Exception):
+    """A packet leaves the machine, or travels a link twice."""
+
+
+def distance(a: Chip, b: Chip) -> int:
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    return max(abs(dx), abs(dy), abs(dx - dy))
+
+
+def _step(chip: Chip, link: int, sign: int = 1) -> Chip:
+    return chip[0] + sign * LINKS[link][0], chip[1] + sign * LINKS[link][1]
+
+
+def tree(root: Chip, targets: Iterable[Chip]) -> dict[Chip, tuple[int, int]]:
+    """For each chip on shortest paths to the targets, a packet's heading and the links it takes.
+
+    Each target, nearest first, walks back to the tree. It keeps its heading where it can, since a
+    router needs no entry for a packet that goes straight on.
+    """
+    headings, links = {root: LOCAL}, {root: 0}
+    for chip in sorted(targets, key=lambda chip: (distance(root, chip), chip)):
+        heading = None
+        links.setdefault(chip, 0)
+        while chip not in headings:
+            far = distance(root, chip)
+            ways = [k for k in range(LOCAL) if distance(root, _step(chip, k, -1)) < far]
+            ranked = [(_step(chip, k, -1) not in headings, k != heading, k) for k in ways]
+            heading = headings[chip] = min(ranked)[-1]
+            chip = _step(chip, heading, -1)
+            links[chip] = links.get(chip, 0) | 1 << heading
+    return {chip: (heading, links[chip]) for chip, heading in headings.items()}
+
+
+def deliver(
+    key: int, start: Chip, tables: Mapping[Chip, Sequence[Row]], size: Chip
+) -> list[tuple[Chip, int]]:
+    """The chips and cores at which a packet arrives, on a machine of `size` chips."""
+    arrivals: list[tuple[Chip, int]] = []
+    packets, travelled = [(start, LOCAL)], set[tuple[Chip, int]]()
+    while packets:
+        chip, heading = packet = packets.pop()
+        if not (0 <= chip[0] < size[0] and 0 <= chip[1] < size[1]):
+            raise Misrouted(f"the key {key:#x} leaves the machine for the chip {list(chip)}")
+        if packet in travelled:
+            raise Misrouted(f"the key {key:#x} comes to the chip {list(chip)} twice")
+        travelled.add(packet)
+        matches = (route for base, mask, route in tables.get(chip, ()) if key & mask == base)
+        route = next(matches, 0 if heading == LOCAL else 1 << heading)
+        packets += [(_step(chip, link), link) for link in range(LOCAL) if route >> link & 1]
+        cores = route >> FIRST_CORE
+        arrivals += [(chip, core) for core in range(cores.bit_length()) if cores >> core & 1]
+    return arrivals
+
+
+@dataclass(frozen=True, eq=False)
+class Sender:
+    """A core, or up to 256 wires of an input. Its neurons have consecutive keys and one tree."""
+
+    source: str
+    neurons: Tensor
+    chip: Chip
+    core: int
+    targets: dict[Chip, int]
+    """The bits of a route for the cores that hold a row for any of its neurons."""
+
+
+def senders_of(layout: Layout) -> list[Sender]:
+    """The inputs, then the cores, in the order in which they stand."""
+    allocation, wiring = layout.allocation, layout.allocation.wiring
+    wires = [
+        Sender(op.symbol, np.arange(k, min(k + CORE_NEURONS, op.size)), HOST_CHIP, MONITOR, {})
+        for op in wiring.network.all(InputOp)
+        for k in range(0, op.size, CORE_NEURONS)
+    ]
+    chips, slots = layout.board.routers(layout.sites), layout.board.address(layout.sites)[:, 3]
+    cores = [
+        Sender(core.tiles[0].population, core.tiles[0].neurons, (x, y), MONITOR + 1 + slot, {})
+        for core, (x, y), slot in zip(allocation.cores, chips.tolist(), slots.tolist(), strict=True)
+    ]
+    senders, owner = wires + cores, np.zeros(wiring.size, np.int32)
+    for index, sender in enumerate(senders):
+        owner[wiring.spans[sender.source].start + sender.neurons] = index
+    for core, axons in zip(cores, allocation.axons, strict=True):
+        for index in np.flatnonzero(np.bincount(owner[axons])).tolist():
+            targets = senders[index].targets
+            targets[core.chip] = targets.get(core.chip, 0) | 1 << FIRST_CORE + core.core
+    return senders
+
+
+def _aligned(blocks: Sequence[Sequence[Sender | None]]) -> list[Sender | None]:
+    """Blocks end to end, each starting at a multiple of its size, so that one mask covers it."""
+    slots: list[Sender | None] = []
+    for block in sorted(blocks, key=len, reverse=True):
+        slots += [*block, *[None] * ((1 << (len(block) - 1).bit_length()) - len(block))]
+    return slots
+
+
+def allocate(senders: Sequence[Sender]) -> dict[Sender, int]:
+    """First keys that group senders by source, then by chip, then by their targets."""
+    ordered = sorted(senders, key=lambda s: (s.source, s.chip, sorted(s.targets.items())))
+    sources = [
+        _aligned([list(group) for _, group in itertools.groupby(own, lambda s: s.chip)])
+        for _, own in itertools.groupby(ordered, lambda s: s.source)
+    ]
+    return {sender: k * CORE_NEURONS for k, sender in enumerate(_aligned(sources)) if sender}
+
+
+def keys_of(network: NetworkOp, senders: Sequence[Sender]) -> dict[Sender, int]:
+    """The first keys that the IR records."""
+    ops = {op.source.root_reference.data: op for op in network.all(KeysOp)}
+    keys: dict[Sender, int] = {}
+    for name, source in network.sources.items():
+        own = [sender for sender in senders if sender.source == name]
+        bases: list[int] = ops[name].bases.values.tolist() if name in ops else []
+        if len(bases) != len(own):
+            raise NmcError(
+                f"expected {len(own)} keys for @{name}, found {len(bases)}",
+                source,
+                hint="run --spinnaker-allocate-keys first",
+            )
+        keys.update(zip(own, bases, strict=True))
+    return keys
 
 
 class _Prefix(NamedTuple):

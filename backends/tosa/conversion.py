@@ -30,10 +30,15 @@ from ...lowering.rewriting import Pass, apply_patterns
 from ...lowering.tensor.constants import constant_of
 from ...support.diagnostics import NmcError, log
 from . import products
-from .chains import apply_chain, is_root_divisor, limits_of, number_of
-from .graph import WIDE_HEADROOM, Graph, feeds_product, full
-from .legalisation import refuse_obstacles, tensor_models
-from .writer import ROOM, Counts, Writer
+from .graph import ROOM, WIDE_HEADROOM, Counts, Graph, Writer, feeds_product, full
+from .legalisation import (
+    apply_chain,
+    is_root_divisor,
+    limits_of,
+    number_of,
+    refuse_obstacles,
+    tensor_models,
+)
 
 _ALIGNED: dict[type[nn.BinaryOp], type[tosa.BinaryOp]] = {
     nn.AddOp: tosa.AddOp,

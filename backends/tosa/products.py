@@ -17,9 +17,8 @@ from ...lowering.quantise.quantiser import Quantiser
 from ...lowering.quantise.rounding import Block
 from ...lowering.tensor.constants import constant_of
 from ...support.diagnostics import NmcError
-from .chains import limits_of
-from .graph import Graph, feeds_product, full, is_result
-from .writer import ROOM, Counts, Writer
+from .graph import ROOM, Counts, Graph, Writer, feeds_product, full, is_result
+from .legalisation import limits_of
 
 _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 

@@ -19,7 +19,7 @@ from ...dialects.arrays import Shape
 from ...dialects.ports.exports import CODINGS, codings_of, set_codings
 from ...dialects.tosa import shape_of
 from ...lowering.rewriting import Pass, apply_patterns
-from .writer import Writer
+from .graph import Writer
 
 _ON_AXIS = tosa.ConcatOp | tosa.ReduceOp | tosa.ReverseOp
 _KEEPS_AXES = _ON_AXIS | tosa.UnaryOp | tosa.BinaryOp | tosa.SliceOp | tosa.TileOp

@@ -14,11 +14,10 @@ from ...lowering.quantise.passes import Quantise
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, integer_in
-from . import files, loading
+from . import files
 from .conversion import ConvertNeuronToTruenorth
-from .fitting import FitNeurons
+from .fitting import FitNeurons, ReserveSplitterTicks
 from .layers import MOST_AXONS
-from .timing import ReserveSplitterTicks
 
 _OPTIONS = {
     "axons_per_weight": Option(
@@ -63,7 +62,7 @@ class TruenorthBackend(ChipBackend):
         ]
 
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> dict[str, Any]:
-        return files.save(module, folder)
+        return files.write(module, folder)
 
     def load(self, folder: Path) -> ModuleOp:
-        return loading.load(folder)
+        return files.read(folder)

@@ -1,31 +1,277 @@
-"""From a quantised, balanced network to crossbars."""
+"""From a quantised, balanced network to cores of crossbars, with a sender for each axon."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Array, Tensor
+from ...dialects.core import CoreOp, TileOp, to_spans
 from ...dialects.levels import MAPPED
 from ...dialects.meta import add_note, change_model
-from ...dialects.neuron import InputOp, Lif, NetworkOp, OutputOp, Population, Projection
-from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, NeuronsOp
+from ...dialects.neuron import (
+    InputOp,
+    Lif,
+    NetworkOp,
+    OutputOp,
+    Population,
+    Projection,
+    Source,
+    Sparse,
+)
+from ...dialects.neuron.weights import sparse_module
+from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, WEIGHTS, CrossbarOp, Neuron, NeuronsOp
 from ...lowering.analysis.rest import is_clock
+from ...lowering.mapping.resources import STANDARD
+from ...lowering.neuron.networks import ROLE
 from ...lowering.quantise.judging import enforce
 from ...lowering.rewriting import ChipPass, add_to, require_lowered
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from ..indices import first_indices
-from .circuit import Circuit, Demand, settle
-from .layers import MOST_AXONS, EncodedLayer, Encoder, clock_layer
-from .timing import loops
+from ..indices import first_indices, ranks
+from .fitting import loops
+from .layers import MOST_AXONS, EncodedLayer, Encoder, clock_layer, unpack
 
 # The shares of a core's axons that a neuron on a loop is offered, until its copies fit.
 _LOOP_SHARES = (1, 0.85, 0.7, 0.5, 0.35, 0.2)
+
+_ROUNDS, _MOST_COPIES = 200, 512
+
+COPY, SPLITTER = "duplicate", "splitter"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Neurons of one layer that share a core. A neuron that stands twice is duplicated."""
+
+    layer: EncodedLayer
+    neurons: Tensor
+    axons: Tensor
+
+
+def _fill(layer: EncodedLayer, copies: Tensor, neurons: int, axons: int) -> list[Group]:
+    groups: list[Group] = []
+    members, held = list[int](), set[int]()
+
+    def close() -> None:
+        groups.append(Group(layer, np.array(members), np.array(sorted(held), np.int64)))
+        members.clear()
+        held.clear()
+
+    for neuron in map(int, layer.order):
+        own, left = set(layer.axons[neuron].tolist()), int(copies[neuron])
+        while left:
+            if members and (len(members) == neurons or len(held) + len(own - held) > axons):
+                close()
+            taken = min(left, neurons - len(members))
+            members += [neuron] * taken
+            held |= own
+            left -= taken
+    close()
+    return groups
+
+
+class Demand:
+    """The axons of some groups, side by side, and how each gets its spikes.
+
+    An axon with a tick to spare is fed by a splitter, unless it is its source's only one. A bank is
+    the splitters that listen to one axon. Any other axon takes a copy of the source neuron itself.
+    """
+
+    def __init__(self, groups: list[Group], is_wire: Tensor, bank_size: int) -> None:
+        self.groups = groups
+        self.source, self.delay, self.kind = unpack(np.concatenate([g.axons for g in groups]))
+        spare = self.delay > 1
+        shared = np.bincount(self.source[spare], minlength=is_wire.size) > 1
+        self.split = spare & (shared | is_wire)[self.source]
+        splitters = np.bincount(self.source[self.split], minlength=is_wire.size)
+        self.banks = -(-splitters // bank_size)
+        self.targets = self.banks + np.bincount(self.source[~self.split], minlength=is_wire.size)
+
+
+def settle(
+    layers: list[EncodedLayer],
+    starts: Mapping[str, int],
+    is_wire: Tensor,
+    is_output: Tensor,
+    capacity: tuple[int, int],
+) -> Demand | None:
+    """Duplicate neurons until each has one target. None if that has no end, as around a loop the
+    copies fill more cores, whose axons need more copies.
+    """
+    copies, filled = np.ones(is_wire.size, np.int64), dict[EncodedLayer, list[Group]]()
+    spans = {x: slice(starts[x.op.symbol], starts[x.op.symbol] + x.op.size) for x in layers}
+    stale = layers
+    for _ in range(_ROUNDS):
+        filled |= {layer: _fill(layer, copies[spans[layer]], *capacity) for layer in stale}
+        demand = Demand([g for layer in layers for g in filled[layer]], is_wire, capacity[0])
+        need = np.where(is_wire, 1, demand.targets + is_output)
+        if not (stale := [x for x in layers if np.any(need[spans[x]] > copies[spans[x]])]):
+            return demand
+        if (copies := np.maximum(copies, need)).max() > _MOST_COPIES:
+            break
+    return None
+
+
+def parameters(fields: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Those that are not 0 throughout, and the one that is required."""
+    return {key: v for key, v in fields.items() if np.any(v) or key in Neuron.REQUIRED}
+
+
+def crossbars(
+    sizes: Mapping[str, int], pre: Tensor, post: Tensor, delay: Tensor, weight: Tensor
+) -> Iterator[CrossbarOp]:
+    """Ops for synapses whose ends are numbered through sources of these sizes."""
+    names, starts = list(sizes), np.cumsum([0, *sizes.values()])
+    first, second = (np.searchsorted(starts, end, side="right") - 1 for end in (pre, post))
+    keys = (second * len(names) + first) * (delay.max(initial=0) + 1) + delay
+    order = np.argsort(keys, kind="stable")
+    for at in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if order.size else ():
+        i, j = int(first[at[0]]), int(second[at[0]])
+        entries = weight[at].astype(np.int16), (post[at] - starts[j], pre[at] - starts[i])
+        matrix = sparse_module().csr_array(entries, shape=(sizes[names[j]], sizes[names[i]]))
+        yield CrossbarOp(names[i], names[j], Sparse.of(matrix), int(delay[at[0]]))
+
+
+class Circuit:
+    """Numbers the model's own sources first, then the copies, then the splitters."""
+
+    def __init__(
+        self, network: NetworkOp, demand: Demand, is_output: Tensor, capacity: tuple[int, int]
+    ) -> None:
+        self.demand, self.capacity = demand, capacity
+        self.sources, self.own = network.sources, is_output.size
+        self.sizes = {name: op.size for name, op in self.sources.items()}
+        self.starts = first_indices(self.sizes)
+        self.layers = {group.layer.op.symbol: group.layer for group in demand.groups}
+        self.parts: list[tuple[Tensor, int]] = []
+        """Neurons that must share a core, and the axons that they take."""
+        self.synapses: list[Tensor] = [np.zeros((4, 0), np.int64)]
+        placed = [g.neurons + self.starts[g.layer.op.symbol] for g in demand.groups]
+        self.copies = np.bincount(np.concatenate(placed), minlength=self.own)
+        extra = (self.copies - 1).clip(0)
+        self.copied = np.repeat(np.arange(self.own), extra)
+        self.first_copy = self.own + np.cumsum(extra) - extra
+        self.first_splitter = self.own + self.copied.size
+        self.split = np.flatnonzero(demand.split)
+        self.split = self.split[np.argsort(demand.source[self.split], kind="stable")]
+        self.types = np.zeros(self.first_splitter + self.split.size, np.int64)
+        senders = self._senders(is_output)
+        every = np.concatenate(placed)
+        self._wire_groups(self._instance(every, ranks(every)), senders)
+        self._wire_splitters(is_output)
+
+    def _instance(self, source: Tensor, rank: Tensor) -> Tensor:
+        """The neuron itself, or else one of its copies. An input wire has none."""
+        return np.where(
+            (rank > 0) & (self.copies[source] > 0), self.first_copy[source] + rank - 1, source
+        )
+
+    def _senders(self, is_output: Tensor) -> Tensor:
+        """A neuron serves the output first, then its banks of splitters, then single axons."""
+        demand, senders = self.demand, np.zeros(self.demand.source.size, np.int64)
+        direct = demand.source[~demand.split]
+        taken = is_output[direct] + demand.banks[direct]
+        senders[~demand.split] = self._instance(direct, taken + ranks(direct))
+        senders[self.split] = self.first_splitter + np.arange(self.split.size)
+        self.types[senders] = demand.kind
+        return senders
+
+    def _wire_groups(self, instances: Tensor, senders: Tensor) -> None:
+        demand, neuron, axon = self.demand, 0, 0
+        for group in demand.groups:
+            own = instances[neuron : neuron + group.neurons.size]
+            lists = [group.layer.axons[int(index)] for index in group.neurons.tolist()]
+            row = np.repeat(np.arange(own.size), [axons.size for axons in lists])
+            at = axon + np.searchsorted(group.axons, np.concatenate(lists))
+            four = [group.layer.fields.get(key, 0 * group.layer.order) for key in WEIGHTS]
+            weight = np.stack([values[group.neurons] for values in four])[demand.kind[at], row]
+            delay = demand.delay[at] - demand.split[at]
+            self.synapses.append(np.stack([senders[at], own[row], delay, weight]))
+            self.parts.append((own, group.axons.size))
+            neuron, axon = neuron + own.size, axon + group.axons.size
+
+    def _wire_splitters(self, is_output: Tensor) -> None:
+        source, (neurons, axons) = self.demand.source[self.split], self.capacity
+        bank, place = np.divmod(ranks(source), neurons)
+        own, ones = self.first_splitter + np.arange(source.size), np.ones(source.size, np.int64)
+        feeder = self._instance(source, is_output[source] + bank)
+        self.synapses.append(np.stack([feeder, own, ones, ones]))
+        first = last = banks = 0
+        for end in [*np.flatnonzero(place == 0).tolist(), own.size][1:]:
+            if end - first > neurons or banks == axons:
+                self.parts.append((own[first:last], banks))
+                first, banks = last, 0
+            last, banks = end, banks + 1
+        if banks:
+            self.parts.append((own[first:], banks))
+
+    def ops(self) -> list[Operation]:
+        """Populations and crossbars."""
+        found = [self._original(layer) for layer in self.layers.values()]
+        for role, origins, first in (
+            (COPY, self.copied, self.own),
+            (SPLITTER, self.demand.source[self.split], self.first_splitter),
+        ):
+            for name, op in self.sources.items():
+                low, high = (int(np.sum(origins < self.starts[name] + n)) for n in (0, op.size))
+                if low < high:
+                    picked = origins[low:high] - self.starts[name]
+                    found.append(self._added(op, role, picked, self.types[first:][low:high]))
+        edges = list(crossbars(self.sizes, *np.concatenate(self.synapses, axis=1)))
+        homes = {op.symbol: op.location for op in found}
+        for edge in edges:
+            edge.location = homes[edge.post]
+        return [*found, *edges]
+
+    def _original(self, layer: EncodedLayer) -> NeuronsOp:
+        op = layer.op
+        types = self.types[self.starts[op.symbol] :][: op.size]
+        new = NeuronsOp.replacing(op, Neuron(), parameters(layer.fields | {"axon_type": types}))
+        new.rescale("voltage", 1 / layer.scale, -layer.shift / layer.scale)
+        new.rescale("current", 1 / layer.scale)
+        new.location, new.attributes = op.location, dict(op.attributes)
+        return new
+
+    def _added(self, op: Source, role: str, picked: Tensor, types: Tensor) -> NeuronsOp:
+        name = f"{op.symbol}.{role}"
+        while name in self.sizes:
+            name += "_"
+        self.sizes[name] = picked.size
+        fields: dict[str, Any] = {"positive_threshold": 1, WEIGHTS[0]: 1}
+        if role == COPY:
+            fields = {key: values[picked] for key, values in self.layers[op.symbol].fields.items()}
+        fields = parameters(fields | {"axon_type": types})
+        params = {key: Array.per_neuron(values, np.int32) for key, values in fields.items()}
+        new = NeuronsOp(name, (picked.size,), Neuron(), params, op.lag + (role == SPLITTER))
+        new.location, new.attributes = op.location, {ROLE: StringAttr(role)}
+        return new
+
+    def cores(self) -> list[CoreOp]:
+        """The parts, packed by first fit. They share no axon, so their needs add up."""
+        room = np.tile(self.capacity, (len(self.parts), 1))
+        members: dict[int, list[Tensor]] = {}
+        for neurons, axons in sorted(self.parts, key=lambda part: -max(part[0].size, part[1])):
+            core = int(np.argmax((room[:, 0] >= neurons.size) & (room[:, 1] >= axons)))
+            room[core] -= neurons.size, axons
+            members.setdefault(core, []).append(neurons)
+        names, starts = list(self.sizes), np.cumsum([0, *self.sizes.values()])
+        cores: list[CoreOp] = []
+        for parts in members.values():
+            neurons = np.sort(np.concatenate(parts))
+            owners = np.searchsorted(starts, neurons, side="right") - 1
+            tiles = [
+                TileOp(names[int(k)], Array.of(to_spans(neurons[owners == k] - starts[k])))
+                for k in np.unique(owners).tolist()
+            ]
+            cores.append(CoreOp(STANDARD, tiles))
+        return cores
 
 
 @dataclass(frozen=True)

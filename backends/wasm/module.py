@@ -1,7 +1,13 @@
-"""A model as a WebAssembly module: the layout of its memory, and the functions that it exports."""
+"""A model as a WebAssembly module: the layout of its memory, its exports, and linking it.
+
+The one object file that LLVM gives refers to no data and to no other function, so no relocation
+changes. Its imported memory and stack pointer become definitions; the exports and the weights
+are added.
+"""
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
@@ -15,7 +21,6 @@ from ...runtime.native.jit import attributes
 from ...runtime.native.llvm_text import FunctionWriter
 from ...runtime.native.standalone import Standalone
 from ...support.diagnostics import NmcError
-from .linking import PAGE, link
 
 LANES = 4
 _FEATURES = "+simd128,+bulk-memory,+bulk-memory-opt,+sign-ext,+nontrapping-fptoint,+mutable-globals"
@@ -24,6 +29,10 @@ _PROCESSOR = Processor("wasm32-unknown-unknown", "mvp", _FEATURES, relocation="s
 _STACK_TOP = _CAPACITY = 1 << 18
 _LINE = 64
 _TOO_MANY = 4
+
+PAGE = 1 << 16
+_CUSTOM, _IMPORT, _MEMORY, _GLOBAL, _EXPORT, _DATA, _DATA_COUNT = 0, 2, 5, 6, 7, 11, 12
+_FUNCTION_KIND, _TABLE_KIND, _MEMORY_KIND, _GLOBAL_KIND = range(4)
 
 
 class _WasmWriter(FunctionWriter):
@@ -144,3 +153,73 @@ def build(model: Operation, opt_level: int) -> tuple[bytes, dict[str, Any]]:
     except ValueError as error:
         raise NmcError(f"cannot compile for WebAssembly: {error}", model) from None
     return link(compiled, _STACK_TOP, heap, data, json.dumps(about).encode()), about
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
+
+    def number(self) -> int:
+        value = shift = 0
+        while True:
+            byte, self.at = self.data[self.at], self.at + 1
+            value, shift = value | (byte & 127) << shift, shift + 7
+            if byte < 128:
+                return value
+
+    def sized(self) -> bytes:
+        size = self.number()
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+
+def _number(value: int) -> bytes:
+    """LEB128, in the form that reads the same signed and unsigned."""
+    return bytes([value]) if value < 64 else bytes([value & 127 | 128]) + _number(value >> 7)
+
+
+def _sized(data: bytes) -> bytes:
+    return _number(len(data)) + data
+
+
+def _list(items: Sequence[bytes]) -> bytes:
+    return _number(len(items)) + b"".join(items)
+
+
+def _constant(value: int) -> bytes:
+    return b"\x41" + _number(value) + b"\x0b"
+
+
+def _sections(module: bytes) -> Iterator[tuple[int, bytes]]:
+    reader = _Reader(module[8:])
+    while reader.at < len(reader.data):
+        yield reader.number(), reader.sized()
+
+
+def _needed(imports: bytes) -> Iterator[str]:
+    """The imports other than the memory and the stack pointer."""
+    reader = _Reader(imports)
+    for _ in range(reader.number()):
+        _, name, kind = reader.sized(), reader.sized(), reader.number()
+        for _ in range({_FUNCTION_KIND: 1, _TABLE_KIND: 3}.get(kind, 2)):
+            reader.number()
+        if name not in (b"__linear_memory", b"__stack_pointer", b"__indirect_function_table"):
+            yield name.decode()
+
+
+def link(
+    code: bytes, stack_top: int, size: int, data: Sequence[tuple[int, bytes]], interface: bytes
+) -> bytes:
+    """`size` bytes of memory, with `data` at its addresses and `interface` in a section "nmc"."""
+    sections = {kind: body for kind, body in _sections(code) if kind != _CUSTOM}
+    if needed := [*_needed(sections.pop(_IMPORT, b"\0")), *["static data"] * (_DATA in sections)]:
+        raise NmcError(f"WebAssembly has no {', '.join(needed)}", code="UNSUPPORTED_OP")
+    exports = _Reader(sections[_EXPORT])
+    count, memory = exports.number(), _sized(b"memory") + bytes([_MEMORY_KIND, 0])
+    sections[_EXPORT] = _number(count + 1) + exports.data[exports.at :] + memory
+    sections[_MEMORY] = _list([b"\0" + _number(-(-size // PAGE))])
+    sections[_GLOBAL] = _list([b"\x7f\x01" + _constant(stack_top)])
+    sections[_DATA] = _list([b"\0" + _constant(at) + _sized(values) for at, values in data])
+    sections.pop(_DATA_COUNT, None)
+    ordered = [(_CUSTOM, _sized(b"nmc") + interface), *sorted(sections.items())]
+    return code[:8] + b"".join(bytes([kind]) + _sized(body) for kind, body in ordered)

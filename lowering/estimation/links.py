@@ -13,7 +13,7 @@ from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.core import from_spans
 from ...dialects.neuron import Conv, Dense, Sparse, Weights
 from ...dialects.window import Window
-from ..mapping.clustering import STRUCTURED_BELOW
+from ..mapping.cutting import STRUCTURED_BELOW
 from ..mapping.resources import Storage
 from ..neuron.algebra import as_diagonal, joint_window
 

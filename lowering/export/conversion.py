@@ -1,21 +1,23 @@
-"""The steps from `nn` and `ssm` to a dialect of another toolchain."""
+"""The steps that every export shares, from `nn` and `ssm` to a dialect of another toolchain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from xdsl.context import Context
+from xdsl.dialects import math
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir import Block as Body
-from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
 from ...dialects import nn, ssm
+from ...dialects.arrays import Tensor
 from ...dialects.canonical import TENSOR_PATTERNS
 from ...dialects.functions import function_from, is_tensor_model
 from ...dialects.meta import notes, to_attribute
@@ -23,16 +25,147 @@ from ...dialects.models import only_model
 from ...dialects.nn import shape_of
 from ...dialects.ports.exports import COUNT, Block, is_exported, mark_exported
 from ...dialects.ports.tensors import record_ports, record_step_ports, remember_batch
+from ...dialects.scalar import Scalar, call
+from ...dialects.syntax import integer, integers
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..rewriting import Pass, apply_patterns, require_lowered
 from ..tensor.decompose import decompose
 from ..tensor.recurrence import Scan, UnrollScan, step_of
 from ..tensor.rewriting import rewrite_tensors
-from .batching import Batching
-from .writer import Writer
 
 CHUNK = 64
+
+
+class Writer(Tensors, ABC):
+    """Writes a target's loops and constants, beside `nn` ops that are converted later."""
+
+    DIALECTS: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def loop(
+        self,
+        count: int,
+        live: SSAValue | None,
+        initial: Sequence[SSAValue],
+        body: Callable[[Self, SSAValue, Sequence[SSAValue]], Sequence[SSAValue]],
+    ) -> Sequence[SSAValue]:
+        """Carry tensors through `count` runs of `body`, or `live` (a tensor<i32>) if fewer."""
+
+    @abstractmethod
+    def take(self, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:
+        """The entry at a loop's index. The axis stays, with size 1."""
+
+    @abstractmethod
+    def put(self, into: SSAValue, x: SSAValue, axis: int, index: SSAValue) -> SSAValue:
+        """The inverse of `take`."""
+
+    @abstractmethod
+    def constant(self, values: Tensor) -> SSAValue: ...
+
+    def inside(self, block: Body) -> Self:
+        return type(self)(InsertPoint.at_end(block), self.location)
+
+
+def known_places(op: nn.GatherOp) -> Tensor | None:
+    """A gather's indices as i32 from the start of the axis, if they are constants."""
+    known = nn.constant_value(op.indices)
+    return None if known is None else np.asarray(known.values.astype(np.int32) % op.entries)
+
+
+def place_of(index: Scalar, entries: int) -> tuple[Scalar, Scalar]:
+    """Whether an f32 index names an entry, and a place that is safe to read either way."""
+    inside = (index.like(-entries) <= index) & (index < entries)
+    valid = inside & index.equals(call(math.FloorOp, index))
+    return valid, valid.select((index < 0).select(index + entries, index), index.like(0))
+
+
+class Batching:
+    """Copies ops. Those that do not depend on a sample's values stay as they are."""
+
+    def __init__(self, new: Tensors, rows: int, given: Mapping[SSAValue, SSAValue]) -> None:
+        """`given` maps values of one sample to those of the batch."""
+        self._new, self._rows = new, rows
+        self._copies, self._batched = dict(given), set(given)
+
+    def copy(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            self._new.location = op.location
+            if self._batched.isdisjoint(op.operands):
+                self._new.insert(op.clone(self._copies))
+            else:
+                results = self._at_once(op) or self._row_by_row(op)
+                self._copies.update(zip(op.results, results, strict=True))
+                self._batched.update(op.results)
+
+    def whole(self, value: SSAValue) -> SSAValue:
+        """The value for each sample, even if all share it."""
+        return self._new.broadcast(self._copies[value], (self._rows, *shape_of(value)))
+
+    def _aligned(self, value: SSAValue, rank: int) -> SSAValue:
+        if value not in self._batched:
+            return self._copies[value]
+        ones = [1] * (rank - len(shape := shape_of(value)))
+        return self._new.reshape(self._copies[value], (self._rows, *ones, *shape))
+
+    def _at_once(self, op: Operation) -> Sequence[SSAValue] | None:
+        operands, changes = [self._copies[v] for v in op.operands], dict[str, Attribute]()
+        only_first = self._batched.isdisjoint(op.operands[1:])
+        match op:
+            case nn.ElementwiseOp() | nn.BroadcastOp() | nn.MatmulOp():
+                operands = [self._aligned(v, len(shape_of(op.result))) for v in op.operands]
+            case nn.ReshapeOp() | nn.LinearOp() | nn.Conv2dOp() | nn.PoolOp() if only_first:
+                pass
+            case nn.TransposeOp():
+                changes["order"] = integers([0, *(axis + 1 for axis in op.order.get_values())])
+            case nn.SliceOp() | nn.ReduceOp() | nn.SoftmaxOp() | nn.GatherOp() if only_first:
+                changes["axis"] = integer(op.dimension + 1)
+            case nn.GatherOp() if op.input not in self._batched and not op.dimension:
+                pass
+            case nn.ConcatOp():
+                operands, changes["axis"] = [*map(self.whole, op.inputs)], integer(op.dimension + 1)
+            case ssm.SequenceOp():
+                own = [*op.per_step, op.initial]
+                shared = [value for value in op.operands if value not in own]
+                if len(own) + len(shared) != len(op.operands) or self._batched.intersection(shared):
+                    return None
+                operands = [self.whole(v) if v in own else self._copies[v] for v in op.operands]
+            case _:
+                return None
+        types = [nn.tensor((self._rows, *shape_of(value))) for value in op.results]
+        return self._like(op, operands, types, changes)
+
+    def _row_by_row(self, op: Operation) -> Sequence[SSAValue]:
+        new = self._new
+
+        def row(value: SSAValue, k: int) -> SSAValue:
+            if value not in self._batched:
+                return self._copies[value]
+            return new.reshape(new.slice(self._copies[value], 0, k, k + 1), shape_of(value))
+
+        rows = [
+            self._like(op, [row(value, k) for value in op.operands], op.result_types, {})
+            for k in range(self._rows)
+        ]
+        return [
+            new.concat([new.reshape(y, (1, *shape_of(y))) for y in results], 0)
+            for results in zip(*rows, strict=True)
+        ]
+
+    def _like(
+        self,
+        op: Operation,
+        operands: Sequence[SSAValue],
+        types: Sequence[Attribute],
+        changes: dict[str, Attribute],
+    ) -> Sequence[SSAValue]:
+        copy = type(op).create(
+            operands=operands,
+            result_types=types,
+            properties=op.properties | changes,
+            regions=[region.clone() for region in op.regions],
+        )
+        return self._new.insert(copy).results
 
 
 def _over_time(model: FuncOp, block: Block, writer: type[Writer]) -> FuncOp:

@@ -16,8 +16,7 @@ from ...dialects.neuron.models import OUTPUT
 from ...support.diagnostics import NmcError
 from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
-from ..tensor.networks import NetworkStep
-from ..tensor.neurons import FOR_A_CHIP, NeuronsToTensorOps, neuron_update
+from ..tensor.networks import FOR_A_CHIP, NetworkStep, NeuronsToTensorOps, neuron_update
 from ..tensor.rewriting import rewrite_tensors
 
 

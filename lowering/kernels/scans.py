@@ -11,9 +11,19 @@ from ...dialects.polynomials import exp2, multiply_add
 from ...dialects.scalar import Scalar, call
 from ..loops.code import Code
 from ..loops.views import View
-from .maps import COPY, Formula, elementwise, map_into, mapped, reshaped, row_major
 from .products import multiplied
-from .program import Access, Program, nest
+from .program import (
+    COPY,
+    Access,
+    Formula,
+    Program,
+    elementwise,
+    map_into,
+    mapped,
+    nest,
+    reshaped,
+    row_major,
+)
 
 
 def _product(x: Scalar, y: Scalar) -> list[Scalar]:

@@ -9,8 +9,7 @@ from ...dialects.core import RoutesOp, from_spans
 from ...dialects.neuron import Conv, Sparse, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...targets.schema import Cost, Costs
-from .board import Board
-from .layout import Allocation, Layout
+from .layout import Allocation, Board, Layout
 from .resources import NEURONS
 
 CORE_EVENTS = ("neuron_access", "neuron_update", "spike", "packet_out", "packet_in", "synapse")

@@ -1,5 +1,9 @@
-"""A mapping as the mapper holds it, what its cores use and send, and reading it from the IR."""
+"""A mapping as the mapper holds it: the board, what its cores use and send, and the least possible.
 
+It is read from the `core` ops of a network.
+"""
+
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,15 +11,86 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, TileOp
-from ...dialects.neuron import NetworkOp
+from ...dialects.neuron import Conv, Dense, NetworkOp, Projection
 from ...dialects.neuron.weights import Matrix, sparse_module
 from ...dialects.syntax import value_of
 from ...support.diagnostics import NmcError, suggest
-from ...targets import target_of
+from ...targets import Mesh, target_of
 from ..analysis.rest import is_clock
-from .board import Board
-from .resources import AXONS_IN, AXONS_OUT, RESOURCES, Kind
+from .resources import AXONS_IN, AXONS_OUT, MEMORY, NEURONS, RESOURCES, SYNAPSES, Kind, Storage
 from .wiring import Tile, Wiring, union
+
+
+@dataclass(frozen=True)
+class Board:
+    """A site is a core's number: chip by chip, router by router along rows, then slot."""
+
+    mesh: Mesh
+    chips: int
+
+    @property
+    def columns(self) -> int:
+        return math.isqrt(max(1, self.chips) - 1) + 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of routers."""
+        return -(-self.chips // self.columns) * self.mesh.height, self.columns * self.mesh.width
+
+    def address(self, sites: Tensor) -> Tensor:
+        """Rows of [chip, x, y, slot]."""
+        chip, rest = np.divmod(sites, self.mesh.cores)
+        router, slot = np.divmod(rest, self.mesh.cores_per_tile)
+        return np.stack([chip, router % self.mesh.width, router // self.mesh.width, slot], axis=1)
+
+    def sites(self, address: Tensor) -> Tensor:
+        chip, x, y, slot = address.T
+        return chip * self.mesh.cores + (y * self.mesh.width + x) * self.mesh.cores_per_tile + slot
+
+    def chip_cells(self, sites: Tensor) -> Tensor:
+        chip = sites // self.mesh.cores
+        return np.stack([chip % self.columns, chip // self.columns], axis=1)
+
+    def routers(self, sites: Tensor) -> Tensor:
+        """Rows of [x, y] over the whole board."""
+        return (
+            self.chip_cells(sites) * (self.mesh.width, self.mesh.height)
+            + self.address(sites)[:, 1:3]
+        )
+
+    def positions(self, sites: Tensor) -> Tensor:
+        """Rows of [x, y] on a chip's floor plan, where a router's cores form a small block."""
+        _, x, y, slot = self.address(sites).T
+        across = math.isqrt(self.mesh.cores_per_tile - 1) + 1
+        down = -(-self.mesh.cores_per_tile // across)
+        return np.stack([x * across + slot % across, y * down + slot // across], axis=1)
+
+    def link_loads(self, traffic: Matrix, sites: Tensor, order: str) -> Tensor:
+        """The packets that leave each router, as [+x -x +y -y, y, x], under dimension-order
+        routing.
+        """
+        rows, columns = self.shape
+        x, y = self.routers(sites).astype(np.int32).T
+        to, origin = (
+            np.repeat(np.arange(len(sites), dtype=np.int32), np.diff(traffic.indptr)),
+            traffic.indices,
+        )
+        row, column = (y[origin], x[to]) if order == "xy" else (y[to], x[origin])
+        along_x = _line_loads(row, x[origin], x[to], traffic.data, rows, columns)
+        along_y = _line_loads(column, y[origin], y[to], traffic.data, columns, rows)
+        return np.concatenate([along_x, along_y.transpose(0, 2, 1)])
+
+
+def _line_loads(
+    line: Tensor, start: Tensor, stop: Tensor, packets: Tensor, lines: int, length: int
+) -> Tensor:
+    """Loads forward and backward along parallel lines, by summing where paths begin and end."""
+    backward = (stop < start).astype(np.int32)
+    base, cells = (backward * lines + line) * (length + 1) + backward, 2 * lines * (length + 1)
+    changes = np.bincount(base + np.minimum(start, stop), packets, cells)
+    changes = changes - np.bincount(base + np.maximum(start, stop), packets, cells)
+    loads = np.cumsum(changes.reshape(2, lines, length + 1), axis=2)[:, :, :length]
+    return np.where(loads > 1e-9 * packets.max(initial=0), loads, 0)
 
 
 @dataclass(eq=False)
@@ -175,3 +250,55 @@ def read_layout(network: NetworkOp) -> Layout:
             )
         taken.add(site)
     return Layout(allocation, board, sites)
+
+
+def lower_bounds(allocation: Allocation) -> dict[str, int]:
+    """For each resource, the network's least need over the largest core's capacity."""
+    wiring, need = allocation.wiring, np.zeros(len(RESOURCES))
+    largest = np.max([kind.capacity for kind in wiring.kinds], axis=0)
+    need[NEURONS] = sum(op.size for op in wiring.populations.values())
+    need[MEMORY] = wiring.storage.neuron_bits(int(need[NEURONS]), 0, 0)
+    reach = (allocation.fan_out > 0).astype(np.float32)
+    for op in (op for edges in wiring.incoming.values() for op in edges):
+        stored = int(np.count_nonzero(op.weights.values))
+        need[SYNAPSES] += stored
+        need[MEMORY] += _least_bits(op, stored, wiring.storage)
+        own = reach[wiring.spans[op.pre]]
+        own[:] = np.maximum(own, (own > 0) * _least_reach(op, wiring.storage, largest))
+    need[AXONS_IN], need[AXONS_OUT] = (
+        reach.sum(dtype=float),
+        reach[allocation.core_of >= 0].sum(dtype=float),
+    )
+    bounds: Tensor = np.ceil(need / largest)
+    if bounds.max() <= 1:
+        # There is only one way to use one core, so that case can be counted exactly.
+        whole = [wiring.tile(name, np.arange(op.size)) for name, op in wiring.populations.items()]
+        bounds[Allocation(wiring, [Core(wiring.kinds[0], whole)]).usage[0] > largest] = 2
+    return {resource.name: int(cores) for resource, cores in zip(RESOURCES, bounds, strict=True)}
+
+
+def lower_bound(allocation: Allocation) -> int:
+    return max(1, *lower_bounds(allocation).values())
+
+
+def _least_bits(op: Projection, stored: int, storage: Storage) -> float:
+    """Weights other than zero and the headers that they need, with no index and no padding."""
+    able = storage.able
+    headers = stored / able.synapse_group_size if able.synapse_group_size else 0
+    return stored * storage.entry_bits(op.bits, op.delay) + headers * able.synapse_header_bits
+
+
+def _least_reach(op: Projection, storage: Storage, capacity: Tensor) -> Tensor | int:
+    """The cores that a source must reach, since its targets' weights overflow fewer."""
+    weights = op.weights
+    if not isinstance(weights, Dense | Conv):
+        return 1
+    groups = weights.groups if isinstance(weights, Conv) else 1
+    rows = weights.values.reshape(groups, len(weights.values) // groups, -1)
+    filled = np.count_nonzero(rows, axis=2)
+    if isinstance(weights, Conv):
+        held = np.repeat(filled.sum(axis=1), weights.shape[1] // groups)
+    else:
+        held = filled[0].astype(np.float32) @ (rows[0] != 0)
+    bits = held * storage.entry_bits(op.bits, op.delay)
+    return np.ceil(np.maximum(bits / capacity[MEMORY], held / capacity[SYNAPSES]) - 1e-6)

@@ -8,8 +8,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron import Conv
-from .bounds import lower_bound
-from .layout import Allocation, Core
+from .layout import Allocation, Core, lower_bound
 from .resources import AXONS_OUT, NEURONS, RESOURCES, Kind, chips_needed, largest_first, refusal
 from .wiring import Tile, Wiring
 

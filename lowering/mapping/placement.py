@@ -4,9 +4,8 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.weights import Matrix, sparse_module
-from .board import Board
-from .clustering import metis
-from .layout import Allocation, slot_kinds
+from .cutting import metis
+from .layout import Allocation, Board, slot_kinds
 from .resources import chips_needed
 
 # A chip border counts as this many hops, and a step within a router's block as a fraction of one.

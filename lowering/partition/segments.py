@@ -16,9 +16,8 @@ from ...dialects.models import networks_in, stage_of
 from ...dialects.neuron import NetworkOp, Projection
 from ...support.diagnostics import NmcError, log
 from ...targets import target_of
-from ..mapping.activity import MeasureActivity
 from ..mapping.layout import read_allocation
-from ..mapping.passes import Pack, Partition
+from ..mapping.passes import MeasureActivity, Pack, Partition
 from ..mapping.relays import RelayDelays
 from ..mapping.resources import chips_needed
 from ..neuron.networks import is_balanced

@@ -31,7 +31,7 @@ from ..neuron.ssm_to_neuron import network_of, why_no_network, why_not_linear
 from ..quantise import calibration
 from ..tensor.decompose import DelayToSlices, decompose
 from ..tensor.fusion import unfuse
-from ..tensor.neurons import NeuronsToTensorOps
+from ..tensor.networks import NeuronsToTensorOps
 from ..tensor.rewriting import rewrite_tensors
 from .networks import unsupported
 from .placement import Device, Placement, TensorDevice

@@ -25,9 +25,7 @@ from ..neuron import algebra
 from ..rewriting import Pass, apply_patterns
 from ..tensor.constants import FoldConstants
 from ..tensor.decompose import decompose
-from ..tensor.epilogues import Product
-from ..tensor.fusion import FuseElementwise
-from ..tensor.int8 import KEEPS_VALUES, has_int8_operands
+from ..tensor.fusion import KEEPS_VALUES, FuseElementwise, Product, has_int8_operands
 from .calibration import is_calibrated, observe
 from .formats import FixedPoint, Integers
 from .quantiser import Quantiser

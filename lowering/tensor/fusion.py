@@ -1,4 +1,4 @@
-"""Gathering elementwise ops into `nn.fused`, and taking them out again."""
+"""Fusing elementwise ops, and finding the epilogues and int8 operands of products."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,11 @@ from .rewriting import rewrite_tensors
 
 PLACE = "npu.place"
 """Where an op is to run. Only ops of the same place are fused."""
+
+Product = nn.Conv2dOp | nn.LinearOp | nn.MatmulOp
+MOST_DEPTHWISE_TAPS = 49
+
+KEEPS_VALUES = nn.ReshapeOp | nn.TransposeOp | nn.SliceOp | nn.BroadcastOp | nn.MaxPool2dOp
 
 
 class Unfuse(RewritePattern):
@@ -109,3 +114,43 @@ class FuseElementwise(Pass):
         if groups := _groups(op):
             apply_patterns(op, FuseGroup(groups))
             rewrite_tensors(op)
+
+
+def is_depthwise(op: Operation) -> bool:
+    """Whether `op` gives each channel one small filter, which is work for vectors, not matrices."""
+    if not isinstance(op, nn.Conv2dOp):
+        return False
+    outputs, channels, rows, columns = nn.shape_of(op.kernel)
+    return (
+        channels == 1 and outputs == op.groups.value.data and rows * columns <= MOST_DEPTHWISE_TAPS
+    )
+
+
+def product_under(op: Operation) -> Product | None:
+    """A product that only this elementwise op reads, so that one kernel can compute both."""
+    for value in op.operands if isinstance(op, nn.ElementwiseOp) else ():
+        if (
+            isinstance(maker := value.owner, Product)
+            and not is_depthwise(maker)
+            and value.type == op.results[0].type
+            and all(use.operation is op for use in value.uses)
+        ):
+            return maker
+    return None
+
+
+def is_int8(value: SSAValue) -> bool:
+    """Whether `value` comes from an `nn.to_int8`, with only its elements moved or chosen since."""
+    while isinstance(op := value.owner, KEEPS_VALUES | nn.FusedOp):
+        value = op.yielded if isinstance(op, nn.FusedOp) else op.input
+    return isinstance(op, nn.ToInt8Op)
+
+
+def has_int8_operands(product: Operation) -> bool:
+    def fits(value: SSAValue) -> bool:
+        if (known := nn.constant_value(value)) is None:
+            return is_int8(value)
+        low, high = known.bounds
+        return low >= -128 and high <= 127 and not np.any(known.values % 1)
+
+    return any(map(is_int8, product.operands)) and all(map(fits, product.operands))

@@ -1,19 +1,143 @@
-"""Writing a network as the step of a model over time."""
+"""Writing a network as the step of a model over time, with its neurons and sums as `nn` ops."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
+from xdsl.utils.hints import isa
 
 from ...dialects import neuron, nn, ssm
-from ...dialects.arrays import Shape
+from ...dialects.arrays import Array, Shape, Tensor
+from ...dialects.device import REASON
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ports.networks import network_ports
 from ...dialects.ports.tensors import record_step_inputs
+from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
-from .neurons import projected
+from ...interpreter.arithmetic import function_of
+from ...support.diagnostics import NmcError
+
+_ON_TENSORS = {
+    "addf": "add",
+    "subf": "sub",
+    "mulf": "mul",
+    "divf": "div",
+    "absf": "abs",
+    "maximumf": "maximum",
+    "minimumf": "minimum",
+    "andi": "mul",
+    "ori": "maximum",
+    **{name: name for name in ("select", "floor", "sqrt", "exp", "log", "tanh")},
+}
+# Each as an op, the order of its operands, and whether it is negated.
+_RELATIONS = {
+    "gt": ("greater", 1, False),
+    "lt": ("greater", -1, False),
+    "eq": ("equal", 1, False),
+    "le": ("greater", 1, True),
+    "ge": ("greater", -1, True),
+    "ne": ("equal", 1, True),
+}
+# A matrix that is emptier than this, and not small, is gathered rather than multiplied in full.
+_SPARSE_BELOW, _SMALL = 1 / 16, 1 << 14
+FOR_A_CHIP = "export the model as it was before it was lowered for a chip"
+
+
+def _scalar_op(new: Tensors, op: Operation, x: Sequence[SSAValue]) -> SSAValue:
+    """Truth values and counts are integers in f32."""
+    match op:
+        case arith.ConstantOp() if isa(op.value, FloatAttr | IntegerAttr):
+            return new.value(float(function_of(op)()))
+        case arith.SIToFPOp() | arith.UIToFPOp():
+            return x[0]
+        case arith.FPToSIOp():
+            size = new.apply("floor", new.apply("abs", x[0]))
+            return new.apply("select", new.apply("greater", 0.0, x[0]), new.mul(size, -1.0), size)
+        case arith.NegfOp():
+            return new.mul(x[0], -1.0)
+        case arith.XOrIOp():
+            return new.apply("abs", new.apply("sub", *x))
+        case arith.CmpfOp() | arith.CmpiOp():
+            name, order, negated = _RELATIONS[predicate_of(op)[-2:]]
+            holds = new.apply(name, *x[::order])
+            return new.apply("sub", 1.0, holds) if negated else holds
+        case _ if name := _ON_TENSORS.get(op.name.partition(".")[2]):
+            return new.apply(name, *x)
+        case _:
+            pass
+    raise NmcError(f"this neuron's update uses {op.name}, which has no form on tensors")
+
+
+def neuron_update(
+    new: Tensors,
+    model: neuron.NeuronModel,
+    params: Mapping[str, Array],
+    x: SSAValue,
+    states: Sequence[SSAValue],
+) -> dict[str, SSAValue]:
+    if f32 != model.NUMBER:
+        raise NmcError(f"{model} computes in {model.NUMBER}, not in floats", hint=FOR_A_CHIP)
+    step, shape = model.step(params, expand=False), nn.shape_of(x)
+    arrays = [params[key].values for key in step.params]
+    constants = [new.value(array.reshape(shape) if array.ndim else array) for array in arrays]
+    values = dict[SSAValue, SSAValue](zip(step.block.args, (x, *states, *constants), strict=True))
+    for op in step.block.ops:
+        values[op.results[0]] = _scalar_op(new, op, [values[value] for value in op.operands])
+    return {key: new.broadcast(values[value], shape) for key, value in step.results.items()}
+
+
+class NeuronsToTensorOps(RewritePattern):
+    """Writes neurons as `nn` ops, which keep any reason why they are off a chip."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        results = neuron_update(new, op.model, op.params, op.input, op.states)
+        pending = [*results.values()] if REASON in op.attributes else []
+        while pending:
+            if (value := pending.pop()) not in op.operands and isinstance(value.owner, nn.TensorOp):
+                value.owner.attributes[REASON] = op.attributes[REASON]
+                pending += value.owner.operands
+        rewriter.replace(op, [], [results[key] for key in (OUTPUT, *op.model.states(op.params))])
+
+
+def _gathered(new: Tensors, weights: neuron.Sparse, values: Tensor, x: SSAValue) -> SSAValue:
+    """Targets are grouped by fan-in, so that padding a group's rows at most doubles them."""
+    starts, sources = weights.starts.values, weights.sources.values
+    counts, parts = np.diff(starts), list[SSAValue]()
+    classes: Tensor = np.frexp(counts)[1]
+    for rows in (np.flatnonzero(classes == k) for k in np.unique(classes)):
+        slots = np.arange(max(1, int(counts[rows].max())))
+        real = slots < counts[rows, None]
+        entries = np.where(real, starts[rows, None] + slots, 0)
+        terms = new.mul(new.gather(x, sources[entries]), np.where(real, values[entries], 0))
+        parts.append(new.reduce("sum", terms))
+    if len(parts) == 1:
+        return parts[0]
+    return new.gather(new.concat(parts, 0), np.argsort(np.argsort(classes, kind="stable")))
+
+
+def projected(new: Tensors, op: neuron.Projection, x: SSAValue) -> SSAValue:
+    weights, scale = op.weights, np.float32(2.0**op.exponent)
+    values = weights.values.astype(np.float32, copy=False)
+    values = values * scale if op.exponent else values
+    if isinstance(weights, neuron.Conv):
+        image, kernel = new.reshape(x, weights.image), new.value(values)
+        convolved = new.insert(nn.Conv2dOp.over(image, kernel, weights.window, weights.groups))
+        return new.reshape(convolved.result, (-1,))
+    if isinstance(weights, neuron.Sparse):
+        if (full := weights.shape[0] * weights.shape[1]) > _SMALL and not values.size:
+            return new.zeros(weights.shape[:1])
+        if full > _SMALL and values.size < full * _SPARSE_BELOW:
+            return _gathered(new, weights, values, x)
+        values = weights.with_values(values).matrix().toarray()
+    return new.linear(x, values)
 
 
 class NetworkStep(ABC):

@@ -15,8 +15,7 @@ from ...dialects.functions import callees, is_tensor_model
 from ...dialects.ports.tensors import arena_size, step_ports, tensor_ports
 from ...interpreter.execution.executable import Executable, State
 from ...lowering.kernels import ConvertNnToLoops
-from ...lowering.tensor.affine import FoldBatchNorm
-from ...lowering.tensor.constants import FoldConstants
+from ...lowering.tensor.constants import FoldBatchNorm, FoldConstants
 from ...lowering.tensor.steps import one_step, widened
 from .calls import Compiled, aligned_floats
 from .jit import host_lanes

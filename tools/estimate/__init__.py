@@ -11,9 +11,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...backends.chip_costs import InferenceCost
-from ...backends.interface import Config
+from ...backends.interface import Config, Sizing, Usage
 from ...backends.registry import get_backend
-from ...backends.reporting import Sizing, Usage
 from ...dialects.core import CoreOp
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population

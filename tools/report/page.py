@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...backends.interface import ReportSection, Usage
 from ...backends.registry import get_backend
-from ...backends.reporting import ReportSection, Usage
 from ..tune.search import LOG, best_first, read_log, read_run
 from .floor_plan import binding_section, cost_sections, floor_plan_section
 from .markup import (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.search_space import Knob, Options
+from ...backends.interface import Knob, Options
 from ...dialects.arrays import Tensor
 from .search import ROUND, Agent, Candidate, Proposal, SearchState, Trial
 

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...artifact import folder as artifact
 from ...artifact.printed_ir import write_text
-from ...backends.search_space import Knob, SearchSpace
+from ...backends.interface import Knob, SearchSpace
 from ...dialects.arrays import Tensor
 from ...dialects.text import to_text
 from ...driver import api, pipelines

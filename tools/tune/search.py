@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...artifact.store import load_document
-from ...backends.search_space import SearchSpace
+from ...backends.interface import SearchSpace
 from ...support.diagnostics import NmcError
 from ...support.writing import writing
 

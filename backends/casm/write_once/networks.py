@@ -16,10 +16,9 @@ from ....dialects.ports.networks import Port, network_ports
 from ....dialects.scalar import Scalar
 from ....lowering.loops.tuned import loop_choices
 from ....support.diagnostics import NmcError
-from .fixed_point import WORD
-from .program import coding, located, program_for
-from .step import Step, View
+from .step import Step, View, coding, located, program_for
 from .synapses import Events, product
+from .tensors import WORD
 
 
 class _Network:

@@ -30,8 +30,7 @@ from ....dialects.neuron import (
 from ....dialects.neuron.models import BINARY
 from ....dialects.neuron.weights import Matrix, sparse_module
 from ....lowering.rewriting import NetworkPass, apply_patterns
-from .pcm import READING
-from .readout import read_array
+from . import READING, read_array
 
 _CONDUCTANCE_BITS = 12
 _MOST_DENSE = 1 << 22
