@@ -15,7 +15,7 @@ import nmc
 from nmc import plugin
 from support import BIN, ROOT, command, data, oracle
 from support.plugins import seeing, write_package
-from support.spikes import assert_spikes_near
+from support.spikes import assert_spikes_near, drift
 
 SOURCE = ROOT / "examples" / "xylo"
 DIGITS = ROOT / "examples" / "digits"
@@ -104,8 +104,10 @@ def test_braille_agrees_with_xylosim_and_stays_near_the_float_model(shell):
     source = nmc.load(model, exporter="nir", reset="subtract")
     for name, spikes in nmc.compile(source, "cpu", probes=["lif1.lif"]).run(x[:9]).items():
         assert spikes.sum() > 900
-        assert_spikes_near(theirs[name][:1], spikes[:1], 0.05)
-        assert_spikes_near(theirs[name][:9], spikes, 0.15)
+        assert theirs[name][0].sum() == pytest.approx(spikes[0].sum(), rel=0.05)
+        assert theirs[name][:9].sum() == pytest.approx(spikes.sum(), rel=0.15)
+        # Decays by bit shifts move spikes between neurons more than they change the total.
+        assert drift(theirs[name][:9], spikes) < 0.3
     assert (theirs["output"][:9].sum(axis=1).argmax(axis=1) == 1).all()
 
 

@@ -183,8 +183,8 @@ def round_layer(
     """`codes` are what the layer is fed, centred, and `sums` what the float model makes of it."""
     filters, block = len(weights.values), Block.of(weights, diffuse=True)
     statistics = Statistics(block, len(codes), 2 * MOST_MOMENTS)
-    statistics.add(codes.astype(np.float64))
-    statistics.finish(centred=True, shrink=True)
+    statistics.add(codes.astype(np.float64), about_mean=True)
+    statistics.finish(centred=False, shrink=True)
     result = _ClippingQuantiser([block], Integers(*akida.weight_range(bits))).quantise()
     whole, found = weights.with_values(result.weights[0].values), block.products(result.weights)
     # Each filter's gain is fitted by least squares to what it is fed.

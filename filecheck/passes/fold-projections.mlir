@@ -7,6 +7,7 @@ neuron.network @chain dt 1.0 {
   neuron.projection @x -> @sum delay 1 dense<1x2xf32: [1, 2]>
   neuron.projection @sum -> @out dense<1x1xf32: [3]>
   neuron.projection @x -> @out delay 1 dense<1x2xf32: [10, 10]>
+  neuron.projection @x -> @out delay 2 dense<1x2xf32: [0, 0]>
   neuron.output "y" = @out : <1>
 }
 

@@ -195,8 +195,11 @@ class Statistics:
         self.count, self.first = 0, np.zeros((groups, width))
         self.second = np.zeros((groups, width, width) if self.full else (groups, width))
 
-    def add(self, inputs: Tensor) -> None:
-        """Take in [rows, sources]. A kernel is looked at in some of its positions."""
+    def add(self, inputs: Tensor, *, about_mean: bool = False) -> None:
+        """Take in [rows, sources]. A kernel is looked at in some of its positions.
+
+        If these are all the inputs, `about_mean` centres their moments without losing digits.
+        """
         seen = inputs[None]
         if isinstance(conv := self.block.weights[0], Conv):
             positions = math.prod(conv.result[1:])
@@ -204,6 +207,8 @@ class Statistics:
             seen = _windows(conv, inputs, self.rng.choice(positions, count, replace=False))
         self.count += seen.shape[1]
         self.first += seen.sum(axis=1)
+        if about_mean:
+            seen = seen - seen.mean(axis=1, keepdims=True)
         self.second += seen.transpose(0, 2, 1) @ seen if self.full else np.square(seen).sum(axis=1)
 
     def finish(self, *, centred: bool, shrink: bool = False) -> None:
