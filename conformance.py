@@ -1,4 +1,4 @@
-"""The conformance suite for backends, which docs/conformance.md describes."""
+"""The conformance suite for backends, which docs/internals/conformance.md describes."""
 
 from .tools.conformance import Case, ConformanceError, Outcome, cases, check
 from .tools.conformance.trial import KINDS, Sample

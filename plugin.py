@@ -1,4 +1,4 @@
-"""All that a plug-in imports from nmc. docs/write-a-pass.md and docs/add-a-backend.md describe it.
+"""All that a plug-in imports from nmc. See write-a-pass.md and add-a-backend.md in docs/guides.
 
 These names keep working in later releases. The modules that they come from may move.
 """

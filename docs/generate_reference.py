@@ -1,4 +1,4 @@
-"""Print docs/reference.md, from the docstrings of the registered dialects and passes."""
+"""Print docs/reference/ir.md, from the docstrings of the registered dialects and passes."""
 
 import dataclasses
 import inspect
@@ -8,8 +8,8 @@ from nmc.driver.universe import UNIVERSE
 
 HEAD = """# Reference: ops, attributes and passes
 
-Generated from docstrings by `make golden`. [architecture.md](architecture.md) shows the syntax,
-and `filecheck/` holds an example of every dialect and pass."""
+Generated from docstrings by `make golden`. [architecture.md](../internals/architecture.md)
+shows the syntax, and `filecheck/` holds an example of every dialect and pass."""
 
 
 def entry(title: str, kind: type) -> str:

@@ -1,4 +1,4 @@
-"""Imports Mamba and Mamba-2 checkpoints as models over time. docs/mamba.md describes them."""
+"""Imports Mamba and Mamba-2 checkpoints as models over time, as docs/guides/mamba.md says."""
 
 import json
 import math

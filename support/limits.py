@@ -1,4 +1,4 @@
-"""The most that nmc reads. docs/limits.md states each."""
+"""The most that nmc reads. docs/reference/limits.md states each."""
 
 MAX_NEURONS = 2**30
 MAX_ELEMENTS = 2**31

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import nmc
-from support import BIN, ROOT, tool
+from support import BIN, ROOT, page_at, tool
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*/*.md"))]
 PAGES += sorted(ROOT.glob("examples/*/README.md"))
 
 
 def blocks(page, language):
-    found = re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+    found = re.findall(rf"(?s)```{language}\n(.*?)```", page_at(page).read_text("utf-8"))
     assert found
     return found
 
@@ -34,11 +34,18 @@ def test_usage(tmp_path, monkeypatch):
 
 def test_the_levels_shown_are_one_network(tmp_path):
     x, results = np.tile([[1, 1], [0, 1]], (10, 1)), []
-    for text in blocks("dialects.md", "mlir"):
+    for text in blocks("architecture.md", "mlir"):
         (tmp_path / "net.mlir").write_text(text)
         results.append(nmc.load(tmp_path / "net.mlir").run(x, engine="reference"))
-    assert results[0].any() and not results[0].all()
+    assert len(results) == 5 and results[0].any() and not results[0].all()
     assert all(np.array_equal(y, results[0]) for y in results)
+
+
+def test_neurons(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert blocks("neurons.md", "mlir") == [(ROOT / "examples/neurons/adaptive.mlir").read_text()]
+    exec("".join(blocks("neurons.md", "python")), names := {})
+    assert names["result"]["y"].any()
 
 
 def prose(page):

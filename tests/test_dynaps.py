@@ -28,7 +28,7 @@ NOMINAL = {"mismatch": 0}
 
 
 def deliver(tables, wires):
-    """Follow each event through the files, as docs/dynaps.md describes them."""
+    """Follow each event through the files, as docs/targets/dynaps.md describes them."""
     cores = tables["cores"]
     index = {(row["core"], row["slot"]): wires + k for k, row in enumerate(tables["neurons"])}
     listening = defaultdict(list)

@@ -1,12 +1,13 @@
 """Whole pipelines and the generated reference, against files that `make golden` rewrites."""
 
 import os
+import re
 import runpy
 
 import pytest
 
 from nmc.backends.registry import backend_names
-from support import ROOT
+from support import ROOT, page_at
 from support.commands import call
 
 GOLDEN = ROOT / "tests" / "golden"
@@ -64,4 +65,26 @@ def test_pipeline(capsys, backend, model, flags):
 
 def test_reference():
     generator = runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))
-    check(ROOT / "docs" / "reference.md", generator["reference"]())
+    check(page_at("ir.md"), generator["reference"]())
+
+
+def test_the_listings_of_the_architecture_page(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (path := page_at("architecture.md")).read_text("utf-8")
+    (tmp_path / "tensor.mlir").write_text(re.search(r"(?s)```mlir\n(.*?)```", text)[1])
+
+    def listing(match):
+        name, *args = match["command"].split()
+        assert call(capsys, name, *args).code == 0
+        lines = (tmp_path / args[-1]).read_text("utf-8").splitlines()[1:-1]
+        shown = "".join(f"{line[2:]}\n" for line in lines if not line.startswith("  nmc."))
+        return f"{match['head']}{shown}```"
+
+    def refusal(match):
+        return f"{match['head']}{call(capsys, *match['command'].split()).err}```"
+
+    text, count = re.subn(
+        r"(?P<head>```sh\n(?P<command>.*)\n```\n\n```mlir\n)[^`]*```", listing, text
+    )
+    assert count == 4
+    check(path, re.sub(r"(?P<head>```console\n\$ (?P<command>.*)\n)[^`]*```", refusal, text))

@@ -9,10 +9,10 @@ import yaml
 
 import nmc
 from nmc.interpreter.execution.runner import input_ports
-from support import ROOT
+from support import page_at
 from support.spikes import assert_spikes_near
 
-MANUAL = (ROOT / "docs" / "graphs.md").read_text("utf-8")
+MANUAL = page_at("graphs.md").read_text("utf-8")
 X = (np.random.default_rng(0).random((60, 3)) < 0.4).astype(np.float32)
 W = np.array([[6.0, 0, 3], [-2, 9, 4]])
 

@@ -304,6 +304,6 @@ def test_nmnist_events_equal_their_frames(tmp_path):
 
 def test_the_manuals_example():
     (example,) = re.findall(
-        r"(?s)```python\n(.*?)```", (ROOT / "docs/inputs.md").read_text("utf-8")
+        r"(?s)```python\n(.*?)```", (ROOT / "docs/reference/inputs.md").read_text("utf-8")
     )
     exec(example, {})

@@ -11,10 +11,10 @@ import nmc
 from nmc.frontend.language.builder import FUNCTIONS
 from nmc.frontend.language.expressions import usage
 from nmc.interpreter.execution.runner import input_ports
-from support import ROOT
+from support import ROOT, page_at
 from support.commands import call
 
-MANUAL = (ROOT / "docs" / "language.md").read_text("utf-8")
+MANUAL = page_at("language.md").read_text("utf-8")
 EXAMPLES = ROOT / "examples" / "language"
 RNG = np.random.default_rng(0)
 

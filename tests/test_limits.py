@@ -39,7 +39,7 @@ def refusal(capsys, file, *words):
 
 def test_the_page_states_every_limit():
     rows = re.findall(
-        r"\| `(MAX_\w+)` \| (\d+)\^?(\d*) ", (ROOT / "docs/limits.md").read_text("utf-8")
+        r"\| `(MAX_\w+)` \| (\d+)\^?(\d*) ", (ROOT / "docs/reference/limits.md").read_text("utf-8")
     )
     stated = {name: int(base) ** int(power or 1) for name, base, power in rows}
     assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -13,10 +13,10 @@ import onnx.parser
 import pytest
 
 import nmc
-from support import ROOT, oracle, peer
+from support import ROOT, oracle, page_at, peer
 from support.commands import call
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/asic/README.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md")), ROOT / "examples/asic/README.md"]
 # Whole scripts of these run beside the tests of their topics.
 ELSEWHERE = {"usage", "verify", "tuning", "mlir-export", "write-a-pass", "tutorial"}
 DIGITS = ROOT / "examples" / "digits"
@@ -32,7 +32,7 @@ def commands(page):
 
 
 def block(page, language, holding=""):
-    found = re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+    found = re.findall(rf"(?s)```{language}\n(.*?)```", page_at(page).read_text("utf-8"))
     return [text for text in found if holding in text]
 
 
@@ -141,7 +141,7 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
     lava, _ = oracle("lava"), peer("torch")
     monkeypatch.chdir(tmp_path)
     exec("".join(block("tutorial.md", "python")), {})
-    for words in commands(ROOT / "docs" / "tutorial.md"):
+    for words in commands(page_at("tutorial.md")):
         done = call(capsys, *words)
         assert done.code == 0, f"{shlex.join(words)}\n{done.out}{done.err}"
         said = "gives the reference's output" if "--reference" in words else "the most: quantise"

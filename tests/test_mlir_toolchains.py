@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import nmc
-from support import BIN, ROOT, command, data, peer
+from support import BIN, ROOT, command, data, page_at, peer
 from support.exports import (
     TARGETS,
     cnn,
@@ -172,7 +172,7 @@ def test_the_commands_of_the_manual(tmp_path):
     for target in TARGETS:
         need_toolchain(target)
     folder = shutil.copytree(ROOT / "examples" / "digits", tmp_path / "digits")
-    page = (ROOT / "docs" / "mlir-export.md").read_text("utf-8")
+    page = page_at("mlir-export.md").read_text("utf-8")
     commands = re.findall(r"(?s)```sh\n(.*?)```", page)[0]
     environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["sh", "-ec", commands], cwd=folder, env=environment, check=True)

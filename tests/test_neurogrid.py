@@ -34,7 +34,7 @@ def subtree(node):
 
 
 def walk(node, word):
-    """Move a packet a bit at a time, as docs/neurogrid.md describes its route."""
+    """Move a packet a bit at a time, as docs/targets/neurogrid.md describes its route."""
     bits = [int(bit) for bit in f"{word:b}"[1:]]
     while bits.pop(0):
         assert node > 0

@@ -154,7 +154,7 @@ def test_resnet_18_nears_the_roofline(int8):
     assert len(kernels) == 20
     assert np.all(bounds <= cycles)
     assert bounds.sum() >= 0.85 * cycles.sum()
-    # In f32, one 1x1 convolution is too short to hide its first loads: docs/npu.md has the figure.
+    # In f32, one 1x1 convolution is too short to hide its first loads (docs/targets/npu.md).
     assert np.count_nonzero(bounds < 0.85 * cycles) == (not int8)
 
 

@@ -12,7 +12,7 @@ import nmc
 from nmc.dialects.meta import notes
 from nmc.frontend import onnx as onnx_importer
 from nmc.frontend import torch as torch_importer
-from support import ROOT, command
+from support import command, page_at
 
 X = np.random.default_rng(0).normal(size=(2, 4, 6)).astype(np.float32)
 
@@ -31,7 +31,7 @@ def linear(shape="2, 4, 6"):
 
 
 def test_the_docs_list_the_ops():
-    text = (ROOT / "docs" / "onnx-and-pytorch.md").read_text()
+    text = page_at("onnx-and-pytorch.md").read_text()
     for heading, importer in (("ONNX ops", onnx_importer), ("ATen ops", torch_importer)):
         listed = text.split(f"## {heading}\n")[1].split("```")[1].split()
         assert listed == sorted(importer.SUPPORTED)

@@ -140,6 +140,6 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 def test_the_manuals_example(monkeypatch):
     monkeypatch.chdir(ROOT / "examples/digits")
-    text = (ROOT / "docs/telemetry.md").read_text("utf-8")
+    text = (ROOT / "docs/reference/telemetry.md").read_text("utf-8")
     (example,) = re.findall(r"(?s)```python\n(.*?)```", text)
     exec(example, {})

@@ -316,7 +316,9 @@ def test_a_cluster_gives_the_same_and_survives_losing_a_worker(tmp_path):
 def test_the_commands_of_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DIGITS, tmp_path / "digits"))
     monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
-    script = re.search(r"(?s)```sh\n(.*?)```", (ROOT / "docs/tuning.md").read_text("utf-8"))[1]
+    script = re.search(r"(?s)```sh\n(.*?)```", (ROOT / "docs/guides/tuning.md").read_text("utf-8"))[
+        1
+    ]
     subprocess.run(["sh", "-ec", script], check=True)
     tuned, again = (nmc.load(name).manifest["resources"] for name in ("tuned", "again"))
     assert tuned == again and tuned["cores"] > 1

@@ -19,7 +19,7 @@ from nmc.backends.loihi import LoihiBackend
 from nmc.dialects.meta import add_note
 from nmc.dialects.neuron import Population, Projection
 from nmc.lowering.rewriting import Pass
-from support import BIN, ROOT, command, data, models
+from support import BIN, ROOT, command, data, models, page_at
 from support.commands import call
 
 DT = models.DT
@@ -357,7 +357,7 @@ def test_braille():
 def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DIGITS, tmp_path / "digits"))
     monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
-    page = (ROOT / "docs" / "verify.md").read_text("utf-8")
+    page = page_at("verify.md").read_text("utf-8")
     script, code = (re.search(rf"(?s)```{kind}\n(.*?)```", page)[1] for kind in ("sh", "python"))
     done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
     assert done.returncode == 0 and "passed" in done.stdout, done.stderr

@@ -13,15 +13,13 @@ import pytest
 
 import nmc
 from nmc import plugin
-from support import BIN, ROOT, command, data, oracle
+from support import BIN, ROOT, command, data, oracle, page_at
 from support.plugins import seeing, write_package
 from support.spikes import assert_spikes_near, drift
 
 SOURCE = ROOT / "examples" / "xylo"
 DIGITS = ROOT / "examples" / "digits"
-GUIDES = "".join(
-    (ROOT / "docs" / p).read_text("utf-8") for p in ("write-a-pass.md", "add-a-backend.md")
-)
+GUIDES = "".join(page_at(p).read_text("utf-8") for p in ("write-a-pass.md", "add-a-backend.md"))
 NAMED_BLOCKS = re.findall(r"(?s)```(?:python|toml)\n# (\S+)\n(.*?)```", GUIDES)
 TINY = """
 neuron.network @net dt 0.001 {

@@ -25,7 +25,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Choices:
-    """None leaves a choice open. docs/npu.md says what each means."""
+    """None leaves a choice open. docs/targets/npu.md says what each means."""
 
     tile_m: int | None = None
     tile_n: int | None = None

@@ -1,4 +1,4 @@
-"""Imports graph descriptions in JSON or YAML as networks. docs/graphs.md gives their meaning."""
+"""Imports graph descriptions in JSON or YAML as networks, as docs/reference/graphs.md says."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path

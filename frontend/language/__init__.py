@@ -1,4 +1,4 @@
-"""Imports the `.nmc` language, which docs/language.md describes."""
+"""Imports the `.nmc` language, which docs/reference/language.md describes."""
 
 import math
 from dataclasses import dataclass

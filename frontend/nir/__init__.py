@@ -1,4 +1,4 @@
-"""Imports NIR graphs as `nn` and `ssm` ops. docs/importing.md gives their meaning."""
+"""Imports NIR graphs as `nn` and `ssm` ops. docs/guides/importing.md gives their meaning."""
 
 import math
 import os

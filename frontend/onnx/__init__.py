@@ -1,4 +1,4 @@
-"""Imports ONNX models as `nn` ops. docs/onnx-and-pytorch.md lists what is covered."""
+"""Imports ONNX models as `nn` ops. docs/guides/onnx-and-pytorch.md lists what is covered."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def import_onnx(source: Path | Any, options: ImportOptions) -> ModuleOp:
     """One tensor model, from a `.onnx` file or a `ModelProto`."""
     path = Path(source) if isinstance(source, str | Path) else None
     model = read_model(path or source, file := str(path or "<onnx>"))
-    hint = "docs/onnx-and-pytorch.md lists those that it does"
+    hint = "docs/guides/onnx-and-pytorch.md lists those that it does"
     refuse_unsupported(unsupported(model.graph), file, hint)
 
     def write(trace: Trace) -> dict[str, SSAValue]:

@@ -1,4 +1,4 @@
-"""Imports PyTorch models as `nn` ops. docs/onnx-and-pytorch.md lists what is covered."""
+"""Imports PyTorch models as `nn` ops. docs/guides/onnx-and-pytorch.md lists what is covered."""
 
 import warnings
 from collections.abc import Generator, Mapping

@@ -111,7 +111,7 @@ def build(program: Program, example: Any) -> ModuleOp:
     refuse_unsupported(
         Counter(call.op for call in program.graph.walk() if not is_supported(call.op)),
         program.file,
-        "docs/onnx-and-pytorch.md lists those that it does"
+        "docs/guides/onnx-and-pytorch.md lists those that it does"
         + "; a program saved after run_decompositions() needs fewer"
         * program.file.endswith(".pt2"),
     )

@@ -52,3 +52,9 @@ def tool(name):
     """A program on the path."""
     _need(path := shutil.which(name), f"needs the program {name}")
     return path
+
+
+def page_at(name):
+    """A page of the manual, in whichever group."""
+    (path,) = ROOT.glob(f"docs/*/{name}")
+    return path

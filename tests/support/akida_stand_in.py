@@ -1,7 +1,7 @@
 """The calls that build.py makes, in numpy. It holds nmc's reading of the public API reference.
 
-It shows that the script runs and that the stored arrays mean what docs/akida.md says. It says
-nothing about BrainChip's package.
+It shows that the script runs and that the stored arrays mean what docs/targets/akida.md says.
+It says nothing about BrainChip's package.
 """
 
 from enum import Enum

@@ -17,7 +17,7 @@ from nmc.dialects.text import to_text
 from nmc.driver.api import runner_for, working_copy
 from nmc.driver.pipelines import lower_to, run_passes
 from nmc.interpreter.execution.runner import Runner, TensorRunner
-from support import ROOT
+from support import ROOT, page_at
 
 _TOKEN = re.compile(r'"[^"\n]*"|\d+(?:\.\d+)?(?:e-?\d+)?|[%@#!^]?[^\W\d][\w.]*|%\d+|->|\s+|.')
 _NUMBERS = [0, -1, 1, 2, 3, 7, 64, 0.5, -0.0, 65537, 2**32, 2**63, "9" * 30, "9" * 5000]
@@ -85,7 +85,7 @@ def _line(text, rng):
 
 
 def _blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+    return re.findall(rf"(?s)```{language}\n(.*?)```", page_at(page).read_text("utf-8"))
 
 
 def _with_weights(text):
@@ -140,7 +140,7 @@ def _graphs():
 
 def _programs():
     texts = [path.read_text("utf-8") for path in sorted(ROOT.glob("examples/language/*.nmc"))]
-    page = (ROOT / "docs" / "language.md").read_text("utf-8")
+    page = page_at("language.md").read_text("utf-8")
     return texts + [text for text in page.split("```")[1::2] if re.search(r"(?m)^model ", text)]
 
 

@@ -1,4 +1,4 @@
-"""An artifact holds what docs/artifacts.md promises, and stays within its target's limits."""
+"""An artifact holds what docs/reference/artifacts.md promises, within its target's limits."""
 
 import ast
 import json

@@ -1,4 +1,4 @@
-"""The flat list of commands that a launch unrolls to, and its text. docs/npu.md has the format."""
+"""The flat list of commands that a launch unrolls to, and its text (docs/targets/npu.md)."""
 
 import json
 import operator

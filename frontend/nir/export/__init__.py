@@ -1,4 +1,4 @@
-"""Exports a network as NIR. docs/importing.md says what is kept, and how."""
+"""Exports a network as NIR. docs/guides/importing.md says what is kept, and how."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""How each framework's files are recognised, and its neuron. docs/importing.md has tables."""
+"""How each framework's files are recognised, and its neuron (docs/guides/importing.md)."""
 
 import math
 import re
