@@ -83,7 +83,8 @@ class Executable(ABC):
             raise NmcError(f"expected {len(self.inputs)} inputs, found {len(inputs)}")
         wires = list(map(_to_wires, self.inputs, inputs))
         batch, steps = wires[0].shape[:2]
-        require_same_steps(self.inputs, wires)
+        if len(wires) > 1:
+            require_same_steps(self.inputs, wires)
         if state is not None and state.owner is not self:
             raise NmcError("this state belongs to another program")
         if state is not None and state.batch != batch:
@@ -122,11 +123,10 @@ def _to_wires(port: Port, x: Tensor) -> Tensor:
         raise NmcError(f"expected '{port.name}' as [batch, time, {port.size}], found {list(shape)}")
     if port.copies:
         x = x.reshape(*shape[:2], 1, port.size) > np.arange(port.copies)[:, None]
-    if x.dtype.char in "?B":
-        x = np.ascontiguousarray(x).view(np.uint8)
-    else:
-        x = np.require(x, np.float32, ("C", "ALIGNED"))
-    return x.reshape(shape[0], shape[1], port.wires)
+    if (kind := x.dtype.char) == "?":
+        x = x.view(np.uint8)
+    x = np.ascontiguousarray(x) if kind in "?B" else np.require(x, np.float32, ("C", "ALIGNED"))
+    return x if x.shape[2:] == (port.wires,) else x.reshape(shape[0], shape[1], port.wires)
 
 
 def _from_wires(port: Port, values: Tensor) -> Tensor:

@@ -66,8 +66,8 @@ def over_time(ports: Sequence[Port], x: Any) -> tuple[list[Tensor], bool]:
     """Each input as [batch, time, ...], within its range; and whether `x` had a batch axis."""
     arrays: list[Tensor] = []
     batched = False
-    for port, given in zip(ports, in_order(ports, x), strict=True):
-        array = _as_numbers(port, given)
+    for index, given in enumerate(in_order(ports, x)):
+        array = _as_numbers(port := ports[index], given)
         has_batch = _has_batch_axis(port.name, port.shape, array.shape)
         arrays.append(checked_values(port, array if has_batch else array[None]))
         batched |= has_batch

@@ -169,8 +169,9 @@ class Runner:
         arrays, batched = over_time(self.inputs, x)
         answers = self.executable.advance(arrays, extra_steps=self.latency, threads=threads)
         if self.latency:
-            steps, pairs = arrays[0].shape[1], zip(self.outputs, answers, strict=True)
-            answers = [y[:, port.lag : port.lag + steps] for port, y in pairs]
+            steps = arrays[0].shape[1]
+            for index, port in enumerate(self.outputs):
+                answers[index] = answers[index][:, port.lag : port.lag + steps]
         return self.named(answers, batched)
 
     def checked(self, x: Any) -> tuple[list[Tensor], bool]:
@@ -180,8 +181,9 @@ class Runner:
     def named(self, answers: Sequence[Tensor], batched: bool) -> Any:
         """[batch, time, size] arrays as the user gets them."""
         results: list[Tensor] = []
-        for port, y in zip(self.executable.outputs, answers, strict=True):
-            y = np.ascontiguousarray(y).reshape(y.shape[:2] + port.shape)
+        for index, port in enumerate(self.executable.outputs):
+            y = np.ascontiguousarray(answers[index])
+            y = y if y.shape[2:] == port.shape else y.reshape(y.shape[:2] + port.shape)
             y = y.sum(axis=2) if port.name in self._summed else y
             results.append(y if batched else y[0])
         return _for_user(self.outputs, results)

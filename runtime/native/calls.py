@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -103,7 +104,7 @@ class Compiled:
     def _run(self, words: bytes, memory: Tensor | None, taken: object, batch: int) -> None:
         tables = self._table_list_address
         if memory is not None:
-            self._entry(words, tables, memory.ctypes.data, taken, self._arena_size, batch)
+            self._entry(words, tables, address_of(memory), taken, self._arena_size, batch)
             return
         try:
             arena, address = self._idle_arenas.pop()
@@ -181,6 +182,14 @@ done:
   ret void
 }}
 """
+
+
+def address_of(x: Any) -> int:
+    """Where a contiguous array starts. `x.ctypes` is so slow that it shows in a short run."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(x))
+    except (TypeError, ValueError):  # It is read-only, or empty.
+        return x.ctypes.data
 
 
 def aligned_zeros(size: int) -> Tensor:

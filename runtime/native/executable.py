@@ -22,7 +22,7 @@ from ...lowering.loops.populations import narrowed
 from ...lowering.neuron.simplify import FoldProjections
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensor.constants import FoldConstants
-from .calls import Compiled
+from .calls import Compiled, address_of
 from .jit import host_lanes
 
 
@@ -110,12 +110,13 @@ class NativeExecutable(Executable):
         self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
     ) -> list[Tensor]:
         batch, steps = inputs[0].shape[:2]
-        results = [np.empty((batch, ticks, wires), np.float32) for wires in self._wires]
         values = [state.tick if state else 0, 0, ticks, 0, steps, 0]
+        results: list[Tensor] = []
         for x in inputs:
-            values += [x.ctypes.data, x.nbytes // batch] * 2 + [x.itemsize == 1, 0]
-        for y in results:
-            values += [y.ctypes.data, y.nbytes // batch]
+            values += [address_of(x), x.nbytes // batch] * 2 + [x.itemsize == 1, 0]
+        for wires in self._wires:
+            results.append(y := np.empty((batch, ticks, wires), np.float32))
+            values += [address_of(y), 4 * ticks * wires]
         # A numpy array would take longer to make and to look at than a short run does.
         alarms = array("B", silence := bytes(batch * (width := 4 * len(self._watched))))
         if width:

@@ -17,7 +17,7 @@ from ...interpreter.execution.executable import Executable, State
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.tensor.constants import FoldBatchNorm, FoldConstants
 from ...lowering.tensor.steps import one_step, widened
-from .calls import Compiled, aligned_floats
+from .calls import Compiled, address_of, aligned_floats
 from .jit import host_lanes
 
 # Each length is compiled when first needed. Longer chunks read the weights less often.
@@ -46,7 +46,7 @@ class NativeFunction:
             aligned_floats(samples * port.size).reshape(samples, *port.shape)
             for port in self._outputs
         ]
-        words = [word for x in (*given, *results) for word in (x.ctypes.data, x.nbytes // samples)]
+        words = [word for x in (*given, *results) for word in (address_of(x), x.nbytes // samples)]
         self._code.call(struct.pack(f"{len(words)}q", *words), samples, threads)
         return results
 
