@@ -20,6 +20,7 @@ from ..dialects.device import CHIP, NetworkStage, launch_in_sequence, step_funct
 from ..dialects.neuron import NetworkOp
 from . import program
 from .checksums import SOURCE
+from .networks import verified
 from .store import README, Emitter, load_document, loading
 
 _STAGES = "stages.json"
@@ -78,7 +79,7 @@ def read_partitioned(folder: Path, manifest: dict[str, Any], backend: Emitter) -
         with loading(folder / _STAGES, "a valid list of stages"):
             inputs = {port["name"]: tuple(port["shape"]) for port in document["inputs"]}
             function = step_function(document["name"], inputs, stages, document["results"])
-            return program.verified(function, folder / _STAGES)
+            return verified(function, folder / _STAGES)
 
     def launch(step: Any, operands: Sequence[SSAValue], block: Block) -> Sequence[SSAValue]:
         own = program.stage_folder(folder, step["folder"])

@@ -25,7 +25,7 @@ from ..dialects.neuron import (
 )
 from ..dialects.neuron.recorders import Recorder
 from ..dialects.syntax import integer, value_of
-from ..dialects.verifier import verify
+from ..dialects.text import verify
 from ..dialects.window import Window
 from ..support.diagnostics import NmcError, file_location
 from .store import SCRIPTS, ArrayStore, copy_scripts, load_document, loading, save_document
@@ -114,10 +114,7 @@ def read_network(
             *build(document, ArrayStore(folder)),
             *map(build_result, document["results"]),
         ]
-        module = ModuleOp([NetworkOp(document["name"], document["dt"], ops)])
-        module.location = file_location(str(place))
-        verify(module)
-    return module
+        return verified(NetworkOp(document["name"], document["dt"], ops), place)
 
 
 def describe_population(op: Population, store: ArrayStore, **own: Any) -> Document:
@@ -178,3 +175,11 @@ def read_sparse(entry: Any, values: Array, store: ArrayStore) -> Sparse:
 def read_window(entry: Any) -> Window:
     """From an entry whose `window` holds each field as a list."""
     return Window(**{key: tuple(sizes) for key, sizes in entry["window"].items()})
+
+
+def verified(model: Operation, path: Path) -> ModuleOp:
+    """A verified module of `model`, whose errors blame the file at `path`."""
+    module = ModuleOp([model])
+    module.location = file_location(str(path))
+    verify(module)
+    return module

@@ -17,8 +17,8 @@ TARGET, LOOPS = "target", "loops"
 ANY_NETWORK = NETWORK, FIXED_POINT, MAPPED, TARGET
 
 _TENSOR_DIALECTS = {"nn", "ssm"}
-_SHARED_DIALECTS = {"builtin", "func", "arith", "math", "nmc", "neuron", "core", "device"}
-_SHARED_DIALECTS |= _TENSOR_DIALECTS
+_UPSTREAM_DIALECTS = {"builtin", "func", "arith", "math"}
+_SHARED_DIALECTS = _UPSTREAM_DIALECTS | _TENSOR_DIALECTS | {"nmc", "neuron", "core", "device"}
 
 
 def levels_of(op: Operation) -> set[str]:
@@ -49,7 +49,7 @@ def _network_levels(network: Operation) -> set[str]:
     dialects = {op.dialect_name() for op in ops} - {"neuron"}
     if dialects:
         chips = dialects - {"core"}
-        return chips | ({TARGET} if chips else set()) | ({MAPPED} if chips != dialects else set())
+        return {*chips, *[TARGET] * bool(chips), *[MAPPED] * ("core" in dialects)}
     # Timing counts as much as rounding: float rewrites would undo either.
     fixed = any(key in op.properties for op in ops for key in ("precision", "tier"))
     return {FIXED_POINT if fixed else NETWORK}

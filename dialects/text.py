@@ -1,4 +1,4 @@
-"""Modules as text: the context of all installed dialects, parsing with locations, and printing."""
+"""Modules as text: parsing with locations, verifying with errors that name the op, and printing."""
 
 import bisect
 import io
@@ -11,10 +11,13 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, UnknownLoc
-from xdsl.ir import Attribute, Operation
+from xdsl.dialects.builtin import FileLineColLoc, IntegerAttr, ModuleOp, UnknownLoc
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
+from xdsl.traits import NoTerminator
 from xdsl.utils.exceptions import ParseError, VerifyException
+from xdsl.utils.hints import isa
 
 from ..support.diagnostics import NmcError, file_location
 from ..support.limits import MAX_ALIAS_COPIES, MAX_NESTING, MAX_PRINTED_OPS, MAX_SPLAT_ELEMENTS
@@ -24,7 +27,6 @@ from ..support.registry import registered
 from .arrays import ArrayPrinter, SideFile
 from .dense import dense_text
 from .migrations import migrations_for
-from .verifier import check_as_written, verify
 
 DIALECTS, SUBSETS = registered("dialects"), registered("subsets")
 
@@ -207,3 +209,64 @@ def to_text(
         side_file=side_file,
     ).print_op(op)
     return stream.getvalue() + "\n"
+
+
+def check_as_written(module: ModuleOp) -> None:
+    """What passes never get wrong and verifiers take for granted, but a hand can."""
+    ops = [*module.walk()]
+    for op in ops:
+        if not all(_is_in_scope(value, op) for value in op.operands):
+            raise NmcError(f"{op.name} uses a value that no region around it defines", op)
+        if op.name == "scf.for" and len(op.operands) > 2 and _is_at_most_zero(op.operands[2]):
+            raise NmcError("scf.for: expected a step above 0", op)
+    # An op that names a symbol looks into it, perhaps before that has been verified.
+    for op in ops:
+        if isinstance(op, IRDLOperation) and "sym_name" in op.properties:
+            try:
+                op.get_irdl_definition().verify(op)
+            except VerifyException as error:
+                raise NmcError(f"{op.name}: {str(error).strip()}", op) from None
+
+
+def _is_at_most_zero(value: SSAValue) -> bool:
+    if not isinstance(value, OpResult) or value.op.name != "arith.constant":
+        return False
+    return isa(number := value.op.properties.get("value"), IntegerAttr) and number.value.data <= 0
+
+
+def _is_in_scope(value: SSAValue, user: Operation) -> bool:
+    """xDSL lets a use wait for a definition in any later region."""
+    if not isinstance(value, OpResult | BlockArgument):
+        return False
+    home = value.owner.parent_region()
+    return home is not None and home.is_ancestor(user)
+
+
+def verify(module: Operation) -> None:
+    """Verify each op, innermost first, and blame the one that fails."""
+    for op in module.walk(region_first=True):
+        try:
+            op.verify(verify_nested_ops=False)
+            for region in op.regions:
+                if len(region.blocks) == 1:
+                    _check_block(op, region.block)
+        except VerifyException as error:
+            raise NmcError(f"{op.name}: {str(error).strip()}", op) from None
+        except (IndexError, ValueError, AssertionError):
+            # Some of xDSL's ops take the number and the ranks of their operands for granted.
+            if not type(op).__module__.startswith("xdsl."):
+                raise
+            raise NmcError(f"{op.name}: its operands and attributes do not fit", op) from None
+
+
+def _check_block(owner: Operation, block: Block) -> None:
+    if block.last_op is None and not owner.has_trait(NoTerminator):
+        raise VerifyException("expected a terminator, found an empty region")
+    if isinstance(owner, ModuleOp):
+        return
+    pending: set[SSAValue] = {result for op in block.ops for result in op.results}
+    for op in block.ops:
+        for user in op.walk() if op.regions else (op,):
+            if not pending.isdisjoint(user.operands):
+                raise NmcError(f"{user.name} uses a value before its definition", user)
+        pending.difference_update(op.results)

@@ -23,8 +23,7 @@ from ..dialects.functions import is_tensor_model
 from ..dialects.meta import drop_calibration, set_calibration
 from ..dialects.models import networks_in, only_model
 from ..dialects.ssm import has_recur
-from ..dialects.text import to_text
-from ..dialects.verifier import verify
+from ..dialects.text import to_text, verify
 from ..frontend.files import import_file, import_object, is_checkpoint, is_nir, path_of
 from ..frontend.options import ImportOptions, check_options
 from ..interpreter.execution.executable import Alarms
@@ -274,7 +273,7 @@ def lower(
         own = list(get_backend(config.target.family).passes(config))
         cut = next((k for k, step in enumerate(own) if isinstance(step, SplitStep)), None)
         if probes and cut is not None and backend_passes is None and _needs_cut(module, config):
-            own.insert(cut + 1, AddProbes((probes,) if isinstance(probes, str) else (*probes,)))
+            own.insert(cut + 1, AddProbes.of(probes))
             probes = ()
         shared = pipelines.shared_passes(probes, config.target)
         pipelines.run_passes(

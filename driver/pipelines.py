@@ -19,8 +19,7 @@ from ..backends.registry import get_backend
 from ..dialects.functions import entry_points
 from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, STATIC, TARGET, TENSOR, levels_of
 from ..dialects.neuron.definitions import following_models
-from ..dialects.text import new_context
-from ..dialects.verifier import verify
+from ..dialects.text import new_context, verify
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.plugins import installed
 from . import telemetry
@@ -90,9 +89,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from ..lowering.tensor.fusion import FuseElementwise
     from ..targets.manifest import is_split
 
-    recorded = (
-        [AddProbes((probes,) if isinstance(probes, str) else tuple(probes))] if probes else []
-    )
+    recorded = [AddProbes.of(probes)] if probes else []
     as_network = [
         ConvertSsmToNeuron(partial=True),
         *recorded,

@@ -28,7 +28,7 @@ from nmc.dialects.neuron import (
     Sum,
 )
 from nmc.dialects.ports.networks import Port
-from nmc.dialects.verifier import verify
+from nmc.dialects.text import verify
 from nmc.dialects.window import Window
 from nmc.interpreter.execution.runner import Runner
 from nmc.lowering.loops.conversion import ConvertNeuronToLoops

@@ -20,7 +20,7 @@ from nmc.dialects.neuron import (
     Signal,
     Sparse,
 )
-from nmc.dialects.verifier import verify
+from nmc.dialects.text import verify
 from nmc.dialects.window import Window
 from nmc.lowering.neuron.algebra import dense
 

@@ -19,8 +19,7 @@ from ...dialects.meta import TargetOp
 from ...dialects.models import networks_in
 from ...dialects.neuron import Conv, NetworkOp, Weights
 from ...dialects.neuron.weights import sparse_module
-from ...dialects.text import new_context
-from ...dialects.verifier import verify
+from ...dialects.text import new_context, verify
 from ...dialects.xbar import UNUSED, Arrays, Devices
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, file_location

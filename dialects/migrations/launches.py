@@ -37,8 +37,7 @@ from ..device import (
     step_function,
 )
 from ..neuron import InputOp, NetworkOp, OutputOp, Source
-from ..text import new_context
-from ..verifier import check_as_written, verify
+from ..text import check_as_written, new_context, verify
 
 
 @irdl_op_definition

@@ -42,8 +42,7 @@ from .. import syntax
 from ..arrays import format_number
 from ..scalar import Scalar, predicate_of
 from ..syntax import Int, optional_integer, value_of
-from ..text import new_context, parse, to_text
-from ..verifier import verify
+from ..text import new_context, parse, to_text, verify
 from .models import BINARY, OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Range, Values
 
 STEP_OPS = {

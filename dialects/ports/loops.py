@@ -22,7 +22,7 @@ from xdsl.utils.hints import isa
 
 from ...support.diagnostics import NmcError
 from ..syntax import Int, Ints, integer, integers, value_of
-from .networks import Port
+from .networks import Port, ports_attribute
 
 INDEX = IndexType()
 _BYTES, _FLOATS = MemRefType(i8, [DYNAMIC_INDEX]), MemRefType(f32, [DYNAMIC_INDEX])
@@ -48,14 +48,14 @@ def leading_arguments(
 def describe(
     function: FuncOp, inputs: Sequence[Port], outputs: Sequence[Port], zeroed: int
 ) -> None:
-    function.attributes[_INPUTS] = ArrayAttr([port.to_attribute() for port in inputs])
-    function.attributes[_OUTPUTS] = ArrayAttr([port.to_attribute() for port in outputs])
+    function.attributes[_INPUTS] = ports_attribute(inputs)
+    function.attributes[_OUTPUTS] = ports_attribute(outputs)
     function.attributes[_ZEROED] = integer(zeroed)
 
 
 def describe_learning(function: FuncOp, ports: Sequence[Port], buffers: Sequence[int]) -> None:
     if ports:
-        function.attributes[_LEARNED] = ArrayAttr([port.to_attribute() for port in ports])
+        function.attributes[_LEARNED] = ports_attribute(ports)
         function.attributes[_WEIGHTS] = integers(buffers)
 
 

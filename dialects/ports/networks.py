@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from xdsl.dialects.builtin import DictionaryAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute
 
 from ..arrays import Array, Shape, Tensor
@@ -71,6 +72,10 @@ class Port:
             plain.get("copies", 0),
             Origin(**arrays) if arrays else None,
         )
+
+
+def ports_attribute(ports: Iterable[Port]) -> ArrayAttr[DictionaryAttr]:
+    return ArrayAttr([port.to_attribute() for port in ports])
 
 
 def network_ports(network: NetworkOp) -> tuple[tuple[Port, ...], tuple[Port, ...]]:

@@ -14,7 +14,7 @@ from ..functions import is_tensor_model, port_names, returned
 from ..loops import element_of
 from ..neuron.models import Range
 from ..nn import shape_of
-from .networks import Port
+from .networks import Port, ports_attribute
 
 _BATCHED, _TAKES, _GIVES = "nmc.batched", "nmc.takes", "nmc.gives"
 OVER_TIME = "nmc.over_time"
@@ -74,7 +74,7 @@ def step_ports(model: FuncOp) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
 
 def record_step_inputs(model: FuncOp, inputs: Sequence[Port]) -> None:
     """Keep the ranges of a network's inputs, for which a function's types have no place."""
-    model.attributes[_TAKES] = ArrayAttr([port.to_attribute() for port in inputs])
+    model.attributes[_TAKES] = ports_attribute(inputs)
 
 
 def record_step_ports(model: FuncOp, lowered: FuncOp) -> None:
@@ -120,7 +120,7 @@ def set_ports(
     function: FuncOp, takes: Sequence[Port], gives: Sequence[Port], batched: bool
 ) -> None:
     for key, ports in ((_TAKES, takes), (_GIVES, gives)):
-        function.attributes[key] = ArrayAttr([port.to_attribute() for port in ports])
+        function.attributes[key] = ports_attribute(ports)
     if batched:
         function.attributes[_BATCHED] = UnitAttr()
 

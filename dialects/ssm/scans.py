@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import StringAttr, TensorType
 from xdsl.ir import SSAValue
@@ -46,17 +46,21 @@ def expect_axes(name: str, value: SSAValue, axes: str) -> Shape:
 class SequenceOp(IRDLOperation, ABC):
     """Axes before time are independent. Two runs joined by their state equal one long run."""
 
+    STATE_OPERAND: ClassVar[int]
+    """The index of the operand that is the initial state."""
+    AXES_AFTER_TIME: ClassVar[int] = 1
+
     output = result_def(TensorType)
     final = result_def(TensorType)
     traits = traits_def(Pure())
 
     @property
-    @abstractmethod
-    def initial(self) -> SSAValue: ...
+    def initial(self) -> SSAValue:
+        return self.operands[self.STATE_OPERAND]
 
     @property
-    @abstractmethod
-    def time_axis(self) -> int: ...
+    def time_axis(self) -> int:
+        return len(shape_of(self.operands[0])) - 1 - self.AXES_AFTER_TIME
 
     @property
     def per_step(self) -> Sequence[SSAValue]:
@@ -107,6 +111,7 @@ class CausalConvOp(SequenceOp):
     """
 
     name = "ssm.causal_conv"
+    STATE_OPERAND: ClassVar = 2
     input = operand_def(TensorType)
     kernel = operand_def(TensorType)
     state = operand_def(TensorType)
@@ -114,14 +119,6 @@ class CausalConvOp(SequenceOp):
     def __init__(self, input: SSAValue, kernel: SSAValue, state: SSAValue) -> None:
         types = [tensor(shape_of(input)), state.type]
         super().__init__(operands=[input, kernel, state], result_types=types)
-
-    @property
-    def initial(self) -> SSAValue:
-        return self.state
-
-    @property
-    def time_axis(self) -> int:
-        return len(shape_of(self.input)) - 2
 
     def output_shape(self) -> Shape:
         *batch, _, channels = shape = expect_axes("an input", self.input, "..., time, channels")
@@ -172,6 +169,7 @@ class ScanOp(SequenceOp):
     """
 
     name = "ssm.scan"
+    STATE_OPERAND: ClassVar = 4
     input = operand_def(TensorType)
     a = operand_def(TensorType)
     b = operand_def(TensorType)
@@ -188,14 +186,6 @@ class ScanOp(SequenceOp):
             result_types=[tensor((*shape_of(u)[:-1], groups * outputs)), state.type],
             properties={"transition": StringAttr(transition)},
         )
-
-    @property
-    def initial(self) -> SSAValue:
-        return self.state
-
-    @property
-    def time_axis(self) -> int:
-        return len(shape_of(self.input)) - 2
 
     @property
     def systems(self) -> Systems:
@@ -298,6 +288,8 @@ class SelectiveScanOp(SequenceOp):
     """
 
     name = "ssm.selective_scan"
+    STATE_OPERAND: ClassVar = 6
+    AXES_AFTER_TIME: ClassVar = 2
     input = operand_def(TensorType)
     dt = operand_def(TensorType)
     a = operand_def(TensorType)
@@ -321,14 +313,6 @@ class SelectiveScanOp(SequenceOp):
             operands=[*operands, state, trapezoid, rotation],
             result_types=[operands[0].type, state.type],
         )
-
-    @property
-    def initial(self) -> SSAValue:
-        return self.state
-
-    @property
-    def time_axis(self) -> int:
-        return len(shape_of(self.input)) - 3
 
     @property
     def per_step(self) -> Sequence[SSAValue]:

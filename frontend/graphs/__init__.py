@@ -20,7 +20,7 @@ from ...dialects.neuron import (
 )
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.syntax import integer
-from ...dialects.verifier import verify
+from ...dialects.text import verify
 from ...lowering.analysis.graphs import depth_first, reachable
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, suggest

@@ -15,7 +15,7 @@ from ...dialects.functions import function_from, name_ports
 from ...dialects.models import networks_in
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
-from ...dialects.verifier import verify
+from ...dialects.text import verify
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensor.constants import FoldConstants
 from ...support.diagnostics import NmcError, fill_locations, suggest

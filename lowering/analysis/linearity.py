@@ -203,7 +203,8 @@ def _candidates(
         if results[OUTPUT].any() or not bounds:
             continue
         # With no state, what it compares stands for the voltage.
-        voltage = results.get("voltage", -bounds[0] * (np.arange(4) != _ONE)[:, None])
+        compared: Form = -bounds[0] * (np.arange(4) != _ONE)[:, None]
+        voltage = results.get("voltage", compared)
         values = _coefficients(results | {"voltage": voltage})
         levels = [_level(voltage, bound) for bound in bounds]
         for threshold, floor in product(levels, [None, *levels]):

@@ -1,6 +1,8 @@
 """Recording the variables of layers, by the names that users give them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -36,6 +38,10 @@ class AddProbes(Pass):
     name = "add-probes"
     leaves = ()
     probes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, probes: str | Sequence[str]) -> Self:
+        return cls((probes,) if isinstance(probes, str) else tuple(probes))
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         layers = _layers(op)

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from nmc.dialects.arrays import Array
 from nmc.dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
 from nmc.dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, ProbeOp, Signal, Sparse
-from nmc.dialects.verifier import verify
+from nmc.dialects.text import verify
 from nmc.dialects.window import Window
 
 

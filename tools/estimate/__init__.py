@@ -16,7 +16,7 @@ from ...backends.registry import get_backend
 from ...dialects.core import CoreOp
 from ...dialects.models import networks_in
 from ...dialects.neuron import Population
-from ...dialects.verifier import verify
+from ...dialects.text import verify
 from ...driver import api
 from ...driver.manifest import manifest_of
 from ...lowering.mapping.layout import read_allocation

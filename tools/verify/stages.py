@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 from ...backends.interface import Config
 from ...backends.registry import get_backend
 from ...dialects.meta import drop_calibration, notes
-from ...dialects.verifier import verify
+from ...dialects.text import verify
 from ...driver import pipelines, telemetry
 from ...driver.api import Passes, Program, built_passes, load
 from ...support.diagnostics import NmcError, UsageError, suggest
