@@ -28,7 +28,7 @@ def _of_file(path: Path) -> str:
 
 
 def of_manifest(manifest: Mapping[str, Any]) -> str:
-    """Covers the content, not the layout, so a change of line endings does no harm."""
+    """The checksum of a manifest's content, which its layout and line endings do not change."""
     content = {key: value for key, value in manifest.items() if key not in ("sha256", SOURCE)}
     # Through JSON first, which makes every key a string, as a reader will find it.
     text = json.dumps(json.loads(json.dumps(content)), sort_keys=True)

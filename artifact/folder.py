@@ -28,7 +28,7 @@ from .checksums import SOURCE
 from .store import MANIFEST, README, Emitter, load_document, loading, read_json
 
 _TEMPORARY, _NEXT = ".nmc-draft-folder-", ".nmc-next"
-"""Within the artifact's folder: its successor while that is written, and once it is complete."""
+"""The subfolders that hold a new artifact while it is written, and once it is complete."""
 _SIGNS = {"format_version": int, "compiler_version": str, "backend": str, "target": str}
 
 
@@ -99,7 +99,7 @@ def read(
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """Checks only what tells our manifest from another tool's, in any format version."""
+    """Read manifest.json of any format version, checking only that nmc wrote it."""
     if not (path := folder / MANIFEST).exists():
         raise NmcError(f"expected an artifact, but there is no {MANIFEST}", str(folder))
     manifest = read_json(path)
@@ -136,7 +136,7 @@ def _own_files(folder: Path) -> set[str]:
 
 
 def _replace(folder: Path, fill: Callable[[Path], object]) -> None:
-    """One rename decides between the old artifact and the new. The folder itself stays."""
+    """Replace the artifact in `folder` by what `fill` writes. One rename commits the change."""
     check_replaceable(folder)
     is_new, temporary = not folder.exists(), folder / f"{_TEMPORARY}{secrets.token_hex(4)}"
     with writing(folder):
@@ -186,7 +186,7 @@ def _entries_in(folder: Path) -> Iterator[str]:
 
 
 def _remove_files(folder: Path, names: set[str]) -> None:
-    """And the folders that this empties. Names that lead out of `folder` are left alone."""
+    """Delete the named files and the folders that this empties, but nothing outside `folder`."""
     real = folder.resolve()
     paths = [real / name for name in names if (real / name).parent.is_relative_to(real)]
     paths = [path for path in paths if os.path.realpath(path.parent) == str(path.parent)]

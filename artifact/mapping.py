@@ -24,7 +24,7 @@ from .store import read_json
 
 
 def totals(networks: Sequence[NetworkOp]) -> dict[str, Any]:
-    """Stages take turns on the chips, so cores are those of the largest, and the rest is summed."""
+    """The resources of all stages. They reuse the chips, so cores are the largest stage's."""
     layouts = list(_layouts(networks).values())
     if not layouts:
         return {"chips": 0, "cores": 0}

@@ -162,18 +162,18 @@ def build_result(entry: Any) -> Recorder:
 
 
 def describe_pattern(weights: Sparse, store: ArrayStore) -> dict[str, Any]:
-    """Where the values lie, by scipy's names for compressed rows."""
+    """Store the positions of sparse weights, under scipy's names for compressed rows."""
     return {"indices": store.save(weights.sources), "indptr": store.save(weights.starts)}
 
 
 def read_sparse(entry: Any, values: Array, store: ArrayStore) -> Sparse:
-    """From an entry with a `shape` and what `describe_pattern` gave."""
+    """Read sparse weights from an entry with a `shape` and what `describe_pattern` gave."""
     indices, starts = store.load(entry["indices"]), store.load(entry["indptr"])
     return Sparse(values, indices, starts, integer(entry["shape"][1]))
 
 
 def read_window(entry: Any) -> Window:
-    """From an entry whose `window` holds each field as a list."""
+    """Read a window from an entry whose `window` holds each field as a list."""
     return Window(**{key: tuple(sizes) for key, sizes in entry["window"].items()})
 
 

@@ -133,7 +133,7 @@ def _packed_bytes(signal: Signal) -> int:
 def write(
     function: FuncOp, folder: Path, backend: Emitter, config: Any
 ) -> dict[str, Mapping[str, Any]]:
-    """Gives, by folder, the entries that each stage's backend has for the manifest."""
+    """Write program.json and the stages. Gives each backend's manifest entries, by folder."""
     function, store = _unfused(function), ArrayStore(folder)
     constants = [op for op in function.body.ops if isinstance(op, nn.ConstantOp)]
     values = (value for op in function.body.ops for value in op.results)
@@ -192,7 +192,7 @@ def _ports(op: LaunchOp) -> Entry:
 
 
 def _write_stage(op: LaunchOp, folder: Path, backend: Emitter, config: Any) -> Mapping[str, Any]:
-    """This takes the program out of its launch."""
+    """Write the folder of one launch. This detaches the program from the launch."""
     folder.mkdir()
     if op.device.data == HOST:
         if not launches_network(op):
@@ -338,7 +338,7 @@ def _describe_source(op: Source, store: ArrayStore) -> dict[str, Any]:
 
 
 def _describe_update(population: Population) -> dict[str, Any]:
-    """The model's own ops, so that run.py need not know any model.
+    """A neuron's step as a list of ops, so that run.py need not know any model.
 
     Values are numbered: the summed input, the states, the parameters, then each op's result.
     """

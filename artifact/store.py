@@ -58,7 +58,7 @@ def read_file(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """As it was written, whether or not an editor has added a byte-order mark or CRLF."""
+    """Read a text file, ignoring a byte-order mark or CRLF that an editor may have added."""
     return decode(read_file(path), path)
 
 
@@ -82,7 +82,7 @@ def load_document(path: Path, newest: int = FORMAT_VERSION) -> dict[str, Any]:
 
 
 def copy_scripts(folder: Path, *scripts: Path, **renamed: Path) -> None:
-    """Each of `renamed` becomes the module of its keyword. Shared scripts bring what they use."""
+    """Copy scripts and their shared helpers into `folder`. `renamed` are named by keyword."""
     named = {path.name: path for path in scripts} | {f"{k}.py": v for k, v in renamed.items()}
     if any(path.parent == SCRIPTS for path in named.values()):
         named |= {

@@ -362,7 +362,7 @@ def tune(
         str | None, Option(metavar="URL", help="An endpoint with OpenAI's chat API.", **_LLM)
     ] = None,
     llm_model: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Several take turns.", **_LLM)
+        list[str] | None, Option(metavar="NAME", help="Several are used in rotation.", **_LLM)
     ] = None,
     llm_key_env: Annotated[
         str | None,

@@ -91,7 +91,7 @@ class Imports:
     ] = None
 
     def arguments(self) -> dict[str, Any]:
-        """Those that were given, as `nmc.load` takes them."""
+        """The options that were given, as keyword arguments of `nmc.load`."""
         from ..frontend.options import example_of, resets_of
 
         found = asdict(self) | {"reset": resets_of(self.reset), "example": example_of(self.shape)}
@@ -99,7 +99,7 @@ class Imports:
         return {key: value for key, value in found.items() if value is not None}
 
     def load(self, path: Path, sample: Path | None = None, allow_edits: bool = False) -> "Model":
-        """Without `shape`, shapes that the model leaves open come from the file `sample`."""
+        """Load a model. Shapes that it leaves open come from `shape`, or else from `sample`."""
         from ..driver.api import load
         from ..driver.data_files import example_in
         from .terminal import subject
@@ -129,7 +129,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Lowering(Reading):
-    """What every command that lowers a model takes."""
+    """The options of every command that lowers a model."""
 
     calibrate: Annotated[Path | None, Option(metavar="X", help="Sample inputs.", **_LOWER)] = None
     approximate: Annotated[
@@ -141,7 +141,7 @@ class Lowering(Reading):
     ] = None
 
     def arguments(self, model: "Model") -> dict[str, Any]:
-        """As `nmc.compile` takes them. The model's `source` gains the calibration's file."""
+        """The keyword arguments of `nmc.compile`. Also records the calibration file in `model`."""
         for setting in self.option or ():
             if "=" not in setting:
                 raise UsageError(f"expected --option key=value, found '{setting}'")
@@ -158,7 +158,7 @@ class Lowering(Reading):
 
 @dataclass(frozen=True)
 class Compiling(Lowering):
-    """What a command takes that leaves the whole pipeline to the user."""
+    """The options of commands that also choose the optimisation level and features."""
 
     opt_level: Annotated[
         int, Option("-O", "--opt-level", min=0, max=3, help="The optimisation level.", **_LOWER)

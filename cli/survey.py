@@ -25,7 +25,7 @@ _WIDEST_CELL = 110
 
 @dataclass
 class Row:
-    """`fits` is true also where the model must be changed; `needs_approximate` then says so."""
+    """The result for one target. If it fits only once changed, `needs_approximate` is set."""
 
     target: str
     fits: bool
@@ -50,7 +50,7 @@ def survey(
     calibrate: api.Inputs | None,
     options: Mapping[str, Any],
 ) -> list[dict[str, Any]]:
-    """Each option goes to the targets that have it."""
+    """Compile the model for every built-in target, each with those `options` that it has."""
     given = {key.replace("-", "_"): value for key, value in options.items()}
     offered = {entry["name"]: entry["options"] for entry in target_listing()}
     known = {key for keys in offered.values() for key in keys}
@@ -67,7 +67,7 @@ def survey(
 
 
 def _check_inputs(module: ModuleOp, x: api.Inputs) -> None:
-    """Inputs that the model itself refuses are an error, and not a remark in every row."""
+    """Refuse inputs that do not suit the model, once, before any target is tried."""
     if isinstance(runner := runner_of(module, "reference"), Runner):
         runner.checked(x)
     elif isinstance(runner, TensorRunner):

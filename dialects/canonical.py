@@ -9,7 +9,7 @@ from .arrays import Array
 
 
 def replace_located(rewriter: PatternRewriter, old: Operation, new: Operation) -> None:
-    """xDSL's `canonicalize` gives a new op no location."""
+    """Replace an op and keep its location, which xDSL's `canonicalize` would drop."""
     new.location = old.location
     rewriter.replace(old, new)
 

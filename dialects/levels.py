@@ -22,7 +22,7 @@ _SHARED_DIALECTS = _UPSTREAM_DIALECTS | _TENSOR_DIALECTS | {"nmc", "neuron", "co
 
 
 def levels_of(op: Operation) -> set[str]:
-    """Of a module, or of one function or network in it."""
+    """The levels that a module, or one function or network in it, is at."""
     if op.name == "neuron.network":
         return _network_levels(op)
     if isinstance(op, FuncOp):

@@ -19,7 +19,7 @@ _BYTE_MEAN, _BYTE_VARIANCE = 127.5, (256**2 - 1) / 12
 
 
 def generator(*seed: int) -> np.random.RandomState:
-    """For what is drawn before a run. numpy keeps this stream the same in all its versions."""
+    """A generator for what is drawn before a run, whose stream is the same in every numpy."""
     return np.random.RandomState([len(seed), *seed])
 
 

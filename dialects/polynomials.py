@@ -62,7 +62,7 @@ def _recast(x: Scalar) -> Scalar:
 
 
 def exp2(x: Scalar) -> Scalar:
-    """The cheapest form: 0 below 2^-126.5, and infinite above 2^127.5."""
+    """`2^x`, cheaply. It is 0 below 2^-126.5, and infinite above 2^127.5."""
     x = x.at_least(-_BIAS).at_most(_BIAS + 1)
     rounded = x + (_ROUNDER + _BIAS)
     fraction = x - (rounded - (_ROUNDER + _BIAS))
@@ -113,7 +113,7 @@ def _erf(x: Scalar) -> Scalar:
 
 
 def _sine(x: Scalar, quarters: int) -> Scalar:
-    """Of `x` plus some quarter turns. Doubles take off the half turns, up to 2^30 only."""
+    """The sine of `x + quarters * pi / 2`. Range reduction is in f64, and holds up to 2^30."""
     wide = x.emit(arith.ExtFOp(x.value, f64))
     turns = call(math.RoundEvenOp, wide * (1 / real.pi) + quarters / 2)
     rest = x.emit(arith.TruncFOp((wide - (turns - quarters / 2) * real.pi).value, f32))
@@ -123,7 +123,7 @@ def _sine(x: Scalar, quarters: int) -> Scalar:
 
 
 def _power(x: Scalar, y: Scalar) -> Scalar:
-    """Its relative error grows with the size of `y log x`, to about 1e-5."""
+    """`x^y`. Its relative error grows with the size of `y log x`, to about 1e-5."""
     size = call(math.AbsFOp, x)
     value = size.equals(1).select(1, _exp(y * _log(size)))
     whole, half = call(math.FloorOp, y).equals(y), y * 0.5
@@ -149,7 +149,7 @@ _OTHERS: dict[type[Operation], Callable[..., Scalar]] = {
 def expand_math(
     block: Block, *, everything: bool = False, fused: bool = True
 ) -> dict[SSAValue, SSAValue]:
-    """Gives what replaced each value. Unless `fused`, all processors round the result alike."""
+    """Replace `math` ops by arithmetic, and map old values to new. `fused` allows FMA."""
     replaced = _expand(block, _VECTORISED | (_OTHERS if everything else {}))
     if fused:
         return replaced

@@ -92,7 +92,7 @@ class Scalar:
         return self._binary(other, arith.RemUIOp)
 
     def __divmod__(self, other: Operand) -> tuple[Scalar, Scalar]:
-        """Of a value that is not negative."""
+        """The quotient and the remainder of a value that is not negative."""
         quotient = self._binary(other, arith.DivUIOp)
         return quotient, self - quotient * other
 
@@ -157,7 +157,7 @@ def call(op: Callable[..., Operation], *operands: Scalar) -> Scalar:
 
 
 def predicate_of(op: arith.CmpfOp | arith.CmpiOp) -> str:
-    """As it is printed, such as `ogt`."""
+    """The predicate of a comparison as it is printed, such as `ogt`."""
     floats = isinstance(op, arith.CmpfOp)
     names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
     return names[op.predicate.value.data]

@@ -61,7 +61,7 @@ class Tensors:
         return self.broadcast(0.0, shape)
 
     def apply(self, name: str, *operands: Value) -> SSAValue:
-        """One of the `ELEMENTWISE` ops."""
+        """Apply one of the `ELEMENTWISE` ops, by name."""
         return self.insert(ELEMENTWISE[name].of(*map(self.value, operands))).result
 
     def add(self, x: Value, y: Value) -> SSAValue:
@@ -77,7 +77,7 @@ class Tensors:
         return self.apply("div", x, y)
 
     def complex_mul(self, x: Sequence[Value], y: Sequence[Value]) -> tuple[SSAValue, SSAValue]:
-        """Of numbers that are each given as a real and an imaginary part."""
+        """Multiply complex numbers, each given as a real and an imaginary part."""
         real = self.sub(self.mul(x[0], y[0]), self.mul(x[1], y[1]))
         return real, self.add(self.mul(x[0], y[1]), self.mul(x[1], y[0]))
 
@@ -90,7 +90,7 @@ class Tensors:
         return self.mul(x, self.apply("sigmoid", self.mul(cubic, 2 * math.sqrt(2 / math.pi))))
 
     def reshape(self, x: Value, shape: Sequence[int]) -> SSAValue:
-        """One size may be -1."""
+        """Reshape `x`. One size may be -1."""
         x, sizes = self.value(x), tuple(map(int, shape))
         if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
             missing = max(1, math.prod(shape_of(x)) // rest)
@@ -135,7 +135,7 @@ class Tensors:
         return self.insert(nn.ConcatOp.of(*values, axis=integer(axis))).result
 
     def pad(self, x: Value, widths: Sequence[tuple[int, int]], fill: Value = 0.0) -> SSAValue:
-        """`widths` gives the elements before and after, for each of the last axes."""
+        """Pad the last axes. `widths` gives the elements before and after, for each."""
         x = self.value(x)
         for axis, sides in enumerate(widths, self._axis(x, -len(widths)) if widths else 0):
             shape = shape_of(x)
@@ -155,7 +155,7 @@ class Tensors:
         return y if bias is None else self.add(y, bias)
 
     def matmul(self, x: Value, y: Value) -> SSAValue:
-        """As numpy's, where either may be a vector."""
+        """Multiply as `numpy.matmul` does, where either operand may be a vector."""
         row, column = len(self.shape(x)) == 1, len(self.shape(y)) == 1
         x = self.reshape(x, (1, -1)) if row else self.value(x)
         y = self.reshape(y, (-1, 1)) if column else self.value(y)
@@ -174,7 +174,7 @@ class Tensors:
         dilation: Sequence[int] = (1, 1),
         groups: int = 1,
     ) -> SSAValue:
-        """Padding is top, left, bottom, right."""
+        """Convolve images. Padding is top, left, bottom, right."""
         if len(shape := self.shape(kernel)) != 4:
             raise VerifyException(f"expected a kernel of 4 axes, found [{shape_text(shape)}]")
         window = Window(shape[2:], tuple(stride), tuple(padding), tuple(dilation))
@@ -192,7 +192,7 @@ class Tensors:
         dilation: int = 1,
         groups: int = 1,
     ) -> SSAValue:
-        """Over [..., channels, length]. Padding is before and after."""
+        """Convolve [..., channels, length]. Padding is before and after."""
         if len(self.shape(kernel)) != 3 or len(self.shape(x)) < 2 or len(padding) != 2:
             raise VerifyException(
                 "expected [..., channels, length], a kernel of 3 axes and padding for two sides, "
@@ -212,14 +212,14 @@ class Tensors:
         return self.reshape(y, (*shape_of(y)[:-2], -1))
 
     def pool2d(self, kind: str, x: Value, window: Window) -> SSAValue:
-        """`kind` is sum, avg or max. The window has no dilation."""
+        """Pool by `kind`, which is sum, avg or max. The window may have no dilation."""
         op = {"sum": nn.SumPool2dOp, "avg": nn.AvgPool2dOp, "max": nn.MaxPool2dOp}[kind]
         if window.dilation != (1, 1):
             raise VerifyException(f"expected no dilation, found {list(window.dilation)}")
         return self.insert(op.over(self.value(x), window)).result
 
     def reduce(self, kind: str, x: Value, axes: Axes = -1, keep: bool = False) -> SSAValue:
-        """`kind` is sum, mean, max or min. With `keep`, the axes stay, with size 1."""
+        """Reduce by `kind`: sum, mean, max or min. With `keep`, the axes stay, with size 1."""
         if kind == "min":
             return self.mul(self.reduce("max", self.mul(x, -1.0), axes, keep), -1.0)
         x = self.value(x)
@@ -269,7 +269,7 @@ class Tensors:
         eps: float = 1e-5,
         axis: int = 1,
     ) -> SSAValue:
-        """With the running statistics of the channels along `axis`."""
+        """Normalise by the running statistics of the channels along `axis`."""
         spread = (-1, *[1] * (len(self.shape(x)) - 1 - self._axis(x, axis)))
         scale = self.div(weight, self.apply("sqrt", self.add(variance, eps)))
         shift = self.sub(bias, self.mul(mean, scale))
@@ -281,12 +281,12 @@ class Tensors:
 
 
 class Scans(Tensors):
-    """Each scan gives its output and its final state. A state that is not given is zero."""
+    """Also builds scans. Each gives its output and final state, and starts at zero by default."""
 
     def causal_conv(
         self, x: Value, kernel: Value, state: Value | None = None
     ) -> tuple[SSAValue, SSAValue]:
-        """Over [..., time, channels], with a [channels, taps] kernel of at least two taps."""
+        """Convolve [..., time, channels] over time, with a [channels, taps >= 2] kernel."""
         shape, taps = self.shape(x), self.shape(kernel)
         if len(shape) < 2 or len(taps) != 2 or taps[1] < 2:
             raise VerifyException(

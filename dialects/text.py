@@ -212,7 +212,7 @@ def to_text(
 
 
 def check_as_written(module: ModuleOp) -> None:
-    """What passes never get wrong and verifiers take for granted, but a hand can."""
+    """Check what xDSL's verifiers assume but hand-written IR can break, such as scoping."""
     ops = [*module.walk()]
     for op in ops:
         if not all(_is_in_scope(value, op) for value in op.operands):
@@ -235,7 +235,7 @@ def _is_at_most_zero(value: SSAValue) -> bool:
 
 
 def _is_in_scope(value: SSAValue, user: Operation) -> bool:
-    """xDSL lets a use wait for a definition in any later region."""
+    """Whether a region around `user` defines `value`. xDSL's parser does not check this."""
     if not isinstance(value, OpResult | BlockArgument):
         return False
     home = value.owner.parent_region()

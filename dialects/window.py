@@ -10,7 +10,7 @@ from .syntax import shape_text
 
 @dataclass(frozen=True)
 class Window:
-    """Sizes are (rows, columns). Padding is (top, left, bottom, right), filled with zeros."""
+    """A sliding window. Sizes are (rows, columns), and padding (top, left, bottom, right)."""
 
     size: Shape
     stride: Shape = (1, 1)
@@ -36,7 +36,7 @@ class Window:
         return tuple((k - 1) * d + 1 for k, d in zip(self.size, self.dilation, strict=True))
 
     def same_padding(self, image: Shape) -> Shape:
-        """That which gives ceil(size / stride) outputs. An odd row or column goes at the end."""
+        """The padding that gives ceil(size / stride) outputs. An odd one goes at the end."""
         axes = zip(image, self.stride, self.extent, strict=True)
         totals = [max(0, extent - 1 - (size - 1) % stride) for size, stride, extent in axes]
         return (*(n // 2 for n in totals), *(n - n // 2 for n in totals))

@@ -148,7 +148,7 @@ class Program(Model):
 
     @classmethod
     def of(cls, module: ModuleOp, config: Config, source: Mapping[str, Any] | None = None) -> Self:
-        """The program that a lowered module is."""
+        """Wrap a lowered module as a program, with its manifest."""
         program = cls(module, manifest_of(module, config), config)
         program.source = dict(source or {})
         return program
@@ -301,7 +301,7 @@ def _needs_cut(module: ModuleOp, config: Config) -> bool:
 def working_copy(
     model: Model | ModuleOp | PathLike, function: str | None, calibrate: Inputs | None
 ) -> ModuleOp:
-    """A module of one model that passes may change."""
+    """A verified copy of the model for passes to change, with its calibration data attached."""
     module = as_model(model).module.clone()
     verify(module)
     if function is not None:

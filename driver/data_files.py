@@ -112,7 +112,7 @@ def _clock(module: ModuleOp, manifest: Mapping[str, Any]) -> Clock:
 
 
 def _refuse_nan(data: Tensor | dict[str, Tensor], module: ModuleOp) -> None:
-    """As a run would, but while the file is known. NaN passes through a tensor model."""
+    """Refuse NaN here, where the error can name the file. A tensor model accepts it."""
     arrays: Mapping[str | None, Tensor] = {**data} if isinstance(data, dict) else {None: data}
     for name, x in arrays.items():
         if x.dtype.kind == "f" and np.isnan(x.max(initial=0)) and not _is_tensor_model(module):
@@ -121,7 +121,7 @@ def _refuse_nan(data: Tensor | dict[str, Tensor], module: ModuleOp) -> None:
 
 
 def _unflattened(rows: Tensor, shape: Shape) -> Tensor:
-    """A table holds a matrix as it is, and anything larger as a flattened sample in each row."""
+    """Reshape a table to a tensor model's input: a matrix, or a flattened sample per row."""
     for sample in (shape[1:], shape):
         if rows.shape[1] == math.prod(sample) and sample:
             return rows.reshape(-1, *sample)
@@ -140,7 +140,7 @@ def _is_numpy(path: Path) -> bool:
 
 
 def check_result_path(path: Path, names: list[str]) -> None:
-    """The suffix chooses the format. A name without one, such as /dev/stdout, gets .npy."""
+    """Refuse a suffix that cannot hold these results. No suffix, as in /dev/stdout, means .npy."""
     if (suffix := path.suffix.lower()) not in ("", ".npy", ".npz", *_SEPARATORS):
         hint = f"choose from: .npy, .npz, {', '.join(_SEPARATORS)}"
         raise UsageError(f"results cannot be written as '{path.suffix}'", str(path), hint=hint)
@@ -165,7 +165,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Tensor]) -> None:
 
 
 def _table_rows(values: Tensor) -> Iterator[list[str]]:
-    """The last axis runs across. If several others run down, the first columns index them."""
+    """The cells of a table with the last axis across. Several other axes get index columns."""
     values = np.asarray(values, np.uint8 if values.dtype == bool else None)
     while values.ndim > 2 and len(values) == 1:
         values = values[0]
@@ -180,7 +180,7 @@ def _table_rows(values: Tensor) -> Iterator[list[str]]:
 def read_text_input(
     path: Path, ports: Sequence[Port], clock: Clock, binned: bool
 ) -> Tensor | dict[str, Tensor]:
-    """`binned` says whether a bin width was given."""
+    """Read a table as a raster or a list of events. `binned` says if a bin width was given."""
     lone = len(ports) == 1 and ports[0].size == 1 and not binned
     table = read_table(path, lambda names: bool(_step_columns(names)), lone=lone)
     if len(ports) != 1:
@@ -232,7 +232,7 @@ def _may_count(name: str, values: Tensor, clock: Clock) -> bool:
 
 
 def _refuse_spike_list(table: Table, spare: int) -> None:
-    """Its neurons may count from 0 or from 1, and its times have no stated origin."""
+    """Refuse a list of (time, neuron) pairs, as the origin of both columns is ambiguous."""
     named, is_pair = _matching(_NEURON, table.header), table.width == 2
     perhaps = _matching(_PERHAPS_NEURON, table.header) if is_pair else []
     hint = (
@@ -252,7 +252,7 @@ def _refuse_spike_list(table: Table, spare: int) -> None:
 
 
 def _check_steps(table: Table, column: int, times: Tensor, clock: Clock) -> None:
-    """Each row must lie one step after the last."""
+    """Check by the step column that each row lies one step after the last."""
     if not len(gaps := np.diff(times)):
         return
     name, gap = table.header[column], float(gaps[0])
@@ -282,7 +282,7 @@ def _check_steps(table: Table, column: int, times: Tensor, clock: Clock) -> None
 
 
 def _unit(name: str, below: str) -> str | None:
-    """As in 'time_ms', or in a row of units."""
+    """The unit of a time column, from a name such as 'time_ms' or from a row of units."""
     for pattern, text in ((TIME, name), (UNIT, below)):
         if (found := re.fullmatch(pattern, text, re.IGNORECASE)) and found["unit"]:
             unit = found["unit"].lower()

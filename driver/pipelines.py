@@ -42,7 +42,7 @@ def run_passes(
     *,
     required: bool = False,
 ) -> None:
-    """A pass for another level than the module's is skipped, or if `required` is an error."""
+    """Run passes, verifying after each. One for another level is skipped, unless `required`."""
     context, levels = new_context(), levels_of(module)
     for step in passes:
         if isinstance(step, LowerTo):
@@ -207,7 +207,7 @@ def _check_left(step: ModulePass, module: ModuleOp, before: set[str], after: set
 
 
 def _in_order(levels: set[str]) -> list[str]:
-    """A chip's dialect says more than `TARGET` does."""
+    """The levels in the order of lowering, with a chip's dialect in place of `TARGET`."""
     chips = sorted(levels - {*_ORDER, STATIC})
     return [x for x in _ORDER if x in levels and not (chips and x == TARGET)] + chips
 

@@ -55,7 +55,7 @@ class ScheduleFile:
             raise NmcError(f"expected a schedule of nmc tune: {error!r}", str(path)) from None
 
     def seed_for(self, space: SearchSpace) -> Options:
-        """Each op takes the choices of the stored one of its kind that is nearest in shape."""
+        """Starting options for a search: each op copies the stored one that is nearest in shape."""
         seed = space.usual
         for knob in space.knobs:
             scope, dot, key = knob.option.rpartition(".")
@@ -93,7 +93,7 @@ class Outline:
 
     @property
     def digest(self) -> str:
-        """The same for models that differ only in their arrays."""
+        """A hash of the outline, which is the same for models that differ only in their arrays."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:16]
 
     def filled(self, edited: str) -> ModuleOp:

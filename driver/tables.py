@@ -26,7 +26,7 @@ _COMMENT = re.compile(r'[ "]*+#(?!N/A|[A-Z/0]+[!?]|#+($|[,;\t"]))')
 _SPOILT = re.compile(r"#.*|n/?a|null|none|[-+\d][^a-z]*|[?]*", re.IGNORECASE)
 _WORDS = {"true": "1", "false": "0"}
 _SURELY_NUMBERED = 8
-"""A first row that counts this many columns is no data."""
+"""A first row that counts up through this many columns is taken for a header."""
 _PIECE, _SAMPLE_ROWS, _SAMPLE_WIDTH = 2**16, 50, 1000
 
 
@@ -47,7 +47,7 @@ class _Row(NamedTuple):
 
 @dataclass
 class Table:
-    """Only its text is held, and `read` converts that piece by piece."""
+    """A table of numbers. It holds only the text, which `read` converts piece by piece."""
 
     path: Path
     text: str
@@ -201,7 +201,7 @@ def _lines(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _separator(text: str, lone: bool) -> str:
-    """Found in the longest row of numbers near the top, since titles and comments are prose."""
+    """The column separator, sniffed from the longest row of numbers near the top."""
     lines = (line[:_SAMPLE_WIDTH].strip() for *_, line in _lines(text) if not _COMMENT.match(line))
     sample = list(islice(lines, _SAMPLE_ROWS)) or [""]
     rows = [line for line in sample if _ONLY_NUMBERS.fullmatch(line) and re.search(r"\w", line)]
@@ -275,7 +275,7 @@ def _may_be_spoilt(row: _Row) -> bool:
 def _is_numbered_header(
     body: list[_Row], is_known: Callable[[list[str]], bool], path: Path
 ) -> bool:
-    """Columns are often headed 0, 1, 2 or 1, 2, 3, after a blank or a name for their index."""
+    """Whether the first row is a header such as 0, 1, 2, perhaps after an index column."""
     (line, _, cells, _), *rest = body
     cells = cells[: _filled(cells)]
     has_index = not cells[0] or is_known(cells[:1])

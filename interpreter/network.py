@@ -94,7 +94,7 @@ class PlasticSynapses:
     def add(
         self, signal: Tensor, traces: Traces, totals: Tensor, accumulate: Callable[..., Tensor]
     ) -> Tensor:
-        """For a target that takes its synapses one by one."""
+        """Add the arriving spikes to a target that accumulates its synapses one by one."""
         totals, amounts = totals.copy(), self._amounts(signal, traces) << self._exponent
         for source in np.flatnonzero(signal.any(axis=0)):
             span = slice(*np.searchsorted(self._sources, (source, source + 1)))

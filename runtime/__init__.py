@@ -1,1 +1,1 @@
-"""The native engine, streams, and the cost of a run."""
+"""The native engine, and streams."""

@@ -87,7 +87,7 @@ class Stream:
         }
 
     def _drain(self, nothing: list[Tensor], state: State) -> list[Tensor]:
-        """The ticks of silence. Weights are read when their target has done its last step."""
+        """Run the final ticks of silence, and read weights when their target has finished."""
         executable, end = self._runner.executable, state.tick
         learned, parts = executable.learned if end else (), list[list[Tensor]]()
         for lag in sorted({self.latency_steps, *(port.lag for port in learned)}):
@@ -98,7 +98,7 @@ class Stream:
         return [np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True)]
 
     def _advance(self, arrays: list[Tensor], state: State, silence: int) -> list[Tensor]:
-        """Results that lag less than the slowest are held back, so that all keep in step."""
+        """Run some ticks. Results that lag less than the slowest are held back, to keep in step."""
         start = state.tick
         with self._alarms:
             ticks = self._runner.executable.advance(

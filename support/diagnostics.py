@@ -94,7 +94,7 @@ def _resolve(at: Operation | Attribute | str | None) -> tuple[str | None, str | 
 
 @contextmanager
 def quietly() -> Generator[None]:
-    """For compilations whose warnings have been given already, or are shown in another way."""
+    """Hide warnings, for compilations whose warnings are given elsewhere."""
     level = log.level
     log.setLevel(logging.ERROR)
     try:

@@ -24,7 +24,7 @@ DAMAGE = (
     *(ValueError, TypeError, EOFError, SyntaxError, TokenError, RuntimeError, OverflowError),
     *(zipfile.BadZipFile, zlib.error),
 )
-"""How a damaged file shows."""
+"""The exceptions that reading a damaged file may raise."""
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:

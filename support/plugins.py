@@ -30,13 +30,13 @@ def is_built_in(entry: EntryPoint) -> bool:
 
 
 def entries_of(group: str) -> list[EntryPoint]:
-    """In the order of their claims to a name: xDSL's and ours, then the rest by package."""
+    """The entry points of a group by priority: xDSL's and ours, then the rest by package."""
     return sorted(entry_points(group=group), key=lambda e: (not is_built_in(e), package_of(e)))
 
 
 @cache
 def named_entries(group: str) -> dict[str, EntryPoint]:
-    """Where two have one name, the one with the first claim."""
+    """The entry points of a group by name. Of two with one name, the first has priority."""
     return {entry.name: entry for entry in reversed(entries_of(group))}
 
 
@@ -86,7 +86,7 @@ def installed() -> Universe:
 
 
 def _guarded(name: str, factory: Callable[[], object], entry: EntryPoint) -> Callable[[], Dialect]:
-    """A dialect is imported when its first op is read, so its faults show only then."""
+    """Wrap a plug-in's lazy dialect factory, so that its failure names the plug-in."""
 
     def load() -> Dialect:
         try:

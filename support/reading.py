@@ -43,7 +43,7 @@ def read_whole(path: Path, most: int) -> bytes:
 
 
 def read_stream(stream: BinaryIO, most: int) -> bytes:
-    """In pieces, since a pipe or a device has no size to check beforehand."""
+    """Read up to `most` bytes, in pieces, as a pipe has no size to check beforehand."""
     chunks: list[bytes] = []
     length = 0
     while chunk := stream.read(_CHUNK):
@@ -92,7 +92,7 @@ def check_expansion(expanded: float, stored: int) -> None:
 
 
 def check_nesting(data: Any) -> None:
-    """Of lists and dicts, as JSON, YAML and TOML give them."""
+    """Refuse lists and dicts, as JSON, YAML and TOML give them, that nest too deeply."""
     level = {id(data): data}
     for _ in range(MAX_NESTING + 1):
         holders: list[Any] = [x for x in level.values() if type(x) in (list, dict)]

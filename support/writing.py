@@ -76,7 +76,7 @@ def _remove(temporary: Path) -> None:
 
 
 class OutputIsRead(BaseException):
-    """Not an `Exception`, which a reader would catch and blame on the file."""
+    """An output was opened for reading. Not an `Exception`, which the reader would catch."""
 
 
 @contextmanager

@@ -96,7 +96,7 @@ def recorded_target(module: ModuleOp) -> Target | None:
 
 
 def check_named_files(module: ModuleOp) -> None:
-    """A manifest that came within a model may name only the files that the model may."""
+    """Refuse a manifest inside a model that names a file outside the model's folder."""
     op, target = _target_op(module), recorded_target(module)
     if op is None or not isinstance(op.location, FileLineColLoc):
         return

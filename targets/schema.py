@@ -11,11 +11,11 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 NEURON_MODELS = ("if", "lif", "cuba_lif")
-"""Each can stand in for those before it."""
+"""The neuron models of chips. Each can stand in for those before it."""
 
 
 def _whole(number: object) -> object:
-    """TOML reads 1e6 as a float."""
+    """Accept an integer written as 1e6, which TOML reads as a float."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
 
 

@@ -104,7 +104,7 @@ class _Leaky(NeuronModel, ABC):
         )
 
     def integrate(self, x: Scalar, state: Values, params: Values) -> dict[str, Scalar]:
-        """The next states, were the neuron not to fire."""
+        """The next states, before any spike and reset."""
         current = _scaled(_shifted(x, params, "bias"), params, "syn_gain")
         if "syn_decay" in params:
             current = state["current"] * params["syn_decay"] + current
@@ -136,7 +136,7 @@ class Integrator(_Leaky):
 
 
 PROMPT_RESETS = ("zero", "subtract", "none")
-"""Those that are done within the step of the spike, whatever the step before left."""
+"""The resets that take effect in the step of the spike."""
 RESETS = (*PROMPT_RESETS, "late_zero", "late_subtract", "hold", "guarded_subtract")
 
 

@@ -186,7 +186,7 @@ class NeuronModel(ParametrizedAttribute, ABC):
         return ()
 
     def resting_range(self, params: Mapping[str, Array]) -> tuple[Tensor | None, Tensor] | None:
-        """If the input is just added: the voltages between which an update does nothing more."""
+        """The range of voltages in which a step only adds the input, if the model has one."""
         return None
 
     @abstractmethod
@@ -194,7 +194,7 @@ class NeuronModel(ParametrizedAttribute, ABC):
         """The `output`, each next state, and any other value that a probe may ask for."""
 
     def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
-        """Of a model with `FAULTS`: those that can change a result, as `HARMS` and `SINKS`."""
+        """The overflows among `FAULTS` that can change a result, as `HARMS` and `SINKS`."""
         return {HARMS: reduce(Scalar.__or__, (results[key] for key in self.FAULTS))}
 
     def accumulate(self, total: Scalar, amount: Scalar) -> Scalar:
@@ -212,7 +212,7 @@ class NeuronModel(ParametrizedAttribute, ABC):
         return block, self.accumulate(*(Scalar(builder, arg) for arg in block.args)).value
 
     def step(self, params: Collection[str], *, hazards: bool = False, expand: bool = True) -> Step:
-        """With `expand`, `exp` and its kin become arithmetic, which every engine rounds alike."""
+        """Build one step as ops. `expand` turns `math` ops into arithmetic that rounds alike."""
         states, names = self.states(params), tuple(params)
         block = Block(arg_types=[self.NUMBER] * (1 + len(states) + len(names)))
         builder = Builder(InsertPoint.at_end(block))

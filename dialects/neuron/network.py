@@ -230,7 +230,7 @@ class Learner:
 
 
 def learners_of(network: NetworkOp) -> list[Learner]:
-    """Refuses a rule that cannot run. A network that names one still parses and prints."""
+    """The projections that learn. This, and not the verifier, refuses a rule that cannot run."""
     plastic = [op for op in network.all(Projection) if op.is_plastic]
     sources, found = network.sources, dict[str, Learner]()
     for op in plastic:

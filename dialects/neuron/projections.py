@@ -88,7 +88,7 @@ class Projection(IRDLOperation, ABC):
 
     @property
     def is_plastic(self) -> bool:
-        """It learns or brings a reward, so no pass may drop, merge, fold or cut it."""
+        """Whether it learns or brings a reward. If so, no pass may drop, merge, fold or cut it."""
         return PLASTICITY in self.attributes
 
     @property
@@ -104,7 +104,7 @@ class Projection(IRDLOperation, ABC):
 
     @property
     def rule(self) -> Rule | None:
-        """None for fixed weights, and for a name that nmc does not know."""
+        """Its learning rule, or None for fixed weights and for a name that nmc does not know."""
         if isinstance(given := self.attributes.get(PLASTICITY), Rule):
             return given
         kind = FLOAT_RULES.get(self.rule_name or "")
@@ -112,7 +112,7 @@ class Projection(IRDLOperation, ABC):
 
     @property
     def wired(self) -> Weights:
-        """For counting synapses: the weights, or ones where they learn and a zero may grow."""
+        """The weights by which to count synapses: all ones if they learn, as a zero may grow."""
         if self.rule_name is None:
             return self.weights
         return self.weights.with_values(np.ones(self.weights.values.shape, np.int8))

@@ -99,11 +99,11 @@ class Rule(ParametrizedAttribute, ABC):
 
     @abstractmethod
     def pre(self, given: Values, clock: Clock) -> Values:
-        """From the `spike` that arrives now and `PRE`: each next state, and any other value."""
+        """Update a source's states from its `spike` and `PRE`. It may give other values too."""
 
     @abstractmethod
     def post(self, given: Values, clock: Clock) -> Values:
-        """Likewise, from the target's `spike` at this tick, its `reward` and `POST`."""
+        """Update a target's states, from its `spike` at this tick, its `reward` and `POST`."""
 
     @abstractmethod
     def synapse(self, pre: Values, post: Values, state: Values, clock: Clock) -> Values:
@@ -171,7 +171,7 @@ class Reward(ParametrizedAttribute):
 
 
 class PairRule(Rule, ABC):
-    """Every pair of a source's and a target's spike counts, through two traces that decay."""
+    """A rule in which every pair of pre- and postsynaptic spikes counts, by decaying traces."""
 
     SETTINGS: ClassVar[tuple[str, ...]] = (
         "a_plus",

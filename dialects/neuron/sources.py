@@ -90,7 +90,7 @@ class InputOp(Source):
 
     @property
     def given(self) -> Signal:
-        """What the user supplies."""
+        """The signal that the user supplies, before it is spread over copies."""
         if self.copies is None:
             return self.signal
         return Signal.of(self.signal.shape[1:], (0, value_of(self.copies)))

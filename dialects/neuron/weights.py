@@ -33,7 +33,7 @@ def sparse_module() -> Any:
 
 
 class Weights(ParametrizedAttribute, ABC):
-    """The first parameter is always the array of stored weights."""
+    """A projection's matrix in some storage format. Its first parameter holds the values."""
 
     @property
     def array(self) -> Array:

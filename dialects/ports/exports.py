@@ -92,7 +92,7 @@ class Coding:
     order: Shape
 
     def encode(self, x: Tensor, bits: int) -> Tensor:
-        """Of [samples, *shape]."""
+        """Quantise [samples, *shape] floats to integers of `bits`, in the graph's axis order."""
         counts = np.rint(x.astype(np.float64) / self.scale) + self.zero_point
         counts = np.clip(counts, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1).astype(integer_type(bits))
         return counts.transpose(0, *(axis + 1 for axis in self.order))
@@ -103,7 +103,7 @@ class Coding:
 
 
 def set_codings(function: FuncOp, codings: Sequence[Coding]) -> None:
-    """Those of the inputs, then those of the outputs."""
+    """Record the codings of the inputs, and then those of the outputs."""
     function.attributes[CODINGS] = to_attribute([asdict(coding) for coding in codings])
 
 

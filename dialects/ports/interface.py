@@ -44,7 +44,7 @@ def is_scalar_program(op: Operation) -> TypeGuard[FuncOp]:
 
 
 def refuse_scalar_programs(module: ModuleOp, target: str) -> None:
-    """For a target that takes only networks and tensor models."""
+    """Refuse a scalar program, for a target that takes only networks and tensor models."""
     if program := next(filter(is_scalar_program, entry_points(module)), None):
         raise NmcError(
             f"{target} cannot run a scalar program",
@@ -83,7 +83,7 @@ def check_program(function: FuncOp) -> None:
 
 @dataclass(frozen=True)
 class Interface:
-    """`kind` says whether successive calls are steps in time, or samples of tensors or scalars."""
+    """A program's ports. `kind` says if calls are steps in time, or tensor or scalar samples."""
 
     name: str
     kind: str

@@ -111,7 +111,7 @@ def is_batched(function: FuncOp) -> bool:
 
 
 def remember_batch(function: FuncOp) -> None:
-    """Call this before a rewrite after which `is_batched` could no longer tell."""
+    """Record whether the model is batched, before a rewrite that would hide that."""
     if is_batched(function):
         function.attributes[_BATCHED] = UnitAttr()
 

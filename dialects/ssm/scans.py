@@ -44,7 +44,7 @@ def expect_axes(name: str, value: SSAValue, axes: str) -> Shape:
 
 
 class SequenceOp(IRDLOperation, ABC):
-    """Axes before time are independent. Two runs joined by their state equal one long run."""
+    """An op that carries a state along the time axis. Axes before time are independent."""
 
     STATE_OPERAND: ClassVar[int]
     """The index of the operand that is the initial state."""
@@ -69,7 +69,7 @@ class SequenceOp(IRDLOperation, ABC):
 
     @abstractmethod
     def output_shape(self) -> Shape:
-        """Checks the operands, too."""
+        """Check the operands, and give the shape of the output."""
 
     def verify_(self) -> None:
         check_static(self.operands)

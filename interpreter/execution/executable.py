@@ -18,7 +18,7 @@ Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 """Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""
 
 LAST_TICK = 2**24
-"""A tick's code is this less the tick, so that the first is the greatest, and 0 means none."""
+"""An overflow is coded as this less its tick, so the earliest is greatest and 0 is none."""
 _listener = ContextVar["Alarms | None"]("alarms", default=None)
 
 
@@ -138,7 +138,7 @@ def _from_wires(port: Port, values: Tensor) -> Tensor:
 
 
 class Alarms:
-    """Warns once for each layer, of the runs within its `with` blocks.
+    """Collects the overflows of the runs in its `with` blocks, and warns once for each layer.
 
     The compiler's own runs, as for calibration, have none and so are quiet.
     """
@@ -171,7 +171,7 @@ def watched_in(network: NetworkOp) -> list[Population]:
 
 
 def report(op: Population, codes: Tensor, steps: int) -> None:
-    """`codes` give the first fault of each sample. Ticks that answer no input do not count."""
+    """Raise an alarm for the earliest overflow in `codes`, if it lies within the input's steps."""
     sample = int(codes.argmax())
     if codes[sample] and (step := max(0, LAST_TICK - int(codes[sample]) - op.lag)) < steps:
         raise_alarm(f"{op.model.HOLDS} '{op.symbol}'", step, sample)

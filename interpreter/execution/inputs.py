@@ -176,7 +176,7 @@ class Layout(NamedTuple):
     """The size of the first axis, unless that is as declared."""
 
     def restore(self, y: Tensor) -> Tensor:
-        """From [samples, *shape]."""
+        """Lay out a [samples, *shape] result as the inputs were given."""
         if self.extra_axes:
             return y if self.extra_axes > 0 else y[0, 0]
         return y[0] if self.rows is None else y.reshape(-1, *y.shape[2:])[: self.rows]
@@ -217,7 +217,7 @@ def _layout(port: Port, batched: bool, found: Shape) -> Layout:
 
 
 def _samples(port: Port, x: Tensor) -> Tensor:
-    """NaN and infinity pass through a tensor model, unless they are to be indices."""
+    """One input as float32 [samples, *shape]. NaN and infinity pass, unless used as indices."""
     if x.dtype.kind in "iu" and max(-int(x.min()), int(x.max())) > _LARGEST_EXACT:
         raise NmcError(
             f"input '{port.name}' holds integers beyond ±2^24, which f32 rounds",

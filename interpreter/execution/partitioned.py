@@ -111,7 +111,7 @@ def _is_within(sent: Port | None, port: Port) -> bool:
 
 @dataclass
 class _Memory:
-    """A stage's own, and a queue for each operand that arrives before the stage can use it."""
+    """A stage's state, and a queue for each operand that arrives before the stage can use it."""
 
     own: Any
     queues: list[Tensor]
@@ -137,7 +137,7 @@ def _padded(x: Tensor, ticks: int, start: int = 0) -> Tensor:
 
 
 class Partitioned(Executable):
-    """All stages share one count of ticks, and each sleeps until its operands answer step 0.
+    """Runs the stages on one count of ticks. Each starts when its operands answer step 0.
 
     A tensor model is the case of one tick: its networks run from rest, within a call.
     """

@@ -54,7 +54,7 @@ class Engine(Protocol):
 
 
 def _engine(name: str, opt_level: int) -> Callable[[], Engine]:
-    """Checks the request at once, but loads nothing that a simulator makes needless."""
+    """Check the engine's name and level, and give a function that imports it when needed."""
     if name not in (known := named_entries("nmc.engines")):
         raise UsageError(f"there is no engine '{name}'", hint=suggest(name, known))
     if opt_level not in range(4):
@@ -233,7 +233,7 @@ class ScalarRunner:
 
 
 def _for_user(ports: Sequence[Port], results: list[Tensor]) -> Any:
-    """One result is an array, and several are a dict by name."""
+    """A single result as an array, or several as a dict by name."""
     if len(results) == 1:
         return results[0]
     return {port.name: y for port, y in zip(ports, results, strict=True)}
@@ -246,13 +246,13 @@ def runner_of(module: ModuleOp, engine: str = "native") -> Runner | TensorRunner
 
 
 def named_inputs(runner: Runner, x: Any) -> dict[str, Tensor]:
-    """Checked, and each as [batch, time, *shape]."""
+    """The checked inputs by name, each as [batch, time, *shape]."""
     pairs = zip(runner.inputs, runner.checked(x)[0], strict=True)
     return {port.name: array.reshape(*array.shape[:2], *port.shape) for port, array in pairs}
 
 
 def named_results(runner: Runner | TensorRunner | ScalarRunner, y: Any) -> dict[str, Tensor]:
-    """`y` is what its `run` gave."""
+    """What `runner.run` gave, as a dict by name even if there is one result."""
     return {runner.outputs[0].name: y} if len(runner.outputs) == 1 else y
 
 

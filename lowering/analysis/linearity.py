@@ -39,7 +39,7 @@ class _NotLinearError(Exception):
 
 class _Piece(NamedTuple):
     bounds: tuple[Form, ...]
-    """It holds where all of these are above 0."""
+    """The piece holds where all of these are above 0."""
     results: dict[str, Form]
 
 
@@ -83,7 +83,7 @@ def _is_constant(form: Form) -> bool:
 
 
 def _same(a: Form, b: Form) -> bool:
-    """Within rounding. The constant is measured against the largest term, as it may cancel."""
+    """Whether two forms agree within rounding, which for the constant is of the largest term."""
     size = np.maximum(np.abs(a), np.abs(b))
     size[_ONE] = np.maximum(size[_ONE], size.max(axis=0) * _TOLERANCE)
     return bool(np.all(np.abs(a - b) <= _TOLERANCE * size))
@@ -96,7 +96,7 @@ def _same_side(a: Form, b: Form) -> bool:
 def _pieces(
     model: NeuronModel, params: Mapping[str, Array], names: Mapping[str, str]
 ) -> list[_Piece]:
-    """None at all if some piece is not affine. A state that `names` lacks is taken to be 1."""
+    """The affine pieces of a step, or none if one is not affine. Unnamed states count as 1."""
     step = model.step(params, expand=False)
     states = (_term(_ROWS[names[key]] if key in names else _ONE) for key in step.states)
     given = [_term(_INPUT), *states, *(_term(_ONE, params[key].values) for key in step.params)]
@@ -257,7 +257,7 @@ def _agree(first: Sequence[_Piece], second: Sequence[_Piece]) -> bool:
 
 
 def _firing_on_ties(params: dict[str, Array], step: Step) -> dict[str, Array]:
-    """In f32, to reach a threshold is to exceed the number just below it."""
+    """If the step fires on reaching its threshold, lower that to the next f32 below."""
     test = step.results[OUTPUT].owner
     if "threshold" not in params or not isinstance(test, arith.CmpfOp) or _relation(test)[1] == "t":
         return params

@@ -75,7 +75,7 @@ def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bo
 
 
 def _widened(old: Interval, new: Interval) -> Interval:
-    """To the next power of two, since a decaying sum nears its limit only slowly."""
+    """Widen an interval to the next power of two, so that a decaying sum converges quickly."""
 
     def grown(bound: Tensor, needed: Tensor) -> Tensor:
         return np.where(needed > bound, 2 ** np.ceil(np.log2(np.maximum(needed, 1))), bound)

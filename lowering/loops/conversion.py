@@ -60,7 +60,7 @@ def groups_of(network: NetworkOp) -> list[list[Source]]:
 
 
 def best_block(network: NetworkOp) -> int:
-    """As many ticks as a modest room for their events holds, or 1 if all is in the cache anyway."""
+    """How many ticks a layer should run at once: as many as fit a buffer, or 1 if all is cached."""
     neurons = sum(source.size for source in network.sources.values())
     weights = sum(op.weights.values.nbytes for op in network.all(Projection))
     if 8 * neurons + weights <= _FIRST_CACHE_BYTES:

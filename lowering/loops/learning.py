@@ -18,7 +18,7 @@ from .layout import Format, Sums
 
 
 class PlasticSynapses:
-    """Writes the code for one tick. Source and target must be stored by index."""
+    """Writes one tick of a projection that learns. Both its ends must be stored by index."""
 
     def __init__(self, code: Code, learner: Learner, events: Events, tick: Scalar) -> None:
         self._code, self._learner, self._events, self._tick = code, learner, events, tick
@@ -76,7 +76,7 @@ class PlasticSynapses:
         return Sums(sums, Format(self._op.weights, type, exponent if whole else 0), self._rows)
 
     def accumulate(self, model: NeuronModel, totals: Memory) -> None:
-        """For a target that takes its synapses one by one."""
+        """Add the arriving spikes to a target that accumulates its synapses one by one."""
         code, (block, result) = self._code, model.accumulation()
         with self._arrivals() as (amount, target):
             total = totals[target]

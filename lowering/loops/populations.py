@@ -180,7 +180,7 @@ def _may_overflow(network: NetworkOp) -> bool:
 
 
 class OverflowCheck:
-    """Raises `alarms[index]` to the code of the first tick with such a fault.
+    """Records in `alarms[index]` the first tick at which an overflow can change a result.
 
     `x` is the range of the population's input. Checks that it settles are left out, and with them
     the model's own wrapping and clipping, which pays for those that remain.
@@ -206,7 +206,7 @@ class OverflowCheck:
     def over_row(
         self, size: int, update: Callable[[Scalar], tuple[Mapping[str, Scalar], Scalar]]
     ) -> None:
-        """`update` takes a column, and gives its neuron's results and position."""
+        """Update and check a row. `update` maps a column to its neuron's results and position."""
         none = self._now.like(0)
 
         def watched(column: Scalar, carried: Sequence[Scalar]) -> list[Scalar]:
@@ -271,7 +271,7 @@ class _Uniform:
 
 
 class Neurons:
-    """Writes the code for one tick. Call one of the `update` methods."""
+    """Writes one tick of a population. Call one of the `update` methods."""
 
     def __init__(
         self,
@@ -311,7 +311,7 @@ class Neurons:
         self._update_all(advance)
 
     def update_scattered(self, scatter: Callable[[Bands | None], Sums]) -> None:
-        """For one projection whose events add to their targets' sums in memory.
+        """Update neurons that have one projection, whose events add to their sums in memory.
 
         If the neurons only add up their input, those sums are their voltages, and all but those
         that have left their resting range can be passed over.

@@ -39,7 +39,7 @@ def runs_densely(weights: Weights) -> bool:
 
 
 def sum_densely(edge: Edge, block: int, ticks: Ticks) -> Sums:
-    """One tile's weights serve all ticks of the block before the next tile's are read."""
+    """Sum a dense matrix tile by tile, using each tile for all ticks of the block."""
     tiles, code = _Tiles(edge, block, ticks), edge.code
     if block == 1 or edge.source.size < 3 * tiles.slice:
         tiles.each(tiles.add_all)
@@ -145,7 +145,7 @@ _MOST_UNROLLED = 32
 
 
 def sum_convolution(edge: Edge, conv: Conv, events: Events, bands: Bands | None) -> Sums:
-    """With `bands`, the sums also tell which of them the events have reached."""
+    """Add each event's patch of the kernel. With `bands`, also record which were reached."""
     code, format, lanes = edge.code, edge.format, edge.code.lanes
     down, across = _Axis(conv, 0), _Axis(conv, 1)
     channels, run = edge.target.channels, edge.target.channels // conv.groups

@@ -30,7 +30,7 @@ class View:
 
     @staticmethod
     def new(shape: Shape, order: Sequence[int] | None = None) -> View:
-        """Fills a new buffer. `order` lists the axes from the slowest to the fastest."""
+        """A view of a whole new buffer. `order` lists the axes from the slowest to the fastest."""
         strides, size = [0] * len(shape), 1
         for axis in reversed(range(len(shape)) if order is None else order):
             strides[axis], size = size, size * shape[axis]
@@ -74,7 +74,7 @@ class View:
         return self.transpose(*order)
 
     def with_axes(self, axis: int, shape: Shape, strides: Shape, skip: int = 0) -> View:
-        """With others in the place of one axis, starting `skip` elements along it."""
+        """Replace one axis by others, starting `skip` elements along it."""
         axis %= len(self.shape)
         return View(
             self.buffer,
@@ -94,7 +94,7 @@ class View:
         return self.with_axes(axis, sizes, tuple(strides), start)
 
     def repeat(self, axis: int, count: int) -> View:
-        """With a new axis, which is `axis` in the result."""
+        """Repeat the view along a new axis, which is `axis` in the result."""
         axis %= len(self.shape) + 1
         shape, strides = [*self.shape], [*self.strides]
         shape.insert(axis, count)
@@ -126,7 +126,7 @@ class View:
         return view.move(-3, -2)
 
     def reshape(self, shape: Shape) -> View | None:
-        """None if the elements would have to move."""
+        """The view under another shape, or None if the elements would have to move."""
         runs = [(size, strides[0]) for size, strides in merged(self.shape, [self.strides])]
         strides: list[int] = []
         left, stride = 1, 1

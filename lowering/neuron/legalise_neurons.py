@@ -89,7 +89,7 @@ class ResetPromptly(_OnFiring):
             op.set_model(Lif.of("zero", firing.max_spikes))
 
     def _make_up_for_decay(self, op: Population, rewriter: PatternRewriter) -> None:
-        """Subtracted at once, a threshold decays for a step. Synapses to itself take the rest."""
+        """Add self-synapses that cancel the extra decay of a threshold subtracted a step early."""
         gain = op.param("gain") * op.param("syn_gain")
         lost = (op.param("decay") - 1) * op.param("threshold")
         weight = np.divide(lost, gain, out=np.zeros(op.size), where=gain != 0)

@@ -1,4 +1,4 @@
-"""Between the library's neuron models and those that the IR defines."""
+"""Converting between the library's neuron models and those that the IR defines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

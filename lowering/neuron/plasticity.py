@@ -1,4 +1,4 @@
-"""Asking a target whether it can learn, and carrying plastic projections to its conversion."""
+"""Checking learning rules against a target, and preparing plastic projections for mapping."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _PRESENT = 2.0**-100
 
 
 def refuse_learning(root: Operation, but: str) -> None:
-    """For whatever can only hold fixed weights."""
+    """Refuse any projection that learns, for a format that holds only fixed weights."""
     for op in root.walk():
         if isinstance(op, Projection) and op.rule_name:
             raise _refusal(op, but)
@@ -47,7 +47,7 @@ def check_learning(
 
 
 def keep_whole(op: Projection, need: str, hint: str | None = None) -> None:
-    """For a pass that is about to cut, copy or reroute a projection's synapses."""
+    """Refuse a plastic projection, for a pass that would cut, copy or reroute its synapses."""
     if op.is_plastic:
         role = "brings a reward" if op.is_reward else f"learns by {op.rule_name}"
         message = f"'{op.pre}' -> '{op.post}' {role}, so it cannot {need}"

@@ -74,7 +74,7 @@ def _layers(module: ModuleOp) -> dict[str, Source]:
 
 
 def _variables(layer: Source) -> list[str]:
-    """By the names that users know."""
+    """The variables of a layer that can be probed, by the names that users know."""
     if not isinstance(layer, Population):
         return ["spikes" if isinstance(layer, InputOp) else OUTPUT]
     results = layer.model.step(layer.params).results

@@ -123,7 +123,7 @@ class FoldProjections(NetworkPass):
 
 @dataclass
 class NarrowProjection(RewritePattern):
-    """Keep the rows and columns of the living, or erase a projection that has none."""
+    """Keep the rows and columns of live neurons, or erase a projection that has none."""
 
     alive: Mapping[str, Tensor]
 
@@ -140,7 +140,7 @@ class NarrowProjection(RewritePattern):
 
 @dataclass
 class NarrowPopulation(RewritePattern):
-    """Keep the living neurons, with their indices, or erase a population that has none."""
+    """Keep the live neurons, with their indices, or erase a population that has none."""
 
     alive: Mapping[str, Tensor]
 

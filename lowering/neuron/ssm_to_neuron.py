@@ -124,19 +124,19 @@ def _on_each_row(value: SSAValue, matrix: Tensor) -> Weights:
 
 
 def as_image(shape: Shape) -> Shape:
-    """With all leading axes as channels."""
+    """The shape as channels, rows and columns, with all leading axes as channels."""
     return math.prod(shape[:-2]), *shape[-2:]
 
 
 def convolution(op: nn.Conv2dOp, shape: Shape, kernel: Tensor) -> Conv:
-    """Each image in `shape` gets groups of its own."""
+    """A convolution as weights, in which each image in `shape` has groups of its own."""
     images = math.prod(shape[:-3])
     kernels = np.tile(kernel, (images, 1, 1, 1))
     return Conv.of(kernels, as_image(shape), op.window, images * op.groups.value.data)
 
 
 def pooling(op: nn.PoolOp, shape: Shape) -> Conv:
-    """Of a sum or an average."""
+    """A sum or average pooling as the weights of a convolution."""
     taps, image = op.window.size, as_image(shape)
     weight = 1 / math.prod(taps) if isinstance(op, nn.AvgPool2dOp) else 1
     return Conv.of(np.full((image[0], 1, *taps), weight, np.float32), image, op.window, image[0])

@@ -1,4 +1,4 @@
-"""What the user keeps off the chip, and what may not slip to the host unasked."""
+"""The user's constraints on placement: ops kept off the chip, and whether the host may run any."""
 
 from collections import Counter
 from dataclasses import dataclass

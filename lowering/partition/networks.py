@@ -52,7 +52,7 @@ class Group(NamedTuple):
 
 
 def units(network: NetworkOp, tied: Iterable[tuple[str, str]] = ()) -> list[list[str]]:
-    """What no cut may part: each loop, each source on none, and `tied` pairs. Feeders come first.
+    """The groups of sources that must share a stage, in order: loops, and `tied` pairs.
 
     Inputs and clocks are in no unit, since every stage can have its own.
     """
@@ -87,7 +87,7 @@ def cut(network: NetworkOp, rewriter: PatternRewriter, groups: Sequence[Group]) 
 
 
 def _stages(network: NetworkOp, groups: Sequence[Group]) -> list[NetworkStage]:
-    """Each stage that reads an input or a clock gets a copy of it, and the first records it."""
+    """A network for each group. Each gets its own copy of the inputs and clocks that it reads."""
     sources, reads = network.sources, feeders(network)
     shared = {name for name in sources if all(name not in group.names for group in groups)}
     shared |= {op.symbol for op in network.all(InputOp)}

@@ -51,10 +51,10 @@ _NAMED = 3
 
 
 class Device(ABC, Generic[_Model]):
-    """What a device makes of one model. Most are a `TensorDevice`."""
+    """Says which ops of one model a device takes, and launches them. See `TensorDevice`."""
 
     code: ClassVar[str] = "UNSUPPORTED_OP"
-    """Of the error for a model of which it takes nothing."""
+    """The code of the error for a model of which it takes nothing."""
 
     def __init__(self, model: _Model) -> None:
         self.model = model
@@ -133,7 +133,7 @@ class Placement(Pass, ABC):
 
     @abstractmethod
     def devices(self, module: ModuleOp) -> Iterable[Device[Any]]:
-        """One for each model that is to be placed."""
+        """A device for each model that is to be placed."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for device in self.devices(op):

@@ -16,7 +16,7 @@ from ..tensor.networks import NetworkStep
 
 
 class _Step(NetworkStep):
-    """Signals keep their shapes, and neurons and delays stay `ssm` ops."""
+    """Builds a network's step. Signals keep their shapes; neurons and delays become `ssm` ops."""
 
     def __init__(self, network: neuron.NetworkOp) -> None:
         super().__init__(network)

@@ -1,4 +1,4 @@
-"""Cutting a network that is too large for its chips into parts that take turns on them."""
+"""Cutting a network that is too large for its chips into parts that run on them in sequence."""
 
 import logging
 from collections.abc import Generator, Sequence
@@ -111,7 +111,7 @@ class SplitSegments(ChipPass):
 
 @contextmanager
 def _unlogged() -> Generator[None]:
-    """What a trial would report, the real passes will."""
+    """Hide the warnings of a trial mapping, which the real passes will repeat."""
 
     def only_progress(record: logging.LogRecord) -> bool:
         return record.levelno < logging.WARNING

@@ -46,7 +46,7 @@ _HEADROOM = 2
 
 
 class StepPlan:
-    """`counts` are the inputs that carry whole numbers, which a chip can take as they are.
+    """Finds the ops that become neurons and synapses. `counts` are the inputs of integers.
 
     Synapses are the linear ops from spikes or counts to a layer. All else is off the chip.
     """
@@ -173,7 +173,7 @@ class Coding(NamedTuple):
 
 
 class StepWriter:
-    """`units` has the coding of each real value that reaches the chip, whose `stages` are odd."""
+    """Builds the partitioned step. Odd `stages` are the chip's; `units` code its real inputs."""
 
     def __init__(
         self,
@@ -349,7 +349,7 @@ class SplitStep(Placement):
 
 
 class _Chip(TensorDevice):
-    """It takes layers of neurons. The synapses into each are written from the ops before it."""
+    """The chip, which takes layers of neurons. The linear ops before each become its synapses."""
 
     code: ClassVar = "UNSUPPORTED_NEURON_MODEL"
 

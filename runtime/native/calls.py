@@ -28,12 +28,12 @@ CACHE_LINE = 64
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """Its threads start when needed, and stay. A forked process has none, so it gets its own."""
+    """The thread pool of a process. A forked one inherits no threads, so it gets its own."""
     return ThreadPoolExecutor(_MOST_THREADS, "nmc")
 
 
 class Compiled:
-    """The function's last arguments are buffers of `sizes` bytes, the first `zeroed` cleared.
+    """Machine code whose last arguments are buffers of `sizes` bytes, the first `zeroed` cleared.
 
     Code that was read from a file may have been edited, so it is `checked` for bad accesses.
     """
@@ -75,7 +75,7 @@ class Compiled:
         return memory.reshape(-1, self._arena_size)[:, start : start + self._sizes[index]]
 
     def call(self, words: bytes, batch: int, threads: int, memory: Tensor | None = None) -> None:
-        """`words` is as `entry_text` says. With `memory`, each sample keeps its own buffers."""
+        """Run a batch on `words` (see `entry_text`). With `memory`, samples keep their buffers."""
         if self._faults is None:
             return self._on_threads(words, batch, threads, memory)
         status = np.zeros(batch, np.int32)
@@ -129,7 +129,7 @@ def entry_text(leading: Sequence[str], offsets: Sequence[int], zeroed: int, tabl
     Threads that share the counter `taken` each take the next sample when they are free.
     `words` holds a value and a step per sample for each of the kernel's `leading` arguments, given
     here by type. A sample's buffers lie at `offsets` from `arena + sample * stride`. With a stride
-    of 0, samples take turns in one arena, whose first `zeroed` bytes are cleared for each.
+    of 0, samples reuse one arena, whose first `zeroed` bytes are cleared for each.
     """
     lines: list[str] = []
     arguments: list[str] = []
@@ -198,7 +198,7 @@ def aligned_zeros(size: int) -> Tensor:
 
 
 def aligned_floats(count: int) -> Tensor:
-    """Left as the allocator gives them."""
+    """An uninitialised array that starts on a cache line."""
     room = np.empty(4 * count + CACHE_LINE, np.uint8)
     return room[-room.ctypes.data % CACHE_LINE :][: 4 * count].view(np.float32)
 

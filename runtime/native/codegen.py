@@ -36,7 +36,7 @@ def optimised(text: str, machine: Any, opt_level: int) -> Any:
 
 
 def object_file(text: str, processor: Processor, opt_level: int) -> bytes:
-    """Raises a ValueError with LLVM's complaint, even if that is only a name it does not know."""
+    """Compile LLVM IR in a subprocess. LLVM's errors and unknown names raise a ValueError."""
     command = [sys.executable, "-P", __file__, json.dumps(processor), str(opt_level)]
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     lines = done.stderr.decode(errors="replace").strip().splitlines()

@@ -77,7 +77,7 @@ class NativeExecutable(Executable):
 
     @cached_property
     def _for_small_counts(self) -> _Kernel:
-        """For inputs on which nothing can overflow, so that nothing checks for it."""
+        """The kernel without overflow checks, for inputs on which nothing can overflow."""
         assert self._narrowed
         return _Kernel(self._narrowed[1], self._block, self._opt_level)
 
@@ -93,7 +93,7 @@ class NativeExecutable(Executable):
 
     @cached_property
     def _lasting(self) -> _Kernel:
-        """For samples that each keep their memory, which blocks would multiply."""
+        """The kernel for samples that keep state. It has no blocks, which would multiply that."""
         return self._whole if self._block == 1 else _Kernel(self._op, 1, self._opt_level)
 
     def synapses(self, state: State, name: str) -> Tensor:

@@ -66,7 +66,7 @@ class Library:
 
 
 def cached(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
-    """What `build` gives, which must depend on `key` alone."""
+    """What `build` gives, cached on disk by `key`. A failure of the cache costs only a build."""
     if (folder := _folder()) is None:
         return build()
     path = folder / (hashlib.sha256("\0".join(key).encode()).hexdigest() + _SUFFIX)
@@ -105,8 +105,8 @@ def _digest(path: Path, code: bytes) -> bytes:
 
 
 def _store(path: Path, content: bytes) -> None:
-    """A rename is atomic, so readers and other writers need no lock."""
-    handle, temporary = tempfile.mkstemp(_SUFFIX, "draft-", path.parent)
+    """Write a cache file by an atomic rename, so readers and other writers need no lock."""
+    handle, temporary = tempfile.mkstemp(_SUFFIX, "temporary-", path.parent)
     try:
         with open(handle, "wb") as file:
             file.write(content)

@@ -39,7 +39,7 @@ from .llvm_text import FunctionWriter, Translation, llvm_type
 
 
 class Standalone:
-    """`word` is the bits of a size."""
+    """A model's LLVM IR as `text`, with its `tables`. `word` is the bits of a size."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Standalone:
         return f"define internal i32 @{name}(ptr %state, {self._size} %count{ports}) #0 {{\nstart:"
 
     def _reset(self) -> str:
-        """Clears all that has been claimed so far."""
+        """The function `@reset`, which clears all the state that has been allocated so far."""
         size = self._size
         return f"""
 declare void @llvm.memset.p0.{size}(ptr, i8, {size}, i1)
@@ -147,7 +147,7 @@ define internal void @reset(ptr %state) #0 {{
         return "\n".join(parts)
 
     def _each(self, before: str, body: str, status: str = "0") -> str:
-        """`body` sees one step or sample of each port as `%nowN`."""
+        """The function `@step`, a loop whose `body` sees one step of each port as `%nowN`."""
         size, moves = self._size, list[str]()
         for k, (port, dtype) in enumerate(self.interface.ports):
             moves += [f"%skip{k} = mul {size} %k, {port.size * dtype.itemsize}"]

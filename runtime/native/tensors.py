@@ -25,7 +25,7 @@ _LENGTHS = (64, 8, 1)
 
 
 class NativeFunction:
-    """Functions that share `tables` keep one copy of the weights that they have in common."""
+    """A compiled tensor model. Those that share `tables` keep one copy of common weights."""
 
     def __init__(
         self, op: FuncOp, opt_level: int, tables: dict[Array, Tensor] | None = None
