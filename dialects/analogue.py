@@ -22,6 +22,7 @@ from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection, Spa
 from .neuron.library import NEUTRAL
 from .neuron.models import BINARY, OUTPUT, Range, Values, require_within
 from .neuron.weights import Matrix, sparse_module
+from .numbering import spans_of
 from .scalar import Scalar
 from .syntax import Int, value_of
 
@@ -68,8 +69,7 @@ class Numbering:
 
     def __init__(self, inputs: Mapping[str, int], populations: Mapping[str, int]) -> None:
         sizes = {**inputs, **populations}
-        ends: list[int] = np.cumsum(list(sizes.values())).tolist()
-        self.spans = {k: slice(end - sizes[k], end) for k, end in zip(sizes, ends, strict=True)}
+        self.spans = spans_of(sizes)
         self.wires, self.size = sum(inputs.values()), sum(sizes.values())
 
     @staticmethod

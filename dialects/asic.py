@@ -24,6 +24,7 @@ from .core import CoreOp
 from .meta import from_attribute, to_attribute
 from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection
 from .neuron.models import BINARY, HARMS, OUTPUT, SINKS, Range, Values, require_within
+from .numbering import first_indices
 from .scalar import Scalar, decayed
 
 RESETS = ("zero", "subtract", "both")
@@ -186,10 +187,8 @@ class Neuron(Soma):
         )
         harms, sinks = (x < least) | (x > most), results["voltage"] <= low
         if "syn_decay" in params:
-            harms, sinks = (
-                harms | (results["current"] > high - 1),
-                sinks | (results["current"] <= low),
-            )
+            harms = harms | (results["current"] > high - 1)
+            sinks = sinks | (results["current"] <= low)
         if self.reset.data != "zero":
             harms |= results["saturation"] & results[OUTPUT]
         return {HARMS: harms, SINKS: sinks}
@@ -328,12 +327,6 @@ class Crossbar:
         return np.unique(self.words[:, 0])
 
 
-def source_offsets(network: NetworkOp) -> dict[str, int]:
-    ops = [*network.all(InputOp), *network.all(Population)]
-    ends = np.cumsum([op.size for op in ops]).tolist()
-    return {op.symbol: end - op.size for op, end in zip(ops, ends, strict=True)}
-
-
 def _tiles(network: NetworkOp) -> list[list[tuple[str, Tensor]]]:
     """A network that has not been mapped counts as one core."""
     whole = {op.symbol: np.arange(op.size) for op in network.all(Population)}
@@ -345,7 +338,8 @@ def _tiles(network: NetworkOp) -> list[list[tuple[str, Tensor]]]:
 
 
 def crossbars(network: NetworkOp, lanes: int) -> list[Crossbar]:
-    offsets, incoming = source_offsets(network), network.incoming()
+    sizes = {op.symbol: op.size for op in (*network.all(InputOp), *network.all(Population))}
+    offsets, incoming = first_indices(sizes), network.incoming()
     matrices = {op: (k, op.weights.matrix()) for k, op in enumerate(network.all(Projection))}
     cores: list[Crossbar] = []
     for tiles in _tiles(network):
@@ -355,14 +349,7 @@ def crossbars(network: NetworkOp, lanes: int) -> list[Crossbar]:
                 index, matrix = matrices[op]
                 own = matrix[neurons].tocoo()
                 place = np.divmod(own.row + first, lanes)
-                columns = (
-                    own.col + offsets[op.pre],
-                    op.delay,
-                    op.exponent,
-                    index,
-                    *place,
-                    own.data,
-                )
+                columns = own.col + offsets[op.pre], op.delay, op.exponent, index, *place, own.data
                 parts.append(np.stack(np.broadcast_arrays(*columns), axis=1)[own.data != 0])
             first += neurons.size
         synapses = np.concatenate(parts).astype(np.int64)

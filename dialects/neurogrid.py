@@ -157,11 +157,9 @@ class BoardOp(Board):
 
     def _synapses(self) -> list[Tensor]:
         """Where each neuron's four synapses listen, and how strong they are."""
-        neurons, arbors, factors = (
-            self.table("neurons"),
-            self.table("arbors"),
-            self.synapse_factors(TYPES),
-        )
+        neurons = self.table("neurons")
+        arbors = self.table("arbors")
+        factors = self.synapse_factors(TYPES)
         strengths = self.strengths()
         extents = np.zeros((len(strengths), TYPES, len(EDGES)), np.int64)
         extents[arbors["core"], arbors["type"]] = np.column_stack([arbors[key] for key in EDGES])

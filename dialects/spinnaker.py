@@ -219,10 +219,8 @@ class FixedRule(Rule, ABC):
 
     def changed(self, state: Values, *changes: Scalar) -> Values:
         """The weight after each of the changes in turn, held within its bounds."""
-        fine, power = (
-            (state[WEIGHT].to(i64) << FRACTION_BITS) + state["rest"].to(i64),
-            self["exponent"],
-        )
+        fine = (state[WEIGHT].to(i64) << FRACTION_BITS) + state["rest"].to(i64)
+        power = self["exponent"]
         for change in (change.to(i64) for change in changes):
             fine += change << power if power >= 0 else (change + (1 << -power - 1)) >> -power
             fine = fine.at_least(self["w_min"] << FRACTION_BITS)

@@ -148,13 +148,13 @@ class TosaOp(IRDLOperation, ABC):
     @classmethod
     def of(cls, *operands: SSAValue, bits: int = 32, **properties: Attribute) -> Self:
         """Build the op. `bits` is the result's width where the operands do not decide it."""
-        draft = cls.create(
+        untyped = cls.create(
             operands=operands, properties=properties, result_types=[tensor((), bits)]
         )
         try:
-            result = tensor(*draft.infer())
+            result = tensor(*untyped.infer())
         finally:
-            draft.drop_all_references()
+            untyped.drop_all_references()
         return cls.create(operands=operands, properties=properties, result_types=[result])
 
     def verify_(self) -> None:

@@ -15,6 +15,7 @@ from .core import CoreOp
 from .meta import TargetOp, from_attribute, module_of
 from .neuron import InputOp, NetworkOp, NeuronModel, OutputOp, Population, Projection, Source
 from .neuron.models import BINARY, OUTPUT, SINKS, Range, Values, require_within
+from .numbering import first_indices
 from .scalar import Scalar
 
 CORE_SIZE, AXON_TYPES, LONGEST_DELAY, REACH = 256, 4, 15, 255
@@ -125,7 +126,7 @@ class Synapses:
     def __init__(self, network: NetworkOp) -> None:
         self.sources = network.sources
         sizes = [op.size for op in self.sources.values()]
-        self.starts = dict(zip(self.sources, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.starts = first_indices(dict(zip(self.sources, sizes, strict=True)))
         self.size = sum(sizes)
         self.types = self.column("axon_type")
         table = np.stack([self.column(key) for key in WEIGHTS], axis=1)

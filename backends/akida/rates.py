@@ -3,6 +3,7 @@
 import graphlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -167,10 +168,7 @@ class _Step:
             self.means[name] = new.value(np.ones(op.size, np.float32))
         else:
             terms = [projected(new, edge, self.means[edge.pre]) for edge in self.incoming[name]]
-            x = terms[0] if terms else new.zeros((op.size,))
-            for term in terms[1:]:
-                x = new.add(x, term)
-            self._inputs[name] = x
+            x = self._inputs[name] = reduce(new.add, terms) if terms else new.zeros((op.size,))
             if isinstance(op.model, Lif):
                 self.means[name] = self._rate(op, x, op.model.max_spikes.data)
             elif isinstance(op.model, neuron.Sum):

@@ -25,10 +25,9 @@ from ...dialects.asic import (
 )
 from ...dialects.core import CoreOp, from_spans, to_spans
 from ...dialects.models import networks_in
-from ...dialects.neuron import InputOp, NetworkOp, Population, Sparse
-from ...dialects.neuron.weights import sparse_module
+from ...dialects.neuron import InputOp, NetworkOp, Population
+from ...dialects.numbering import first_indices, group_synapses
 from ...support.diagnostics import NmcError
-from ..indices import first_indices
 from . import verilog
 from .registers import Design, image_name
 
@@ -194,25 +193,15 @@ def _synapses(units: Sequence[Unit], members: Sequence[Tensor], lanes: int) -> T
 
 
 def _projections(synapses: Tensor, sizes: Mapping[str, int], bits: int) -> Iterator[SynapsesOp]:
-    names, starts = list(sizes), np.cumsum([0, *sizes.values()])
     synapses = synapses[np.lexsort(synapses[:, 3::-1].T)]
     # Parallel synapses go to separate projections, since their sum need not fit a weight.
-    index, opens = (
-        np.arange(len(synapses)),
-        np.diff(synapses[:, :4], axis=0, prepend=-1).any(axis=1),
-    )
-    layer = index - np.maximum.accumulate(index * opens)
-    owners = np.searchsorted(starts, synapses[:, :2], "right") - 1
-    keys = np.column_stack([owners, synapses[:, 2:4], layer])
-    order = np.lexsort(keys[:, ::-1].T)
-    cuts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
-    for group in np.split(order, cuts)[1:]:
-        (pre, post, delay, shift, _), own = map(int, keys[group[0]]), synapses[group]
-        matrix: Any = sparse_module().csr_array(
-            (own[:, 4].astype(np.int16), (own[:, 1] - starts[post], own[:, 0] - starts[pre])),
-            shape=(sizes[names[post]], sizes[names[pre]]),
-        )
-        yield SynapsesOp(names[pre], names[post], Sparse.of(matrix), delay, shift, bits)
+    index = np.arange(len(synapses))
+    opens = np.diff(synapses[:, :4], axis=0, prepend=-1).any(axis=1)
+    copy = index - np.maximum.accumulate(index * opens)
+    pre, post, delay, shift, weight = synapses.T
+    groups = group_synapses(sizes, pre, post, weight, delay, shift, copy)
+    for source, target, weights, (ticks, exponent, _) in groups:
+        yield SynapsesOp(source, target, weights, ticks, exponent, bits)
 
 
 def rebuild(

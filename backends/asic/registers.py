@@ -8,13 +8,10 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.asic import SHIFTS, Chip
+from ...lowering.mapping.resources import index_bits
 
 ADDRESS = {"index": 20, "table": 4, "unit": 16}
 """The bits of a configuration address, from the lowest."""
-
-
-def index_bits(entries: int) -> int:
-    return max(1, (entries - 1).bit_length())
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from xdsl.utils.hints import isa
 
 from ...dialects.asic import Chip
 from ...dialects.neuron.models import OUTPUT
+from ...lowering.mapping.resources import index_bits
 from ...support.diagnostics import NmcError
-from .registers import Design, image_name, index_bits
+from .registers import Design, image_name
 
 _SOMA = """`include "asic_config.vh"
 

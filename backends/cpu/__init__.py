@@ -76,14 +76,10 @@ class CpuBackend(Backend):
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         tile, unroll = config.options.get("tile"), config.options.get("unroll")
-        return [
-            *(
-                []
-                if config.options.get("events", True)
-                else [ConvertNeuronToNn(config.approximate)]
-            ),
-            *([TuneLoops(tile, unroll)] if tile or unroll else []),
-        ]
+        dense = (
+            [] if config.options.get("events", True) else [ConvertNeuronToNn(config.approximate)]
+        )
+        return [*dense, *([TuneLoops(tile, unroll)] if tile or unroll else [])]
 
     def search_space(self, module: ModuleOp, config: Config) -> SearchSpace:
         from . import tuning
@@ -108,11 +104,8 @@ class CpuBackend(Backend):
         from . import objects
 
         processor = objects.processor_for(triple or "host", cpu, features)
-        return {
-            "object": objects.write(
-                only_model(module)[1], folder, processor, config.opt_level, prefix
-            )
-        }
+        model = only_model(module)[1]
+        return {"object": objects.write(model, folder, processor, config.opt_level, prefix)}
 
     def load(self, folder: Path) -> ModuleOp:
         path = folder / _MODEL

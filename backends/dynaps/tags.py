@@ -11,6 +11,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.dynaps import MASKS, REACH, BoardOp
 from ...dialects.neuron import NetworkOp, Projection
 from ...dialects.neuron.weights import Matrix
+from ...dialects.numbering import ranks
 from ...lowering.analogue.feeds import alike_columns
 from ...lowering.neuron.algebra import entry_rows
 from ...lowering.quantise.codebooks import nearest
@@ -18,7 +19,6 @@ from ...lowering.rewriting import ChipPass
 from ...support.diagnostics import NmcError
 from ...targets import target_of
 from ...targets.schema import Dynaps
-from ..indices import ranks
 
 
 @dataclass(frozen=True)

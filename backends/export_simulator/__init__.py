@@ -6,7 +6,7 @@ Each value has one more first axis: of samples, or of size 1 if all samples shar
 import importlib
 from collections.abc import Callable, Sequence
 from functools import singledispatch
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -18,12 +18,21 @@ from ...dialects.ports.exports import signature_of
 from ...interpreter.execution.executable import Executable, Function, State
 from ...support.diagnostics import NmcError
 
-Kernel: TypeAlias = Callable[..., Sequence[Tensor]]
-"""Takes an op's operands, then the values that its regions `capture`."""
 Spans: TypeAlias = Sequence[slice]
 
-# Samples are taken together, but only so many elements of input at once.
 _ELEMENTS = 1 << 20
+
+
+class Kernel(Protocol):
+    """Takes an op's operands, then the values that its regions capture. Gives its results."""
+
+    def __call__(self, *x: Tensor) -> Sequence[Tensor]: ...
+
+
+class Compute(Protocol):
+    """A kernel for an op with one result."""
+
+    def __call__(self, *x: Tensor) -> Tensor: ...
 
 
 @singledispatch
@@ -40,7 +49,7 @@ def captured(op: Operation) -> list[SSAValue]:
 class Routine:
     """A block as a function of its arguments and of what the op around it captures."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, kernel_of: Callable[[Operation], Kernel] = kernel_of) -> None:
         *ops, last = block.ops
         owner = block.parent_op()
         assert owner is not None
@@ -76,6 +85,10 @@ def for_all(samples: int, x: Tensor) -> Tensor:
     return x if len(x) == samples else np.broadcast_to(x, (samples, *x.shape[1:]))
 
 
+def joined(parts: Sequence[Tensor], axis: int) -> Tensor:
+    return np.concatenate([for_all(max(map(len, parts)), part) for part in parts], axis)
+
+
 def updated(whole: Tensor, part: Tensor, spans: Spans) -> Tensor:
     result = np.array(for_all(max(len(whole), len(part)), whole))
     result[:, *spans] = part
@@ -97,6 +110,16 @@ def product(lhs: Tensor, rhs: Tensor) -> Tensor:
     return lhs @ rhs
 
 
+def in_chunks(kernel: Kernel, inputs: Sequence[Tensor], width: int) -> list[Tensor]:
+    """Run on as many samples at once as fit the cache, if each takes `width` elements."""
+    samples, most = max(map(len, inputs), default=1), max(1, _ELEMENTS // width)
+    parts: list[list[Tensor]] = []
+    for first in range(0, samples, most):
+        results = kernel(*(x[first : first + most] if len(x) > 1 else x for x in inputs))
+        parts.append([for_all(min(most, samples - first), y) for y in results])
+    return [np.concatenate(result) for result in zip(*parts, strict=True)]
+
+
 def function(model: FuncOp) -> Function:
     for name in ("stablehlo", "linalg"):
         importlib.import_module(f"{__name__}.{name}")
@@ -108,13 +131,7 @@ def function(model: FuncOp) -> Function:
 
     @np.errstate(all="ignore")
     def run(inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
-        samples = max(map(len, inputs), default=1)
-        most = max(1, _ELEMENTS // (1 + sum(x[0].size for x in inputs)))
-        parts: list[list[Tensor]] = []
-        for first in range(0, samples, most):
-            results = routine(*(x[first : first + most] if len(x) > 1 else x for x in inputs))
-            parts.append([for_all(min(most, samples - first), y) for y in results])
-        return [np.concatenate(result) for result in zip(*parts, strict=True)]
+        return in_chunks(routine, inputs, 1 + sum(x[0].size for x in inputs))
 
     return run
 
@@ -152,9 +169,8 @@ class ExportedExecutable(Executable):
             count = [np.array([live], np.int32)] * self._block.resumes
             answers = self._function([*given, *state.memory, *count], threads)
             for result, y in zip(results, answers, strict=False):
-                result[:, first : first + live] = y.reshape(-1, steps, result.shape[2])[
-                    :batch, :live
-                ]
+                whole = y.reshape(-1, steps, result.shape[2])
+                result[:, first : first + live] = whole[:batch, :live]
             state.memory = answers[len(results) :]
         return results
 

@@ -22,6 +22,7 @@ from ...interpreter.arithmetic import Function, function_of
 from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
 from . import (
+    Compute,
     Kernel,
     Routine,
     Spans,
@@ -34,7 +35,7 @@ from . import (
 )
 
 
-def _checked(op: Operation, function: Callable[..., Tensor]) -> Kernel:
+def _checked(op: Operation, function: Compute | Callable[..., Tensor]) -> Kernel:
     """xDSL's verifiers compare few shapes, so each result is held against its type."""
     shape = shape_of(op.results[0])
 
@@ -50,25 +51,18 @@ def _checked(op: Operation, function: Callable[..., Tensor]) -> Kernel:
 def constant(op: arith.ConstantOp) -> Kernel:
     attr = op.value
     value = dense_values(attr) if isa(attr, DenseIntOrFPElementsAttr) else function_of(op)()
-    return lambda: [np.asarray(value)[None]]
+    return lambda *x: [np.asarray(value)[None]]
 
 
 @kernel_of.register
 def scalar(op: arith.IndexCastOp | arith.MinSIOp) -> Kernel:
     function = function_of(op)
-
-    def run(*operands: Tensor) -> list[Tensor]:
-        return [function(*operands)]
-
-    return run
+    return lambda *x: [function(*x)]
 
 
 @kernel_of.register
 def extract(op: tensor.ExtractOp) -> Kernel:
-    def run(x: Tensor, *indices: Tensor) -> list[Tensor]:
-        return [x[:, *map(shared_number, indices)]]
-
-    return run
+    return lambda *x: [x[0][:, *map(shared_number, x[1:])]]
 
 
 @kernel_of.register
@@ -86,21 +80,13 @@ def fill(op: tensor.EmptyOp | linalg.FillOp) -> Kernel:
 @kernel_of.register
 def same_elements(op: tensor.CollapseShapeOp | tensor.ExpandShapeOp | linalg.CopyOp) -> Kernel:
     shape = shape_of(op.results[0])
-
-    def run(x: Tensor, *_: Tensor) -> Tensor:
-        return x.reshape(len(x), *shape)
-
-    return _checked(op, run)
+    return _checked(op, lambda *x: x[0].reshape(len(x[0]), *shape))
 
 
 @kernel_of.register
 def transpose(op: linalg.TransposeOp) -> Kernel:
     order = [0, *(int(axis) + 1 for axis in op.permutation.get_values())]
-
-    def run(x: Tensor, _: Tensor) -> Tensor:
-        return x.transpose(order)
-
-    return _checked(op, run)
+    return _checked(op, lambda *x: x[0].transpose(order))
 
 
 @kernel_of.register
@@ -127,11 +113,7 @@ def sliced(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> Kernel:
 def matmul(op: linalg.MatmulOp) -> Kernel:
     if [attr.data for attr in op.indexing_maps] != list(op.get_default_indexing_maps()):
         raise NmcError("expected a linalg.matmul with its usual indexing maps", op)
-
-    def run(lhs: Tensor, rhs: Tensor, into: Tensor) -> Tensor:
-        return into + product(lhs, rhs)
-
-    return _checked(op, run)
+    return _checked(op, lambda *x: x[2] + product(x[0], x[1]))
 
 
 @kernel_of.register

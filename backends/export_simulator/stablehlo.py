@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from ...dialects.dense import DTYPES, dense_values
 from ...interpreter.kernels import convolve, max_pool, sum_pool
 from ...support.diagnostics import NmcError
 from . import (
+    Compute,
     Kernel,
     Routine,
     Spans,
     each_sample,
-    for_all,
+    joined,
     kernel_of,
     product,
     shared_number,
@@ -38,7 +40,7 @@ _RENAMED: dict[str, Callable[..., Any]] = {
     "round_nearest_even": np.rint,
     "and": np.logical_and,
 }
-_RELATIONS = {
+_RELATIONS: dict[str, Callable[..., Any]] = {
     "EQ": np.equal,
     "NE": np.not_equal,
     "LT": np.less,
@@ -54,7 +56,7 @@ def _spans(whole: Tensor, sizes: Shape, starts: Sequence[Tensor]) -> Spans:
     return [slice(first, first + size) for first, size in zip(firsts, sizes, strict=True)]
 
 
-def _dot(op: hlo.DotGeneralOp) -> Callable[[Tensor, Tensor], Tensor]:
+def _dot(op: hlo.DotGeneralOp) -> Compute:
     (batch, rows, inner), (other_batch, columns, other_inner) = op.roles(0), op.roles(1)
 
     def matrices(x: Tensor, *groups: Shape) -> Tensor:
@@ -62,101 +64,65 @@ def _dot(op: hlo.DotGeneralOp) -> Callable[[Tensor, Tensor], Tensor]:
         return x.transpose(0, *(axis + 1 for axes in groups for axis in axes)).reshape(-1, *sizes)
 
     shape = hlo.dims(op.result)
-    return lambda lhs, rhs: product(
-        matrices(lhs, batch, rows, inner), matrices(rhs, other_batch, other_inner, columns)
+    return lambda *x: product(
+        matrices(x[0], batch, rows, inner), matrices(x[1], other_batch, other_inner, columns)
     ).reshape(-1, *shape)
 
 
 @kernel_of.register
 def one_result(op: hlo.HloOp) -> Kernel:
     function = _function(op)
-
-    def run(*operands: Tensor) -> list[Tensor]:
-        return [function(*operands)]
-
-    return run
+    return lambda *x: [function(*x)]
 
 
-def _function(op: hlo.HloOp) -> Callable[..., Tensor]:
+def _function(op: hlo.HloOp) -> Compute:
     shape, name = hlo.dims(op.result), op.name.removeprefix("stablehlo.")
     match op:
         case hlo.ConstantOp():
             value = dense_values(op.value)[None]
-            return lambda: value
+            return lambda *x: value
         case hlo.CompareOp():
             return _RELATIONS[op.comparison_direction.data]
         case hlo.ElementwiseOp():
             return _RENAMED.get(name) or getattr(np, name)
         case hlo.SelectOp():
-            return np.where
+            return lambda *x: np.where(x[0], x[1], x[2])
         case hlo.DotGeneralOp():
             return _dot(op)
         case hlo.ConvertOp():
-
-            def run(*x: Tensor) -> Tensor:
-                return x[0].astype(DTYPES[op.result_element()])
-
+            return lambda *x: x[0].astype(DTYPES[op.result_element()])
         case hlo.ReshapeOp():
-
-            def run(*x: Tensor) -> Tensor:
-                return x[0].reshape(-1, *shape)
-
+            return lambda *x: x[0].reshape(-1, *shape)
         case hlo.BroadcastInDimOp():
-            sizes = dict(
-                zip(op.broadcast_dimensions.get_values(), hlo.dims(op.inputs[0]), strict=True)
-            )
+            axes = op.broadcast_dimensions.get_values()
+            sizes = dict(zip(axes, hlo.dims(op.inputs[0]), strict=True))
             aligned = [sizes.get(axis, 1) for axis in range(len(shape))]
-
-            def run(*x: Tensor) -> Tensor:
-                return np.broadcast_to(x[0].reshape(-1, *aligned), (len(x[0]), *shape))
-
+            return lambda *x: np.broadcast_to(x[0].reshape(-1, *aligned), (len(x[0]), *shape))
         case hlo.TransposeOp():
             order = [0, *(axis + 1 for axis in op.permutation.get_values())]
-
-            def run(*x: Tensor) -> Tensor:
-                return x[0].transpose(order)
-
+            return lambda *x: x[0].transpose(order)
         case hlo.SliceOp():
             spans = [slice(*span) for span in op.spans]
-
-            def run(*x: Tensor) -> Tensor:
-                return x[0][:, *spans]
-
+            return lambda *x: x[0][:, *spans]
         case hlo.ConcatenateOp():
-
-            def run(*x: Tensor) -> Tensor:
-                parts = [for_all(max(map(len, x)), part) for part in x]
-                return np.concatenate(parts, op.dimension.value.data + 1)
-
+            axis = op.dimension.value.data + 1
+            return lambda *x: joined(x, axis)
         case hlo.DynamicSliceOp():
-
-            def run(*x: Tensor) -> Tensor:
-                return x[0][:, *_spans(x[0], shape, x[1:])]
-
+            return lambda *x: x[0][:, *_spans(x[0], shape, x[1:])]
         case hlo.DynamicUpdateSliceOp():
-
-            def run(*x: Tensor) -> Tensor:
-                return updated(x[0], x[1], _spans(x[0], x[1].shape[1:], x[2:]))
-
+            return lambda *x: updated(x[0], x[1], _spans(x[0], x[1].shape[1:], x[2:]))
         case hlo.GatherOp():
             axis = op.axis + 1
-
-            def run(*x: Tensor) -> Tensor:
-                return each_sample(lambda table, at: table.take(at, axis, mode="clip"), *x)
-
+            return lambda *x: each_sample(lambda table, at: table.take(at, axis, mode="clip"), *x)
         case hlo.ConvolutionOp():
-            window, groups = op.window, op.feature_group_count.value.data
-
-            def run(*x: Tensor) -> Tensor:
-                return each_sample(
-                    lambda images, kernel: convolve(images, kernel, window, groups), *x
-                )
-
+            convolved = partial(
+                convolve, window=op.window, groups=op.feature_group_count.value.data
+            )
+            return lambda *x: each_sample(convolved, *x)
         case hlo.ReduceOp() | hlo.ReduceWindowOp():
             return _reduction(op)
         case _:
             raise NmcError(f"no engine can run {op.name}", op)
-    return run
 
 
 def _reduction(op: hlo.ReduceOp | hlo.ReduceWindowOp) -> Callable[..., Tensor]:

@@ -145,12 +145,16 @@ def as_chain(network: NetworkOp) -> list[NetxLayer]:
 
 
 def _is_clock(op: CompartmentsOp, incoming: list[Projection]) -> bool:
-    if incoming or op.size != 1 or not isinstance(op.model, Cuba):
-        return False
-    return _bias(op)[0] > op.param("vth")[0] * 2**STATE_SHIFT
+    return not incoming and op.size == 1 and isinstance(op.model, Cuba) and always_fires(op)
 
 
-def _bias(op: CompartmentsOp) -> Tensor:
+def always_fires(op: Population) -> bool:
+    """Whether the bias alone takes each neuron over its threshold at every tick."""
+    return bool(np.all(bias_of(op) > op.param("vth") * 2**STATE_SHIFT))
+
+
+def bias_of(op: Population) -> Tensor:
+    """Each neuron's bias, in the units of its voltage."""
     mantissa, exponent = (
         op.param(key) if key in op.params else np.zeros(op.size)
         for key in ("bias_mant", "bias_exp")
@@ -159,7 +163,7 @@ def _bias(op: CompartmentsOp) -> Tensor:
 
 
 def _fields(op: CompartmentsOp, shape: Shape) -> dict[str, Tensor]:
-    bias = _bias(op) / 2**_NETX_BIAS_EXP
+    bias = bias_of(op) / 2**_NETX_BIAS_EXP
     if np.any(bias % 1) or bias.min() < -4096 or bias.max() > 4095:
         raise Inexpressible(f"the bias of '{op.symbol}' does not fit netx's fixed exponent of 6")
     fields = {key: op.param(key) for key in ("du", "dv", "vth")} | {"bias": bias}

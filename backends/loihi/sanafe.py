@@ -24,6 +24,7 @@ from ...support.diagnostics import NmcError
 from ...support.writing import replacing_all
 from ...targets.schema import Cost, Costs
 from ..interface import SANAFE_FILES
+from .netx import always_fires, bias_of
 
 _LONGEST_DELAY = 6
 _INPUTS_PER_CORE = 1024
@@ -39,23 +40,14 @@ def export(module: ModuleOp, x: Any, folder: Path) -> None:
     watches = [Watch(stage, op.symbol) for op in network.all(InputOp)]
     signals = next(stream_signals(module, x, watches))
     writer = _Writer(read_layout(network), {w.source: signals[w][0] for w in watches})
-    with replacing_all(*(folder / name for name in SANAFE_FILES)) as drafts:
-        for draft, lines in zip(drafts, (writer.network(), writer.architecture()), strict=True):
-            with draft.open("w", encoding="utf-8") as file:
+    with replacing_all(*(folder / name for name in SANAFE_FILES)) as paths:
+        for path, lines in zip(paths, (writer.network(), writer.architecture()), strict=True):
+            with path.open("w", encoding="utf-8") as file:
                 file.writelines(f"{line}\n" for line in lines)
 
 
 def _refuse(lacks: str, at: Operation, hint: str | None = None) -> NoReturn:
     raise NmcError(f"SANA-FE {lacks}", at, code="CANNOT_EXPORT", hint=hint)
-
-
-def _is_clock(op: Population) -> bool:
-    return "bias_mant" in op.params and bool(np.all(_bias(op) > op.param("vth")))
-
-
-def _bias(op: Population) -> Tensor:
-    mantissa, exponent = (op.param(k) if k in op.params else 0 for k in ("bias_mant", "bias_exp"))
-    return np.zeros(op.size) + mantissa * 2.0 ** (exponent - STATE_SHIFT)
 
 
 @dataclass(frozen=True)
@@ -111,7 +103,7 @@ class _Writer:
         source, late = self.wiring.sources[op.pre], op.delay - 1
         if not isinstance(source, Population):
             spikes = sample[op.pre] != 0
-        elif late and _is_clock(source) and not self.wiring.incoming[op.pre]:
+        elif late and always_fires(source) and not self.wiring.incoming[op.pre]:
             spikes = np.ones((self.ticks, source.size), bool)
         else:
             return None
@@ -226,7 +218,10 @@ def _span(start: int, stop: int) -> str:
 
 def _neurons(op: Population) -> Iterator[str]:
     kept = 1 - op.param("dv") / DECAY_UNIT, 1 - (op.param("du") + 1) / DECAY_UNIT
-    rows, start = np.stack([op.param("vth"), *kept, _bias(op)], axis=1).tolist(), 0
+    rows, start = (
+        np.stack([op.param("vth"), *kept, bias_of(op) / 2**STATE_SHIFT], axis=1).tolist(),
+        0,
+    )
     for (threshold, leak, synaptic, bias), alike in itertools.groupby(rows):
         stop = start + len(list(alike))
         yield (

@@ -315,11 +315,9 @@ def _routes(board: BoardOp) -> Table:
 
 def _entries(board: BoardOp, core: int, weights: Matrix) -> Tensor:
     """The sender, route, target, type and repeats of each entry into a core."""
-    neurons, arbors, strengths = (
-        board.table("neurons"),
-        board.table("arbors"),
-        board.strengths()[core],
-    )
+    neurons = board.table("neurons")
+    arbors = board.table("arbors")
+    strengths = board.strengths()[core]
     strengths[arbors["type"][arbors["core"] == core]] = 0
     block, counts = weights[own := neurons["core"] == core], recipes(strengths, MOST_REPEATS)
     events = counts[nearest(counts @ strengths, block.data)]

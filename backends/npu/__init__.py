@@ -70,6 +70,48 @@ _SCHEDULE = {
 }
 
 
+def _totals(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Of several launches, which do not overlap."""
+    sums = {key: sum(report[key] for report in reports) for key in _SUMMED}
+    busy = sum(report["array_utilisation"] * report["cycles"] for report in reports)
+    return sums | {
+        "of_roofline": round(sums["roofline_cycles"] / (sums["cycles"] or 1), 4),
+        "array_utilisation": round(busy / (sums["cycles"] or 1), 4),
+    }
+
+
+def _cost(manifest: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The totals, and a row for each kernel."""
+    stages = manifest.get("stages", ())
+    reports = {k: stage["simulated"] for k, stage in enumerate(stages) if "simulated" in stage}
+    if not reports:
+        return None
+    return {
+        "simulated": True,
+        "per": "step" if any(stage.get("steps", 1) is None for stage in stages) else "run",
+        **_totals(list(reports.values())),
+        "kernels": [{"stage": k, **row} for k, each in reports.items() for row in each["kernels"]],
+    }
+
+
+def _kernel_rows(cost: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """The cells under `_HEAD`."""
+    return [
+        (
+            row["name"],
+            f"{row['cycles']:,}",
+            f"{row['roofline_cycles']:,}",
+            f"{row['of_roofline']:.1%}",
+            f"{row['array_utilisation']:.1%}",
+            in_bytes(row["bytes_loaded"]),
+            in_bytes(row["bytes_stored"]),
+            row["bound_by"],
+            " ".join(f"{key}={value}" for key, value in dict(row["schedule"] or {}).items()),
+        )
+        for row in cost["kernels"]
+    ]
+
+
 class NpuBackend(Backend):
     info: ClassVar = BackendInfo(
         "npu",
@@ -119,7 +161,7 @@ class NpuBackend(Backend):
 
     def measure(self, module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
         reports = [Simulator(op).report for op in module.walk() if isinstance(op, npu.Program)]
-        cost = totals(reports)
+        cost = _totals(reports)
         return {
             "latency": cost["cycles"],
             "bound": cost["roofline_cycles"],
@@ -131,10 +173,43 @@ class NpuBackend(Backend):
         return recorded_target(module) or Target(name=name, family="npu", npu=next(machines, None))
 
     def usage(self, manifest: Mapping[str, Any]) -> Usage | None:
-        return usage(manifest)
+        if (cost := _cost(manifest)) is None:
+            return None
+        work = (
+            f"{cost['cycles']:,} simulated cycles a {cost['per']}, "
+            f"{cost['of_roofline']:.1%} of the roofline, "
+            f"array utilisation {cost['array_utilisation']:.1%}, "
+            f"{in_bytes(cost['bytes_loaded'])} loaded, {in_bytes(cost['bytes_stored'])} stored"
+        )
+        rows = [(f"  {name}", *rest) for name, *rest in (_HEAD, *_kernel_rows(cost))]
+        kernels = Counter(row["stage"] for row in cost["kernels"])
+        return Usage(
+            "npu",
+            "its tiles fit the scratchpad and the accumulator",
+            work=work,
+            cycles=cost["cycles"],
+            details=f"the NPU takes {work}\n{table(rows)}",
+            figures=cost,
+            stages={stage: counted(count, "kernel") for stage, count in kernels.items()},
+        )
 
     def report_sections(self, manifest: Mapping[str, Any]) -> Sequence[ReportSection]:
-        return report_sections(manifest)
+        if (cost := _cost(manifest)) is None:
+            return []
+        figures = [
+            (f"{cost['cycles']:,}", f"simulated cycles a {cost['per']}"),
+            (f"{cost['of_roofline']:.1%}", "of the roofline"),
+            (f"{cost['array_utilisation']:.1%}", "array utilisation"),
+            (in_bytes(cost["bytes_loaded"]), "loaded"),
+            (in_bytes(cost["bytes_stored"]), "stored"),
+        ]
+        rows = [
+            (kernel["stage"], name, kernel["cycles"] / (cost["cycles"] or 1), *cells)
+            for kernel, (name, *cells) in zip(cost["kernels"], _kernel_rows(cost), strict=True)
+        ]
+        note = "Cycles are simulated, not measured. They leave out the host and any chip."
+        head = "stage", _HEAD[0], "share", *_HEAD[1:]
+        return [ReportSection("NPU", note, figures, head, rows, range(2, 9))]
 
     def describe_stage(self, program: Operation) -> Mapping[str, Any]:
         assert isinstance(program, npu.Program)
@@ -143,114 +218,23 @@ class NpuBackend(Backend):
     def emit(self, module: ModuleOp, folder: Path, config: Config) -> Mapping[str, Any]:
         if not isinstance(program := module.body.block.last_op, npu.Program):
             raise NmcError("nothing in this model runs on the NPU", module, hint="use --target cpu")
-        write(program, folder)
+        stream, store = Stream.of(program), ArrayStore(folder)
+        (folder / COMMANDS).write_bytes(stream.text)
+        constants = [store.save(array) for array in stream.constants]
+        save_document(
+            folder / DOCUMENT, {"machine": from_attribute(program.machine), "constants": constants}
+        )
         return {}
 
     def load(self, folder: Path) -> ModuleOp:
-        return ModuleOp([read(folder)])
-
-
-def write(op: npu.Program, folder: Path) -> None:
-    stream, store = Stream.of(op), ArrayStore(folder)
-    (folder / COMMANDS).write_bytes(stream.text)
-    constants = [store.save(array) for array in stream.constants]
-    save_document(
-        folder / DOCUMENT, {"machine": from_attribute(op.machine), "constants": constants}
-    )
-
-
-def read(folder: Path) -> npu.Program:
-    document, text = load_document(folder / DOCUMENT), read_text(folder / COMMANDS)
-    with loading(folder / DOCUMENT, "a valid NPU stage"):
-        op = npu.CommandsOp.create(
-            properties={
-                "machine": to_attribute(document["machine"]),
-                "commands": as_array(text.encode()),
-                "constants": ArrayAttr(map(ArrayStore(folder).load, document["constants"])),
-            }
-        )
-    op.location = file_location(str(folder / COMMANDS))
-    return op
-
-
-def totals(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Of several launches, which do not overlap."""
-    sums = {key: sum(report[key] for report in reports) for key in _SUMMED}
-    busy = sum(report["array_utilisation"] * report["cycles"] for report in reports)
-    return sums | {
-        "of_roofline": round(sums["roofline_cycles"] / (sums["cycles"] or 1), 4),
-        "array_utilisation": round(busy / (sums["cycles"] or 1), 4),
-    }
-
-
-def _cost(manifest: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The totals, and a row for each kernel."""
-    stages = manifest.get("stages", ())
-    reports = {k: stage["simulated"] for k, stage in enumerate(stages) if "simulated" in stage}
-    if not reports:
-        return None
-    return {
-        "simulated": True,
-        "per": "step" if any(stage.get("steps", 1) is None for stage in stages) else "run",
-        **totals(list(reports.values())),
-        "kernels": [{"stage": k, **row} for k, each in reports.items() for row in each["kernels"]],
-    }
-
-
-def usage(manifest: Mapping[str, Any]) -> Usage | None:
-    if (cost := _cost(manifest)) is None:
-        return None
-    work = (
-        f"{cost['cycles']:,} simulated cycles a {cost['per']}, "
-        f"{cost['of_roofline']:.1%} of the roofline, "
-        f"array utilisation {cost['array_utilisation']:.1%}, "
-        f"{in_bytes(cost['bytes_loaded'])} loaded, {in_bytes(cost['bytes_stored'])} stored"
-    )
-    rows = [(f"  {name}", *rest) for name, *rest in (_HEAD, *_kernel_rows(cost))]
-    kernels = Counter(row["stage"] for row in cost["kernels"])
-    return Usage(
-        "npu",
-        "its tiles fit the scratchpad and the accumulator",
-        work=work,
-        cycles=cost["cycles"],
-        details=f"the NPU takes {work}\n{table(rows)}",
-        figures=cost,
-        stages={stage: counted(count, "kernel") for stage, count in kernels.items()},
-    )
-
-
-def report_sections(manifest: Mapping[str, Any]) -> list[ReportSection]:
-    if (cost := _cost(manifest)) is None:
-        return []
-    figures = [
-        (f"{cost['cycles']:,}", f"simulated cycles a {cost['per']}"),
-        (f"{cost['of_roofline']:.1%}", "of the roofline"),
-        (f"{cost['array_utilisation']:.1%}", "array utilisation"),
-        (in_bytes(cost["bytes_loaded"]), "loaded"),
-        (in_bytes(cost["bytes_stored"]), "stored"),
-    ]
-    rows = [
-        (kernel["stage"], name, kernel["cycles"] / (cost["cycles"] or 1), *cells)
-        for kernel, (name, *cells) in zip(cost["kernels"], _kernel_rows(cost), strict=True)
-    ]
-    note = "Cycles are simulated, not measured. They leave out the host and any chip."
-    head = "stage", _HEAD[0], "share", *_HEAD[1:]
-    return [ReportSection("NPU", note, figures, head, rows, range(2, 9))]
-
-
-def _kernel_rows(cost: Mapping[str, Any]) -> list[tuple[str, ...]]:
-    """The cells under `_HEAD`."""
-    return [
-        (
-            row["name"],
-            f"{row['cycles']:,}",
-            f"{row['roofline_cycles']:,}",
-            f"{row['of_roofline']:.1%}",
-            f"{row['array_utilisation']:.1%}",
-            in_bytes(row["bytes_loaded"]),
-            in_bytes(row["bytes_stored"]),
-            row["bound_by"],
-            " ".join(f"{key}={value}" for key, value in dict(row["schedule"] or {}).items()),
-        )
-        for row in cost["kernels"]
-    ]
+        document, text = load_document(folder / DOCUMENT), read_text(folder / COMMANDS)
+        with loading(folder / DOCUMENT, "a valid NPU stage"):
+            op = npu.CommandsOp.create(
+                properties={
+                    "machine": to_attribute(document["machine"]),
+                    "commands": as_array(text.encode()),
+                    "constants": ArrayAttr(map(ArrayStore(folder).load, document["constants"])),
+                }
+            )
+        op.location = file_location(str(folder / COMMANDS))
+        return ModuleOp([op])

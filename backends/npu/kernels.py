@@ -139,12 +139,8 @@ class Kernels:
         launch, x, shape = self.launch, operands[0], shape_of(op.result)
         match op:
             case nn.ElementwiseOp():
-                return map_into(
-                    launch,
-                    _formula(op),
-                    self._new(op.result, _has_channels_last(operands)),
-                    *operands,
-                )
+                result = self._new(op.result, _has_channels_last(operands))
+                return map_into(launch, _formula(op), result, *operands)
             case nn.ReshapeOp():
                 result = x.reshape(shape) or copied(launch, x).reshape(shape)
                 assert result is not None
@@ -193,19 +189,10 @@ class Kernels:
                 x, weights.move(-1, -2) if isinstance(op, nn.MatmulOp) else weights, outputs
             )
         batch, others = outputs[0].shape[:-3], iter(outputs[1:])
-        x, weights = (
-            x.broadcast((*batch, *x.shape[-3:])),
-            weights.broadcast((*batch, *weights.shape[-4:])),
-        )
-        product = ArrayProduct(
-            launch,
-            x,
-            weights,
-            window,
-            outputs[0],
-            formula,
-            [view and next(others) for view in given],
-        )
+        x = x.broadcast((*batch, *x.shape[-3:]))
+        weights = weights.broadcast((*batch, *weights.shape[-4:]))
+        extra = [view and next(others) for view in given]
+        product = ArrayProduct(launch, x, weights, window, outputs[0], formula, extra)
         self.products[op] = product
         if product.key not in launch.searched:
             launch.searched[product.key] = best_schedule(product)
@@ -219,10 +206,8 @@ def _as_images(x: View, weights: View, outputs: Sequence[View]) -> tuple[View, V
     views = [x, *outputs]
     flat = [part for v in views if (part := v.reshape((math.prod(v.shape[:-1]), v.shape[-1])))]
     if len(x.shape) == 1 or (np.prod(weights.shape[:-2]) == 1 and len(flat) == len(views)):
-        views, weights = (
-            flat,
-            View(weights.buffer, weights.shape[-2:], weights.strides[-2:], weights.offset),
-        )
+        views = flat
+        weights = View(weights.buffer, weights.shape[-2:], weights.strides[-2:], weights.offset)
     x, *rest = (view.move(-1, -2).repeat(-2, 1) for view in views)
     return x, weights.repeat(-1, 1).repeat(-1, 1), rest
 
@@ -306,14 +291,8 @@ def windowed(
 ) -> View:
     """The `sum` or `max` of each window, or its `dot` with the [channels, *taps] of `filters`."""
     shape = (*view.shape[:-2], *window.output(view.shape[-2:]))
-    result, rank = (
-        launch.new(
-            shape,
-            launch.element(view) if kind == "max" else "f32",
-            view.order if all(view.strides) else None,
-        ),
-        len(shape),
-    )
+    element = launch.element(view) if kind == "max" else "f32"
+    result, rank = launch.new(shape, element, view.order if all(view.strides) else None), len(shape)
     reach = {
         rank - 2 + k: Reach(window.stride[k], window.extent[k], window.padding[k]) for k in (0, 1)
     }

@@ -90,10 +90,8 @@ class Launch:
         )
         op.location, builder = self.location, self._commands.code.builder
         self._uses.append((builder.insert(op), buffers))
-        outside, builder.insertion_point = (
-            builder.insertion_point,
-            InsertPoint.at_end(op.body.block),
-        )
+        outside = builder.insertion_point
+        builder.insertion_point = InsertPoint.at_end(op.body.block)
         yield Walk(Commands(self._commands.code), tiling, self._dram)
         builder.insertion_point = outside
 

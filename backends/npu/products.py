@@ -198,10 +198,8 @@ class _Cost:
     def bound(self) -> float:
         """The busiest unit's time, with the first loads and the last store."""
         loads = [self._moves[x] for x in self._operands if x.role == "load"]
-        (last, store), tiles = (
-            self._moves[self._operands[3]],
-            self._steps // self._tiling.counts[-1],
-        )
+        last, store = self._moves[self._operands[3]]
+        tiles = self._steps // self._tiling.counts[-1]
         array = self._array + (self._vector if self._tiling.sum_buffers == 1 else 0)
         first = sum(each for each, _ in loads)
         for k, x in enumerate(self._operands[:2]):

@@ -101,7 +101,7 @@ def _scan_kernel(
             step(walk.commands, parts)
 
 
-def _turn(commands: Commands, pairs: tuple[Part, Part], by: Sequence[Part], spare: Part) -> None:
+def _rotate(commands: Commands, pairs: tuple[Part, Part], by: Sequence[Part], spare: Part) -> None:
     """Multiply complex numbers in place."""
     commands.vector("mul $2 $0; mul $3 $1; sub $4 $5", spare, *pairs, *by)
     commands.vector("mul $2 $1; mul $3 $0; add $4 $5", pairs[1], *pairs, *by)
@@ -134,12 +134,8 @@ def scanned(launch: Launch, op: ssm.ScanOp, operands: Sequence[View]) -> list[Vi
             commands.reduce("dot", v["spare"], v["a"], h.axes(0, None, 1))
             commands.vector("add $0 $1", h, v["spare"], drive)
         else:
-            _turn(
-                commands,
-                (h.pick(2, 0), h.pick(2, 1)),
-                [v["a"].pick(2, k) for k in (0, 1)],
-                v["spare"],
-            )
+            factor = [v["a"].pick(2, k) for k in (0, 1)]
+            _rotate(commands, (h.pick(2, 0), h.pick(2, 1)), factor, v["spare"])
             commands.vector("add $0 $1", h, h, drive)
             for k, formula in enumerate(("", "mul $0 -1.0")):
                 commands.vector(formula, v["conjugate"].pick(2, k), h.pick(2, k))
@@ -218,7 +214,7 @@ def _selective_step(commands: Commands, v: dict[str, Part]) -> None:
     if "angle" in v:
         vector("mul $0 $1; cos $2", v["cos"], dt, v["angle"])
         vector("mul $0 $1; sin $2; mul $3 -1.0", v["sin"], dt, v["angle"])
-        _turn(commands, h.pairs(3), [v["cos"], v["sin"]], v["spare"])
+        _rotate(commands, h.pairs(3), [v["cos"], v["sin"]], v["spare"])
     if "decay" in v:
         vector("mul $0 $1; exp $2", v["decay"], dt, v["a"])
         vector("mul $0 $1", h, v["decay"], h)

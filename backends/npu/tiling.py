@@ -301,11 +301,9 @@ class Walk:
 
     @contextmanager
     def _loop(self, axis: int) -> Generator[None]:
-        size, tile, count = (
-            self.tiling.shape[axis],
-            self.tiling.tile[axis],
-            self.tiling.counts[axis],
-        )
+        size = self.tiling.shape[axis]
+        tile = self.tiling.tile[axis]
+        count = self.tiling.counts[axis]
         with ExitStack() as stack:
             counter = stack.enter_context(self.commands.code.loop(0, count)) if count > 1 else 0
             self.starts.append(start := times(counter, tile))
@@ -318,11 +316,9 @@ class Walk:
     @contextmanager
     def _resident(self, operand: Operand) -> Generator[None]:
         tiling, level = self.tiling, len(self.starts)
-        room, slots, iteration = (
-            tiling.room(operand),
-            tiling.slots(operand),
-            self._iterations[level],
-        )
+        room = tiling.room(operand)
+        slots = tiling.slots(operand)
+        iteration = self._iterations[level]
         with self.commands.buffer(
             operand.memory, operand.element, math.prod(room), slots, iteration
         ) as buffer:
@@ -369,11 +365,9 @@ class Walk:
 
     def _margins(self, operand: Operand, near: Part, axis: int, first: Index) -> tuple[Part, Index]:
         """Fill what lies in the padding, and give the rest with its start in DRAM."""
-        reach, size, length = (
-            operand.reach.get(axis, Reach()),
-            near.sizes[axis],
-            operand.view.shape[axis],
-        )
+        reach = operand.reach.get(axis, Reach())
+        size = near.sizes[axis]
+        length = operand.view.shape[axis]
         whole = reach.span(self.tiling.shape[axis])
         assert isinstance(whole, int)
         before = least(most(0 - first, 0), size) if reach.before else 0

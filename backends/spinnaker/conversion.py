@@ -46,7 +46,7 @@ from ..chip_conversion import ChipConversion
 from .scaling import LEVEL_BITS, cell_of, in_fixed_point
 
 _SCALE = "run --spinnaker-scale-buffers first"
-_DECAYS = ("decay", "syn_decay")
+DECAYS = ("decay", "syn_decay")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _neurons(op: Population, model: Cell, fields: dict[str, Any]) -> Population:
 def _in_float(op: Population, model: Cell) -> Population:
     scale = 2.0**-FRACTION_BITS
     levels = {key: op.param(key) * scale for key in ("threshold", "floor") if key in op.params}
-    new = _neurons(op, model, {"scale": scale, **levels, **{key: op.param(key) for key in _DECAYS}})
+    new = _neurons(op, model, {"scale": scale, **levels, **{key: op.param(key) for key in DECAYS}})
     for variable in ("current", "voltage"):
         new.rescale(variable, 1 / scale)
     return new
@@ -87,7 +87,7 @@ def _in_fixed_point(op: Population, model: Cell, load: float) -> Population:
         for key in ("threshold", "floor")
         if key in op.params
     }
-    decays = {key: np.rint(op.param(key) * 2**DECAY_BITS) for key in _DECAYS}
+    decays = {key: np.rint(op.param(key) * 2**DECAY_BITS) for key in DECAYS}
     if any(np.any(field % 2**DECAY_BITS) for field in decays.values()):
         add_note(op, "rounding", op.symbol, "a state is rounded to s16.15 each time it decays")
     new = _neurons(op, model, {"shift": shift, **levels, **decays})
@@ -137,7 +137,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
                 op,
                 hint="run --split-stages --legalise-neurons first",
             )
-        if left := sorted(op.params.keys() - {"threshold", "floor", *_DECAYS}):
+        if left := sorted(op.params.keys() - {"threshold", "floor", *DECAYS}):
             raise NmcError(f"@{op.symbol} has the parameter '{left[0]}'", op, hint=_SCALE)
         if cell is Float:
             return _in_float(op, Float.of(op.model.reset.data))

@@ -42,12 +42,12 @@ from ...dialects.spinnaker import (
 from ...lowering.mapping.layout import read_layout
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError
+from .conversion import DECAYS
 from .mapping import MONITOR, deliver, keys_of, senders_of
 from .scaling import plastic_weights, section_of
 
 MACHINE, MEMORY = "spinnaker.json", "sdram.bin"
 RECEPTOR_BIT, DELAY_BIT = INDEX_BITS, INDEX_BITS + 1
-_DECAYS = ("decay", "syn_decay")
 _DENDRITIC = "PyNN's STDP counts a delay as dendritic, so it pairs spikes two delays further apart"
 _SCRIPTS = [
     Path(__file__).parent / "scripts" / name
@@ -162,7 +162,7 @@ def _why_no_script(network: NetworkOp) -> str | None:
             return f"'{learner.name}' learns by reward, which PyNN's standard synapses cannot"
         if learner.rule.bounds[0]:
             return f"'{learner.name}' has a w_min other than 0, which PyNN's STDP lacks in NEST"
-        if target.param("syn_decay").any() and any(np.ptp(target.param(k)) for k in _DECAYS):
+        if target.param("syn_decay").any() and any(np.ptp(target.param(k)) for k in DECAYS):
             return f"'{learner.name}' would need bounds for each neuron, which PyNN's STDP lacks"
     return None
 

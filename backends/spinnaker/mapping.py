@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, RoutesOp, TileOp, to_spans
@@ -31,7 +30,7 @@ from ...dialects.spinnaker import (
 )
 from ...dialects.syntax import value_of
 from ...lowering.mapping.layout import Board, Layout, read_layout, wiring_of
-from ...lowering.mapping.passes import AssignSite
+from ...lowering.mapping.passes import AssignSite, append
 from ...lowering.mapping.resources import NEURONS, refusal
 from ...lowering.mapping.wiring import Wiring
 from ...lowering.rewriting import ChipPass
@@ -250,7 +249,7 @@ class SliceNeurons(ChipPass):
                 for neurons in _fitting(wiring, name, np.arange(start, min(start + most, op.size))):
                     core = CoreOp(kind.name, [TileOp(name, Array.of(to_spans(neurons)))])
                     core.location = op.location
-                    rewriter.insert(core, InsertPoint.at_end(network.body.block))
+                    append(network, rewriter, core)
 
 
 @dataclass(frozen=True)
@@ -296,7 +295,7 @@ class AllocateKeys(ChipPass):
         keys = allocate(senders)
         for name in network.sources:
             bases = Array.of([keys[s] for s in senders if s.source == name], np.int64)
-            rewriter.insert(KeysOp(name, bases), InsertPoint.at_end(network.body.block))
+            append(network, rewriter, KeysOp(name, bases))
 
 
 @dataclass(frozen=True)
@@ -321,7 +320,7 @@ class BuildTrees(ChipPass):
         capacity = section_of(network).router_entries
         ops = [CrossingsOp.of(chip, capacity, crossings[chip]) for chip in sorted(crossings)]
         loads = RoutesOp("xy", Array.of(_square_loads(packets, layout.board.shape), np.float32))
-        rewriter.insert([*ops, loads], InsertPoint.at_end(network.body.block))
+        append(network, rewriter, *ops, loads)
 
 
 def _square_loads(packets: dict[tuple[Chip, int], float], shape: tuple[int, int]) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,11 @@ from ...dialects.tosa import bits_of, shape_of
 from ...lowering.quantise.calibration import summarise
 from ...lowering.quantise.formats import FixedPoint
 from ...lowering.tensor.constants import constant_of
-from ...lowering.tensor.fusion import KEEPS_VALUES
+from ...lowering.tensor.fusion import KEEPS_VALUES, Product
 
 ROOM = 2**28
 """A rescale is defined only while its result, before it saturates, stays below twice this."""
 
-Product = nn.Conv2dOp | nn.LinearOp | nn.MatmulOp
 WIDE_HEADROOM = 4
 _RESULT_HEADROOM = 1.25
 
@@ -171,14 +171,12 @@ class Writer:
         return parts[0] if len(parts) == 1 else self.along(tosa.ConcatOp, axis, *parts)
 
 
-def _reaches(value: SSAValue, reader: object) -> bool:
+def _reaches(value: SSAValue, reader: type | UnionType) -> bool:
     """Whether an op of that kind reads `value`, with at most its elements moved in between."""
     for use in value.uses:
+        if isinstance(use.operation, reader):
+            return True
         op = use.operation
-        if reader is ReturnOp and isinstance(op, ReturnOp):
-            return True
-        if reader is Product and isinstance(op, Product):
-            return True
         moves = isinstance(op, KEEPS_VALUES) or (
             isinstance(op, nn.ConcatOp) and value.has_one_use()
         )

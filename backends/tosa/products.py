@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, i32, i64
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import nn, tosa
-from ...dialects.arrays import Shape, Tensor
+from ...dialects.arrays import Tensor
+from ...dialects.syntax import integers
 from ...dialects.window import Window
 from ...lowering.neuron import algebra
 from ...lowering.quantise.formats import FixedPoint, Integers
@@ -57,11 +58,7 @@ def _fitted(new: Writer, image: SSAValue, window: Window) -> tuple[SSAValue, dic
         if padding[axis + 2] < 0:
             raise NmcError("every window of this op lies in its padding")
     pad = [padding[side] for side in (0, 2, 1, 3)]
-    return image, {"pad": _sizes(pad), "stride": _sizes(window.stride)}
-
-
-def _sizes(values: Shape | list[int]) -> Attribute:
-    return DenseArrayBase.from_list(i64, values)
+    return image, {"pad": integers(pad), "stride": integers(window.stride)}
 
 
 def _image(new: Writer, x: SSAValue) -> SSAValue:
@@ -72,7 +69,7 @@ def _image(new: Writer, x: SSAValue) -> SSAValue:
 def max_pool(graph: Graph, op: nn.MaxPool2dOp) -> Counts:
     new, x = graph.new, graph.stored(op.input)
     image, steps = _fitted(new, _image(new, x.value), op.window)
-    y = new.op(tosa.MaxPool2dOp, image, kernel=_sizes(op.window.size), **steps)
+    y = new.op(tosa.MaxPool2dOp, image, kernel=integers(op.window.size), **steps)
     return x.moved(new.reshape(new.transpose(y, _CHANNELS_FIRST), nn.shape_of(op.result)))
 
 
@@ -126,11 +123,9 @@ def weighted(graph: Graph, op: nn.Conv2dOp | nn.LinearOp, after: Epilogue) -> Co
         image, window, groups = _image(new, x.value), op.window, op.groups.value.data
     else:
         rows = math.prod(nn.shape_of(op.input)[:-1])
-        image, window, groups = (
-            new.reshape(x.value, (1, rows, 1, weights.shape[1])),
-            Window((1, 1)),
-            1,
-        )
+        image = new.reshape(x.value, (1, rows, 1, weights.shape[1]))
+        window = Window((1, 1))
+        groups = 1
         weights = weights[..., None, None]
     to = graph.formats.of(after.result, _bits(graph, op, after.result))
     whole, bias, units = _rounded(graph, op, weights, after.bias, x.format, to)
@@ -139,7 +134,7 @@ def weighted(graph: Graph, op: nn.Conv2dOp | nn.LinearOp, after: Epilogue) -> Co
         raise NmcError(f"a sum of {whole[0].size} products could overflow TOSA's 32 bits", op)
     to = FixedPoint(to.bits, max(to.scale, float((bounds * units).max()) / ROOM), to.zero)
     image, steps = _fitted(new, image, window)
-    steps |= {"dilation": _sizes(window.dilation), "acc_type": i32}
+    steps |= {"dilation": integers(window.dilation), "acc_type": i32}
 
     def convolve(
         kind: type[tosa.ConvolutionOp], part: SSAValue, kernel: Tensor, kept: slice
@@ -158,10 +153,8 @@ def weighted(graph: Graph, op: nn.Conv2dOp | nn.LinearOp, after: Epilogue) -> Co
     else:
         parts: list[SSAValue] = []
         for group in range(groups):
-            kept, part = (
-                slice(group * outputs, (group + 1) * outputs),
-                new.slice(image, 3, group * inputs, inputs),
-            )
+            kept = slice(group * outputs, (group + 1) * outputs)
+            part = new.slice(image, 3, group * inputs, inputs)
             parts.append(convolve(tosa.Conv2dOp, part, whole[kept].transpose(_CHANNELS_LAST), kept))
     y = new.concat(parts, 3)
     y = new.transpose(y, _CHANNELS_FIRST) if isinstance(op, nn.Conv2dOp) else y

@@ -1,12 +1,12 @@
 """Interprets an integer TOSA graph bit for bit, on many samples at once."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.tosa import RoundingMode
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import tosa
@@ -17,8 +17,8 @@ from ...dialects.ports.tensors import tensor_ports
 from ...interpreter.execution.executable import Function
 from ...interpreter.kernels import convolve, max_pool
 from ...support.diagnostics import NmcError
+from ..export_simulator import Kernel, Routine, in_chunks, joined
 
-_CHUNK_VALUES = 1 << 20
 _PLAIN: dict[type[Operation], Callable[..., Tensor]] = {
     tosa.AddOp: np.add,
     tosa.SubOp: np.subtract,
@@ -114,9 +114,7 @@ def _compute(op: Operation, x: Tensor, *rest: Tensor) -> Tensor:
         case tosa.ReverseOp():
             return np.flip(x, op.axis.value.data + 1)
         case tosa.ConcatOp():
-            samples = max(map(len, (x, *rest)))
-            parts = [np.broadcast_to(part, (samples, *part.shape[1:])) for part in (x, *rest)]
-            return np.concatenate(parts, op.axis.value.data + 1)
+            return joined((x, *rest), op.axis.value.data + 1)
         case _:
             return _PLAIN[type(op)](x, *rest)
 
@@ -143,50 +141,36 @@ def _check(function: FuncOp) -> None:
         raise NmcError("the ports that are listed differ from the function's own", function)
 
 
+def _kernel_of(op: Operation) -> Kernel:
+    if (known := tosa.constant_value(op.results[0])) is not None:
+        return lambda *x: [known[None]]
+
+    def run(*operands: Tensor) -> list[Tensor]:
+        y = _compute(op, *(np.asarray(x, np.int64) for x in operands))
+        if isinstance(op, tosa.BinaryOp | tosa.ReduceSumOp | tosa.ConvolutionOp | tosa.MatmulOp):
+            _require(y.min() >= -(2**31) and y.max() < 2**31, op, "an overflow")
+        return [y]
+
+    return run
+
+
 def function(model: FuncOp) -> Function:
     """Takes and gives floats, by the codings of the ports."""
     _check(model)
-    (takes, gives), codings, results = (
-        tensor_ports(model),
-        codings_of(model),
-        returned(model),
-    )
-    constants: dict[SSAValue, Tensor] = {}
-    ops: list[tosa.TosaOp] = []
-    for op in list(model.body.ops)[:-1]:
-        if (known := tosa.constant_value(op.results[0])) is not None:
-            constants[op.results[0]] = known[None]
-        elif isinstance(op, tosa.TosaOp):
-            ops.append(op)
-    last_reader = {value: op for op in model.body.ops for value in op.operands}
-    widest = max((math.prod(tosa.shape_of(op.output)) for op in ops), default=1)
+    (takes, gives), codings = tensor_ports(model), codings_of(model)
+    routine = Routine(model.body.block, _kernel_of)
+    computed = (op for op in model.body.ops if isinstance(op, tosa.TosaOp) and op.operands)
+    widest = max((math.prod(tosa.shape_of(op.output)) for op in computed), default=1)
 
-    def some(inputs: Sequence[Tensor]) -> list[Tensor]:
-        values = dict(constants)
+    def in_floats(*inputs: Tensor) -> list[Tensor]:
+        counts: list[Tensor] = []
         for arg, port, coding, x in zip(model.args, takes, codings, inputs, strict=False):
             if np.isnan(x).any():
                 raise NmcError(f"input '{port.name}' holds NaN, which no integer stands for")
-            values[arg] = coding.encode(x.reshape(len(x), *(port.shape or (1,))), tosa.bits_of(arg))
-        for op in ops:
-            y = _compute(op, *(np.asarray(values[v], np.int64) for v in op.operands))
-            if isinstance(
-                op, tosa.BinaryOp | tosa.ReduceSumOp | tosa.ConvolutionOp | tosa.MatmulOp
-            ):
-                _require(y.min() >= -(2**31) and y.max() < 2**31, op, "an overflow")
-            values[op.output] = y
-            for value in set(op.operands):
-                if last_reader[value] is op:
-                    del values[value]
-        return [
-            np.broadcast_to(
-                coding.decode(values[value]).reshape(-1, *port.shape), (len(inputs[0]), *port.shape)
+            counts.append(
+                coding.encode(x.reshape(len(x), *(port.shape or (1,))), tosa.bits_of(arg))
             )
-            for value, port, coding in zip(results, gives, codings[len(takes) :], strict=True)
-        ]
+        results = zip(routine(*counts), gives, codings[len(takes) :], strict=True)
+        return [coding.decode(y).reshape(-1, *port.shape) for y, port, coding in results]
 
-    def run(inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
-        count = max(1, _CHUNK_VALUES // widest)
-        chunks = (some([x[k : k + count] for x in inputs]) for k in range(0, len(inputs[0]), count))
-        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
-
-    return run
+    return lambda inputs, threads: in_chunks(in_floats, inputs, widest)

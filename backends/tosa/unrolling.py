@@ -95,14 +95,14 @@ def _linear(new: Tensors, op: ssm.ScanOp) -> tuple[SSAValue, SSAValue]:
 
 def _selective(new: Tensors, op: ssm.SelectiveScanOp) -> tuple[SSAValue, SSAValue]:
     batch, time, rank, channels, heads, groups, states = op.sizes
-    lead, turns = (math.prod(batch), time), op.rotation is not None
-    by_head = (heads, channels // heads, *((states // 2, 2) if turns else (states,)))
+    lead, rotates = (math.prod(batch), time), op.rotation is not None
+    by_head = (heads, channels // heads, *((states // 2, 2) if rotates else (states,)))
 
     def per_head(x: SSAValue) -> SSAValue:
         return new.reshape(x, (*lead, heads, 1, -1))
 
     def parts(x: SSAValue) -> _Parts:
-        return _split(new, new.reshape(x, (lead[0], -1, *by_head)), turns)
+        return _split(new, new.reshape(x, (lead[0], -1, *by_head)), rotates)
 
     dt, x = per_head(op.dt), new.reshape(op.input, (*lead, rank, groups, -1, 1))
     b, c = (new.reshape(v, (*lead, rank, groups, 1, states)) for v in (op.b, op.c))
@@ -110,8 +110,8 @@ def _selective(new: Tensors, op: ssm.SelectiveScanOp) -> tuple[SSAValue, SSAValu
     decay = [new.apply("exp", new.mul(dt, a))]
     if op.rotation:
         angle = new.mul(dt, per_head(op.rotation))
-        turn = new.apply("cos", angle), new.mul(new.apply("sin", angle), -1.0)
-        decay = [new.mul(decay[0], part) for part in turn]
+        rotation = new.apply("cos", angle), new.mul(new.apply("sin", angle), -1.0)
+        decay = [new.mul(decay[0], part) for part in rotation]
     state = new.reshape(op.state, (lead[0], -1, channels, states))
     start = None if _is_zero(op.state) else parts(new.slice(state, 1, 0, 1))
     kept: list[SSAValue] = []

@@ -9,7 +9,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import CoreOp, TileOp, to_spans
@@ -23,18 +22,17 @@ from ...dialects.neuron import (
     Population,
     Projection,
     Source,
-    Sparse,
 )
-from ...dialects.neuron.weights import sparse_module
+from ...dialects.numbering import first_indices, group_synapses, ranks
 from ...dialects.truenorth import CORE_SIZE, LONGEST_DELAY, WEIGHTS, CrossbarOp, Neuron, NeuronsOp
 from ...lowering.analysis.rest import is_clock
+from ...lowering.mapping.passes import append
 from ...lowering.mapping.resources import STANDARD
 from ...lowering.neuron.networks import ROLE
 from ...lowering.quantise.judging import enforce
 from ...lowering.rewriting import ChipPass, add_to, require_lowered
 from ...support.diagnostics import NmcError
 from ...targets import target_of
-from ..indices import first_indices, ranks
 from .fitting import loops
 from .layers import MOST_AXONS, EncodedLayer, Encoder, clock_layer, unpack
 
@@ -128,15 +126,8 @@ def crossbars(
     sizes: Mapping[str, int], pre: Tensor, post: Tensor, delay: Tensor, weight: Tensor
 ) -> Iterator[CrossbarOp]:
     """Ops for synapses whose ends are numbered through sources of these sizes."""
-    names, starts = list(sizes), np.cumsum([0, *sizes.values()])
-    first, second = (np.searchsorted(starts, end, side="right") - 1 for end in (pre, post))
-    keys = (second * len(names) + first) * (delay.max(initial=0) + 1) + delay
-    order = np.argsort(keys, kind="stable")
-    for at in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if order.size else ():
-        i, j = int(first[at[0]]), int(second[at[0]])
-        entries = weight[at].astype(np.int16), (post[at] - starts[j], pre[at] - starts[i])
-        matrix = sparse_module().csr_array(entries, shape=(sizes[names[j]], sizes[names[i]]))
-        yield CrossbarOp(names[i], names[j], Sparse.of(matrix), int(delay[at[0]]))
+    for source, target, weights, (ticks,) in group_synapses(sizes, pre, post, weight, delay):
+        yield CrossbarOp(source, target, weights, ticks)
 
 
 class Circuit:
@@ -312,7 +303,7 @@ class ConvertNeuronToTruenorth(ChipPass):
         add_to(network, rewriter, ops, network)
         for op, location in zip(ops, locations, strict=True):
             op.location = location
-        rewriter.insert(circuit.cores(), InsertPoint.at_end(network.body.block))
+        append(network, rewriter, *circuit.cores())
 
     def _settle(self, network: NetworkOp, is_output: Tensor, capacity: tuple[int, int]) -> Demand:
         able, sources, group = target_of(network).capabilities, network.sources, loops(network)

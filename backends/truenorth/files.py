@@ -23,6 +23,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, NetworkOp, OutputOp, Population
 from ...dialects.neuron.models import require_within
+from ...dialects.numbering import first_indices, ranks
 from ...dialects.truenorth import (
     AXON_TYPES,
     CORE_SIZE,
@@ -35,7 +36,6 @@ from ...dialects.truenorth import (
     coordinates,
 )
 from ...support.diagnostics import NmcError
-from ..indices import first_indices, ranks
 from . import sanafe_yaml
 from .conversion import crossbars, parameters
 

@@ -80,6 +80,7 @@ class UnfoldRateCode(RewritePattern):
         head_start = threshold - op.param("threshold")
         op.set_model(Lif.of("subtract"))
         op.set_params(threshold=threshold, decay=None, syn_decay=None)
+        rewriter.notify_op_modified(op)
         drive(network, rewriter, op, head_start, 0)
         drive(network, rewriter, op, -head_start, 1)
         for edge in set(network.all(Projection)) - known:
@@ -105,6 +106,7 @@ class LeakLinearly(RewritePattern):
             bias = -leak * leaky / (op.param("gain") * op.param("syn_gain"))
             drive(self.network, rewriter, op, bias, 0)
         op.set_params(decay=op.param("decay") > _NOISE)
+        rewriter.notify_op_modified(op)
 
 
 @dataclass
@@ -129,6 +131,7 @@ class FitReset(RewritePattern):
                 instead="it resets to zero",
             )
         op.set_model(Lif.of("zero"))
+        rewriter.notify_op_modified(op)
 
 
 def _leaky(op: Population) -> Tensor:

@@ -132,11 +132,9 @@ refuse:
 
 def build(model: Operation, opt_level: int) -> tuple[bytes, dict[str, Any]]:
     """The module, and the description that its section "nmc" holds."""
-    code, data, end = (
-        Standalone(model, LANES, 32, _WasmWriter),
-        list[tuple[int, bytes]](),
-        _CAPACITY + _LINE,
-    )
+    code = Standalone(model, LANES, 32, _WasmWriter)
+    data = list[tuple[int, bytes]]()
+    end = _CAPACITY + _LINE
     for table in code.tables:
         data.append((end, bytes(raw_bytes(table))))
         end += round_up(table.nbytes, _LINE)

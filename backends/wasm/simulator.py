@@ -15,7 +15,7 @@ from .host import Host, Stopped
 
 
 class _Guarded:
-    """An instance has one memory, so its callers take turns."""
+    """A wasmtime instance behind a lock, since all its callers share one memory."""
 
     def __init__(self, op: FuncOp) -> None:
         self._op, self._lock = op, threading.Lock()
@@ -31,7 +31,7 @@ class _Guarded:
             raise NmcError(str(error), op) from None
 
     @contextmanager
-    def turn(self) -> Generator[Host]:
+    def locked(self) -> Generator[Host]:
         try:
             with self._lock:
                 yield self._host
@@ -43,7 +43,7 @@ def function(op: FuncOp) -> Function:
     module = _Guarded(op)
 
     def run(inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
-        with module.turn() as host:
+        with module.locked() as host:
             return host.step(inputs, len(inputs[0]) if inputs else 1)
 
     return run
@@ -55,7 +55,7 @@ class _OverTime(Executable):
         self.inputs, self.outputs = interface.inputs, interface.outputs
 
     def _new_memory(self, batch: int) -> Tensor:
-        with self._module.turn() as host:
+        with self._module.locked() as host:
             return np.zeros((batch, host.state.size), np.uint8)
 
     def _advance(
@@ -64,7 +64,7 @@ class _OverTime(Executable):
         if (silence := ticks - inputs[0].shape[1]) > 0:
             inputs = [np.pad(x, ((0, 0), (0, silence), (0, 0))) for x in inputs]
         answers: list[list[Tensor]] = []
-        with self._module.turn() as host:
+        with self._module.locked() as host:
             for k, sample in enumerate(zip(*inputs, strict=True)):
                 if state is None:
                     host.reset()

@@ -59,8 +59,8 @@ class BranchOnDifference(RewritePattern):
         if not isinstance(test := op.condition.owner, SubOp):
             return
         if constant_of(test.lhs) is not None and constant_of(test.rhs) is None:
-            (turned := SubOp(test.rhs, test.lhs)).location = op.location
-            op.operands = rewriter.insert(turned).results
+            (swapped := SubOp(test.rhs, test.lhs)).location = op.location
+            op.operands = rewriter.insert(swapped).results
             rewriter.notify_op_modified(op)
 
 

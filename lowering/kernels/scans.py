@@ -124,7 +124,7 @@ def _in_base_two(rate: Scalar) -> list[Scalar]:
     return [rate * math.log2(math.e)]
 
 
-def _turn(step: Scalar, speed: Scalar) -> list[Scalar]:
+def _rotation(step: Scalar, speed: Scalar) -> list[Scalar]:
     return [call(CosOp, step * speed), call(SinOp, step * speed)]
 
 
@@ -185,9 +185,9 @@ def selectively_scanned(
     if op.trapezoid:
         views.append(per_step(optional[0]))
     if op.rotation:
-        turns = [View.new(optional[-1].shape), View.new(optional[-1].shape)]
-        map_into(program, Formula("turn", _turn), turns, dt.repeat(-1, 1), optional[-1])
-        views += [tiled(view.move(-3, -2)) for view in turns]
+        rotations = [View.new(optional[-1].shape), View.new(optional[-1].shape)]
+        map_into(program, Formula("rotation", _rotation), rotations, dt.repeat(-1, 1), optional[-1])
+        views += [tiled(view.move(-3, -2)) for view in rotations]
     program.launch(_selective_scan, views, op.trapezoid is not None, op.rotation is not None)
     map_into(program, COPY, [tiled(both[1])], h)
     return [y, final]

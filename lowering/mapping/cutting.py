@@ -224,12 +224,8 @@ def cut_network(wiring: Wiring, plan: Plan, *, carry: bool) -> list[Tile]:
             return sorted(tiles, key=lambda tile: rank[tile.population])
         tile, need, capacity = overflow
         if (attempt := attempt + 1) > LOOP_ATTEMPTS:
-            raise refusal(
-                f"a core of '{tile.population}'",
-                need,
-                capacity,
-                wiring.populations[tile.population],
-            )
+            name = tile.population
+            raise refusal(f"a core of '{name}'", need, capacity, wiring.populations[name])
         late = with_headroom(cutter.fan_out - cutter.counted, attempt)
         most = _most_late_axons(wiring) if most is None else most
         expected = (

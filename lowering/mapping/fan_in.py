@@ -143,16 +143,12 @@ def _pieces(op: Projection, budget: int) -> list[Projection]:
     lengths: Tensor = np.diff(matrix.indptr)
     # Bands of sources share their axons best; failing that, each row is dealt out on its own.
     part = matrix.indices.astype(np.int64) * count // matrix.shape[1]
-    rows = np.repeat(np.arange(lengths.size), lengths)
+    rows = algebra.entry_rows(matrix)
     if np.bincount(rows * count + part).max() > budget:
         part = (np.arange(rows.size) - matrix.indptr[rows]) * count // lengths[rows]
     whole = Sparse.of(matrix)
-    return [
-        op.changed(
-            weights=algebra.from_matrix(whole.with_values(whole.values * (part == k)).matrix())
-        )
-        for k in range(count)
-    ]
+    matrices = (whole.with_values(whole.values * (part == k)).matrix() for k in range(count))
+    return [op.changed(weights=algebra.from_matrix(each)) for each in matrices]
 
 
 @dataclass
@@ -256,11 +252,8 @@ def _edges_to_move(
     for staying in ([*looping, *(edge for edge in edges if is_clock(sources[edge.pre]))], looping):
         moved = [edge for edge in edges if edge not in staying]
         sums = sum(-(-width[edge] // budget) for edge in moved)
-        if (
-            sum(width[edge] for edge in staying)
-            + relays * min(sums, 2 * sum(map(width.__getitem__, moved)) // budget + 1)
-            <= budget
-        ):
+        sums = min(sums, 2 * sum(width[edge] for edge in moved) // budget + 1)
+        if sum(width[edge] for edge in staying) + relays * sums <= budget:
             return moved
     return edges
 
@@ -270,13 +263,5 @@ def _add_graded_sum(
 ) -> None:
     name = network.fresh_name(f"{op.symbol}.partial")
     onward = copying(network, name, op.symbol, np.arange(op.size), op.size)
-    add_to(
-        network,
-        rewriter,
-        [
-            PopulationOp(name, op.signal.shape, Sum()),
-            *(p.changed(post=name) for p in pieces),
-            onward,
-        ],
-        op,
-    )
+    total = PopulationOp(name, op.signal.shape, Sum())
+    add_to(network, rewriter, [total, *(p.changed(post=name) for p in pieces), onward], op)

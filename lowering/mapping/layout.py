@@ -71,10 +71,8 @@ class Board:
         """
         rows, columns = self.shape
         x, y = self.routers(sites).astype(np.int32).T
-        to, origin = (
-            np.repeat(np.arange(len(sites), dtype=np.int32), np.diff(traffic.indptr)),
-            traffic.indices,
-        )
+        to = np.repeat(np.arange(len(sites), dtype=np.int32), np.diff(traffic.indptr))
+        origin = traffic.indices
         row, column = (y[origin], x[to]) if order == "xy" else (y[to], x[origin])
         along_x = _line_loads(row, x[origin], x[to], traffic.data, rows, columns)
         along_y = _line_loads(column, y[origin], y[to], traffic.data, columns, rows)
@@ -265,10 +263,8 @@ def lower_bounds(allocation: Allocation) -> dict[str, int]:
         need[MEMORY] += _least_bits(op, stored, wiring.storage)
         own = reach[wiring.spans[op.pre]]
         own[:] = np.maximum(own, (own > 0) * _least_reach(op, wiring.storage, largest))
-    need[AXONS_IN], need[AXONS_OUT] = (
-        reach.sum(dtype=float),
-        reach[allocation.core_of >= 0].sum(dtype=float),
-    )
+    need[AXONS_IN] = reach.sum(dtype=float)
+    need[AXONS_OUT] = reach[allocation.core_of >= 0].sum(dtype=float)
     bounds: Tensor = np.ceil(need / largest)
     if bounds.max() <= 1:
         # There is only one way to use one core, so that case can be counted exactly.

@@ -115,9 +115,8 @@ def pack(wiring: Wiring, tiles: list[Tile], *, best_fit: bool = True) -> Allocat
 
 
 def _size(allocation: Allocation) -> tuple[int, int]:
-    return chips_needed(allocation.wiring.kinds, [c.kind for c in allocation.cores]), len(
-        allocation.cores
-    )
+    used = [core.kind for core in allocation.cores]
+    return chips_needed(allocation.wiring.kinds, used), len(used)
 
 
 def _fan_out(wiring: Wiring, tiles: list[Tile]) -> Tensor:
@@ -199,10 +198,10 @@ def _split(wiring: Wiring, tile: Tile, pieces: int, capacity: Tensor) -> list[Ti
 
 
 def _in_flow_order(allocation: Allocation) -> Allocation:
+    wiring = allocation.wiring
+
     def first(core: Core) -> tuple[int, int]:
         tile = max(core.tiles, key=lambda tile: tile.neurons.size)
-        return allocation.wiring.populations[tile.population].lag, int(
-            allocation.wiring.indices(tile)[0]
-        )
+        return wiring.populations[tile.population].lag, int(wiring.indices(tile)[0])
 
-    return Allocation(allocation.wiring, sorted(allocation.cores, key=first))
+    return Allocation(wiring, sorted(allocation.cores, key=first))

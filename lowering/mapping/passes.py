@@ -1,11 +1,12 @@
 """The passes that measure, cut, pack, place, route and time a network. Each skips what is done."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -15,7 +16,7 @@ from ...dialects.device import runs_on_host
 from ...dialects.levels import ANY_NETWORK, MAPPED
 from ...dialects.meta import change_model
 from ...dialects.models import networks_in
-from ...dialects.neuron import Conv, NetworkOp, Source
+from ...dialects.neuron import Conv, NetworkOp, Population, Source
 from ...dialects.syntax import integers
 from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ...targets import target_of
@@ -76,6 +77,11 @@ class MeasureActivity(PatternPass):
         return [RecordActivity(spike_rates(x for op in unmeasured for x in op.sources.values()))]
 
 
+def append(network: NetworkOp, rewriter: PatternRewriter, *ops: Operation) -> None:
+    """Add ops at the end of a network, where those of its mapping stand."""
+    rewriter.insert(ops, InsertPoint.at_end(network.body.block))
+
+
 def _tile_op(wiring: Wiring, tile: Tile, cluster: int | None) -> TileOp:
     op = TileOp(tile.population, Array.of(to_spans(tile.neurons)), cluster)
     op.location = wiring.populations[tile.population].location
@@ -100,21 +106,14 @@ class Partition(ChipPass):
                 f"there is no partitioner '{self.partitioner}'",
                 hint=suggest(self.partitioner, PARTITIONERS),
             )
-        if (
-            network.all(TileOp)
-            or network.all(CoreOp)
-            or not (wiring := wiring_of(network)).populations
-        ):
+        if network.all(TileOp) or network.all(CoreOp) or not network.all(Population):
             return
-        tiles = (
-            cut_network(wiring, in_order(wiring), carry=True)
-            if self.in_order
-            else best_tiles(wiring, self.partitioner)
-        )
-        rewriter.insert(
-            [_tile_op(wiring, tile, tile.cluster) for tile in tiles],
-            InsertPoint.at_end(network.body.block),
-        )
+        wiring = wiring_of(network)
+        if self.in_order:
+            tiles = cut_network(wiring, in_order(wiring), carry=True)
+        else:
+            tiles = best_tiles(wiring, self.partitioner)
+        append(network, rewriter, *[_tile_op(wiring, tile, tile.cluster) for tile in tiles])
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ class Pack(ChipPass):
                 CoreOp(core.kind.name, [_tile_op(wiring, tile, None) for tile in core.tiles])
             )
             cores[-1].location = cores[-1].tiles[0].location
-        rewriter.insert(cores, InsertPoint.at_end(network.body.block))
+        append(network, rewriter, *cores)
         for op in ops:
             rewriter.erase(op)
 
@@ -169,9 +168,9 @@ class Place(ChipPass):
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         Pack(self.in_order).rewrite(network, rewriter)
         ops = network.all(CoreOp)
-        if (ops and all(op.site is not None for op in ops)) or not (
-            allocation := read_allocation(network)
-        ).cores:
+        if ops and all(op.site is not None for op in ops):
+            return
+        if not (allocation := read_allocation(network)).cores:
             return
         placer = placer_for(allocation)
         sites = placer.in_order() if self.in_order else placer.best(allocation.traffics())
@@ -199,10 +198,7 @@ class Route(ChipPass):
         }
         order = min(loads, key=lambda order: np.float32(loads[order].max()))
         self._check_bandwidth(network, layout, float(loads[order].max()))
-        rewriter.insert(
-            RoutesOp(order, Array.of(loads[order], np.float32)),
-            InsertPoint.at_end(network.body.block),
-        )
+        append(network, rewriter, RoutesOp(order, Array.of(loads[order], np.float32)))
 
     def _check_bandwidth(self, network: NetworkOp, layout: Layout, packets: float) -> None:
         wiring = layout.allocation.wiring
@@ -249,9 +245,8 @@ class Schedule(ChipPass):
             tick_ns = float(CostModel(layout).work(rates[None]).tick_ns[0])
         else:
             return
-        rewriter.insert(
-            ScheduleOp(network.latency, min(max(1, math.ceil(tick_ns)), 2**62)),
-            InsertPoint.at_end(network.body.block),
+        append(
+            network, rewriter, ScheduleOp(network.latency, min(max(1, math.ceil(tick_ns)), 2**62))
         )
 
 
@@ -335,19 +330,10 @@ def best_tiles(wiring: Wiring, partitioner: str) -> list[Tile]:
         plan = by_shape(wiring, clusters.plan(parts, partitioner, natural))
         # Clustered neurons share more axons, so they may need fewer cores than `parts`.
         fewest = search.cores_of(search.attempt(plan, carry=True), clusters.members)
-        for count in _counts_to_try(fewest, parts) if small else ():
-            trial = (
-                plan
-                if count == parts
-                else by_shape(wiring, clusters.plan(count, partitioner, natural))
-            )
-            search.attempt(trial, carry=False)
+        for count in sorted({parts, fewest, fewest + 1, math.ceil(1.15 * fewest)}) if small else ():
+            if count == parts:
+                search.attempt(plan, carry=False)
+            elif count > 1:
+                other = clusters.plan(count, partitioner, natural)
+                search.attempt(by_shape(wiring, other), carry=False)
     return search.best(plain)
-
-
-def _counts_to_try(fewest: int, first: int) -> Iterator[int]:
-    return (
-        count
-        for count in sorted({first, fewest, fewest + 1, math.ceil(1.15 * fewest)})
-        if count > 1
-    )

@@ -70,24 +70,9 @@ def _repeater(
     else:
         op = PopulationOp(name, shape, Sum(), tier=tier)
     sources = np.tile(np.arange(source.size), len(copied))
-    add_to(
-        network,
-        rewriter,
-        [
-            op,
-            copying(
-                network,
-                source.symbol,
-                name,
-                sources,
-                source.size,
-                copied.ravel(),
-                delay=delay,
-                exponent=int(binary),
-            ),
-        ],
-        source,
-    )
+    settings = {"delay": delay, "exponent": int(binary)}
+    feed = copying(network, source.symbol, name, sources, source.size, copied.ravel(), **settings)
+    add_to(network, rewriter, [op, feed], source)
     return op
 
 

@@ -181,9 +181,8 @@ def synapse_limits(target: Target) -> tuple[float, float]:
     storage = Storage(able)
     lone = float(storage.list_bits(1, storage.entry_bits(None, able.max_delay_ticks or 64)))
     by_memory = (capacity[MEMORY] - storage.neuron_bits(1, 8, 0)) / lone if lone else math.inf
-    return min(able.max_fan_in or math.inf, capacity[SYNAPSES], np.floor(by_memory)), capacity[
-        AXONS_IN
-    ]
+    synapses = min(able.max_fan_in or math.inf, capacity[SYNAPSES], np.floor(by_memory))
+    return synapses, capacity[AXONS_IN]
 
 
 def carries_sums(target: Target) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ...dialects.core import ActivityOp, from_spans
 from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Sparse, Weights
+from ...dialects.numbering import spans_of
 from ...support.diagnostics import NmcError
 from ...targets import Target
 from ..analysis.rest import is_clock
@@ -133,12 +134,8 @@ class Wiring:
         self.network, self.target = network, target
         self.kinds, self.storage = core_kinds(target), Storage(target.capabilities)
         self.sources, self.incoming = network.sources, network.incoming()
-        ends = np.cumsum([op.size for op in self.sources.values()]).tolist()
-        self.size: int = ends[-1]
-        self.spans = {
-            name: slice(end - op.size, end)
-            for (name, op), end in zip(self.sources.items(), ends, strict=True)
-        }
+        sizes = {name: op.size for name, op in self.sources.items()}
+        self.size, self.spans = sum(sizes.values()), spans_of(sizes)
         self.populations = {
             op.symbol: op for op in sorted(network.all(Population), key=lambda op: op.lag)
         }

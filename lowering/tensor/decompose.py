@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -43,13 +44,11 @@ class DecomposeCausalConv(RewritePattern):
         new = Tensors(rewriter)
         steps, line = shape_of(op.input)[-2], new.concat([op.state, op.input], -2)
         taps = new.swap(op.kernel)
-        total, *rest = (
+        terms = [
             new.mul(new.slice(line, -2, k, k + steps), new.slice(taps, 0, k, k + 1))
             for k in range(shape_of(taps)[0])
-        )
-        for term in rest:
-            total = new.add(total, term)
-        rewriter.replace(op, [], [total, new.slice(line, -2, steps, None)])
+        ]
+        rewriter.replace(op, [], [reduce(new.add, terms), new.slice(line, -2, steps, None)])
 
 
 class DecomposeDelay(RewritePattern):
@@ -211,14 +210,11 @@ class DiscretiseAtRunTime(RewritePattern):
 
         a, gain = (_hold if op.method.data == "zoh" else _bilinear)(new, parts(op.a))
         results = a, new.complex_mul(gain, parts(op.b))
-        rewriter.replace(
-            op,
-            [],
-            [
-                new.reshape(new.concat(result[: 1 + paired], 3), shape_of(like))
-                for result, like in zip(results, op.results, strict=True)
-            ],
-        )
+        stepped = [
+            new.reshape(new.concat(result[: 1 + paired], 3), shape_of(like))
+            for result, like in zip(results, op.results, strict=True)
+        ]
+        rewriter.replace(op, [], stepped)
 
 
 @dataclass(frozen=True)

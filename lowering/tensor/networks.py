@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 from xdsl.dialects import arith
@@ -183,10 +184,7 @@ class NetworkStep(ABC):
 
     def _total(self, op: neuron.Population, incoming: Sequence[neuron.Projection]) -> SSAValue:
         terms = [projected(self.new, synapses, self.arriving(synapses)) for synapses in incoming]
-        total = terms[0] if terms else self.new.zeros((op.size,))
-        for term in terms[1:]:
-            total = self.new.add(total, term)
-        return total
+        return reduce(self.new.add, terms) if terms else self.new.zeros((op.size,))
 
     def _transform(self, op: neuron.Transform) -> SSAValue:
         x = self.new.reshape(self.now[op.watched][OUTPUT], op.operand_shape)

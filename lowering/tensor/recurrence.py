@@ -63,7 +63,7 @@ def _times(new: Tensors, matrices: SSAValue, x: SSAValue) -> SSAValue:
     return new.reduce("sum", new.mul(new.reshape(x, (-1, groups, 1, inputs)), matrices))
 
 
-def _turned(new: Tensors, pairs: SSAValue, real: SSAValue, imaginary: SSAValue) -> SSAValue:
+def _rotated(new: Tensors, pairs: SSAValue, real: SSAValue, imaginary: SSAValue) -> SSAValue:
     """Adjacent elements as complex numbers, times others whose parts have a last axis of 1."""
     shape = shape_of(pairs)
     pairs = new.reshape(pairs, (*shape[:-1], -1, 2))
@@ -81,7 +81,7 @@ def _linear(new: Tensors, op: ssm.ScanOp) -> Step:
     def step(new: Tensors, now: Sequence[SSAValue], state: SSAValue) -> tuple[SSAValue, SSAValue]:
         h = new.reshape(state, (-1, *shape_of(b)[:2]))
         if pair:
-            h = _turned(new, h, *parts)
+            h = _rotated(new, h, *parts)
         else:
             h = _times(new, op.a, h) if op.transition.data == "dense" else new.mul(op.a, h)
         h = new.add(h, _times(new, b, now[0]))
@@ -125,7 +125,7 @@ def _selective(op: ssm.SelectiveScanOp) -> Step:
             angle = new.mul(dt, new.reshape(next(given), (rows, heads, -1)))
             parts = new.apply("cos", angle), new.mul(new.apply("sin", angle), -1.0)
             real, imaginary = (new.reshape(spread(p), (rows, -1, states // 2, 1)) for p in parts)
-            h = _turned(new, h, real, imaginary)
+            h = _rotated(new, h, real, imaginary)
         h = new.add(new.mul(spread(new.apply("exp", new.mul(dt, a))), h), added)
         y = new.reduce("sum", new.mul(new.reshape(h, (rows, 1, channels, states)), c))
         y = new.add(y, new.mul(op.skip, new.reshape(x, (rows, rank, channels))))

@@ -27,7 +27,7 @@ from .memory import (
     Fault,
     View,
     check_written,
-    whole,
+    checked_integer,
 )
 from .stream import Stream
 
@@ -128,7 +128,7 @@ class Simulator:
         self, index: int, given: Any, shapes: Sequence[tuple[int, ...]], fills: bool = True
     ) -> View:
         view = self._memory.view(given, DRAM)
-        if not 0 <= whole(index) < len(shapes) or view.shape != shapes[index]:
+        if not 0 <= checked_integer(index) < len(shapes) or view.shape != shapes[index]:
             raise Fault(f"there is no number {index} of shape {list(view.shape)}")
         if fills:
             view.over(view.buffer.written)[...] = True
@@ -144,11 +144,8 @@ class Simulator:
         def download(source: Tensor) -> None:
             self._results[index] = source.astype(np.float32)
 
-        self._act(
-            download,
-            [self._port(index, given, [*map(nn.shape_of, self._op.launch.outputs)], False)],
-            None,
-        )
+        shapes = [*map(nn.shape_of, self._op.launch.outputs)]
+        self._act(download, [self._port(index, given, shapes, False)], None)
         self._unread.discard(index)
 
     def _do_constant(self, index: int, given: Any) -> None:

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from ....dialects import npu
-from ....dialects.arrays import Shape, Tensor
+from ....dialects.arrays import DTYPES, Shape, Tensor
 from ....targets import Npu
 
-_DTYPES = {"f32": np.float32, "i32": np.int32, "i8": np.int8}
 _LINE = 16
 
 UNITS = LOAD, STORE, ARRAY, VECTOR = "load", "store", "array", "vector"
@@ -70,11 +69,11 @@ class View:
         buffer, width = self.buffer, self.itemsize
         start, strides = buffer.address + self.offset * width, [s * width for s in self.strides]
         return np.ndarray(
-            self.shape, _DTYPES[buffer.element], memories[buffer.memory], start, strides
+            self.shape, DTYPES[buffer.element], memories[buffer.memory], start, strides
         )
 
 
-def whole(value: Any) -> int:
+def checked_integer(value: Any) -> int:
     if type(value) is not int:
         raise Fault(f"expected a whole number, found {value!r}")
     return value
@@ -90,11 +89,15 @@ class Allocations:
         self.peaks = dict.fromkeys(npu.MEMORIES, 0)
 
     def claim(self, number: int, memory: str, element: str, address: int, size: int) -> None:
-        if memory not in npu.MEMORIES or element not in npu.ELEMENT_BYTES or whole(size) < 1:
+        if (
+            memory not in npu.MEMORIES
+            or element not in npu.ELEMENT_BYTES
+            or checked_integer(size) < 1
+        ):
             raise Fault(f"there is no buffer of {size} {element} in '{memory}'")
-        if whole(number) in self._live:
+        if checked_integer(number) in self._live:
             raise Fault(f"buffer {number} is allocated already")
-        buffer = Buffer(number, memory, element, whole(address), size)
+        buffer = Buffer(number, memory, element, checked_integer(address), size)
         if address < 0 or buffer.end > self._capacity[memory]:
             raise Fault(
                 f"overflow: bytes {address} to {buffer.end} leave the {memory}'s "
@@ -131,19 +134,19 @@ class Allocations:
         return self._busy[buffer.memory][buffer.address // _LINE : -(-buffer.end // _LINE)]
 
     def _find(self, number: int) -> Buffer:
-        if whole(number) not in self._live:
+        if checked_integer(number) not in self._live:
             raise Fault(f"buffer {number} is not allocated")
         return self._live[number]
 
     def view(self, given: Any, *memories: str) -> View:
         number, offset, shape, strides = given
-        buffer, first, last = self._find(number), whole(offset), offset
+        buffer, first, last = self._find(number), checked_integer(offset), offset
         if buffer.memory not in memories:
             raise Fault(f"expected a buffer in the {' or '.join(memories)}, found {buffer.memory}")
         for size, stride in zip(shape, strides, strict=True):
-            if whole(size) < 1:
+            if checked_integer(size) < 1:
                 raise Fault(f"expected sizes of at least 1, found {shape}")
-            reach = (size - 1) * whole(stride)
+            reach = (size - 1) * checked_integer(stride)
             first, last = first + min(reach, 0), last + max(reach, 0)
         if first < 0 or last >= buffer.size or math.prod(shape) > 2**32:
             raise Fault(

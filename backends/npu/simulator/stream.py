@@ -69,7 +69,7 @@ class _Unroller:
         self.commands: list[Command] = []
         self.constants: list[Array] = []
         self._values: dict[SSAValue, Any] = {}
-        self._buffers = self._turns = 0
+        self._buffers = self._iterations = 0
         self._plans: dict[Block, list[tuple[Operation, Any, Sequence[SSAValue]]]] = {}
 
     def run(self, block: Block) -> None:
@@ -104,23 +104,16 @@ class _Unroller:
             case npu.AllocOp():
                 self._values[op.result] = number = self._buffers
                 self._buffers += 1
-                self._add(
-                    (),
-                    "alloc",
-                    number,
-                    op.memory.data,
-                    op.element.data,
-                    given[0],
-                    op.size.value.data,
-                )
+                memory, element, size = op.memory.data, op.element.data, op.size.value.data
+                self._add((), "alloc", number, memory, element, given[0], size)
             case npu.FreeOp():
                 self._add((), "free", *given)
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
                 self._values[op.result] = op.value.value.data
             case scf.ForOp() if not op.results and given[2] > 0:
                 counters = range(*given)
-                self._turns += len(counters)
-                if self._turns > MOST_COMMANDS:
+                self._iterations += len(counters)
+                if self._iterations > MOST_COMMANDS:
                     raise NmcError(
                         f"this launch unrolls to more than {MOST_COMMANDS:,} commands",
                         op,
