@@ -68,7 +68,7 @@ class AnalogueBackend(ChipBackend, ABC):
             )
 
     def number_passes(self, config: Config) -> list[ModulePass]:
-        """Integers, on a grid far finer than the strengths that follow."""
+        """Round to integers that are much finer than the synapse strengths fitted afterwards."""
         numbers = self.number_format(config)
         sizes = numbers.sum_bits, numbers.state_bits
         return [Quantise(numbers.widest_weight, 0, True, *sizes, False, strict=config.strict)]
@@ -76,7 +76,7 @@ class AnalogueBackend(ChipBackend, ABC):
     def core_passes(
         self, config: Config, most_sources: int | None = None, on_tiles: Sequence[ModulePass] = ()
     ) -> list[ModulePass]:
-        """Mismatch goes by a neuron's place, so every -O maps alike, to give the same spikes."""
+        """Map neurons to cores. Mismatch depends on a neuron's place, so every -O maps alike."""
         share = ShareParameters(config.approximate, most_sources, config.options.get("max_chips"))
         return [MeasureActivity(), Partition(), *on_tiles, share, Place()]
 
@@ -128,7 +128,7 @@ def _read_table(path: Path, columns: Sequence[str], count: int) -> Table:
 
 
 def read_tables(folder: Path, kind: type[Board]) -> ModuleOp:
-    """The projections are what the tables deliver, on the board that the seed stands for."""
+    """Read an artifact back, with projections rebuilt from the tables under the seed's mismatch."""
 
     def build(document: Document, stored: Sequence[StoredPopulation]) -> Iterator[Operation]:
         board = kind(

@@ -30,7 +30,7 @@ SPLIT_FIRST = "run --split-stages first"
 
 
 def unsupported_parameter(op: Population, *supported: str) -> str | None:
-    """The first other parameter that has an effect."""
+    """The first parameter that has an effect and is not among `supported`, if there is one."""
     for key, array in op.params.items():
         if key not in supported and not (key in NEUTRAL and array.is_all(NEUTRAL[key])):
             return key

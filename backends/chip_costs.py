@@ -25,7 +25,7 @@ DIRECTIONS = "+x", "-x", "+y", "-y"
 
 @dataclass(frozen=True)
 class InferenceCost:
-    """Means over the samples, for the chips alone. The lists hold plain rows."""
+    """The energy, time and events of one inference on the chips, as means over the samples."""
 
     samples: int
     ticks: int
@@ -142,7 +142,7 @@ class _Stage:
 
 
 def _inferences(module: ModuleOp, x: Any) -> int | None:
-    """For a tensor model, whose networks may run several rows for each."""
+    """The number of inferences in `x` for a tensor model, or None for a model over time."""
     if not takes_tensors(model := runnable(module)):
         return None
     runner = TensorRunner(model, "reference")
@@ -150,7 +150,7 @@ def _inferences(module: ModuleOp, x: Any) -> int | None:
 
 
 def inference_cost(module: ModuleOp, x: Any) -> InferenceCost:
-    """Stages run one after another, each for the input's steps and then its own latency."""
+    """Simulate `x` and price each spike. Stages run in sequence, each with its own latency."""
     if (target := target_of(module)).costs is None:
         raise NmcError(
             f"{target.name} has no [costs], so energy and latency are unknown",

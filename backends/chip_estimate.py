@@ -30,7 +30,7 @@ _LEAST_PRECISION = 4
 
 
 def size_from_shapes(backend: ChipBackend, module: ModuleOp, config: Config) -> Sizing | str:
-    """Gives the reason for doubt, unless the model is sure to compile, or sure not to."""
+    """Size a model from its shapes. If they do not settle whether it compiles, give the reason."""
     try:
         sizer, refusal = _size(backend, module, config)
     except Uncertain as doubt:

@@ -31,7 +31,7 @@ def _limits(total: int, least: int, most: int | None) -> tuple[int | None, ...]:
 
 
 def search_space(module: ModuleOp, config: Config) -> SearchSpace:
-    """For a mapped module. It offers those of the chips' options that the backend has."""
+    """The mapping options worth tuning for a mapped module, among those that the backend has."""
     able, networks = config.target.capabilities, [n for n in networks_in(module) if n.all(CoreOp)]
     neurons = sum(op.size for network in networks for op in network.all(Population))
     fans = [op.weights.fan_in() for network in networks for op in network.all(Projection)]
@@ -49,7 +49,7 @@ def search_space(module: ModuleOp, config: Config) -> SearchSpace:
 
 
 def measure(backend: Backend, module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
-    """Without [costs], only the ticks of latency and the cores are known."""
+    """The latency, energy and cores of a mapping. Without [costs], only ticks and cores."""
     networks, costs = networks_in(module), target_of(module).costs
     cores = max((len(network.all(CoreOp)) for network in networks), default=0)
     if costs is None:

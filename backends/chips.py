@@ -77,7 +77,7 @@ class ChipBackend(Backend, ABC):
         return self.numbers_for(config).narrowed_to(config.target)
 
     def features_for(self, config: Config) -> frozenset[str]:
-        """Likewise, in place of `neuron_features`."""
+        """Override this in place of `neuron_features` where they depend on the request."""
         return self.neuron_features
 
     def validate(self, module: ModuleOp, config: Config) -> None:
@@ -113,7 +113,7 @@ class ChipBackend(Backend, ABC):
         return chip_tuning.measure(self, module, x)
 
     def passes(self, config: Config) -> list[ModulePass]:
-        """The five parts. A chip adds the conversion to its dialect."""
+        """The five parts of the lowering in order. A chip appends the conversion to its dialect."""
         return [
             *self.model_passes(config),
             *self.number_passes(config),
@@ -156,7 +156,7 @@ class ChipBackend(Backend, ABC):
         ]
 
     def number_passes(self, config: Config) -> list[ModulePass]:
-        """Weights and thresholds become integers."""
+        """The passes that round weights and thresholds to integers."""
         options, numbers = _options(config), self.number_format(config)
         precisions = self._precisions(config)
         bits, chosen = options["weight_bits"] or precisions[-1], options["weight_bits"] is not None
@@ -181,7 +181,7 @@ class ChipBackend(Backend, ABC):
         ]
 
     def wiring_passes(self, config: Config) -> list[ModulePass]:
-        """Relays bring fan-in and fan-out within the limits, and segments the number of chips."""
+        """The passes that bring fan-in, fan-out and the number of chips within the limits."""
         options, in_order = _options(config), config.opt_level == 0
         segments = SplitSegments(
             options["max_chips"],
@@ -197,14 +197,14 @@ class ChipBackend(Backend, ABC):
         ]
 
     def timing_passes(self, config: Config) -> list[ModulePass]:
-        """Each hop takes a tick, and relays make up delays that are too long."""
+        """The passes that give each hop a tick, and break delays that are too long at relays."""
         return [
             BalanceDelays(config.approximate),
             RelayDelays(self.number_format(config).longest_delay),
         ]
 
     def mapping_passes(self, config: Config) -> list[ModulePass]:
-        """Neurons go to cores, and cores to the mesh."""
+        """The passes that put neurons into cores, and place and route the cores."""
         options, in_order = _options(config), config.opt_level == 0
         return [
             MeasureActivity(),

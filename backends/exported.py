@@ -53,7 +53,7 @@ def read_model(folder: Path) -> ModuleOp:
 class ExportBackend(Backend):
     conversion: ClassVar[type[Export]]
     script: ClassVar[Path]
-    """Its run.py."""
+    """The run.py that is copied into each artifact."""
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)

@@ -117,7 +117,7 @@ class Knob:
     option: str
     choices: tuple[Any, ...]
     usual: Any
-    """The one that -O2 takes. None leaves the option out."""
+    """The value that -O2 takes. None leaves the option out."""
     changes_results: bool = False
 
 
@@ -131,7 +131,7 @@ class SearchSpace:
     menu: Sequence[str]
     """Optimisations in words, for a language model to choose from."""
     unit: str
-    """That of the latency."""
+    """The unit of the latency."""
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict[str, Sequence[int]])
     """The sizes of each op that has options of its own, which are named `OP.key`."""
     estimate: Callable[[Options], float | None] = _no_estimate

@@ -25,7 +25,7 @@ def _entries() -> dict[str, EntryPoint]:
 
 @cache
 def _works(entry: EntryPoint) -> bool:
-    """Ours are imported only when used, which keeps start-up short."""
+    """Whether a backend loads. Built-in ones are not tried, which keeps start-up short."""
     try:
         if not plugins.is_built_in(entry):
             _create(entry)
@@ -47,7 +47,7 @@ def _create(entry: EntryPoint) -> Backend:
 
 
 def backend_names() -> list[str]:
-    """A plug-in that is broken is left out, with a warning."""
+    """The names of all backends. A plug-in that is broken is left out, with a warning."""
     return sorted(name for name, entry in _entries().items() if _works(entry))
 
 
@@ -57,7 +57,7 @@ def is_broken(name: str) -> bool:
 
 
 def get_backend(name: str) -> Backend:
-    """`loihi+npu` is the backend that splits a model over those two."""
+    """The backend of that name. One such as `loihi+npu` splits a model over two."""
     if "+" in name:
         from .split import split_backend
 

@@ -194,7 +194,7 @@ class Board(IRDLOperation, ABC):
         self.seed, self.spread = syntax.integer(seed), FloatAttr(spread, f64)
 
     def _factors(self, circuit: int, width: int) -> Tensor:
-        """Log-normal with mean 1. They belong to a place on the board, whatever is put there."""
+        """Mismatch factors, log-normal with mean 1. Each belongs to a place on the board."""
         cores, neurons = self.table("cores"), self.table("neurons")
         factors = np.ones((neurons["core"].size, width))
         if self.spread is None or not (spread := self.spread.value.data):

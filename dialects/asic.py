@@ -303,7 +303,7 @@ class Chip:
         return (self.neuron, self.gate, self.relay)[: 3 if self.payload_bits else 2]
 
     def parameters(self, soma: object) -> tuple[str, ...]:
-        """Those that the chip stores for one of its models."""
+        """The parameters that the chip stores for one of its models."""
         if not isinstance(soma, Neuron):
             return ("threshold",) * isinstance(soma, Gate)
         switches = ("subtract",) * (self.reset == "both") + ("floor",) * self.floor
@@ -328,7 +328,7 @@ class Crossbar:
 
 
 def _tiles(network: NetworkOp) -> list[list[tuple[str, Tensor]]]:
-    """A network that has not been mapped counts as one core."""
+    """The neurons in each core. A network that has not been mapped counts as one core."""
     whole = {op.symbol: np.arange(op.size) for op in network.all(Population)}
     cores = [[(op.population, op.neurons) for op in core.tiles] for core in network.all(CoreOp)]
     held = sorted((name, int(k)) for core in cores for name, neurons in core for k in neurons)

@@ -107,7 +107,7 @@ class LoihiRule(Rule, ABC):
             raise VerifyException(f"expected the bounds {legal}, found {self.bounds}")
 
     def _random(self, stream: str, clock: Clock) -> Scalar:
-        """As in Lava, one number a tick serves all of a projection's neurons or synapses."""
+        """This tick's random bits. As in Lava, they serve all neurons, or all synapses."""
         key = noise.keys(len(_STREAMS), self["seed"])[_STREAMS.index(stream)]
         return noise.bits(clock.tick.like(int(key)), clock.tick)
 
@@ -126,7 +126,7 @@ class LoihiRule(Rule, ABC):
         return {"fired": given[SPIKE], "y0": y0, "y1": self._trace("y", given["y1"], y0, clock)}
 
     def _pairings(self, pre: Values, post: Values) -> list[Scalar]:
-        """x2 takes out of x1 a spike that will only arrive after the target has fired."""
+        """STDP's products. x2 takes out of x1 a spike that arrives after the target fired."""
         plus, minus = (self[f"{key}_mant"] << self[f"{key}_exp"] for key in ("plus", "minus"))
         y0 = post["y0"]
         return [pre["x0"] * post["y1"] * -minus, y0 * pre["x2"] * -plus, y0 * pre["x1"] * plus]

@@ -154,7 +154,7 @@ class Saturating(_FixedPoint):
 
 
 def _halves(buffers: Scalar) -> tuple[Scalar, Scalar]:
-    """The engines accumulate in one state, so the two slots share its word."""
+    """The excitatory and the inhibitory slot, which share the engines' one accumulator."""
     return buffers & MOST_WEIGHT, (buffers >> WEIGHT_BITS) & MOST_WEIGHT
 
 

@@ -175,7 +175,7 @@ class HloOp(IRDLOperation, ABC):
 
     @abstractmethod
     def result_shape(self) -> Shape:
-        """Checks the operands, too."""
+        """The shape of the result. It checks the operands, too."""
 
     def result_element(self) -> Attribute:
         return type_of(self.inputs[0]).element_type

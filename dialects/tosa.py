@@ -612,7 +612,7 @@ class ConvolutionOp(WindowOp, ABC):
 
     @abstractmethod
     def channels(self) -> tuple[int, int]:
-        """Those that the weights take, and give."""
+        """The input and the output channels of the weights."""
 
     def infer(self) -> tuple[Shape, int]:
         check_zero_point(self.input_zp, bits_of(self.input, 8))

@@ -74,7 +74,7 @@ class LayerFinder:
         self.forms = Forms(self._constants, self._rows())
 
     def _operand(self, op: Operation) -> SSAValue | None:
-        """The one operand that varies, if `op` is linear."""
+        """The only operand that is not constant, if `op` is linear in it."""
         variables = [value for value in op.operands if value not in self._constants]
         return variables[0] if len(variables) == 1 and is_linear(op, self._constants) else None
 
@@ -114,7 +114,7 @@ class LayerFinder:
         return counts.pop()[0] if kept else 1
 
     def weights(self, layer: WeightedLayer, *, linked: bool) -> Conv | Weights:
-        """From the layer's input to its sums; if `linked`, from the start of its link."""
+        """The linear map to the layer's sums from its input, or if `linked` from its link."""
         ops = [*layer.link, *layer.ops] if linked else layer.ops
         start = self._operand(ops[0])
         assert start is not None
@@ -131,14 +131,14 @@ class LayerFinder:
 
 
 def in_full(weights: Weights) -> Dense | None:
-    """As a matrix, unless that alone would fill most of the chip."""
+    """The weights as a dense matrix, or None if that alone would fill most of the chip."""
     if math.prod(weights.shape) > _MOST_WEIGHTS:
         return None
     return weights if isinstance(weights, Dense) else algebra.dense(weights.matrix().toarray())
 
 
 class _ClippingQuantiser(Quantiser):
-    """With so few bits, clipping a filter's largest weights leaves the rest much finer."""
+    """Tries clipping each filter's largest weights, which at few bits leaves the rest finer."""
 
     def factors(self) -> Iterable[float]:
         return 1 / CLIPPINGS
@@ -161,7 +161,7 @@ class Rounded:
     """There, the error of a typical filter's sums, as a share of how much they vary."""
 
     def taking(self, zero: int) -> "Rounded":
-        """For codes that are not centred, but `zero` higher."""
+        """The same layer for input codes that are not centred, but `zero` higher."""
         shift = zero * self.weights.values.reshape(len(self.gain), -1).sum(axis=1, dtype=np.int64)
         potentials = self.potentials + shift[:, None]
         return replace(self, bias=self.bias - self.gain * shift, potentials=potentials)
@@ -180,7 +180,7 @@ class Rounded:
 def round_layer(
     weights: Conv | Dense, codes: Tensor, unit: float, sums: Tensor, bits: int
 ) -> Rounded:
-    """`codes` are what the layer is fed, centred, and `sums` what the float model makes of it."""
+    """Round a layer to `bits`, given its centred input `codes` and the float model's `sums`."""
     filters, block = len(weights.values), Block.of(weights, diffuse=True)
     statistics = Statistics(block, len(codes), 2 * MOST_MOMENTS)
     statistics.add(codes.astype(np.float64), about_mean=True)
@@ -247,7 +247,7 @@ class ConvertNnToAkida(Placement):
 
 
 class _Akida(TensorDevice):
-    """It takes the first op of each layer that fits into a sequence."""
+    """Akida for the partitioner: it takes the first op of each layer that fits a sequence."""
 
     def __init__(self, options: ConvertNnToAkida, model: FuncOp) -> None:
         super().__init__(model)

@@ -57,7 +57,7 @@ class Frame:
         return every[:, rows, columns][:, : self.model[1], : self.model[2]].ravel()
 
     def pooled(self) -> "Frame | None":
-        """After a max pool, if the chip's windows are the model's."""
+        """The frame after a max pool, or None if the chip's windows are not the model's."""
         if any(a.step > 1 or a.first % 2 or a.size % 2 for a in self.axes):
             return None
         halved = (Axis(a.size // 2, a.first // 2, 1, a.length // 2) for a in self.axes)

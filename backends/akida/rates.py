@@ -131,7 +131,7 @@ def _because(value: SSAValue, reason: str) -> SSAValue:
 
 
 class _Step:
-    """Signals are flat. `means` are those since the first step."""
+    """Writes one step of the rate network. `means` has each source's flat mean since step 0."""
 
     def __init__(self, network: NetworkOp, rates: Mapping[str, Tensor]) -> None:
         self.sources, self.incoming, self.rates = network.sources, network.incoming(), rates
@@ -179,7 +179,7 @@ class _Step:
                 )
 
     def _rate(self, op: Population, x: SSAValue, most: int) -> SSAValue:
-        """Without a leak, it is the steady drive over the distance from reset to threshold."""
+        """A population's mean rate: its steady drive over the gap from reset to threshold."""
         memory = 1 / np.maximum(1 - op.param("syn_decay"), 1 / _LONGEST_MEMORY)
         reset = op.param("v_reset")
         distance = np.maximum(op.param("threshold") - reset, 1e-6)

@@ -40,7 +40,7 @@ _WIDEST_WEIGHT = 16
 
 
 def _stated_sizes(target: Target) -> dict[str, int | None]:
-    """Every core is built as large as the manifest's largest kind."""
+    """The sizes that the manifest states. Every core is built as large as its largest kind."""
     able = target.capabilities
 
     def largest(key: str) -> int | None:
@@ -78,7 +78,7 @@ def largest_chip(target: Target) -> Chip:
 
 
 def _fitted_chip(network: NetworkOp) -> Chip:
-    """Sizes that the manifest leaves out are just what the network needs."""
+    """The manifest's chip, with each size that it leaves out set to what the network needs."""
     chip = largest_chip(target := target_of(network))
     needs = [
         *usage(crossbars(network, chip.lanes)),

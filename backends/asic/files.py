@@ -108,7 +108,7 @@ def _ends_run(owners: Tensor) -> Tensor:
 
 
 def fill_units(network: NetworkOp, chip: Chip, cores: Sequence[Crossbar], wires: int) -> list[Unit]:
-    """Each core, and then the input port."""
+    """The contents of the tables of each core, and then of the input port."""
     reached = [
         np.stack(np.broadcast_arrays(core.axons, k, np.arange(core.axons.size)), axis=1)
         for k, core in enumerate(cores)

@@ -54,7 +54,7 @@ class Table:
         return [row.tobytes().hex()[-digits:] for row in packed]
 
     def unpack(self, words: Sequence[str]) -> dict[str, Tensor]:
-        """The columns. A field with a `count` has an axis for it."""
+        """The inverse of `pack`. A field with a `count` has an axis for it."""
         size, numbers = -(-self.width // 8), [int(word, 16) for word in words]
         if len(words) > self.depth or any(number >> self.width for number in numbers):
             raise ValueError(f"expected {self.name} to be {self.depth} x {self.width} bits at most")
@@ -85,7 +85,7 @@ class Design:
 
     @property
     def core_tables(self) -> dict[str, Table]:
-        """In the order of their numbers."""
+        """The tables of a core, in the order of their addresses."""
         chip = self.chip
         parameters = {
             "threshold": (chip.state_bits, "fires above this", True),

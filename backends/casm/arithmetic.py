@@ -116,7 +116,7 @@ class Number:
     high: int
 
     def within(self, low: int, high: int) -> Number:
-        """With an interval that is known for reasons that its operations do not show."""
+        """The same number, with its interval narrowed to limits that the caller has proved."""
         low, high = min(max(self.low, low), self.high), max(min(self.high, high), self.low)
         return Number(self.writer, self.operand, low, high)
 
@@ -143,7 +143,7 @@ class Number:
         return self._ring(casm.MulOp, other)
 
     def over(self, given: Number | int) -> Number:
-        """Divided by a positive number that is known to divide it. Neither is negative."""
+        """The exact quotient by a positive number that is known to divide this non-negative one."""
         other = self.writer.number(given)
         limits = self.low // other.high, self.high // other.low
         return self.writer.compute(casm.DivOp, [self, other], limits)
@@ -205,7 +205,7 @@ def bits_of(type: Attribute) -> int:
 
 
 def range_of(type: Attribute) -> Range:
-    """Numbers are held signed, and truth values as 0 and 1."""
+    """The values of an integer type. Numbers are held signed, and truth values as 0 and 1."""
     bits = bits_of(type)
     return (0, 1) if bits == 1 else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
@@ -261,7 +261,7 @@ def _unsigned_division(x: Number, y: Number) -> tuple[Number, Number]:
 
 
 def _absolute(x: Number) -> tuple[Number, Number]:
-    """Its size, and its sign as 1 or -1."""
+    """The magnitude of `x`, and its sign as 1 or -1."""
     sign = x.at_least(0).select(1, -1)
     return (x * sign).within(0, max(-x.low, x.high)), sign
 

@@ -61,7 +61,7 @@ class _Function:
         return [self.values[value] for value in values]
 
     def _block(self, block: Block) -> list[Number]:
-        """Gives the operands of its terminator."""
+        """Translate a block's ops, and give the operands of its terminator."""
         given: list[Number] = []
         for op in block.ops:
             self.out.location = op.location
@@ -69,7 +69,7 @@ class _Function:
         return given
 
     def _define(self, value: SSAValue, number: Number) -> None:
-        """Wrapping can wait while sums and products, which commute with it, have room."""
+        """Bind a value, wrapped to its type unless a sum or product with room reads it."""
         waits = isinstance(value.get_user_of_unique_use(), _RING)
         if known := known_range(value):
             number = number.within(*known)

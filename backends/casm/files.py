@@ -108,7 +108,7 @@ def read(folder: Path) -> ModuleOp:
 
 
 def _check_cells(interface: Interface, cells: Any) -> None:
-    """The host trusts this layout when it moves values in and out of the machine's memory."""
+    """Refuse a damaged layout of cells, since the host uses it to address the machine's memory."""
     counts = cells["history"], cells["state"], cells["scratch"], cells["history"] * cells["state"]
     if not all(type(count) is int and 0 <= count <= _MOST_CELLS for count in counts):
         raise ValueError(f"expected from 0 to {_MOST_CELLS} cells of state and scratch")

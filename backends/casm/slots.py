@@ -108,7 +108,7 @@ class Window:
     def emit(
         self, kind: str, inputs: Sequence[Operand] = (), to: Cell | None = None, *targets: str
     ) -> Cell:
-        """`to` is relative to ap itself. Gives the place of what was written."""
+        """Add an instruction, and give the cell that it wrote. `to` is relative to ap itself."""
 
         def now(x: Cell | int) -> Cell | int:
             if isinstance(x, Cell) and x.register == "ap":
@@ -138,7 +138,7 @@ class Window:
         return None if name == BITWISE and self.bitwise_used else self.ap - place.offset
 
     def cheapest_layout(self, names: Sequence[str]) -> Layout:
-        """Leaves in place what has been computed since ap was last unknown."""
+        """The layout with fewest copies: it keeps what was computed since ap was last unknown."""
         fresh = {d: x for x in names if (d := self.depth(x)) and d <= min(self.ap, _DEEPEST)}
         copied = [x for x in names if x not in fresh.values()]
         return {x: depth + len(copied) for depth, x in fresh.items()} | packed(copied)

@@ -26,7 +26,7 @@ def search_space() -> SearchSpace:
 
 
 def measure(module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
-    """The mean over the samples. Each number that comes out takes a step to write."""
+    """The VM's steps for a sample, on average. The bound is one step for each number written."""
     runner, host = runner_of(module), casm.host(runnable(module))
     assert isinstance(runner, Runner | TensorRunner)
     over_time = isinstance(runner, Runner)

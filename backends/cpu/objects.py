@@ -93,7 +93,7 @@ def identifier(name: str) -> str:
 def write(
     model: Operation, folder: Path, processor: Processor, opt_level: int, prefix: str | None
 ) -> dict[str, Any]:
-    """Gives the manifest's `object`."""
+    """Write model.o, model.ll and model.h. Gives the manifest's `object` entry."""
     lanes = lanes_for(processor)
     code = Standalone(model, lanes, word_bits(processor))
     prefix = prefix or identifier(code.interface.name)
@@ -123,7 +123,7 @@ def write(
 
 
 def _extrema(text: str) -> list[str]:
-    """Without an FPU, LLVM calls C23's `fmaximumf` and its kin, which newlib lacks."""
+    """Define C23's `fmaximumf` and its kin, which LLVM calls without an FPU and newlib lacks."""
     lines, names = list[str](), list[str]()
     for kind, beats, zeros in (("maximum", "ugt", "and"), ("minimum", "ult", "or")):
         for suffix, type, width in (("f", "float", 32), ("", "double", 64)):

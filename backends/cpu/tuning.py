@@ -41,7 +41,7 @@ def _best_time(call: Callable[[], object]) -> float:
 
 
 def measure(module: ModuleOp, x: Mapping[str, Any]) -> Metrics:
-    """On one thread. No code can take less than the time to read its inputs."""
+    """Time a run on one thread. The bound is the time that it takes to read the inputs."""
     runner = runner_of(module)
     runner.run(x)
     flat = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in x.values()]

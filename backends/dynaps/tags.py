@@ -42,7 +42,7 @@ def _columns(parts: list[Tensor], count: int) -> Tensor:
 
 
 class _Allocator:
-    """A channel is the sources that one core need not tell apart. Each takes a tag there."""
+    """Gives a tag to each channel: a set of sources that one core need not tell apart."""
 
     def __init__(self, network: NetworkOp, board: Board) -> None:
         self.network, self.numbering = network, Numbering.of(network)
@@ -117,7 +117,7 @@ class _Allocator:
         return list({id(each): each for each in bundle}.values())
 
     def _tags(self) -> Tensor:
-        """First fit, for the bundles that span most cores first."""
+        """The tag of each channel, by first fit, starting with the bundles that span most cores."""
         tags, taken = np.zeros(self.home.size, np.int64), set[tuple[int, int]]()
         tried: dict[frozenset[int], int] = {}
         for bundle in sorted(self._bundles(), key=len, reverse=True):

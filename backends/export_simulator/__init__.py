@@ -75,7 +75,7 @@ class Routine:
 
 
 def shared_number(x: Tensor) -> int:
-    """A loop's index or bound."""
+    """The one number that all samples share, such as a loop's index or bound."""
     if len(x) > 1 and (x != x[0]).any():
         raise NmcError("expected loops and slices that do not depend on a model's inputs")
     return int(x[0])
@@ -96,14 +96,14 @@ def updated(whole: Tensor, part: Tensor, spans: Spans) -> Tensor:
 
 
 def each_sample(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
-    """`function` takes many samples of `x`, and one of `y`."""
+    """Apply `function`, which takes many samples of `x` and one of `y`, to all samples."""
     if len(y) == 1:
         return function(x, y[0])
     return np.concatenate([function(x[k % len(x)][None], one) for k, one in enumerate(y)])
 
 
 def product(lhs: Tensor, rhs: Tensor) -> Tensor:
-    """Of matrices. Where all samples share `rhs`, it is read once."""
+    """The matrix product for each sample. Where all samples share `rhs`, it is read once."""
     if len(rhs) == 1 and rhs.size == rhs.shape[-2] * rhs.shape[-1]:
         rows = lhs.reshape(-1, lhs.shape[-1]) @ rhs.reshape(rhs.shape[-2:])
         return rows.reshape(*lhs.shape[:-1], -1)
@@ -111,7 +111,7 @@ def product(lhs: Tensor, rhs: Tensor) -> Tensor:
 
 
 def in_chunks(kernel: Kernel, inputs: Sequence[Tensor], width: int) -> list[Tensor]:
-    """Run on as many samples at once as fit the cache, if each takes `width` elements."""
+    """Run a kernel on a few samples at a time, to bound memory. A sample takes `width` elements."""
     samples, most = max(map(len, inputs), default=1), max(1, _ELEMENTS // width)
     parts: list[list[Tensor]] = []
     for first in range(0, samples, most):

@@ -36,7 +36,7 @@ from . import (
 
 
 def _checked(op: Operation, function: Compute | Callable[..., Tensor]) -> Kernel:
-    """xDSL's verifiers compare few shapes, so each result is held against its type."""
+    """A kernel that checks its result's shape, as xDSL's verifiers compare few shapes."""
     shape = shape_of(op.results[0])
 
     def run(*operands: Tensor) -> list[Tensor]:
@@ -232,7 +232,7 @@ class _Generic:
         return table[np.arange(len(table)).reshape(-1, *[1] * self._rank), *indices]
 
     def _placed(self, x: Tensor, loops: Sequence[int | None]) -> Tensor:
-        """With an axis for each loop, in their order."""
+        """`x` transposed and reshaped to have an axis for each loop, in their order."""
         order = sorted(range(len(loops)), key=lambda axis: loops[axis] or 0)
         sizes = [self._sizes[k] if k in loops else 1 for k in range(self._rank)]
         return x.transpose(0, *(axis + 1 for axis in order)).reshape(len(x), *sizes)

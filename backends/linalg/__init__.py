@@ -92,7 +92,7 @@ class LinalgWriter(Writer):
         return self.emit(linalg.CopyOp([x], [into], [into.type]))
 
     def reshaped(self, x: SSAValue, shape: Shape) -> SSAValue:
-        """By way of one axis, which any shape can be joined into and split from."""
+        """Reshape by collapsing to one axis and expanding from it, which suits any shapes."""
 
         def grouped(rank: int) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
             return ArrayAttr([ArrayAttr([*map(integer, range(rank))])])

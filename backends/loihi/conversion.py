@@ -202,7 +202,7 @@ def _refuse_rule(op: Projection, but: str, hint: str | None = None) -> NoReturn:
 
 
 def plan_learning(network: NetworkOp, approximate: bool, seed: int) -> dict[Projection, SynapsesOp]:
-    """What takes the place of each plastic projection."""
+    """The Loihi synapses that replace each plastic projection."""
     converted: dict[Projection, SynapsesOp] = {}
     for edges in network.incoming().values():
         edges = [op for op in edges if op.is_plastic and not isinstance(op, SynapsesOp)]
@@ -218,7 +218,7 @@ def plan_learning(network: NetworkOp, approximate: bool, seed: int) -> dict[Proj
 
 
 def _reward_scale(network: NetworkOp, rewards: Sequence[Projection]) -> float:
-    """The chip's reward for the model's 1. The largest weight becomes an even number."""
+    """The factor from the model's rewards to the chip's. It makes the largest weight even."""
     total = largest = 0.0
     for op in rewards:
         weights, limits = algebra.real_weights(op), network.sources[op.pre].signal.range

@@ -240,7 +240,7 @@ def _convolutional(
     source: Source,
     before: list[NetxLayer],
 ) -> NetxLayer | None:
-    """None where netx's convolution would not be exact; a full matrix may still be."""
+    """The layer as a netx convolution, or None where that would not be exact."""
     edge, conv = forward[0], forward[0].weights
     if len(forward) > 1 or edge.delay > 1 or not isinstance(conv, Conv):
         return None
@@ -361,7 +361,7 @@ def _wire_within(layer: NetxLayer) -> None:
 
 
 def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
-    """Say how to feed the file, or why there is none."""
+    """Write the netx file. Gives an entry that says how to feed it, or why there is none."""
     if any(op.is_plastic for op in network.all(Projection)):
         return {"file": None, "reason": "netx has no learning"}
     try:

@@ -142,7 +142,7 @@ class _Writer:
                 yield f"    - {pre}.{i} -> {post}.{j}: {{weight: {weight}{delay}}}"
 
     def _cores(self, sites: Tensor) -> list[str]:
-        """SANA-FE numbers its tiles column by column."""
+        """SANA-FE's name for each site. It numbers its tiles column by column."""
         addresses = self.layout.board.address(sites).tolist()
         return [f"{x * self.mesh.height + y}.{slot}" for _, x, y, slot in addresses]
 
@@ -162,7 +162,7 @@ class _Writer:
                     yield f'  - {neurons}: {{core: "{at}", {units}}}'
 
     def architecture(self) -> Iterator[str]:
-        """Its units have the names that SANA-FE's own Loihi gives them, so either will serve."""
+        """The lines of architecture.yaml, whose units are named as in SANA-FE's own Loihi."""
         mesh, costs, free = self.mesh, self.wiring.target.costs or Costs(), Cost()
         delays = self.dendrite == _DELAYING
         soma = {

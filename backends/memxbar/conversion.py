@@ -102,7 +102,7 @@ def _worst_case(op: Projection, arrays: xbar.Arrays, most: int) -> Tensor:
 
 
 def _set_steps(arrays: xbar.Arrays, peaks: Tensor, devices: xbar.Devices) -> None:
-    """A slice has one range in an array, since a single column may be quiet by chance."""
+    """Set the ADC steps. A slice has one range in an array, as a column may be quiet by chance."""
     slices = np.where(arrays.pairs == xbar.UNUSED, -1, arrays.pairs % devices.slices)
     for part in range(devices.slices):
         peak = (peaks * (slices == part)).max(axis=1, keepdims=True)

@@ -106,7 +106,7 @@ def _levels(content: str, devices: xbar.Devices) -> Tensor:
 
 
 def _weights(entry: Any, arrays: xbar.Arrays, devices: xbar.Devices) -> Weights:
-    """What ideal devices would make of the maps."""
+    """The weights that the arrays would compute if their devices were ideal."""
     used = (arrays.rows != xbar.UNUSED)[:, :, None] & (arrays.pairs != xbar.UNUSED)[:, None]
     array, row, pair = np.nonzero(used)
     values = (differences(arrays.cells) * arrays.scales[:, None])[used].astype(np.float32)
@@ -148,7 +148,7 @@ def read(folder: Path) -> ModuleOp:
 
 
 def wires(rows: int, columns: int, ohms: float) -> str:
-    """What a layer's arrays have in common."""
+    """The SPICE netlist of the wires, which a layer's arrays have in common."""
     lines = [f"* Wires of {rows} rows and {columns} columns. Vo<j> measures column j."]
     for i, j in np.ndindex(rows, columns) if ohms else ():
         before = f"r{i}_{j - 1}" if j else f"in{i}"

@@ -31,7 +31,7 @@ def network_of(op: Projection) -> NetworkOp:
 
 
 def needs_arrays(op: Operation) -> bool:
-    """Biases, and wires that only scale each value, stay digital."""
+    """Whether `op` is a projection for arrays. Biases and diagonal weights stay digital."""
     return (
         isinstance(op, ProjectionOp)
         and not is_clock(network_of(op).sources[op.pre])

@@ -157,7 +157,7 @@ class QuantiseForCrossbars(Pass):
                     self._judge(network.sources[name], edges, rounding.exact)
 
     def _judge(self, op: Source, edges: list[Projection], exact: dict[Projection, Weights]) -> None:
-        """Rates are foreseen only for spiking neurons that spikes drive."""
+        """Check what rounding does to the rates of spiking neurons that spikes drive."""
         sources = [network_of(edge).sources[edge.pre] for edge in edges]
         on_dacs = any(isinstance(x, Population) and isinstance(x.model, xbar.Dac) for x in sources)
         if on_dacs or not isinstance(op, Population) or not isinstance(op.model, Lif):

@@ -49,7 +49,7 @@ _HEAD = "kernel", "cycles", "roofline", "of it", "array", "loaded", "stored", "b
 
 
 def _switch(text: str) -> int:
-    """A schedule stores 1 and 0."""
+    """Parse a truth value as 1 or 0, as a schedule stores it."""
     return int(truth(text))
 
 
@@ -71,7 +71,7 @@ _SCHEDULE = {
 
 
 def _totals(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Of several launches, which do not overlap."""
+    """The sums of the reports of several launches, which do not overlap in time."""
     sums = {key: sum(report[key] for report in reports) for key in _SUMMED}
     busy = sum(report["array_utilisation"] * report["cycles"] for report in reports)
     return sums | {

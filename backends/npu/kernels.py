@@ -105,7 +105,7 @@ class Kernels:
         return self.views[value]
 
     def _new(self, value: SSAValue, image: bool) -> View:
-        """An image has its channels last where it can, so that strides skip whole runs."""
+        """Allocate a result in DRAM. An image has its channels last where that makes DMA faster."""
         shape, element = shape_of(value), "i8" if is_int8(value) else "f32"
         if (
             not image
@@ -215,7 +215,7 @@ def _as_images(x: View, weights: View, outputs: Sequence[View]) -> tuple[View, V
 def streaming(
     launch: Launch, shape: Shape, operands: Sequence[Operand]
 ) -> tuple[Tiling, Schedule] | None:
-    """The fastest axes whole and part of one more, as large as is useful and fits."""
+    """The largest useful tiling that fits: the fastest axes whole, and part of one more."""
     buffers, count = launch.wish.buffers or 2, math.prod(shape)
     largest = max((operand.view for operand in operands), key=lambda view: view.size)
     wanted = launch.wish.tile_m or max(1, _ELEMENTS * count // max(largest.size, count))
@@ -251,7 +251,7 @@ def copied(launch: Launch, view: View) -> View:
 
 
 def reduced(launch: Launch, view: View, kind: str) -> View:
-    """Along the last axis. A row too long for the scratchpad is taken in halves."""
+    """Reduce along the last axis. A row too long for the scratchpad is taken in halves."""
     result, rank = launch.new(view.shape[:-1], order=view.pick(-1, 0).order), len(view.shape) - 1
     operands = [launch.operand(result, "store"), launch.operand(view, whole=range(rank + 1))]
     if (found := streaming(launch, result.shape, operands)) is None:
@@ -266,7 +266,7 @@ def reduced(launch: Launch, view: View, kind: str) -> View:
 
 
 def softmax(launch: Launch, view: View, axis: int) -> View:
-    """Each row crosses the DMA once each way, if it fits the scratchpad."""
+    """A softmax in which each row crosses the DMA once each way, if it fits the scratchpad."""
     result, rows = launch.new(view.shape), view.move(axis, -1)
     shape, moved = rows.shape[:-1], result.move(axis, -1)
     given = launch.operand(rows, whole=range(len(rows.shape)))

@@ -22,7 +22,7 @@ from .tiling import Commands, Operand, Part, Tiling, Walk, slot_bytes
 
 
 class Launch:
-    """`name`, `location` and `wish` are those of the op that is being lowered."""
+    """A launch being written. `name`, `location` and `wish` belong to the op being lowered."""
 
     def __init__(self, machine: Npu) -> None:
         self.machine, self.name, self.wish = machine, "", Schedule()
@@ -52,7 +52,7 @@ class Launch:
     def operand(
         self, view: View, role: str = "load", whole: Container[int] = (), **more: Any
     ) -> Operand:
-        """What is loaded does not vary along an axis without a stride, unless that is `whole`."""
+        """A kernel's operand. A broadcast axis is loaded once, unless it is among `whole`."""
         shape = tuple(
             size if stride or role != "load" or axis in whole else 1
             for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True))

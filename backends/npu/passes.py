@@ -51,7 +51,7 @@ def machine_of(op: Operation) -> Npu:
 
 
 def _require_unlowered(function: FuncOp) -> None:
-    """Another backend's ops are not ours to place, even on the host."""
+    """Refuse a model that already holds another backend's ops."""
     for op in computing_ops(function):
         if not isinstance(op, LaunchOp) and op.dialect_name() not in _SOURCE_DIALECTS:
             raise NmcError(

@@ -97,13 +97,13 @@ class ArrayProduct:
 
     @property
     def key(self) -> Hashable:
-        """All that its schedule depends on."""
+        """A key for caching: all that its schedule depends on."""
         views = self.x, self.weights, self.result, *self.others
         layouts = (view and (view.shape, view.strides, self.launch.element(view)) for view in views)
         return *layouts, self.window, self.formula_cost, self.launch.wish
 
     def tile(self, choice: Schedule) -> Shape:
-        """Pixels fill whole rows of the image first."""
+        """The tile's size along each axis. Pixels fill whole rows of the image first."""
         assert choice.tile_m and choice.tile_n and choice.tile_k
         columns = min(choice.tile_m, self.space[_C])
         tile = (*[1] * self._batch, choice.tile_n, choice.tile_m // columns, columns, choice.tile_k)
@@ -278,7 +278,7 @@ def best_schedule(product: ArrayProduct) -> Schedule:
 
 
 def replayed_cycles(product: ArrayProduct, choice: Schedule) -> float | None:
-    """None if it does not fit, or if a choice in it that changes nothing is not the first."""
+    """A schedule's estimated cycles, or None if it does not fit or only repeats a simpler one."""
     assert choice.order
     operands, tiling = product.operands(choice.order, choice.hold or 0), product.tiling(choice)
     outputs, rows, columns, inner = (

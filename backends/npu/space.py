@@ -60,7 +60,7 @@ def _scan_knobs(steps: int, channels: int, usual: Schedule) -> Iterator[Knob]:
 
 
 def search_space(module: ModuleOp) -> SearchSpace:
-    """For a module that `schedule-npu` has left."""
+    """The tiles, orders and buffers worth tuning, for a module after `schedule-npu`."""
     knobs, shapes, products = list[Knob](), dict[str, list[int]](), dict[str, ArrayProduct]()
     for name, (op, product) in scheduled_ops(module).items():
         usual = Schedule.of(op)

@@ -55,7 +55,7 @@ def most(x: Index, y: Index) -> Index:
 
 @dataclass(frozen=True)
 class Part:
-    """What an `npu.view` will say."""
+    """Part of a buffer: the operands and strides of an `npu.view` that is yet to be written."""
 
     buffer: SSAValue
     offset: Index
@@ -110,7 +110,7 @@ def slot_bytes(elements: int, element: str) -> int:
 
 
 class Commands:
-    """On-chip memory is handed out from the bottom up, and given back when the kernel ends."""
+    """Writes a kernel's commands. On-chip memory is allocated from the bottom up until it ends."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
@@ -146,7 +146,7 @@ class Commands:
     def buffer(
         self, memory: str, element: str, size: int, slots: int, iteration: Index
     ) -> Generator[SSAValue]:
-        """Iterations take the slots in rotation, so that one can fill while another is read."""
+        """Allocate this iteration's slot. Slots rotate, so that one fills while another is read."""
         step, start = slot_bytes(size, element), self.used[memory]
         self.used[memory] += slots * step
         value = self.alloc(
@@ -193,7 +193,7 @@ class Operand:
 
 @dataclass(frozen=True)
 class Tiling:
-    """Axis 0 is the outermost loop."""
+    """An iteration space and the size of its tiles. Axis 0 is the outermost loop."""
 
     shape: Shape
     tile: Shape

@@ -59,13 +59,13 @@ _RULES = {rule.name: rule for rule in (*FIXED_RULES.values(), *FLOAT_RULES.value
 
 
 class _Memory:
-    """Words of 32 bits."""
+    """The image of the cores' memory as it is being written, in words of 32 bits."""
 
     def __init__(self) -> None:
         self.content = bytearray()
 
     def add(self, *parts: Tensor) -> int:
-        """Gives the address of the first word."""
+        """Append arrays, and give the address of their first word."""
         address = len(self.content) // 4
         for part in parts:
             self.content += part.astype("<f4" if part.dtype.kind == "f" else "<u4").tobytes()

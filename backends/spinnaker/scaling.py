@@ -60,7 +60,7 @@ def cell_of(network: NetworkOp) -> type[Cell]:
 
 
 class RingQuantiser(Quantiser):
-    """The sum of a step must fit a ring buffer. Weights that learn count at their bounds."""
+    """Rounds weights so that a step's sum fits a ring buffer. Plastic ones count as bounds."""
 
     def __init__(
         self, op: Population, edges: list[Projection], wiring: Wiring, sigma: float | None
@@ -192,7 +192,7 @@ class ScaleBuffers(ChipPass):
 
 
 def plastic_weights(matrix: Matrix) -> Weights:
-    """Every entry of a dense matrix would learn, so one with gaps stays sparse."""
+    """A plastic matrix as weights. One with gaps stays sparse, as every dense entry would learn."""
     return (
         algebra.from_matrix(matrix) if matrix.nnz == math.prod(matrix.shape) else Sparse.of(matrix)
     )
@@ -204,7 +204,7 @@ def _store(op: Projection, matrix: Matrix) -> None:
 
 
 def _round_rewards(rewards: Sequence[Projection], size: int) -> float:
-    """Gives the reward that a weight of 1 brings."""
+    """Round the weights of reward projections. Gives the reward that a weight of 1 brings."""
     matrices = [algebra.real_weights(op).matrix().astype(np.float64) for op in rewards]
     unit = 2.0 ** math.ceil(math.log2(fullest_buffers(matrices, size).max() / MOST_WEIGHT or 1))
     for op, matrix in zip(rewards, matrices, strict=True):

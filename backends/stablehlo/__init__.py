@@ -70,7 +70,7 @@ def _polynomial(x: Scalar, coefficients: Sequence[float]) -> Scalar:
 
 
 def _erf(x: Scalar) -> Scalar:
-    """StableHLO has none. The series keeps the digits of small values."""
+    """erf, which StableHLO lacks: a series for small values, and an approximation beyond."""
     size, square = call(math.AbsFOp, x), x * x
     tail = _polynomial(x.like(1) / (size * _TAIL_SCALE + 1), _TAIL) * call(math.ExpOp, 0 - square)
     return (size < 0.6).select(_polynomial(square, _SERIES) * x, (x < 0).select(tail - 1, 1 - tail))

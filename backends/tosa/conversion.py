@@ -64,7 +64,7 @@ def _shared(graph: Graph, *values: SSAValue, room: float = ROOM / 2) -> list[Cou
 
 
 def aligned(graph: Graph, op: nn.BinaryOp) -> Counts:
-    """An op whose operands must have the same scale."""
+    """Convert a sum, difference, comparison or extreme, whose operands need the same scale."""
     new, (x, y) = graph.new, _shared(graph, op.lhs, op.rhs, room=ROOM / 4)
     result = new.binary(kind := _ALIGNED[type(op)], x.value, y.value)
     if isinstance(op, nn.GreaterOp | nn.EqualOp):
@@ -300,7 +300,7 @@ def _write_ops(graph: Graph, function: FuncOp) -> None:
 
 
 def _report(model: FuncOp, lowered: FuncOp, weight_errors: list[float]) -> None:
-    """Measures the whole graph, since a range that suits no format shows only there."""
+    """Note each result's error on calibration data, and warn where it is large."""
     x, name = tensor_samples(model, _TRIAL_ROWS), model.sym_name.data
     if weight_errors:
         text = f"weights rounded to int8 by channel, off by at most {max(weight_errors):.2%} (RMS)"

@@ -70,7 +70,7 @@ class Writer:
         return self._insert(kind.of(*operands, bits=32, **properties))
 
     def binary(self, kind: type[tosa.BinaryOp], x: SSAValue | int, y: SSAValue | int) -> SSAValue:
-        """Broadcasts as numpy does."""
+        """Insert an op on two operands, which broadcast as in numpy."""
         values = [self.constant(v, 32) if isinstance(v, int) else v for v in (x, y)]
         operands = [self.ranked(v, max(len(shape_of(v)) for v in values)) for v in values]
         if kind is tosa.MulOp:
@@ -91,7 +91,7 @@ class Writer:
     def rescale(
         self, x: SSAValue, ratio: Any, bits: int, before: int = 0, after: int = 0
     ) -> SSAValue:
-        """`ratio` is one number, or one for each entry of the last axis."""
+        """Multiply by `ratio`, which is one number or one for each entry of the last axis."""
         ratios = np.atleast_1d(np.asarray(ratio, np.float64))
         fraction, exponent = np.frexp(ratios[:1] if ratios.min() == ratios.max() else ratios)
         shift = np.clip(31 - exponent, *tosa.SHIFTS)
@@ -127,7 +127,7 @@ class Writer:
         return Counts(self.rescale(value, ratio, to.bits, zero, to.zero), to, bound)
 
     def reshape(self, x: SSAValue, shape: Shape) -> SSAValue:
-        """A graph has no tensors without axes."""
+        """Reshape `x`. A scalar gets one axis, as a graph has no tensors without."""
         if (shape := shape or (1,)) == shape_of(x):
             return x
         if (known := tosa.constant_value(x)) is not None:
@@ -194,7 +194,7 @@ def is_result(value: SSAValue) -> bool:
 
 
 def _joined_into(value: SSAValue, bits: int) -> SSAValue:
-    """Parts that take the format of their whole need no rescale to be joined."""
+    """The concatenation that `value` ends up in. Sharing its format spares a rescale."""
     for use in value.uses:
         if isinstance(op := use.operation, nn.ConcatOp) and (bits == 16 or value.has_one_use()):
             return _joined_into(op.result, bits)
@@ -202,7 +202,7 @@ def _joined_into(value: SSAValue, bits: int) -> SSAValue:
 
 
 class Formats:
-    """8 bits have a zero point, and clip rare values. 16 leave room above all that was seen."""
+    """Chooses formats from calibration: 8 bits with a zero point and clipping, 16 with headroom."""
 
     def __init__(self, function: FuncOp) -> None:
         values = [*function.args, *(v for op in function.body.ops for v in op.results)]
@@ -212,7 +212,7 @@ class Formats:
         self._chosen: dict[tuple[SSAValue, int], FixedPoint] = {}
 
     def of(self, value: SSAValue, bits: int, reach: float = math.inf) -> FixedPoint:
-        """`reach` is a size that the value cannot exceed."""
+        """The format of a value in `bits`. `reach` is a size that the value cannot exceed."""
         if (whole := _joined_into(value, bits)) is not value or isinstance(
             whole.owner, nn.ConcatOp
         ):
@@ -241,7 +241,7 @@ def constant_format(values: Tensor, bits: int) -> FixedPoint:
 
 
 class Graph:
-    """A result with one reader may stay in 32 bits. Others are stored in 8 or 16."""
+    """The counts of each float value: in 8 or 16 bits, or in 32 if it has only one reader."""
 
     def __init__(self, function: FuncOp, new: Writer, precise: bool) -> None:
         self.new, self.formats, self.precise = new, Formats(function), precise
@@ -258,17 +258,17 @@ class Graph:
             self.counts[value] = self.stored(value)
 
     def exact(self, value: SSAValue) -> Counts:
-        """As it was computed."""
+        """A value's counts in the format in which they were computed."""
         return self.counts[value] if value in self.counts else self.narrow(value, 16)
 
     def stored(self, value: SSAValue) -> Counts:
-        """In 8 or 16 bits."""
+        """A value's counts in 8 or 16 bits."""
         if value in self.counts and self.counts[value].format.bits < 32:
             return self.counts[value]
         return self.narrow(value, self.bits_for(value))
 
     def narrow(self, value: SSAValue, bits: int) -> Counts:
-        """In `bits`, with a format of its own unless it has one of that width."""
+        """A value's counts in `bits`, converted unless they have that width already."""
         if (known := constant_of(value)) is not None:
             return self.formatted(value, constant_format(known, bits))
         if (x := self.counts[value]).format.bits == bits:

@@ -128,12 +128,12 @@ def chains_of(function: FuncOp) -> dict[Operation, list[nn.ElementwiseOp]]:
 
 
 def tensor_models(module: ModuleOp) -> list[FuncOp]:
-    """Those that are still in floats."""
+    """The tensor models that are still in floats."""
     return [op for op in module.ops if is_tensor_model(op) and CODINGS not in op.attributes]
 
 
 def _pooled(new: Tensors, x: SSAValue, window: Window, factor: float) -> SSAValue:
-    """A depthwise convolution sums exactly, where TOSA's own pool rounds to its input's scale."""
+    """A pool as a depthwise convolution, which sums exactly where TOSA's own pool would round."""
     shape = shape_of(x)
     image = new.reshape(x, (-1, channels := (1, *shape)[-3], *shape[-2:]))
     kernel = np.full((channels, 1, *window.size), factor)

@@ -49,7 +49,7 @@ def epilogue_of(op: nn.Conv2dOp | nn.LinearOp) -> Epilogue:
 
 
 def _fitted(new: Writer, image: SSAValue, window: Window) -> tuple[SSAValue, dict[str, Attribute]]:
-    """TOSA wants the last window to end where the padded image does."""
+    """Crop an image and its padding to end with the last window, as TOSA requires."""
     size, padding = tosa.shape_of(image)[1:3], list(window.padding)
     for axis, spare in enumerate(tosa.leftover(window, size)):
         cut = min(max(0, spare - padding[axis + 2]), size[axis] - 1)
@@ -74,7 +74,7 @@ def max_pool(graph: Graph, op: nn.MaxPool2dOp) -> Counts:
 
 
 class _ChannelQuantiser(Quantiser):
-    """The bias of a channel with tiny weights must still fit the accumulator."""
+    """Rounds each channel to int8, at a scale at which its bias still fits the accumulator."""
 
     def __init__(self, rows: Tensor, bias: Tensor, x: FixedPoint, to: FixedPoint) -> None:
         super().__init__([Block.of(algebra.dense(rows))], Integers.symmetric(8))
@@ -110,13 +110,13 @@ def _rounded(
 
 
 def _bits(graph: Graph, op: Operation, result: SSAValue) -> int:
-    """Images are large, so they stay in 8 bits unless precision is asked for."""
+    """The width of a product's result. Images are large, so they get 8 bits unless `precise`."""
     narrow = not graph.precise and (isinstance(op, nn.Conv2dOp) or is_result(result))
     return 8 if narrow or feeds_product(result) else 16
 
 
 def weighted(graph: Graph, op: nn.Conv2dOp | nn.LinearOp, after: Epilogue) -> Counts:
-    """The result of the epilogue. A linear layer is a convolution with a window of one."""
+    """Convert a convolution or a linear layer, as a 1x1 convolution, together with its epilogue."""
     new, x, weights = graph.new, graph.narrow(op.input, 8), constant_of(op.operands[1])
     assert weights is not None
     if isinstance(op, nn.Conv2dOp):

@@ -121,7 +121,7 @@ class TransposeToReshape(RewritePattern):
 
 
 def _wanted_order(value: SSAValue) -> Shape | None:
-    """That of the first transpose that `value` meets while it keeps its axes."""
+    """The order of the first transpose that `value` reaches through ops that keep its axes."""
     pending, met = [value], {value}
     for value in pending:
         for op in (use.operation for use in value.uses):

@@ -118,7 +118,7 @@ def settle(
 
 
 def parameters(fields: Mapping[str, Any]) -> dict[str, Tensor]:
-    """Those that are not 0 throughout, and the one that is required."""
+    """The fields that a population must store: the required one, and those that are not all 0."""
     return {key: v for key, v in fields.items() if np.any(v) or key in Neuron.REQUIRED}
 
 
@@ -131,7 +131,7 @@ def crossbars(
 
 
 class Circuit:
-    """Numbers the model's own sources first, then the copies, then the splitters."""
+    """The chip's neurons and synapses, numbered as sources, then copies, then splitters."""
 
     def __init__(
         self, network: NetworkOp, demand: Demand, is_output: Tensor, capacity: tuple[int, int]
@@ -165,7 +165,7 @@ class Circuit:
         )
 
     def _senders(self, is_output: Tensor) -> Tensor:
-        """A neuron serves the output first, then its banks of splitters, then single axons."""
+        """Each axon's sender. A neuron serves the output, then splitters, then single axons."""
         demand, senders = self.demand, np.zeros(self.demand.source.size, np.int64)
         direct = demand.source[~demand.split]
         taken = is_output[direct] + demand.banks[direct]
@@ -204,7 +204,7 @@ class Circuit:
             self.parts.append((own[first:], banks))
 
     def ops(self) -> list[Operation]:
-        """Populations and crossbars."""
+        """The chip's populations, and the crossbars between them."""
         found = [self._original(layer) for layer in self.layers.values()]
         for role, origins, first in (
             (COPY, self.copied, self.own),

@@ -160,7 +160,7 @@ def _charge_gain(op: Population) -> Tensor:
 
 
 def _gains_and_leaks(op: Population) -> tuple[Tensor, Tensor]:
-    """For each neuron, with the leak in units of voltage. Without data they are a rule of thumb."""
+    """Each neuron's gain and linear leak, fitted to calibration data or else by a rule of thumb."""
     full = (1 - op.param("decay")) * op.param("threshold")
     if (chunk := next(signals([(op, "current"), op]), None)) is None:
         return np.full(op.size, _GAIN), _LEVEL * full

@@ -160,7 +160,7 @@ def clock_layer(op: Population) -> EncodedLayer:
 
 
 class Encoder:
-    """The bias goes into the leak, and what that adds before the tier into the first potential."""
+    """Encodes a population. Its bias becomes the leak, and the first potential allows for it."""
 
     def __init__(
         self, network: NetworkOp, op: Population, starts: Mapping[str, int], limit: int

@@ -71,7 +71,7 @@ def _exported(name: str, parameters: str, body: str, result: str = "i32") -> str
 
 
 def _exports(code: Standalone, state: int, heap: int) -> list[str]:
-    """Each port's array follows the one before, with room for the count that `init` was given."""
+    """The exports in LLVM IR. The ports' arrays lie in a row, with room for `init`'s count."""
     widths = [round_up(port.size * dtype.itemsize, 16) for port, dtype in code.interface.ports]
     most, held = (2**31 - heap) // max(sum(widths), 1), f"ptr {_pointer(state)}"
     places = [f"%room = load i32, ptr {_pointer(_CAPACITY)}"]

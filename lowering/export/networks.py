@@ -21,7 +21,7 @@ from ..tensor.rewriting import rewrite_tensors
 
 
 class _Step(NetworkStep):
-    """Signals are flat, and neurons are written out as `nn` ops."""
+    """Writes a network's step with flat signals, and with its neurons as `nn` ops."""
 
     def __init__(self, network: neuron.NetworkOp) -> None:
         super().__init__(network)

@@ -47,7 +47,7 @@ class _Lowering:
         record_ports(function, self.function)
 
     def _result_buffer(self, view: View, taken: Sequence[Buffer]) -> Buffer:
-        """Where it can, the op that makes a result writes straight into the caller's memory."""
+        """The buffer of a result: that of the op that makes it if possible, or else a copy."""
         own = view.buffer not in taken and view.buffer.values is None
         if own and view.is_row_major and view.size == view.buffer.size:
             return view.buffer

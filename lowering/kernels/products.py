@@ -176,7 +176,7 @@ def multiplied(program: Program, lhs: View, rhs: View, epilogue: Epilogue | None
 def convolved(
     program: Program, x: View, kernel: View, window: Window, groups: int, epilogue: Epilogue | None
 ) -> View:
-    """The result has its channels last in memory, and `x` may have any layout."""
+    """Convolve `x`, which may have any layout. The result has its channels last in memory."""
     axis, (outputs, channels, *_) = len(x.shape) - 3, kernel.shape
     patches = padded(program, x, window.padding, 0).windows(window)
     shape = (*x.shape[:axis], outputs, *patches.shape[-4:-2])
@@ -202,7 +202,7 @@ def _all_of(kind: str) -> Formula:
 
 
 def reduced(program: Program, view: View, axis: int, kind: str) -> View:
-    """`kind` is add or maximumf."""
+    """Reduce along an axis. `kind` is add or maximumf."""
     view = view.move(axis, -1)
     blocks, rest = divmod(length := view.shape[-1], _BLOCK)
     if kind == "add" and blocks > 1:
@@ -219,7 +219,7 @@ def reduced(program: Program, view: View, axis: int, kind: str) -> View:
 
 
 def _along(code: Code, accesses: Sequence[Access], kind: str) -> None:
-    """Vectors run along the axis that is reduced."""
+    """Write a reduction whose vectors run along the axis that is reduced."""
     lanes, combine, length = code.lanes, _COMBINE[kind], accesses[1].view.shape[-1]
     whole = length - length % lanes
     with nest(code, accesses) as (result, row):
@@ -245,7 +245,7 @@ def _along(code: Code, accesses: Sequence[Access], kind: str) -> None:
 
 
 def _across(code: Code, accesses: Sequence[Access], kind: str) -> None:
-    """Vectors run along the result's last axis."""
+    """Write a reduction whose vectors run along the result's last axis."""
     with nest(code, accesses, max(0, len(accesses[0].view.shape) - 1)) as (result, source):
         slices = Access(source.memory, source.view.move(-1, 0), source.at)
         elementwise(code, [result, slices[0]], COPY)

@@ -72,7 +72,7 @@ def _type(buffer: Buffer) -> MemRefType:
 
 
 class Program:
-    """Kernels that differ only in their buffers are written once."""
+    """The kernel calls of a model. Kernels that differ only in their buffers are written once."""
 
     def __init__(self, name: str, lanes: int, choices: Mapping[str, int]) -> None:
         self.name, self.lanes, self.choices = name, lanes, choices
@@ -155,7 +155,7 @@ COPY = Formula("copy", _same)
 
 
 def elementwise(code: Code, accesses: Sequence[Access], formula: Formula, results: int = 1) -> None:
-    """The first of `accesses` are the results."""
+    """Write a loop that applies `formula` to each element. The first `accesses` are the results."""
     with nest(code, accesses) as each:
         values = formula.compute(*(operand.load() for operand in each[results:]))
         for result, value in zip(each[:results], values, strict=True):
@@ -210,7 +210,7 @@ def joined(program: Program, parts: Sequence[View], axis: int, shape: Shape) -> 
 
 
 def padded(program: Program, view: View, padding: Shape, fill: float) -> View:
-    """With (top, left, bottom, right) more in the last two axes."""
+    """A copy that is padded by (top, left, bottom, right) in the last two axes."""
     if not any(padding):
         return view
     (*planes, rows, columns), (top, left, bottom, right) = view.shape, padding

@@ -20,7 +20,7 @@ LINK_EVENTS = ("hop_x", "hop_y", "chip_hop")
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """What some ticks took."""
+    """The events, packets and time of some ticks."""
 
     events: dict[str, float]
     """The count of each kind of event that a manifest's [costs] prices."""
@@ -32,7 +32,7 @@ class Work:
 
 
 class CostModel:
-    """A tick lasts as long as its busiest core or link, plus the barrier."""
+    """Prices events. A tick lasts as long as its busiest core or link, plus the barrier."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, allocation = layout, layout.allocation

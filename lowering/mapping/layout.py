@@ -23,7 +23,7 @@ from .wiring import Tile, Wiring, union
 
 @dataclass(frozen=True)
 class Board:
-    """A site is a core's number: chip by chip, router by router along rows, then slot."""
+    """Chips in a square grid. A site numbers a core by chip, router along rows, and slot."""
 
     mesh: Mesh
     chips: int
@@ -98,7 +98,7 @@ class Core:
 
 
 class Allocation:
-    """A source takes one input axon in each core that it reaches, and an output axon for each."""
+    """Tiles in cores, and their usage. A source takes an axon in each core that it reaches."""
 
     def __init__(self, wiring: Wiring, cores: list[Core]) -> None:
         self.wiring, self.cores = wiring, cores

@@ -66,7 +66,7 @@ class _Bins:
         self._join(self.open(kinds), tiles)
 
     def _join(self, index: int, tiles: list[Tile]) -> bool:
-        """Tiles of one population share lists, which may grow by more than the sum of both."""
+        """Add tiles to a core if they fit once merged, which may take more than their sum."""
         core = self.cores[index]
         merged = self.wiring.merged([*core.tiles, *tiles])
         if fits := bool(np.all((left := core.kind.capacity - self.need(merged)) >= 0)):
@@ -127,7 +127,7 @@ def _fan_out(wiring: Wiring, tiles: list[Tile]) -> Tensor:
 
 
 def _remixed(allocation: Allocation, pieces: int) -> Allocation:
-    """Tiles that run out of different resources can share cores, once they are cut smaller."""
+    """Cut tiles smaller and repack them, so that those short of different resources share cores."""
     wiring, shares = allocation.wiring, allocation.usage / allocation.capacity
     loose = np.flatnonzero(shares[:, NEURONS] < 0.9)
     others = np.delete(shares, NEURONS, axis=1).max(axis=1)

@@ -16,7 +16,7 @@ _STRONGEST_FLOWS = 32
 
 
 class Placer:
-    """`kinds` numbers each core's kind, and `slot_kinds` that of each slot of a chip."""
+    """Chooses sites. `kinds` numbers each core's kind, and `slot_kinds` that of a chip's slots."""
 
     def __init__(self, board: Board, kinds: Tensor, slot_kinds: Tensor) -> None:
         self.board, self.kinds = board, kinds

@@ -61,7 +61,7 @@ def _repeater(
     delay: int,
     tier: int | None,
 ) -> Population:
-    """`copied` is [copies, neurons], and says which of the repeaters are wired up."""
+    """Add repeaters of a source. `copied` is [copies, neurons], and says which are wired up."""
     name, shape = network.fresh_name(f"{source.symbol}.{role}"), (copied.size,)
     binary = source.signal.range == BINARY
     if binary:

@@ -29,7 +29,7 @@ class Tile:
 
 
 def union(parts: Iterable[Tensor]) -> Tensor:
-    """Of arrays that are each rising."""
+    """The sorted union of arrays that are each sorted."""
     arrays = list(parts)
     if len(arrays) == 1:
         return arrays[0]

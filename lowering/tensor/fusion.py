@@ -52,7 +52,7 @@ def _alike(a: nn.ElementwiseOp, b: nn.ElementwiseOp) -> bool:
 
 
 def _groups(module: ModuleOp) -> dict[nn.ElementwiseOp, list[nn.ElementwiseOp]]:
-    """An op joins the group that holds all its readers, unless it would be computed more often."""
+    """The ops to fuse, by their last. An op joins the group of all its readers, if shapes agree."""
     roots: dict[Operation, nn.ElementwiseOp] = {}
     groups: dict[nn.ElementwiseOp, list[nn.ElementwiseOp]] = {}
     for op in module.walk(reverse=True):

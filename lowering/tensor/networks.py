@@ -51,7 +51,7 @@ FOR_A_CHIP = "export the model as it was before it was lowered for a chip"
 
 
 def _scalar_op(new: Tensors, op: Operation, x: Sequence[SSAValue]) -> SSAValue:
-    """Truth values and counts are integers in f32."""
+    """An op of a neuron's update, on tensors. Truth values and counts are integers in f32."""
     match op:
         case arith.ConstantOp() if isa(op.value, FloatAttr | IntegerAttr):
             return new.value(float(function_of(op)()))
@@ -109,7 +109,7 @@ class NeuronsToTensorOps(RewritePattern):
 
 
 def _gathered(new: Tensors, weights: neuron.Sparse, values: Tensor, x: SSAValue) -> SSAValue:
-    """Targets are grouped by fan-in, so that padding a group's rows at most doubles them."""
+    """A sparse product as gathers. Rows are grouped by fan-in, so padding at most doubles them."""
     starts, sources = weights.starts.values, weights.sources.values
     counts, parts = np.diff(starts), list[SSAValue]()
     classes: Tensor = np.frexp(counts)[1]

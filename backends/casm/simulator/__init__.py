@@ -44,7 +44,7 @@ _EXPRESSIONS: dict[type[Operation], str] = {
 
 
 def stand_in(interface: Interface, cells: Mapping[str, Any], code: bytes = b"") -> FuncOp:
-    """Without `code`, a list of words in JSON, it stands for the functions beside it."""
+    """A function without a body that stands for `code` (JSON words), or else for the module's."""
     op = interface.stand_in("casm", code or b" ")
     op.attributes[_CELLS] = to_attribute(cells)
     if not code:
@@ -79,7 +79,7 @@ def host(op: Operation) -> Host:
 def _run(
     op: FuncOp, loaded: Host, inputs: Sequence[Tensor], count: int, first: int = 0, sample: int = 0
 ) -> list[Tensor]:
-    """A run for each step, since memory that is written once is never freed."""
+    """Run `count` steps, each in a fresh machine, since write-once memory is never freed."""
     cells, parts = loaded.interface["cells"], list[list[Tensor]]()
     try:
         for k in range(count):
@@ -170,7 +170,7 @@ class Vm:
             raise Stopped("the program reads a cell that has no value") from None
 
     def _run(self, memory: dict[int, int], ap: int) -> None:
-        """One function for speed: a call for each step would double the time."""
+        """Execute instructions to the end. A call for each would double the time."""
         pc, fp, steps, decoded, get = 0, ap, 0, self._decoded, memory.get
         while pc != _END:
             if (fields := decoded.get(pc)) is None:
@@ -215,7 +215,7 @@ class Vm:
 
 
 class _Source:
-    """No name from the IR enters the text: all are numbered."""
+    """A function as Python source. Values and symbols are numbered, so no IR name enters it."""
 
     def __init__(self, function: casm.FunctionOp, symbols: Mapping[str, int]) -> None:
         self.symbols, self.names = symbols, dict[SSAValue, int]()

@@ -275,7 +275,7 @@ def program_for(
 
 
 def wrap_scalar_program(module: ModuleOp) -> None:
-    """Each step is one call. The program's own name goes to the function that stands for it."""
+    """Give each scalar program an entry that calls it once a step. Its stand-in takes its name."""
     for program in filter(is_scalar_program, entry_points(module)):
         if not program.body.blocks:
             continue

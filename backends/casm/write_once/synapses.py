@@ -37,7 +37,7 @@ Events: TypeAlias = Sequence[_List]
 
 
 def _events_of(step: Step, x: View, counts: bool) -> Events:
-    """Most `counts` other than 0 are 1, so those get a list of their own."""
+    """List the entries of `x` that are not 0. For `counts`, those that are 1 get their own list."""
     size, graded = x.places.size, [False] if x.limits == BINARY else [False, True][not counts :]
     rooms = [
         (step.new((size,), (0, size - 1)), step.new((size,), x.limits) if has_values else None)
@@ -62,7 +62,7 @@ def _events_of(step: Step, x: View, counts: bool) -> Events:
 
 
 def sum_limits(weights: Weights, x: Range) -> Range:
-    """These hold for any part of a sum as well."""
+    """The limits of the product of weights and a vector within `x`, and of any partial sum."""
     matrix = weights.matrix().astype(np.int64)
     reach = int(abs(matrix).sum(axis=1).max()) * max(map(abs, x))
     return -reach, reach

@@ -58,7 +58,7 @@ class Fixed(NamedTuple):
     fraction: int
 
     def at(self, fraction: int) -> "Fixed":
-        """With another binary point. Halves round up."""
+        """The same number with another binary point. Halves round up."""
         (low, high), by = self.limits, abs(fraction - self.fraction)
         if fraction >= self.fraction:
             return Fixed(
@@ -85,7 +85,7 @@ class Arithmetic:
         self.step.builder.insert(cf.AssertOp(holds.value, "a value leaves its fixed-point range"))
 
     def narrowed(self, x: Fixed) -> Fixed:
-        """Fit to be stored. Where its limits do not prove that, the program checks."""
+        """`x` in 32 bits. Where its limits do not prove that it fits, the program checks."""
         x = x.at(min(x.fraction, self.fraction))
         if x.limits[0] < WORD[0] or x.limits[1] > WORD[1]:
             self._require(((x.value - WORD[0]) >> 32).equals(0))
@@ -181,7 +181,7 @@ class Arithmetic:
         return Fixed(left + rise, table.limits, self.fraction)
 
     def _logarithm(self, x: Fixed) -> Fixed:
-        """That of the top bit, plus that of the number scaled to lie from 1 to 2."""
+        """The logarithm: that of the top bit, plus that of the number scaled to lie from 1 to 2."""
         self._require(x.value > 0)
         bits = np.arange(31)
         powers, unit = self.step.stored(2**bits), 2**self.fraction
@@ -195,7 +195,7 @@ class Arithmetic:
         return self._binary("add", rest, Fixed(of_top[top], of_top.limits, self.fraction))
 
     def _root(self, x: Fixed) -> Fixed:
-        """Rounded down, by trying each bit from the top."""
+        """The square root, rounded down, found by trying each bit from the top."""
         self._require(x.value > -1)
         square = x.at(2 * self.fraction)
         bits = (max(square.limits[1], 1).bit_length() + 1) // 2
@@ -226,7 +226,7 @@ class _Model:
         self.views: dict[SSAValue, View] = {}
 
     def view(self, value: SSAValue, *, factor: bool = False) -> View:
-        """A constant that is a `factor` keeps more bits than a result would."""
+        """Where a value is in memory. A constant `factor` keeps more bits than a result."""
         if value in self.views:
             return self.views[value]
         finest = 40 if factor else self.fraction
@@ -269,7 +269,7 @@ class _Model:
         self.step.fill(room, lambda at: narrowed(_element(x, at).at(room.fraction)).value)
 
     def _reduce(self, x: View, greatest: bool) -> View:
-        """Along the last axis."""
+        """The maximum or the sum along the last axis."""
         *shape, count = x.places.shape
         check_size(x.places.size)
         limits = (
@@ -286,7 +286,7 @@ class _Model:
         return self._each(tuple(shape), total)
 
     def _product(self, x: View, weights: Weights) -> View:
-        """Over as many rows as `x` holds."""
+        """Multiply each row of `x` by constant weights."""
         values, fraction = binary_fraction(weights.values, _WEIGHT_BITS)
         while sum_limits(weights.with_values(values), x.limits)[1] >= 2**62:
             if not fraction:
@@ -390,7 +390,7 @@ class _Model:
 
 
 def _windows(places: Tensor, op: nn.MaxPool2dOp) -> Tensor:
-    """Padding repeats the edge, which is in the same window and so changes no maximum."""
+    """The places in each pool window. Padding repeats the edge, which changes no maximum."""
     top, left, bottom, right = op.window.padding
     widths = [(0, 0)] * (places.ndim - 2) + [(top, bottom), (left, right)]
     rows, columns = op.window.stride

@@ -20,7 +20,7 @@ _FITTED_G_MAX_US = 25.0
 
 
 class Cells(NamedTuple):
-    """In microsiemens."""
+    """The conductances that cells really have, in microsiemens."""
 
     programmed: Tensor
     drifted: Tensor

@@ -37,7 +37,7 @@ _MOST_DENSE = 1 << 22
 
 
 class _Channels(NamedTuple):
-    """A layer's ADCs."""
+    """The ADCs of a layer, with what each one reads and where its code goes."""
 
     weights: Matrix
     """[ADCs, inputs], in levels."""
@@ -134,7 +134,7 @@ class ExpandArrays(RewritePattern):
 
 
 def expanded(network: NetworkOp) -> NetworkOp:
-    """A copy that the engines can run."""
+    """A copy of the network with its arrays expanded, which the engines can run."""
     copy = network.clone()
     apply_patterns(copy, ExpandArrays(copy))
     return copy

@@ -78,7 +78,7 @@ def reduce(kind: str, *views: Tensor) -> None:
 
 
 class Simulator:
-    """`report` gives the cycles, utilisation and bytes moved for one sample."""
+    """Runs a program. `report` gives the cycles, utilisation and bytes moved for one sample."""
 
     def __init__(self, op: npu.Program, stream: Stream | None = None) -> None:
         self._op, self._machine = op, npu_of(op.machine)

@@ -191,7 +191,7 @@ class Clock:
     def run(
         self, unit: str, reads: Sequence[View], write: View, cycles: int, latency: int, work: int
     ) -> None:
-        """Also marks `write` as written. Elements that were not can have no reader to wait for."""
+        """Time a command on its unit, after those it depends on, and mark `write` as written."""
         kernel = self._kernels[-1]
         waits = [view.buffer.writes for view in reads]
         if not (flags := write.over(write.buffer.written)).any():
