@@ -22,8 +22,8 @@ from ..dialects.ports.exports import is_exported, signature_of
 from ..dialects.ports.interface import refuse_scalar_programs
 from ..dialects.ports.tensors import is_batched
 from ..dialects.text import new_context
-from ..lowering.export.conversion import CHUNK, Export, StripNmc
-from ..lowering.export.networks import ConvertNeuronToNn
+from ..lowering.export import CHUNK, Export, StripNmc
+from ..lowering.tensor.networks import ConvertNeuronToNn
 from ..support.diagnostics import NmcError
 from .interface import Backend, Config, Option, integer_in
 

@@ -24,11 +24,11 @@ from ...dialects.neuron import (
     Projection,
     Transform,
 )
-from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.quantise.judging import round_fraction
 from ...lowering.rewriting import NetworkPass, Pass, apply_patterns
 from ...lowering.tensor.decompose import decompose
 from ...lowering.tensor.fusion import unfuse
+from ...lowering.tensor.networks import ConvertNeuronToNn
 from ...support.diagnostics import NmcError
 from .write_once.networks import NetworkToLoops
 from .write_once.tensors import TensorsToLoops

@@ -17,10 +17,10 @@ from ...dialects import text
 from ...dialects.models import only_model
 from ...dialects.neuron.rules import FLOAT_RULES
 from ...dialects.text import new_context
-from ...lowering.export.networks import ConvertNeuronToNn
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.loops.conversion import ConvertNeuronToLoops
 from ...lowering.loops.tuned import LARGEST, TuneLoops
+from ...lowering.tensor.networks import ConvertNeuronToNn
 from ..interface import (
     Backend,
     BackendInfo,

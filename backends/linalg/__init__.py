@@ -34,7 +34,7 @@ from ...dialects.nn import shape_of
 from ...dialects.scalar import Scalar, call
 from ...dialects.syntax import integer, integers
 from ...dialects.window import Window
-from ...lowering.export.conversion import Export, Writer, known_places, place_of
+from ...lowering.export import Export, Writer, known_places, place_of
 from ..exported import OPTIONS, ExportBackend
 from ..interface import BackendInfo
 

@@ -35,8 +35,8 @@ from ..interface import (
     one_of,
     truth,
 )
+from .launch import CHOICES
 from .passes import ConvertNnToNpu, PlaceOnNpu, ScheduleNpu
-from .schedule import CHOICES
 from .simulator import Simulator
 from .simulator.stream import Stream, as_array
 

@@ -38,9 +38,8 @@ from ...lowering.tensor.rewriting import rewrite_tensors
 from ...support.diagnostics import NmcError, UsageError, suggest
 from ...targets import Npu, target_of
 from .kernels import Kernels, copied, steps_of
-from .launch import Launch
+from .launch import ATTRIBUTE, Choices, Launch, Schedule
 from .products import ArrayProduct
-from .schedule import ATTRIBUTE, Choices, Schedule
 
 _SOURCE_DIALECTS = ("nn", "ssm", "arith", "math", "func")
 _HOST, _NPU = StringAttr(HOST), StringAttr(DEVICE)

@@ -14,8 +14,7 @@ from ...dialects.arrays import Shape
 from ...dialects.window import Window
 from ...lowering.loops.views import View
 from . import timing as timing
-from .launch import Launch
-from .schedule import CHOICES, Schedule
+from .launch import CHOICES, Launch, Schedule
 from .tiling import Operand, Reach, Tiling
 
 _R, _C = -3, -2

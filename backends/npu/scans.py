@@ -7,8 +7,7 @@ from dataclasses import replace
 from ...dialects import ssm
 from ...dialects.arrays import Shape
 from ...lowering.loops.views import View
-from .launch import Launch
-from .schedule import Schedule
+from .launch import Launch, Schedule
 from .tiling import Commands, Operand, Part, Tiling
 
 _STEPS, _FEWEST_MOVES = (32, 8, 2, 1), 8

@@ -10,9 +10,9 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects import nn, ssm
 from ...lowering.tensor.fusion import product_under
 from ..interface import Knob, Options, SearchSpace
+from .launch import CHOICES, Schedule
 from .passes import scheduled_ops
 from .products import ArrayProduct, replayed_cycles
-from .schedule import CHOICES, Schedule
 
 _MENU = (
     "Make a tile's sides multiples of the array's, so that no row or column of the array idles.",

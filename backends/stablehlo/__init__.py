@@ -24,7 +24,7 @@ from ...dialects.scalar import Scalar, call
 from ...dialects.syntax import integer, integers
 from ...dialects.tensors import Tensors
 from ...dialects.window import Window
-from ...lowering.export.conversion import Export, Writer, known_places, place_of
+from ...lowering.export import Export, Writer, known_places, place_of
 from ...lowering.tensor.fusion import unfuse
 from ...support.diagnostics import NmcError
 from ..exported import OPTIONS, ExportBackend

@@ -15,7 +15,7 @@ from ...dialects.models import only_model
 from ...dialects.ports.exports import CODINGS, codings_of
 from ...dialects.ports.interface import refuse_scalar_programs
 from ...dialects.ports.tensors import is_batched, tensor_ports
-from ...lowering.export.conversion import StripNmc
+from ...lowering.export import StripNmc
 from ...support.diagnostics import NmcError
 from ..exported import read_model, write_model
 from ..interface import Backend, BackendInfo, Config, Option, integer_in

@@ -16,23 +16,23 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
-from ...dialects import nn, ssm
-from ...dialects.arrays import Tensor
-from ...dialects.canonical import TENSOR_PATTERNS
-from ...dialects.functions import function_from, is_tensor_model
-from ...dialects.meta import notes, to_attribute
-from ...dialects.models import only_model
-from ...dialects.nn import shape_of
-from ...dialects.ports.exports import COUNT, Block, is_exported, mark_exported
-from ...dialects.ports.tensors import record_ports, record_step_ports, remember_batch
-from ...dialects.scalar import Scalar, call
-from ...dialects.syntax import integer, integers
-from ...dialects.tensors import Tensors
-from ...support.diagnostics import NmcError, UsageError
-from ..rewriting import Pass, apply_patterns, require_lowered
-from ..tensor.decompose import decompose
-from ..tensor.recurrence import Scan, UnrollScan, step_of
-from ..tensor.rewriting import rewrite_tensors
+from ..dialects import nn, ssm
+from ..dialects.arrays import Tensor
+from ..dialects.canonical import TENSOR_PATTERNS
+from ..dialects.functions import function_from, is_tensor_model
+from ..dialects.meta import notes, to_attribute
+from ..dialects.models import only_model
+from ..dialects.nn import shape_of
+from ..dialects.ports.exports import COUNT, Block, is_exported, mark_exported
+from ..dialects.ports.tensors import record_ports, record_step_ports, remember_batch
+from ..dialects.scalar import Scalar, call
+from ..dialects.syntax import integer, integers
+from ..dialects.tensors import Tensors
+from ..support.diagnostics import NmcError, UsageError
+from .rewriting import Pass, apply_patterns, require_lowered
+from .tensor.decompose import decompose
+from .tensor.recurrence import Scan, UnrollScan, step_of
+from .tensor.rewriting import rewrite_tensors
 
 CHUNK = 64
 
