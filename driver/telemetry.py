@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .. import __version__
 from ..support.diagnostics import NmcError, UsageError, log
-from ..support.plugins import require
 from ..support.writing import OutputIsRead, protecting_inputs
 
 if TYPE_CHECKING:
@@ -204,4 +203,6 @@ def _first_set(variables: tuple[str, ...]) -> str:
 
 
 def _imported(module: str) -> Any:
+    from ..support.plugins import require
+
     return require(f"opentelemetry.{module}", "otel")
