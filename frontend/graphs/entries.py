@@ -73,9 +73,6 @@ def parse(text: str, name: str, first_line: int) -> Any:
         raise NmcError(f"expected JSON or YAML: {str(error).splitlines()[0]}", name) from None
     except RecursionError:
         raise NmcError(f"{TOO_DEEP}. Or an alias holds itself", name) from None
-    except NmcError as error:
-        error.locate(name)
-        raise
 
 
 def _check_unique(keys: list[str]) -> None:

@@ -17,7 +17,7 @@ from ...support.diagnostics import NmcError, UsageError
 from ...targets import target_of
 from ..analysis.rest import is_clock
 from ..mapping.layout import read_tiles, wiring_of
-from ..mapping.resources import STANDARD
+from ..mapping.resources import STANDARD, first_fit
 from ..neuron import algebra
 from ..neuron.algebra import entry_rows
 from ..quantise.layers import absorb_gains
@@ -128,7 +128,9 @@ class ShareParameters(ChipPass):
             parts = map(whole.part, _fewest(own, size))
             fitted = [piece for part in parts for piece in self._within_sources(part, weights)]
             (relays if _is_relay(op, weights) else clusters).extend(fitted)
-        packed = _packed(relays, min(size, self.most_sources or size))
+        # All relays have the same parameters, so they fill cores together.
+        sized = ((relay, relay.neurons.size) for relay in relays)
+        packed = first_fit(sized, min(size, self.most_sources or size))
         room = (self.max_chips or target.mesh.max_chips or 2**40) * target.mesh.cores
         if (needed := len(clusters) + len(packed)) > room:
             raise NmcError(
@@ -241,16 +243,3 @@ def _is_relay(op: Population, weights: Matrix) -> bool:
         and np.diff(weights.indptr).max() <= 1
         and np.allclose(weights.data, MARGIN * THRESHOLD)
     )
-
-
-def _packed(relays: list[Cluster], size: int) -> list[list[Cluster]]:
-    """Pack relays into shared cores, first fit, since they all have the same parameters."""
-    cores: list[list[Cluster]] = []
-    for relay in relays:
-        for core in cores:
-            if sum(c.neurons.size for c in (*core, relay)) <= size:
-                core.append(relay)
-                break
-        else:
-            cores.append([relay])
-    return cores

@@ -31,6 +31,7 @@ from ...dialects.neuron import (
 from ...dialects.ssm import has_recur
 from ...dialects.tensors import Tensors
 from ...support.diagnostics import UsageError, log
+from ...support.formatting import counted
 from ...targets import target_of
 from ..mapping.resources import carries_sums, synapse_limits
 from ..neuron import algebra
@@ -142,7 +143,7 @@ class _Chip(TensorDevice):
             function.sym_name.data,
             allowed=self.options.approximate,
             code="NEEDS_RATE_CODE",
-            lacks=f"has {layers} ReLU layer{'s' * (layers > 1)}, but the chip gives spikes",
+            lacks=f"has {counted(layers, 'ReLU layer')}, but the chip gives spikes",
             instead=f"spike rates over {self.options.steps} steps stand for activations, within "
             "the ranges that --calibrate shows",
         )

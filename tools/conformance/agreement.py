@@ -23,6 +23,7 @@ from ...driver import api, pipelines
 from ...driver.data_files import write_arrays
 from ...interpreter.execution.runner import takes_tensors
 from ...support.diagnostics import NmcError
+from ...support.formatting import counted
 from ...support.numpy_files import read_arrays
 from .trial import Files, Results, Sample, Trial, Violation, by_name, differing, require, unpacked
 
@@ -99,7 +100,7 @@ def _check_timing(name: str, found: Tensor, expected: Tensor) -> None:
     shift = min(errors, key=errors.__getitem__)
     require(
         errors[shift] >= 0.6 * _error(rhythm, wanted),
-        f"'{name}' comes {abs(shift)} step{'s' * (abs(shift) > 1)} "
+        f"'{name}' comes {counted(abs(shift), 'step')} "
         f"{'late' if shift > 0 else 'early'}: step t must answer input step t",
     )
 

@@ -89,9 +89,8 @@ def estimate(
         raise UsageError("the export for SANA-FE needs a sample", hint="give one with --input")
     config = api.configure(target, opt_level, approximate, features, options)
     if isinstance(model, ModuleOp):
-        verify(module := model)
-    else:
-        module = (model if isinstance(model, api.Model) else api.load(model)).module
+        verify(model)
+    module = api.as_model(model).module
     if function is not None:
         module = api.working_copy(module, function, None)
     backend, doubt = get_backend(config.target.family), ""

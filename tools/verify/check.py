@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...dialects.models import only_model
 from ...dialects.ports.interface import is_scalar_program
-from ...driver.api import Inputs, Model, Passes, PathLike, configure, load, working_copy
+from ...driver.api import Inputs, Model, Passes, PathLike, as_model, configure, working_copy
 from ...interpreter.execution.runner import named_inputs, takes_tensors
 from ...support.diagnostics import NmcError, UsageError
 from ..tune.workers import Cluster
@@ -71,8 +71,7 @@ def verify(
         Pipeline.of, shared=shared_passes, backend=backend_passes, added=add_passes, after=after
     )
     pipeline = pipeline_of(config)
-    model = model if isinstance(model, Model | ModuleOp) else load(model)
-    module = working_copy(model, function, calibrate)
+    module = working_copy(model := as_model(model), function, calibrate)
     name, source = only_model(module)
     if is_scalar_program(source):
         raise NmcError(
@@ -83,8 +82,7 @@ def verify(
     record = partial(record_stages, module.clone(), config, pipeline)
     blank = Verification(name, config.target.name, 0, 0, 0, "", tolerance, [], [], None, [], [])
     if reference is not None:
-        nir = model.nir_source if isinstance(model, Model) else None
-        imported = check_import(module.clone(), x, reference, nir)
+        imported = check_import(module.clone(), x, reference, model.nir_source)
         if imported.first:
             # What a chip loses of the wrong model is of no use.
             return replace(blank, reference=imported, failures=findings.import_failures(imported))

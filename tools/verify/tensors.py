@@ -98,6 +98,8 @@ class TensorCheck:
             changes, previous = run.to_previous.changes().values(), traces
             run.first_fault = min(((c.first, c.layer) for c in changes if c.first), default=None)
         score(stages, runs, self.labels)
+        for result in (stage.result for stage in stages):
+            result.loss = result.loss and round(result.loss, 12)
 
 
 def _ports(runner: TensorRunner) -> str:
@@ -110,7 +112,7 @@ def loss_of(results: list[StageResult]) -> tuple[float, str]:
     last = next(result for result in reversed(results) if result.loss is not None)
     if last.accuracy is not None:
         return last.loss or 0.0, "drop in accuracy"
-    by_class = (last.loss or 0.0) > (last.output_error or 0.0)
+    by_class = (last.loss or 0.0) > round(last.output_error or 0.0, 12)
     return last.loss or 0.0, "samples that change class" if by_class else "error of the output"
 
 

@@ -19,8 +19,6 @@ from ....dialects.neuron import (
 from ....dialects.neuron.models import OUTPUT
 from ....lowering.analysis.graphs import depth_first, reachable
 from ....lowering.analysis.rest import is_clock
-from ....lowering.neuron import algebra
-from ....support.diagnostics import NmcError
 from .. import metadata
 from ..graph import Edge, Graph, Node, Schedule
 from .nodes import Chain, Fields, chain_of, memoryless_node, neuron_node, with_bias
@@ -35,7 +33,7 @@ class GraphBuilder:
         self.edges: list[Edge] = []
         self.late: set[Edge] = set()
         self.names: dict[str, str] = {}
-        self.chain = cache(self._chain)
+        self.chain = cache(chain_of)
         self.closing = self._closing()
         self.shapes = self._shapes()
 
@@ -70,13 +68,6 @@ class GraphBuilder:
         if all(op.delay for op in usual):
             return usual
         return {op for op in projections if op.delay and op.pre in reachable([op.post], targets)}
-
-    def _chain(self, op: Projection, shape: Shape) -> Chain:
-        try:
-            return chain_of(algebra.real_weights(op), shape)
-        except NmcError as error:
-            error.locate(op)
-            raise
 
     def _shapes(self) -> dict[str, Shape]:
         """The shape of each source. A population is flat unless all its inputs agree on axes."""

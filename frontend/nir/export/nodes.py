@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ....dialects.arrays import Shape, Tensor
-from ....dialects.neuron import Conv, Dense, Population, Weights
+from ....dialects.neuron import Conv, Dense, Population, Projection
 from ....lowering.neuron import algebra
 from ....support.diagnostics import NmcError
 from .. import metadata
@@ -118,9 +118,9 @@ class Chain:
         return Chain((*self.nodes, node), shape)
 
 
-def chain_of(weights: Weights, shape: Shape) -> Chain:
-    """The nodes that apply `weights`. What is no scale, pool or convolution becomes a matrix."""
-    start = Chain((), shape)
+def chain_of(op: Projection, shape: Shape) -> Chain:
+    """The nodes of a projection. What is no scale, pool or convolution becomes a matrix."""
+    start, weights = Chain((), shape), algebra.real_weights(op)
     if (factors := algebra.as_diagonal(weights)) is not None:
         scale = factors.astype(np.float32).reshape(shape)
         return start.then({"type": "Scale", "scale": scale}, shape)
@@ -128,7 +128,7 @@ def chain_of(weights: Weights, shape: Shape) -> Chain:
         return chain
     if math.prod(weights.shape) > _MOST_ENTRIES and not isinstance(weights, Dense):
         rows, columns = weights.shape
-        raise NmcError(f"NIR holds these weights only as a full matrix, of {rows}x{columns}")
+        raise NmcError(f"NIR holds these weights only as a full matrix, of {rows}x{columns}", op)
     matrix = weights.values if isinstance(weights, Dense) else weights.matrix().toarray()
     return start.flattened().then({"type": "Linear", "weight": matrix}, weights.shape[:1])
 
@@ -162,13 +162,13 @@ def _sliding(conv: Conv, chain: Chain) -> Chain | None:
         "dilation": np.array(window.dilation[-axes:]),
     }
     node: Fields = {key: n if axes == 2 else int(n[0]) for key, n in numbers.items()}
-    node |= {"weight": _ungrouped(kernel, conv.groups), "groups": 1}
+    node |= {"weight": kernel, "groups": 1}
     node |= {"type": f"Conv{axes}d", "bias": np.zeros(result[0], np.float32)}
     return chain.then(node, result)
 
 
 def _squared(conv: Conv, axes: int) -> tuple[Tensor, Shape] | None:
-    """The kernel with taps of zero added, so that it is square and its padding is even."""
+    """The kernel as one group, padded with zeros so that it is square and pads evenly."""
     window, chosen = conv.window, range(2 - axes, 2)
 
     def fit(axis: int, size: int) -> tuple[int, int, int] | None:
@@ -183,19 +183,11 @@ def _squared(conv: Conv, axes: int) -> tuple[Tensor, Shape] | None:
     least = max(window.size)
     for size in range(least, least + max(window.padding) + 2):
         if len(fits := [found for axis in chosen if (found := fit(axis, size))]) == axes:
-            kernel = conv.values if axes == 2 else conv.values[:, :, 0]
+            kernel = algebra.ungrouped(conv)
+            kernel = kernel if axes == 2 else kernel[:, :, 0]
             widths = [(0, 0), (0, 0), *(found[:2] for found in fits)]
             return np.pad(kernel, widths), tuple(found[2] for found in fits)
     return None
-
-
-def _ungrouped(kernel: Tensor, groups: int) -> Tensor:
-    if groups == 1:
-        return kernel
-    outs, ins, *taps = len(kernel) // groups, *kernel.shape[1:]
-    full = np.zeros((groups, outs, groups, ins, *taps), np.float32)
-    full[range(groups), :, range(groups)] = kernel.reshape(groups, outs, ins, *taps)
-    return full.reshape(groups * outs, groups * ins, *taps)
 
 
 def with_bias(chain: Chain, bias: Tensor) -> Chain | None:
