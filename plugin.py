@@ -8,8 +8,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 
 from .artifact.networks import StoredPopulation, load_chip, save_chip
-from .backends.chip_conversion import ChipConversion
-from .backends.chips import CHIP_OPTIONS, ChipBackend
+from .backends.chips import CHIP_OPTIONS, ChipBackend, ChipConversion
 from .backends.interface import (
     Backend,
     BackendInfo,

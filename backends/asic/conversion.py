@@ -26,7 +26,7 @@ from ...lowering.quantise.judging import round_fraction
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
 from ...targets.schema import NEURON_MODELS, Asic
-from ..chip_conversion import (
+from ..chips import (
     BALANCE_FIRST,
     LEGALISE_FIRST,
     QUANTISE_FIRST,

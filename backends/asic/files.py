@@ -29,7 +29,7 @@ from ...dialects.neuron import InputOp, NetworkOp, Population
 from ...dialects.numbering import first_indices, group_synapses
 from ...support.diagnostics import NmcError
 from . import verilog
-from .registers import Design, image_name
+from .verilog import Design, image_name
 
 ASIC = "asic.json"
 _HERE = Path(__file__).parent

@@ -24,7 +24,7 @@ from ...lowering.quantise.formats import Integers
 from ...lowering.quantise.judging import round_fraction
 from ...lowering.rewriting import apply_patterns
 from ...support.diagnostics import NmcError
-from ..chip_conversion import (
+from ..chips import (
     BALANCE_FIRST,
     LEGALISE_FIRST,
     QUANTISE_FIRST,

@@ -42,7 +42,7 @@ from ...lowering.mapping.relays import RelayLongDelays
 from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass, apply_patterns
 from ...support.diagnostics import NmcError
-from ..chip_conversion import ChipConversion
+from ..chips import ChipConversion
 from .scaling import LEVEL_BITS, cell_of, in_fixed_point
 
 _SCALE = "run --spinnaker-scale-buffers first"
