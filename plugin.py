@@ -3,6 +3,7 @@
 These names keep working in later releases. The modules that they come from may move.
 """
 
+import inspect
 from typing import Any
 
 from xdsl.passes import ModulePass
@@ -81,4 +82,9 @@ def find_pass(name: str, **options: Any) -> ModulePass:
     known = plugins.installed().all_passes
     if name not in known:
         raise NmcError(f"there is no pass '{name}'", hint=diagnostics.suggest(name, known))
-    return known[name]()(**options)
+    kind = known[name]()
+    takes = inspect.signature(kind).parameters
+    for key in options:
+        if key not in takes and not any(x.kind is x.VAR_KEYWORD for x in takes.values()):
+            raise NmcError(f"{name} has no option '{key}'", hint=diagnostics.suggest(key, takes))
+    return kind(**options)

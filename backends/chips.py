@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from ..dialects.levels import TENSOR, levels_of
 from ..dialects.models import networks_in
 from ..dialects.neuron import (
     InputOp,
@@ -104,6 +105,13 @@ class ChipBackend(Backend, ABC):
         refuse_scalar_programs(module, config.target.name)
         if not networks_in(module) and not any(isinstance(op, FuncOp) for op in module.ops):
             raise NmcError("expected a network of neurons, found none", module)
+        if not networks_in(module) and TENSOR not in levels_of(module):
+            raise NmcError(
+                f"this IR has been lowered past the level at which {config.target.name} takes it",
+                module,
+                code="WRONG_LEVEL",
+                hint="compile the model itself, or its IR at the level tensor or network",
+            )
 
     def configure(self, target: Target, **request: Any) -> Config:
         config = super().configure(target, **request)

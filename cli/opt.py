@@ -197,7 +197,7 @@ class _Job:
             samples = read_inputs(self.args.calibrate, module, self.args.bin_width, self.args.steps)
             attach_calibration(module, samples)
         observers: list[Observer] = [self.observe]
-        run_passes(module, self.passes, observers, required=True)
+        run_passes(module, self.passes, observers, required=self.passes)
 
     def emit(self, module: ModuleOp, side_file: SideFile | None) -> str:
         if self.args.emit == "mlir":

@@ -276,26 +276,23 @@ def lower(
             own.insert(cut + 1, AddProbes.of(probes))
             probes = ()
         shared = pipelines.shared_passes(probes, config.target)
-        pipelines.run_passes(
-            module,
-            shared if shared_passes is None else built_passes(shared_passes),
-            required=isinstance(shared_passes, str),
-        )
+        _run_half(module, shared, shared_passes)
         pipelines.prepare(module, config)
-        pipelines.run_passes(
-            module,
-            own if backend_passes is None else built_passes(backend_passes),
-            required=isinstance(backend_passes, str),
-        )
+        _run_half(module, own, backend_passes)
     drop_calibration(module)
 
 
-def _needs_cut(module: ModuleOp, config: Config) -> bool:
+def _run_half(module: ModuleOp, usual: list[ModulePass], given: Passes | None) -> None:
+    passes = usual if given is None else built_passes(given)
+    pipelines.run_passes(module, passes, required=passes if isinstance(given, str) else ())
+
+
+def _needs_cut(module: ModuleOp, config: Config | None = None) -> bool:
     """Whether the model has no layers to probe until its step has been split."""
     model = only_model(module)[1]
     if not isinstance(model, FuncOp) or not has_recur(model):
         return False
-    return is_split(config.target) or why_no_network(model) is not None
+    return (config is not None and is_split(config.target)) or why_no_network(model) is not None
 
 
 def working_copy(
@@ -318,6 +315,12 @@ def runner_for(
     only_model(module)
     if probes:
         module = module.clone()
+        if _needs_cut(module):
+            raise NmcError(
+                "this step does more than neurons and synapses can, so it has no layers to probe",
+                only_model(module)[1],
+                hint="make the value an output, or probe the layers that a chip takes of it",
+            )
         pipelines.run_passes(module, [ConvertSsmToNeuron(), AddProbes(tuple(probes))])
     with telemetry.timed("engine.prepare_ms", module):
         return runner_of(module, engine)

@@ -16,10 +16,12 @@ from xdsl.utils.arg_spec import ArgSpec
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..backends.registry import get_backend
+from ..dialects.device import runs_on_host
 from ..dialects.functions import entry_points
 from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, STATIC, TARGET, TENSOR, levels_of
+from ..dialects.models import networks_in
 from ..dialects.neuron.definitions import following_models
-from ..dialects.text import new_context, verify
+from ..dialects.text import SUBSETS, new_context, verify
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.plugins import installed
 from . import telemetry
@@ -40,16 +42,21 @@ def run_passes(
     passes: Iterable[ModulePass],
     observers: Sequence[Observer] = (),
     *,
-    required: bool = False,
+    required: Sequence[ModulePass] = (),
+    earlier: Sequence[ModulePass] = (),
 ) -> None:
-    """Run passes, verifying after each. One for another level is skipped, unless `required`."""
-    context, levels = new_context(), levels_of(module)
+    """Run passes, verifying after each. One for another level is skipped, unless it is `required`.
+
+    `earlier` are the passes of the same pipeline that have had their turn.
+    """
+    context, levels, seen = new_context(), levels_of(module), list(earlier)
     for step in passes:
+        seen.append(step)
         if isinstance(step, LowerTo):
             step.run(module, observers)
             levels = levels_of(module)
             continue
-        if not _applies(step, module, levels, required=required):
+        if not _applies(step, module, levels, seen, required=any(step is x for x in required)):
             continue
         log.info("%s", step.name)
         start = time.perf_counter()
@@ -175,14 +182,20 @@ def lower_to(backend: str, alias: str | None = None) -> type[LowerTo]:
     return type("LowerTo", (LowerTo,), members)
 
 
-def _applies(step: ModulePass, module: ModuleOp, levels: set[str], *, required: bool) -> bool:
-    """Whether a pass takes the module. A pipeline skips one that does not, unless `required`."""
-    needs = getattr(step, "needs", None)
+def _applies(
+    step: ModulePass,
+    module: ModuleOp,
+    levels: set[str],
+    seen: Sequence[ModulePass],
+    *,
+    required: bool,
+) -> bool:
+    """Whether a pass takes the module. A pipeline skips one that does not, unless it needed it."""
+    needs = _declared(step, "needs")
     if needs is None or not levels or not levels.isdisjoint(needs):
         return True
     first = _passes_toward(needs[0], module, levels)
-    # No pipeline of ours leaves a network unconverted, so this is a slip in someone's own.
-    if not required and not (first[:1] == [_TO_NETWORK] and _could_be_network(module)):
+    if not required and not _was_left_out(first, needs, module, seen):
         return False
     raise NmcError(
         f"{step.name} needs IR at the level {_listed(needs, 'or')}, "
@@ -195,8 +208,40 @@ def _applies(step: ModulePass, module: ModuleOp, levels: set[str], *, required: 
     )
 
 
+def _declared(step: ModulePass, key: str) -> Sequence[str] | None:
+    """A pass's `needs` or `leaves`. A misspelt level would have it skipped for ever."""
+    given: Sequence[str] | None = getattr(step, key, None)
+    if isinstance(given, str) or (key == "needs" and given is not None and not given):
+        raise NmcError(
+            f"expected the {key} of {step.name} to list levels, found {given!r}",
+            hint=f'as in {key} = ("{given or NETWORK}",)',
+        )
+    known = (*_ORDER, STATIC)
+    for level in given or ():
+        if level not in known and level not in installed().all_dialects | SUBSETS:
+            raise NmcError(
+                f"{step.name} {key} the level '{level}', but there is none of that name",
+                hint=f"give {', '.join(map(repr, known))} or a chip's dialect",
+            )
+    return given and tuple(given)
+
+
+def _was_left_out(
+    first: Sequence[str], needs: Sequence[str], module: ModuleOp, seen: Sequence[ModulePass]
+) -> bool:
+    """Whether a pipeline lacks the passes that lead to a level, and this model needs them."""
+    if first[:1] == [_TO_NETWORK] and _could_be_network(module):
+        return True
+    return (
+        bool(first)
+        and needs[0] in (FIXED_POINT, MAPPED)
+        and not any(set(needs) & set(_declared(step, "leaves") or ()) for step in seen)
+        and not all(map(runs_on_host, networks_in(module)))
+    )
+
+
 def _check_left(step: ModulePass, module: ModuleOp, before: set[str], after: set[str]) -> None:
-    leaves = getattr(step, "leaves", None)
+    leaves = _declared(step, "leaves")
     if leaves is not None and (stray := after - before - {TARGET, STATIC, *leaves}):
         raise NmcError(
             f"{step.name} left IR at the level {_listed(_in_order(stray), 'and')}, "

@@ -14,6 +14,7 @@ from nmc.dialects.neuron.library import RESETS
 from nmc.driver.api import built_passes
 from nmc.driver.pipelines import run_passes
 from support import ROOT
+from support.commands import call
 
 ADAPTIVE = ROOT / "examples" / "neurons" / "adaptive.mlir"
 SPIKES = (np.random.default_rng(0).random((2, 80, 2)) < 0.5).astype(np.float32)
@@ -260,3 +261,57 @@ y = host_stage.run(pathlib.Path({str(stage)!r}), {{"b": numpy.load("../x.npy")}}
 numpy.save("../y.npy", y["y"])"""
     subprocess.run([sys.executable, "-Bc", script], cwd=tmp_path / "out", check=True)
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), model.run(SPIKES), atol=1e-5)
+
+
+STEP = """neuron.model @own states(v = 0.5) {
+^bb0(%x: f32, %v: f32):
+  %half = arith.constant 0.5 : f32
+  %one = arith.constant 1.0 : f32
+  %kept = arith.mulf %v, %half : f32
+  %sum = arith.addf %kept, %x : f32
+  %s = arith.cmpf ogt, %sum, %one : f32
+  %next = arith.select %s, %half, %sum : f32
+  neuron.yield %s, %next : i1, f32
+}
+func.func @net(%xs: tensor<?x?x2xf32>) -> tensor<?x?x2xf32> {
+  %ys = ssm.recur %xs dt 0.001 -> tensor<?x?x2xf32> {
+  ^step(%x: tensor<2xf32>, %v: tensor<2xf32>, %set: tensor<2xf32>):
+    %w = nn.constant array<2x2xf32: [[0.4375, 0.25], [0.125, 0.875]]>
+    %sum = nn.linear %x, %w : tensor<2xf32>
+    %z, %next, %now = ssm.neurons "a" %sum, %v, %set = @own
+    %y = nn.mul %z, %x : tensor<2xf32>
+    ssm.yield %y, %next, %now
+  }
+  func.return %ys : tensor<?x?x2xf32>
+}"""
+
+
+def test_a_lif_in_other_words_goes_to_the_chip_from_beside_tensor_ops():
+    model = nmc.load(STEP)
+    program, expected = nmc.compile(model, "loihi2"), model.run(SPIKES, engine="reference")
+    assert [stage["place"] for stage in program.manifest["stages"]] == ["chip", "host"]
+    assert expected.sum() > 20
+    assert np.array_equal(program.run(SPIKES, engine="reference"), expected)
+
+
+@pytest.mark.parametrize("target", ["cpu", "loihi2"])
+def test_a_step_with_more_than_neurons_is_reported(target, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "step.mlir").write_text(STEP)
+    np.save("x.npy", SPIKES)
+    assert call(capsys, "nmc", "compile", "step.mlir", "--target", target, "-o", "out").code == 0
+    assert call(capsys, "nmc", "report", "out", "--input", "x.npy").code == 0
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "Passed" in page
+    assert ('id="rasters"' in page) == (target == "loihi2")
+
+
+def test_slips_around_a_step_are_explained():
+    with pytest.raises(nmc.NmcError, match="so it has no layers to probe"):
+        nmc.load(STEP).run(SPIKES, probes=["a:v"])
+    with pytest.raises(nmc.NmcError, match="marks that the first values are set"):
+        nmc.load(
+            STEP.replace(", %set: tensor<2xf32>", "").replace(", %set", "").replace(", %now", "")
+        )
+    with pytest.raises(nmc.NmcError, match="the name 'spikes' is taken"):
+        nmc.load(STEP.replace("states(v", "states(spikes"))

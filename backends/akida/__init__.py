@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ...dialects import akida
+from ...dialects.ssm import has_recur
 from ...lowering.neuron.models import RecogniseNeurons
 from ...lowering.neuron.plasticity import CheckPlasticity
+from ...lowering.neuron.ssm_to_neuron import why_no_network
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, one_of, truth
@@ -32,6 +35,18 @@ class AkidaBackend(ChipBackend):
             "max_chips": CHIP_OPTIONS["max_chips"],
         },
     )
+
+    def validate(self, module: ModuleOp, config: Config) -> None:
+        super().validate(module, config)
+        for model in module.ops:
+            if isinstance(model, FuncOp) and has_recur(model) and (why := why_no_network(model)):
+                raise NmcError(
+                    "Akida takes a tensor model or a network of neurons, but this step is neither: "
+                    + why.message,
+                    model,
+                    code="UNSUPPORTED_MODEL",
+                    hint="if its state is all in scans, make a tensor model of it with --fix-steps",
+                )
 
     def passes(self, config: Config) -> list[ModulePass]:
         options, listed = config.options, config.target.capabilities.weight_precisions

@@ -10,8 +10,11 @@ from types import ModuleType
 
 _MIGRATIONS = {
     ".launches": r"(?:neuron\.(?:stages|run)|npu\.(?:launch|stream))\b",
-    # An instruction with its operands in brackets, or in the generic form as properties.
-    ".casm": r'(?m)^[ \t]*(?:casm\.[a-z]+\(|"casm\.[a-z]+"\(\) <\{symbols = )',
+    ".casm": r"(?m)^[ \t]*(?:"
+    # Operands in brackets, or in the generic form as properties.
+    r'casm\.[a-z]+\(|"casm\.[a-z]+"\(\) <\{symbols = '
+    # A label, or a function or call whose arguments are not SSA values.
+    r"|casm\.label\b|casm\.(?:func|call) @[^\s(]+\([^%)])",
 }
 """What shows that a text needs each."""
 

@@ -55,6 +55,7 @@ STEP_OPS = {
 """What a step may use. Every engine and export has these."""
 _FLOAT_TESTS = "ogt", "oge", "olt", "ole", "oeq", "une"
 _INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
+_RESERVED = "", "input", "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
 _Entry = TypeVar("_Entry")
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
 _ON_COUNTS = arith.CmpiOp | arith.SIToFPOp
@@ -110,14 +111,7 @@ class ModelOp(IRDLOperation):
         yielded, args = self.yielded, self.body.block.args
         states, names = len(self.states), [name.data for name in (*self.states, *self.parameters)]
         for name in names:
-            if names.count(name) > 1 or name in (
-                "",
-                "input",
-                OUTPUT,
-                POTENTIAL,
-                THRESHOLD,
-                STARTED,
-            ):
+            if names.count(name) > 1 or name in _RESERVED:
                 raise VerifyException(f"the name '{name}' is taken")
         if len(self.initial) != states or not all(
             math.isfinite(value.value.data) for value in self.initial

@@ -37,7 +37,7 @@ from .. import syntax
 from ..arrays import Array, Shape
 from ..functions import name_ports, port_names
 from ..neuron.definitions import parse_model, print_model
-from ..neuron.models import NeuronModel
+from ..neuron.models import STARTED, NeuronModel
 from ..neuron.network import check_step, parse_step, print_step
 from ..nn import shape_of, tensor
 
@@ -183,7 +183,10 @@ class NeuronsOp(IRDLOperation):
         self.model.check(self.params, shape_of(self.input))
         names = self.model.states(self.params)
         if not len(names) == len(self.states) == len(self.next_states):
-            raise VerifyException(f"expected the states {list(names)}, found {len(self.states)}")
+            why = f"; {STARTED} marks that the first values are set" * (STARTED in names)
+            raise VerifyException(
+                f"expected the states {list(names)}, found {len(self.states)}{why}"
+            )
         for value in (*self.states, *self.results):
             if value.type != self.input.type:
                 raise VerifyException(f"expected {self.input.type} throughout, found {value.type}")

@@ -27,6 +27,7 @@ from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
 from ...targets.manifest import is_split
 from ..analysis.graphs import strongly_connected
+from ..analysis.linearity import linear_form
 from ..neuron.ssm_to_neuron import network_of, why_no_network, why_not_linear
 from ..quantise import calibration
 from ..tensor.decompose import DelayToSlices, decompose
@@ -111,7 +112,9 @@ class StepPlan:
         ):
             return "has its inner state read, which no synapse carries"
         shape = nn.shape_of(op.input) or (1,)
-        return unsupported(PopulationOp(op.layer.data, shape, op.model, op.params), target)
+        # `recognise-neurons` gives it this form once it is in a network.
+        known = op if op.model.LINEAR else linear_form(op.model, op.params) or op
+        return unsupported(PopulationOp(op.layer.data, shape, known.model, known.params), target)
 
     def _is_linear(self, op: Operation) -> bool:
         if op in self._loops:

@@ -133,7 +133,7 @@ def _continued(trial: Trial, names: list[str], breaks: Container[int]) -> Files:
     shared = len(pipelines.shared_passes(target=trial.config.target))
     for stage, name in enumerate(names):
         if stage:
-            pipelines.run_passes(module, [passes[stage - 1]])
+            pipelines.run_passes(module, [passes[stage - 1]], earlier=passes[: stage - 1])
         if stage == shared:
             pipelines.prepare(module, trial.config)
         if stage in breaks:

@@ -52,8 +52,8 @@ def accuracy_sections(subject: Subject, x: Any, labels: Path | None, hints: Hint
             log.warning("warning: %s", origin.doubt)
             parts = [_notice(origin.doubt), _direct(subject, origin.model, x, labels)]
     verified = section("verify", "Verification", *parts)
-    # A tensor model has no spikes of its own to set beside the chip's.
-    if takes_tensors(runnable(subject.module)):
+    # Only the layers of a network can be recorded, and a tensor model has none of its own.
+    if takes_tensors(runnable(subject.module)) or not _layers(subject.module):
         return [verified]
     return [verified, _raster_section(subject.module, origin.model, x, subject.place)]
 
@@ -146,7 +146,9 @@ def _direct(subject: Subject, model: ModuleOp | None, x: Any, labels: Path | Non
 def _raster_section(artifact: ModuleOp, model: ModuleOp | None, x: Any, place: str) -> Markup:
     layers = _layers(artifact)
     if model is not None:
-        run_passes(model := model.clone(), [ConvertSsmToNeuron()])
+        run_passes(model := model.clone(), [ConvertSsmToNeuron(partial=True)])
+        model = model if networks_in(model) else None
+    if model is not None:
         layers = {name: spiking for name, spiking in _layers(model).items() if name in layers}
     first = {name: a[:1] for name, a in named_inputs(Runner(artifact, "reference"), x).items()}
     found = _record(artifact, first, list(layers))

@@ -43,6 +43,8 @@ class Pipeline:
     backend: list[ModulePass]
     whole: bool
     """Whether the backend's own passes are all there, so that it must be able to emit."""
+    named: list[ModulePass]
+    """The passes that the user asked for by name, which may not be skipped."""
 
     @staticmethod
     def of(
@@ -58,15 +60,16 @@ class Pipeline:
         second = built_passes(
             get_backend(config.target.family).passes(config) if backend is None else backend
         )
-        names = [step.name for step in (*first, *second)]
+        names, extra = [step.name for step in (*first, *second)], built_passes(added or ())
+        named = [*extra, *first * isinstance(shared, str), *second * isinstance(backend, str)]
         if after is not None and not added:
             raise UsageError(f"there is no pass to add after {after}", hint="give --add-pass")
         if after is not None and after not in names:
             raise UsageError(f"the pipeline has no pass '{after}'", hint=suggest(after, set(names)))
         at = len(first) if after is None else names.index(after) + 1
         half, at = (first, at) if at < len(first) else (second, at - len(first))
-        half[at:at] = built_passes(added or ())
-        return Pipeline(first, second, backend is None)
+        half[at:at] = extra
+        return Pipeline(first, second, backend is None, named)
 
 
 def record_stages(module: ModuleOp, config: Config, pipeline: Pipeline) -> list[Stage]:
@@ -76,9 +79,9 @@ def record_stages(module: ModuleOp, config: Config, pipeline: Pipeline) -> list[
         Stage(StageResult(IMPORTED, "reference", False, "reference"), module.clone())
     )
     with telemetry.compiling(module, config):
-        pipelines.run_passes(module, pipeline.shared, [recorder])
+        pipelines.run_passes(module, pipeline.shared, [recorder], required=pipeline.named)
         pipelines.prepare(module, config)
-        pipelines.run_passes(module, pipeline.backend, [recorder])
+        pipelines.run_passes(module, pipeline.backend, [recorder], required=pipeline.named)
     drop_calibration(module)
     return [*recorder.stages, read_back(module, config, pipeline.whole)]
 
@@ -193,7 +196,7 @@ def measure_draws(
     pipelines.prepare(module, config)
     pipelines.run_passes(module, usual.backend[:same])
     for other, passes in zip(configs, others, strict=True):
-        pipelines.run_passes(drawn := module.clone(), passes[same:])
+        pipelines.run_passes(drawn := module.clone(), passes[same:], earlier=passes[:same])
         drop_calibration(drawn)
         stage = read_back(drawn, other, True)
         stage.result.held_exact = False
