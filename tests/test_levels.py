@@ -80,3 +80,17 @@ def test_a_chip_refuses_loops(target):
 def test_akida_refuses_a_step_that_is_no_network():
     with pytest.raises(nmc.NmcError, match="this step is neither"):
         nmc.compile(nmc.load(SQUARE), "akida")
+
+
+@pytest.mark.parametrize("target", ["dynaps", "neurogrid"])
+def test_an_analogue_pipeline_continues_from_its_shared_cores(target):
+    wide = NETWORK.replace("<1>", "<2>").replace("1x2xf32: [", "2x2xf32: [1.25, 0.125, ")
+    model, printed = nmc.load(wide), {}
+
+    def keep(step, module, _):
+        printed[step.name] = str(nmc.Model(module))
+
+    run_passes(model.module.clone(), [lower_to(target)()], [keep])
+    whole = nmc.compile(model, target)
+    assert str(nmc.compile(nmc.load(printed["share-parameters"]), target)) == str(whole)
+    assert whole.run(X, engine="reference").any()

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
+from ...dialects.core import CoreOp
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
@@ -81,7 +82,7 @@ class Quantise(ChipPass):
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         self.check_ranges(**_OPTION_RANGES)
-        if not any(op.bits is not None or _is_rescaled(op) for op in network.all(Projection)):
+        if not _is_rounded(network):
             NormaliseNeurons().rewrite(network, rewriter)
             apply_patterns(network, RoundLayer(self._fits(network), self.strict))
             apply_patterns(network, EraseZeroWeights())
@@ -240,6 +241,14 @@ def _closest(
                 op.properties = dict(properties)
 
     return min(candidates, key=error)
+
+
+def _is_rounded(network: NetworkOp) -> bool:
+    # An analogue chip's weights are floats again once its cores share one threshold.
+    target = recorded_target(module_of(network))
+    if target and target.capabilities.analog and network.all(CoreOp):
+        return True
+    return any(op.bits is not None or _is_rescaled(op) for op in network.all(Projection))
 
 
 def _is_rescaled(op: Projection) -> bool:
