@@ -16,7 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from .scalar import Scalar, call
 
-# Adding this rounds to a whole number, and leaves that in the low bits.
+# Adding this rounds to an integer, and leaves that in the low bits.
 _ROUNDER = 1.5 * 2**23
 _BIAS, _MANTISSA = 127, 23
 _LN2_HIGH = 0.693359375

@@ -40,7 +40,7 @@ both_engines = pytest.mark.parametrize("engine", ENGINES)
 
 @irdl_attr_definition
 class Wrapping(NeuronModel):
-    """Whole numbers, with a hash of all input so far that overflows and shows any wrong bit."""
+    """Integers, with a hash of all input so far that overflows and shows any wrong bit."""
 
     name = "test.wrapping"
     NUMBER: ClassVar = i32

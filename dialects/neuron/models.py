@@ -62,7 +62,7 @@ class Signal(ParametrizedAttribute, TypeAttribute):
 
     @property
     def range(self) -> Range | None:
-        """The least and greatest whole number carried, or None for real numbers."""
+        """The least and greatest integer carried, or None for real numbers."""
         limits = self.limits.get_values()
         return (limits[0], limits[1]) if limits else None
 

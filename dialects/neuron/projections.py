@@ -32,7 +32,7 @@ LABEL = "nmc.weights"
 class Projection(IRDLOperation, ABC):
     """Adds `2^exponent * weights @ source[t - delay]` to the target's input at step t.
 
-    Into a model of whole numbers, that product is rounded down. `bits` is the precision at which
+    Into a model of integers, that product is rounded down. `bits` is the precision at which
     integer weights are stored.
     """
 

@@ -58,7 +58,7 @@ class Rule(ParametrizedAttribute, ABC):
     SETTINGS: ClassVar[tuple[str, ...]]
     """Each is one number. `unit` may join them: a weight times it is the source model's."""
     RANGES: ClassVar[Mapping[str, Range]] = {}
-    """The settings that are whole numbers, with their least and greatest values."""
+    """The settings that are integers, with their least and greatest values."""
     PRE: ClassVar[tuple[str, ...]] = ()
     POST: ClassVar[tuple[str, ...]] = ()
     SYNAPSE: ClassVar[tuple[str, ...]] = ()

@@ -179,7 +179,7 @@ class Population(Source, ABC):
 
     @classmethod
     def replacing(cls, op: Population, model: NeuronModel, fields: Mapping[str, Any]) -> Self:
-        """The neurons of `op` in a chip's `model`, with one whole number or one each per field."""
+        """The neurons of `op` in a chip's `model`, with one integer or one each per field."""
         params = {key: Array.per_neuron(values, np.int32) for key, values in fields.items()}
         new = cls(op.symbol, op.signal.shape, model, params, origin=op.origin)
         new.tier = op.tier

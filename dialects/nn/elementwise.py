@@ -248,7 +248,7 @@ class FloorOp(UnaryOp):
 
 @irdl_op_definition
 class RoundOp(UnaryOp):
-    """Rounds to the nearest whole number, and a half to the even one."""
+    """Rounds to the nearest integer, and a half to the even one."""
 
     name = "nn.round"
     SCALAR_OP: ClassVar = math.RoundEvenOp

@@ -140,7 +140,7 @@ class ConcatOp(AxisOp):
 class GatherOp(AxisOp):
     """Replaces an axis by the entries that `indices` name, counting from the end if negative.
 
-    Indices are whole numbers in f32. One that leaves the axis gives NaN.
+    Indices are integers in f32. One that leaves the axis gives NaN.
     """
 
     name = "nn.gather"

@@ -98,7 +98,7 @@ class Node:
         return narrow
 
     def integers(self, key: str, count: int | None = None, default: int | None = None) -> Shape:
-        """A short list of whole numbers. Given `count`, one number stands for them all."""
+        """A short list of integers. Given `count`, one number stands for them all."""
         values = self.numbers(key, default).reshape(-1).astype(np.float64)
         wrong_count = values.size not in (1, count) if count else values.size > 16
         if wrong_count or np.any(values % 1) or np.abs(values).max() > MAX_NEURONS:

@@ -147,7 +147,7 @@ def _full(size: Sequence[int], value: float = 0) -> Tensor:
 def _linspace(start: float, end: float, steps: int, whole: bool) -> Tensor:
     if not whole:
         return np.linspace(start, end, steps)
-    # Each half counts from its own end and rounds once, which decides how whole numbers are cut.
+    # Each half counts from its own end and rounds once, which decides how integers are cut.
     first, last, gaps = int(start), int(end), max(1, steps - 1)
     step = Fraction((last - first) / gaps)
     exact = [

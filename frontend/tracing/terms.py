@@ -61,7 +61,7 @@ class Trace(Tensors):
         """The inputs whose first axis nothing has settled. It has the size `rows`."""
         self.notes = Notes()
         self.integers: set[SSAValue] = set()
-        """Values whose own type holds more whole numbers than f32 does."""
+        """Values whose own type holds more integers than f32 does."""
         self._infinite: list[SSAValue] = []
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The range of each value in the step of a population that computes in whole numbers."""
+"""The range of each value in the step of a population that computes in integers."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

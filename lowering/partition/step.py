@@ -62,7 +62,7 @@ class StepPlan:
                 self.varying.update(op.results)
                 self.ops.append(op)
         self.whole: dict[SSAValue, Range | None] = dict(counts)
-        """The sources of whole numbers, each with its range if that is known."""
+        """The sources of integers, each with its range if that is known."""
         self._find_whole()
         self._loops = self._find_loops()
         layers = [op for op in self.ops if isinstance(op, ssm.NeuronsOp)]

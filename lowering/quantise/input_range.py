@@ -59,7 +59,7 @@ def _as_spikes(op: InputOp, plastic: Projection) -> None:
 
 @dataclass(frozen=True)
 class SetInputRange(ChipPass):
-    """Give each input a range of whole numbers, which runs then enforce.
+    """Give each input a range of integers, which runs then enforce.
 
     It is `low`..`high`, or what the calibration data holds, or 0..1. Unless it was declared, a chip
     whose spikes carry `graded_bits` admits up to 255. A chip without graded spikes takes counts on

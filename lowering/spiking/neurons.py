@@ -169,7 +169,7 @@ def _levels(bits: int) -> int:
 def _slices(
     pre: str, post: str, exact: Weights, bits: int, widest: int, least_exponent: int | None = None
 ) -> tuple[list[ProjectionOp], Weights]:
-    """Projections of whole numbers that sum to about `exact`, and what they leave over."""
+    """Projections of integers that sum to about `exact`, and what they leave over."""
     ops: list[ProjectionOp] = []
     while bits > 1 and exact.magnitude:
         own = min(bits, widest)

@@ -182,7 +182,7 @@ class Trial:
         return self.case.network and max(errors) > FLOAT_ROUNDING
 
     def same(self, found, what, expected=None):
-        """Bit for bit where all is whole numbers, and otherwise to float rounding."""
+        """Bit for bit where all is integers, and otherwise to float rounding."""
         expected, manifest = expected or self.y, self.program.manifest
         hosted = any(stage["place"] == "host" for stage in manifest.get("stages", ()))
         whole = self.target in (*DIGITAL_CHIPS, "casm", "tosa") and not hosted

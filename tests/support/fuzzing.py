@@ -50,7 +50,7 @@ def _size(text, rng):
 
 
 def _value(text, rng):
-    """A whole number that stands alone, such as a bound, an offset or a delay."""
+    """An integer that stands alone, such as a bound, an offset or a delay."""
     if not (found := list(re.finditer(r"(?<= )\d{1,9}(?=[\s,\])}])", text))):
         return text
     old = rng.choice(found)

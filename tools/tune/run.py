@@ -107,7 +107,7 @@ def space_of(problem: Problem, *, with_precision: bool = False) -> SearchSpace:
 
 
 def _fresh_inputs(x: Arrays, seed: int) -> Arrays:
-    """Random values in the range of each input. Whole numbers keep their frequencies too."""
+    """Random values in the range of each input. Integers keep their frequencies too."""
     rng, fresh = np.random.default_rng([seed, 1]), dict[str, Tensor]()
     for name, array in x.items():
         low, high = float(array.min()), float(array.max())

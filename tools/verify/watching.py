@@ -47,7 +47,7 @@ class WatchedLayer:
     indices: Tensor
     """Where its neurons stand in the source model's layer."""
     whole: bool = False
-    """Its inputs are summed as whole numbers, so their order cannot matter."""
+    """Its inputs are summed as integers, so their order cannot matter."""
     units: tuple[Tensor, Tensor] | None = None
 
     @property
