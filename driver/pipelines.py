@@ -16,11 +16,8 @@ from xdsl.utils.arg_spec import ArgSpec
 from xdsl.utils.exceptions import DiagnosticException
 
 from ..backends.registry import get_backend
-from ..dialects.device import runs_on_host
 from ..dialects.functions import entry_points
 from ..dialects.levels import FIXED_POINT, LOOPS, MAPPED, NETWORK, STATIC, TARGET, TENSOR, levels_of
-from ..dialects.models import networks_in
-from ..dialects.neuron.definitions import following_models
 from ..dialects.text import SUBSETS, new_context, verify
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.plugins import installed
@@ -61,8 +58,7 @@ def run_passes(
         log.info("%s", step.name)
         start = time.perf_counter()
         try:
-            with following_models(module):
-                step.apply(context, module)
+            _apply(step, context, module)
         except NmcError as error:
             error.locate(module)
             raise
@@ -78,6 +74,16 @@ def run_passes(
         telemetry.record("timer", "pass.run_ms", 1000 * seconds, module, step.name)
         for observer in observers:
             observer(step, module, seconds)
+
+
+def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
+    # Asked by name, so that IR without neurons need not load their dialect.
+    if not any(op.name == "neuron.model" for op in module.ops):
+        return step.apply(context, module)
+    from ..dialects.neuron.definitions import following_models
+
+    with following_models(module):
+        step.apply(context, module)
 
 
 def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> list[ModulePass]:
@@ -236,7 +242,7 @@ def _was_left_out(
         bool(first)
         and needs[0] in (FIXED_POINT, MAPPED)
         and not any(set(needs) & set(_declared(step, "leaves") or ()) for step in seen)
-        and not all(map(runs_on_host, networks_in(module)))
+        and _has_chip_network(module)
     )
 
 
@@ -259,6 +265,13 @@ def _in_order(levels: set[str]) -> list[str]:
 
 def _listed(words: Sequence[str], last: str) -> str:
     return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _has_chip_network(module: ModuleOp) -> bool:
+    from ..dialects.device import runs_on_host
+    from ..dialects.models import networks_in
+
+    return not all(map(runs_on_host, networks_in(module)))
 
 
 def _could_be_network(module: ModuleOp) -> bool:

@@ -1,6 +1,7 @@
 """`arith` and `math` ops on numpy values. Integers wrap, and `i1` is numpy's bool."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from xdsl.utils.hints import isa
 from ..dialects.arrays import Array, Tensor
 from ..dialects.loops import dtype_of
 from ..dialects.neuron import NeuronModel
+from ..dialects.neuron.models import Step
 from ..dialects.scalar import predicate_of
 from ..support.diagnostics import NmcError
 
@@ -197,14 +199,20 @@ class Formula:
         return values
 
 
+@lru_cache(maxsize=64)
+def _step_of(model: NeuronModel, params: tuple[str, ...]) -> tuple[Step, Formula]:
+    """Building the ops takes longer than running them, and most layers share a model."""
+    step = model.step(params, hazards=bool(model.FAULTS))
+    return step, Formula(step.block)
+
+
 class Update:
     """One step of a layer of neurons, over [batch, neurons] arrays."""
 
     def __init__(self, model: NeuronModel, params: Mapping[str, Array]) -> None:
-        self._step = model.step(params, hazards=bool(model.FAULTS))
+        self._step, self._formula = _step_of(model, tuple(params))
         self.states, self.dtype = self._step.states, dtype_of(model.NUMBER)
         self._params = [params[key].values.astype(self.dtype) for key in self._step.params]
-        self._formula = Formula(self._step.block)
 
     def __call__(self, x: Tensor, states: Sequence[Tensor]) -> dict[str, Tensor]:
         values = self._formula(x, *states, *self._params)

@@ -25,7 +25,8 @@ Bits = Annotated[Whole, Field(ge=0, le=1024)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+    # Deferred, or each section's validator would be built twice: alone, and in `Target`.
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
 _AsicWidth = Annotated[Whole, Field(ge=8, le=30)]
