@@ -315,3 +315,28 @@ def test_slips_around_a_step_are_explained():
         )
     with pytest.raises(nmc.NmcError, match="the name 'spikes' is taken"):
         nmc.load(STEP.replace("states(v", "states(spikes"))
+
+
+@pytest.mark.parametrize("parameter", ["gain", "bias"])
+def test_a_constant_in_a_step_reaches_a_model_that_has_no_bias_to_add(parameter):
+    model = nmc.load(f"""
+        neuron.model @scale parameters({parameter}) {{
+        ^bb0(%x: f32, %k: f32):
+          %y = arith.mulf %x, %k : f32
+          neuron.yield %y : f32
+        }}
+        func.func @net(%xs: tensor<?x?x2xf32>) -> tensor<?x?x2xf32> {{
+          %ys = ssm.recur %xs dt 0.001 -> tensor<?x?x2xf32> {{
+          ^step(%x: tensor<2xf32>):
+            %c = nn.constant array<2xf32: [1, -2]>
+            %sum = nn.add %x, %c : tensor<2xf32>
+            %y = ssm.neurons "a" %sum = @scale with({parameter} = 3.0)
+            ssm.yield %y
+          }}
+          func.return %ys : tensor<?x?x2xf32>
+        }}""")
+    for runnable in (model, nmc.compile(model, "cpu")):
+        for engine in ("native", "reference"):
+            np.testing.assert_array_equal(
+                runnable.run(SPIKES, engine=engine), 3 * np.add(SPIKES, [1, -2])
+            )

@@ -348,6 +348,11 @@ class _Converter:
 
     def _connect(self, population: PopulationOp, form: _Affine, origin: Operation) -> None:
         population.location = origin.location
+        if form.bias is not None and form.bias.any() and "bias" not in population.model.OPTIONAL:
+            # The model adds no bias of its own, so one more source brings it.
+            source = PopulationOp(self._fresh("bias"), population.signal.shape, Sum())
+            self._connect(source, _Affine((), form.bias), origin)
+            form = _Affine((*form.terms, _Term(source.symbol)))
         if form.bias is not None and form.bias.any():
             own = population.param("bias")
             params = population.params | {"bias": Array.per_neuron(own + form.bias)}
