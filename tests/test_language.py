@@ -10,6 +10,7 @@ from scipy import signal, special
 import nmc
 from nmc.frontend.language.builder import FUNCTIONS
 from nmc.frontend.language.expressions import usage
+from nmc.frontend.language.neurons import library
 from nmc.interpreter.execution.runner import input_ports
 from support import ROOT, page_at
 from support.commands import call
@@ -169,9 +170,9 @@ def test_the_manual(text, tmp_path, monkeypatch):
 
 
 def test_the_manual_lists_every_function():
-    assert [name for name in FUNCTIONS if not re.search(f"`{name}[`(]", MANUAL)] == []
+    assert [name for name in FUNCTIONS | library() if not re.search(f"`{name}[`(]", MANUAL)] == []
     for name, text in re.findall(r"\| (?:`\w+`, )*`(\w+)(\([\w=, ]*\))`", MANUAL):
-        assert name + text == usage(name)
+        assert name + text == usage(name, (FUNCTIONS | library())[name]).replace(", name=", "")
 
 
 def test_weights_from_files(tmp_path):

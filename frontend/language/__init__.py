@@ -1,6 +1,7 @@
 """Imports the `.nmc` language, which docs/reference/language.md describes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from ...dialects import ssm
 from ...dialects.arrays import Shape
 from ...dialects.functions import function_from, name_ports
 from ...dialects.models import networks_in
-from ...dialects.neuron import ProbeOp
+from ...dialects.neuron import ModelOp, ProbeOp
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.text import verify
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -28,6 +29,7 @@ from ..weights import Folder
 from . import values
 from .builder import ModelBuilder
 from .expressions import Scope, name_of
+from .neurons import Neuron
 from .state_ops import mark_plastic
 from .syntax import Node, Source, kind_of
 
@@ -40,10 +42,16 @@ def import_language(text: str, name: str, options: ImportOptions, first_line: in
     source, folder = Source(text, name, first_line), Folder(name)
     constants: dict[str, Any] = {}
     models: dict[str, Operation] = {}
-    notes = Notes()
+    notes, neurons, definitions = Notes(), dict[str, Callable[..., Any]](), dict[str, ModelOp]()
     for item in source.parse():
         builder = ModelBuilder(folder, options, notes)
-        if kind_of(item) == "assign":
+        builder.own_neurons, builder.definitions = neurons, definitions
+        if kind_of(item) == "neuron":
+            neuron = Neuron(Scope(source, builder, constants), item)
+            if neuron.name in neurons:
+                raise source.error(neuron.title, f"a second neuron is called '{neuron.name}'")
+            neurons[neuron.name] = neuron.function
+        elif kind_of(item) == "assign":
             assign(Scope(source, builder, constants), item)
             if builder.block.first_op is not None:
                 message = "outside a model, only files, arithmetic and layout can be used"
@@ -56,7 +64,9 @@ def import_language(text: str, name: str, options: ImportOptions, first_line: in
     if not models:
         hint = "write one as: model name(x: f32[1, 4]) { return relu(x) }"
         raise NmcError("expected a model, found none", name, hint=hint)
-    module = ModuleOp(list(models.values()))
+    if clash := definitions.keys() & models.keys():
+        raise NmcError(f"a model and a neuron are both called '{min(clash)}'", models[min(clash)])
+    module = ModuleOp([*definitions.values(), *models.values()])
     verify(module)
     check_options(module, options)
     notes.record_in(module)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any, TypeVar
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
+from ...dialects.neuron import Defined, ModelOp
 from ...support.diagnostics import NmcError
 from ..notes import Notes
 from ..options import ImportOptions
@@ -30,16 +32,19 @@ def function(
     """
 
     def register(body: _Function) -> _Function:
-        if keywords:
-            *fixed, _ = inspect.signature(body).parameters.values()
-            kind = inspect.Parameter.KEYWORD_ONLY
-            for key, annotation in keywords.items():
-                fixed.append(inspect.Parameter(key, kind, default=None, annotation=annotation))
-            vars(body)["__signature__"] = inspect.Signature(fixed)
-        FUNCTIONS[name] = body
+        FUNCTIONS[name] = with_keywords(body, keywords) if keywords else body
         return body
 
     return register
+
+
+def with_keywords(body: _Function, keywords: Mapping[str, str]) -> _Function:
+    *fixed, _ = inspect.signature(body).parameters.values()
+    kind = inspect.Parameter.KEYWORD_ONLY
+    for key, annotation in keywords.items():
+        fixed.append(inspect.Parameter(key, kind, default=None, annotation=annotation))
+    vars(body)["__signature__"] = inspect.Signature(fixed)
+    return body
 
 
 class ModelBuilder(StepBuilder):
@@ -56,9 +61,25 @@ class ModelBuilder(StepBuilder):
         """The name that the result of the current call is assigned to, for naming a layer."""
         self.plastic: list[Any] = []
         """The weights that learn, as `state_ops.Plastic`."""
+        self.own_neurons: Mapping[str, Callable[..., Any]] = {}
+        self.definitions: dict[str, ModelOp] = {}
+        """The file's `neuron` blocks so far, and the models that its layers have made of any."""
 
-    def layer_name(self, wanted_name: str) -> str:
-        name = wanted_name
+    def define(self, definition: ModelOp) -> Defined:
+        """The model, under a name that no other model has. One that is known already is reused."""
+        stem = definition.sym_name.data
+        for number in count(2):
+            known = self.definitions.setdefault(definition.sym_name.data, definition)
+            if known is definition or known.model == definition.model:
+                break
+            definition.sym_name = StringAttr(f"{stem}_{number}")
+        return definition.model
+
+    def new_layer(self, given: str | None, kind: str) -> str:
+        """The name of a layer: as given, or after its variable, or after its kind."""
+        if given in self.layers:
+            raise NmcError(f"a second layer or input is called '{given}'")
+        name = wanted_name = given or self.wanted_name or kind
         while name in self.layers:
             name = f"{wanted_name}_{next(self._numbers[wanted_name])}"
         return name

@@ -3,8 +3,8 @@
 import inspect
 import math
 import unicodedata
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ...support.diagnostics import NmcError, suggest
@@ -33,13 +33,13 @@ def name_of(token: Node) -> str:
     return unicodedata.normalize("NFC", str(token))
 
 
-@cache
-def parameters(function: str) -> dict[str, inspect.Parameter]:
-    return dict(list(inspect.signature(FUNCTIONS[function]).parameters.items())[1:])
+@lru_cache(maxsize=256)
+def parameters(body: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    return dict(list(inspect.signature(body).parameters.items())[1:])
 
 
-def usage(function: str) -> str:
-    listed = (k if p.default is p.empty else f"{k}=" for k, p in parameters(function).items())
+def usage(function: str, body: Callable[..., Any]) -> str:
+    listed = (k if p.default is p.empty else f"{k}=" for k, p in parameters(body).items())
     return f"{function}({', '.join(listed)})"
 
 
@@ -99,18 +99,27 @@ class Scope:
             case _:
                 return token
 
+    def _functions(self, wanted: str) -> Mapping[str, Callable[..., Any]]:
+        if wanted in FUNCTIONS:
+            return FUNCTIONS
+        from .neurons import library
+
+        return {**FUNCTIONS, **library(), **self.builder.own_neurons}
+
     def _check_function(self, name: Node) -> None:
-        if name not in FUNCTIONS:
-            hint = suggest(name.lower(), FUNCTIONS)
-            raise self.source.error(name, f"there is no function '{name}'", hint)
+        if name_of(name) not in (known := self._functions(name)):
+            raise self.source.error(
+                name, f"there is no function '{name}'", suggest(name.lower(), known)
+            )
 
     def _combine(self, node: Node, given: list[Any]) -> Any:
         first, *rest = node.children
         match kind_of(node):
             case "call":
-                return self._call(first, str(first), rest, given)
+                return self._call(first, name_of(first), rest, given)
             case "infix":
-                return self._call(rest[0], _INFIX[rest[0]], (first, rest[1]), given[::2])
+                function = _INFIX.get(rest[0], str(rest[0]))
+                return self._call(rest[0], function, (first, rest[1]), given[::2])
             case "negative" if type(given[1]) in (int, float):
                 return -given[1]
             case "negative":
@@ -130,7 +139,10 @@ class Scope:
                     return self._index(given[0], given[2:])
 
     def _call(self, at: Node, function: str, nodes: Sequence[Node], given: list[Any]) -> Any:
-        known, error = parameters(function), self.source.error
+        if (body := self._functions(function).get(function)) is None:
+            hint = "a model compares with greater(x, y) and equal(x, y)"
+            raise self.source.error(at, f"only a neuron's step has '{function}'", hint)
+        known, error = parameters(body), self.source.error
         places = [key for key, p in known.items() if p.kind is not p.KEYWORD_ONLY]
         arguments: dict[str, Any] = {}
         seen: list[str] = []
@@ -146,7 +158,7 @@ class Scope:
                 raise error(node, "expected a name for this argument, as the one before has")
             elif len(seen) == len(places):
                 message = f"{function} takes at most {len(places)} in order, found {len(nodes)}"
-                raise error(node, f"too many arguments: {message}", usage(function))
+                raise error(node, f"too many arguments: {message}", usage(function, body))
             else:
                 key = places[len(seen)]
             seen.append(key)
@@ -157,10 +169,10 @@ class Scope:
                 except NmcError as wrong:
                     raise error(node, f"{function}, '{key}': {wrong.message}", wrong.hint) from None
         if missing := [k for k, p in known.items() if p.default is p.empty and k not in seen]:
-            raise error(at, f"{function} lacks the argument '{missing[0]}'", usage(function))
+            raise error(at, f"{function} lacks the argument '{missing[0]}'", usage(function, body))
         self.builder.location = self.source.location(at)
         with self.source.blaming(at, f"{function}: "):
-            return FUNCTIONS[function](self.builder, **arguments)
+            return body(self.builder, **arguments)
 
     def _index(self, x: Any, subscripts: list[Any]) -> Any:
         if hasattr(x, "keys") and len(subscripts) == 1:

@@ -103,10 +103,7 @@ def _register_neurons(kind: str) -> None:
 
     @function(kind, dict.fromkeys(dynamics.PARAMETERS[kind], "Constant") | firing | {"name": "str"})
     def _(b: ModelBuilder, x: Value, **given: Any) -> Value:
-        dt, name = b.step_length(), given.pop("name", None)
-        if name in b.layers:
-            raise NmcError(f"a second layer or input is called '{name}'")
-        name = b.layer_name(name or b.wanted_name or kind)
+        dt, name = b.step_length(), b.new_layer(given.pop("name", None), kind)
         options = replace(b.options, **{key: given.pop(key) for key in firing if key in given})
         model, params = dynamics.neurons(kind, given, b.shape(x), dt, options)
         b.layers[name] = b.neurons(name, b.value(x), model, params).output

@@ -20,33 +20,45 @@ Node: TypeAlias = Any
 """A lark tree, or a token."""
 
 _GRAMMAR = r"""
-start: _END* ((model | assign _END) _END*)*
+start: _END* ((model | neuron | assign _END) _END*)*
 model: "model" NAME "(" _listed{parameter}? ")" [results] _END* "{" _END* (_line _END+)* _last
 _last: return _END* CLOSE | _line? CLOSE
 parameter: NAME ":" type | NAME "=" sum -> setting
 results: "->" (type | "(" _listed{type} ")")
 type: NAME "[" _listed{sum}? "]" | NAME
 
+neuron: NEURON NAME "(" NAME ("," coefficient)* ","? ")" [NAME] _END* "{" _END* (_step _END+)* _end
+_end: return _END* CLOSE | _step? CLOSE
+coefficient: NAME ["=" sum]
+_step: assign | state | derivative
+state: STATE NAME ["=" sum]
+derivative: NAME OVER NAME "=" sum
+
 _line: assign | feedback | probe
-assign: NAME ("," NAME)* "=" sum
+assign: NAME ("," NAME)* "=" test
 feedback: "feedback" NAME ":" type
 probe: "probe" NAME [":" NAME]
 return: RETURN argument ("," argument)*
 
+?test: sum | sum COMPARE sum -> infix
 ?sum: product | sum (PLUS | MINUS) product -> infix
 ?product: signed | product (TIMES | OVER | AT) signed -> infix
 ?signed: power | MINUS signed -> negative
 ?power: postfix | postfix POWER signed -> infix
 ?postfix: atom | postfix OPEN _listed{subscript} "]" -> index
-?atom: NAME | NUMBER | STRING | "(" sum ")"
+?atom: NAME | NUMBER | STRING | "(" test ")"
     | NAME "(" _listed{argument}? ")" -> call
     | OPEN _listed{sum}? "]" -> list
     | PAREN sum "," _listed{sum}? ")" -> list
-?argument: sum | NAME "=" sum -> keyword
+?argument: test | NAME "=" test -> keyword
 ?subscript: sum | ELLIPSIS | [sum] COLON [sum] [":" [sum]] -> range
 _listed{item}: item ("," item)* ","?
 
 RETURN: "return"
+// Words only before a name, so that they remain free as names themselves.
+NEURON.2: /neuron(?=[^\S\n]+[^\W\d])/
+STATE.2: /state(?=[^\S\n]+[^\W\d])/
+COMPARE: /[<>]=?/
 PLUS: "+"
 MINUS: "-"
 TIMES: "*"
@@ -80,6 +92,8 @@ _STRUCTURE = re.compile(
 )
 _WORDS = {
     "NAME": "a name",
+    "NEURON": "'neuron'",
+    "STATE": "'state'",
     "NUMBER": "a number",
     "STRING": "a string",
     "_END": "the end of the line",
@@ -190,12 +204,13 @@ class Source:
         expected: set[str] = set(error.accepts or error.expected)
         before = self.text[: token.start_pos].rsplit("\n", 1)[-1].split()
         word = token if "MODEL" in expected else before[0] if len(before) == 1 else ""
-        hint = suggest(word, ("model", "return", "feedback", "probe"))
+        hint = suggest(word, ("model", "neuron", "return", "feedback", "probe"))
         hint = hint if hint.startswith("did") and f"'{word}'" not in hint else None
         if "NUMBER" in expected:
             expected = {"a value"}
         elif "PLUS" in expected:
             expected -= {"PLUS", "MINUS", "TIMES", "OVER", "AT", "POWER", "OPEN", "PAREN"}
+        expected.discard("COMPARE")
         patterns = {t.name: f"'{t.pattern.value}'" for t in _parser().terminals} | _WORDS
         wanted = " or ".join(sorted(patterns.get(name, name) for name in expected))
         found = _WORDS[token.type] if token.type in ("_END", "$END") else f"'{token[:40]}'"
