@@ -97,6 +97,7 @@ def test_the_new_words_remain_names():
         ("state v = x\nreturn v", "", "a first value that is a constant"),
         ("state v\nstate v\nreturn v", "", "'v' is defined already"),
         ("state output\nreturn x", "", "the name 'output' is taken"),
+        ("_0 = 1\nreturn x", "", "cannot begin with an underscore"),
         ("return sin(x)", "", "a neuron has no function 'sin'"),
         ("return x @ x", "", "a neuron has no function 'matmul'"),
         ("return maximum(x)", "", "maximum takes 2"),
@@ -127,3 +128,9 @@ def test_a_wrong_neuron_is_refused(body, method, words):
 def test_a_wrong_call_is_refused(layer, words):
     with pytest.raises(nmc.NmcError, match=words):
         model(layer)
+
+
+@pytest.mark.parametrize("name", ["lambda", "name", "dt", "_k"])
+def test_a_parameter_cannot_have_a_reserved_name(name):
+    with pytest.raises(nmc.NmcError, match=f"the name '{name}' is taken"):
+        own("return x", f", {name} = 1")

@@ -6,6 +6,7 @@ the arithmetic that depends on the input and the states.
 
 from __future__ import annotations
 
+import keyword
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ _FUNCTIONS: dict[str, tuple[np.ufunc, Callable[..., Scalar]]] = {
     "add": (np.add, operator.add),
     "sub": (np.subtract, operator.sub),
     "mul": (np.multiply, operator.mul),
-    "div": (np.divide, operator.truediv),
+    "div": (np.divide, Scalar.__truediv__),
     "neg": (np.negative, partial(call, arith.NegfOp)),
     "maximum": (np.maximum, partial(call, arith.MaximumfOp)),
     "minimum": (np.minimum, partial(call, arith.MinimumfOp)),
@@ -68,8 +69,7 @@ _FUNCTIONS: dict[str, tuple[np.ufunc, Callable[..., Scalar]]] = {
     "<": (np.less, _compare("olt")),
     "<=": (np.less_equal, _compare("ole")),
 }
-_ARITIES = {name: of_constants.nin for name, (of_constants, _) in _FUNCTIONS.items()}
-_ARITIES |= {"pow": 2, "select": 3}
+_ARITIES = {"pow": 2, "select": 3} | {name: ways[0].nin for name, ways in _FUNCTIONS.items()}
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,14 @@ class _Step(Scope):
         self.params: dict[str, tuple[Tensor, Scalar]] = {}
         self._begun: Scalar | None = None
 
+    def _argument(self, name: str, index: int) -> Scalar:
+        argument = self.block.insert_arg(f32, index)
+        argument.name_hint = name if name[0] != "_" and argument.is_valid_name(name) else None
+        return Scalar(self.ops, argument)
+
     def declare(self, name: str, first: Tensor) -> Scalar:
-        argument = self.block.insert_arg(f32, 1 + len(self.states))
-        argument.name_hint = name if argument.is_valid_name(name) else None
-        self.states[name], state = 0 if first.ndim else float(first), Scalar(self.ops, argument)
+        state = self._argument(name, 1 + len(self.states))
+        self.states[name] = 0 if first.ndim else float(first)
         if not first.ndim:
             return state
         # A model's first values are the same for all its neurons.
@@ -112,14 +116,15 @@ class _Step(Scope):
             return term.to(f32)
         if not np.all(np.abs(term) <= np.finfo(np.float32).max):
             raise NmcError("its parameters give a number that is not finite")
-        named = (k for k, v in self.names.items() if v is term and k not in self.states)
+        named = (
+            k for k, v in self.names.items() if v is term and k not in self.states and k[0] != "_"
+        )
         if (name := next(named, None)) is None and not term.ndim:
             return Scalar.constant(self.ops, float(term), f32)
         if name is None or self.params.get(name, (term,))[0] is not term:
             name = f"_{len(self.params)}"
         if name not in self.params:
-            argument = self.block.insert_arg(f32, len(self.block.args))
-            self.params[name] = term, Scalar(self.ops, argument)
+            self.params[name] = term, self._argument(name, len(self.block.args))
         return self.params[name][1]
 
     def apply(self, function: str, *terms: Any) -> Any:
@@ -200,13 +205,8 @@ class _Step(Scope):
             return self._checked(self.single(node))
 
     def _checked(self, value: Any) -> Term:
-        if isinstance(value, Scalar | _Affine):
-            return value
-        if (
-            isinstance(value, np.ndarray)
-            and value.dtype == float
-            and value.shape in ((), self.shape)
-        ):
+        # A constant that has a name must stay the same object, by which `number` finds that.
+        if isinstance(value, Scalar | _Affine) or _fits(value, self.shape):
             return value
         return spread("a constant", values.CHECKS["Constant"](value), self.shape)
 
@@ -226,6 +226,10 @@ class _Step(Scope):
 
     def _index(self, x: Any, subscripts: list[Any]) -> Any:
         raise NmcError("a neuron sees only its own values, so it has no subscripts")
+
+
+def _fits(value: Any, shape: Shape) -> bool:
+    return getattr(value, "dtype", None) == np.float64 and value.shape in ((), shape)
 
 
 def _is_truth(term: Any) -> bool:
@@ -269,7 +273,13 @@ class Neuron:
                 self.method = method
             elif kind_of(part) == "coefficient":
                 token, default = part.children
-                if (key := name_of(token)) in (*self.defaults, self.input, "x", "name", "dt"):
+                key, taken = name_of(token), (*self.defaults, self.input, "x", "name", "dt")
+                if (
+                    key in taken
+                    or keyword.iskeyword(key)
+                    or key[0] == "_"
+                    or not key.isidentifier()
+                ):
                     raise error(token, f"the name '{key}' is taken")
                 self.defaults[key] = default and scope.single(default)
         if not self.body or kind_of(self.body[-1]) != "return" or self.body[-1].children[2:]:
@@ -288,7 +298,7 @@ class Neuron:
         return with_keywords(layer, keywords)
 
     def _model(
-        self, b: ModelBuilder, shape: Shape, given: Mapping[str, Tensor]
+        self, b: ModelBuilder, shape: Shape, given: Mapping[str, Any]
     ) -> tuple[ModelOp, dict[str, Array]]:
         step = _Step(self.source, b, self.constants | {"dt": b.step_length()}, shape)
         for key, default in self.defaults.items():
@@ -318,6 +328,8 @@ class Neuron:
         *targets, expression = statement.children
         name = name_of(token := targets[-1])
         value = np.zeros(()) if expression is None else step.term(expression)
+        if name[0] == "_":
+            raise self.source.error(token, "a neuron's names cannot begin with an underscore")
         if kind_of(statement) == "assign":
             if len(targets) > 1 or name == "dt":
                 raise self.source.error(token, "expected one name to assign to, other than dt")
