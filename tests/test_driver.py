@@ -318,7 +318,7 @@ def test_debug_info_keeps_locations(shell):
 
 PLUGIN = """
 import nmc
-from nmc.dialects.storage import write_module
+from nmc.artifact.printed_ir import write_module
 from nmc.lowering.quantise.passes import Quantise
 
 class Toy(nmc.Backend):

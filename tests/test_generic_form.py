@@ -30,7 +30,6 @@ def stages(monkeypatch):
 
 
 def assert_parsed(texts):
-    assert len(texts) > 5
     command = [tool("mlir-opt-22"), "--allow-unregistered-dialect", "--split-input-file"]
     text = "// -----\n".join(dict.fromkeys(texts))
     done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8")
@@ -42,10 +41,13 @@ def test_models(name, stages):
     program, _ = (case := (CASES | TENSORS)[name]).compile()
     family = load_target(case.target.partition("+")[0]).family
     pipelines.run_passes(program.module, get_backend(family).load_time_passes())
+    assert len(stages) > 5
     assert_parsed(stages)
 
 
 @pytest.mark.parametrize("target", ["casm", "cpu", "wasm"])
 def test_a_scalar_program(target, stages):
     nmc.compile(ROOT / "examples" / "scalar" / "binomial.mlir", target)
+    # For the others it is at its last level already, so only canonicalize and cse take it.
+    assert len(stages) > 5 if target == "casm" else len(stages) == 2
     assert_parsed(stages)
