@@ -340,7 +340,7 @@ def _describe_source(op: Source, store: ArrayStore) -> dict[str, Any]:
 def _describe_update(population: Population) -> dict[str, Any]:
     """A neuron's step as a list of ops, so that run.py need not know any model.
 
-    Values are numbered: the summed input, the states, the parameters, then each op's result.
+    Values are numbered: the summed inputs, the states, the parameters, then each op's result.
     """
     step = population.model.step(population.params)
     numbers: dict[SSAValue, int] = {arg: arg.index for arg in step.block.args}
@@ -354,7 +354,13 @@ def _describe_update(population: Population) -> dict[str, Any]:
             ops[-1]["op"] = predicate_of(op)
         numbers[op.results[0]] = len(numbers)
     results = {key: numbers[value] for key, value in step.results.items()}
-    return {"states": step.states, "parameters": step.params, "ops": ops, "results": results}
+    return {
+        "inputs": step.inputs,
+        "states": step.states,
+        "parameters": step.params,
+        "ops": ops,
+        "results": results,
+    }
 
 
 def _build_source(entry: Any, store: ArrayStore) -> Source:
@@ -388,7 +394,7 @@ def _describe_connection(op: Projection, store: ArrayStore) -> dict[str, Any]:
         "delay": op.delay,
         "exponent": op.exponent,
         "weights": store.save(weights.array),
-    }
+    } | ({"receptor": op.receptor} if op.receptor else {})
     if isinstance(weights, Sparse):
         return entry | describe_pattern(weights, store)
     if isinstance(weights, Conv):
@@ -413,6 +419,5 @@ def _build_connection(entry: Any, store: ArrayStore) -> ProjectionOp:
             )
         case other:
             raise KeyError(other)
-    return ProjectionOp(
-        entry["source"], entry["target"], weights, entry["delay"], entry["exponent"]
-    )
+    ends, receptor = (entry["source"], entry["target"]), entry.get("receptor", 0)
+    return ProjectionOp(*ends, weights, entry["delay"], entry["exponent"], receptor=receptor)

@@ -26,10 +26,11 @@ class StepBuilder(Scans):
         return self.block.insert_arg(nn.tensor(shape), len(self.block.args))
 
     def neurons(
-        self, name: str, x: SSAValue, model: NeuronModel, params: dict[str, Array]
+        self, name: str, x: SSAValue, model: NeuronModel, params: dict[str, Array], *more: SSAValue
     ) -> ssm.NeuronsOp:
+        """`more` are the model's inputs after the first."""
         states = [self.argument(self.shape(x)) for _ in model.states(params)]
-        op = self.insert(ssm.NeuronsOp(name, x, states, model, params))
+        op = self.insert(ssm.NeuronsOp(name, x, [*more, *states], model, params))
         self.next_states.update(zip(states, op.next_states, strict=True))
         return op
 

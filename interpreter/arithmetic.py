@@ -211,10 +211,12 @@ class Update:
 
     def __init__(self, model: NeuronModel, params: Mapping[str, Array]) -> None:
         self._step, self._formula = _step_of(model, tuple(params))
-        self.states, self.dtype = self._step.states, dtype_of(model.NUMBER)
+        self.inputs, self.states = self._step.inputs, self._step.states
+        self.dtype = dtype_of(model.NUMBER)
         self._params = [params[key].values.astype(self.dtype) for key in self._step.params]
 
-    def __call__(self, x: Tensor, states: Sequence[Tensor]) -> dict[str, Tensor]:
-        values = self._formula(x, *states, *self._params)
+    def __call__(self, x: Tensor, others: Sequence[Tensor]) -> dict[str, Tensor]:
+        """`others` are any further inputs, and then the states."""
+        values = self._formula(x, *others, *self._params)
         results = self._step.results.items()
         return {key: np.broadcast_to(values[result], x.shape) for key, result in results}

@@ -123,8 +123,8 @@ def neurons(op: ssm.NeuronsOp) -> Kernel:
 
     def run(*operands: Tensor) -> list[Tensor]:
         flat = (x.reshape(len(x), -1).astype(update.dtype, copy=False) for x in operands)
-        x, *states = np.broadcast_arrays(*flat)
-        results = update(x, states)
+        x, *others = np.broadcast_arrays(*flat)
+        results = update(x, others)
         keys = (OUTPUT, *update.states)
         return [results[key].astype(np.float32, copy=False).reshape(-1, *shape) for key in keys]
 

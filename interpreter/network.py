@@ -63,7 +63,7 @@ class Traces:
 class PlasticSynapses:
     def __init__(self, learner: Learner, dt: float) -> None:
         op = learner.op
-        self.name, self.pre, self.delay = learner.name, op.pre, op.delay
+        self.name, self.pre, self.delay, self.receptor = learner.name, op.pre, op.delay, op.receptor
         self._exponent, self._dtype = op.exponent, dtype_of(learner.rule.NUMBER)
         self._sources, self._targets, self._first = learner.synapses()
         self._updates = [_RuleUpdate(part) for part in learner.rule.parts(dt)]
@@ -118,7 +118,7 @@ class _Synapses:
     """What one projection adds to its target's input."""
 
     def __init__(self, op: Projection, source: Source, whole: bool) -> None:
-        self.pre, self.delay = op.pre, op.delay
+        self.pre, self.delay, self.receptor = op.pre, op.delay, op.receptor
         self._weights, self._exponent, self._whole = op.weights, op.exponent, whole
         self._dtype = _exact_type(op, source) if whole else np.float32
         stored = op.weights.values if isinstance(op.weights, Dense | Conv) else op.weights.matrix()
@@ -310,22 +310,22 @@ def _step_layer(
         return past[edge.delay - 1] if edge.delay <= len(past) else None
 
     name, size, update, incoming, rewards, accumulate, at = layer
-    total, states = np.zeros((batch, size), update.dtype), memory.states[name]
+    totals, states = np.zeros((len(update.inputs), batch, size), update.dtype), memory.states[name]
     for edge in incoming:
         if (signal := arriving(edge)) is None:
             continue
         if isinstance(edge, _Synapses):
-            total += edge(signal)
+            totals[edge.receptor] += edge(signal)
         elif isinstance(edge, _OrderedSynapses):
             states[at] = edge.add(signal, states[at])
         elif accumulate:
             states[at] = edge.add(signal, memory.traces[edge.name], states[at], accumulate)
         else:
-            total += edge.sum(signal, memory.traces[edge.name])
-    now[name] = update(total, states)
+            totals[edge.receptor] += edge.sum(signal, memory.traces[edge.name])
+    now[name] = update(totals[0], [*totals[1:], *states])
     memory.states[name] = [now[name][key] for key in update.states]
     if plastic := [edge for edge in incoming if isinstance(edge, PlasticSynapses)]:
-        reward = np.zeros_like(total)
+        reward = np.zeros_like(totals[0])
         for edge in rewards:
             reward += 0 if (signal := arriving(edge)) is None else edge(signal)
         for edge in plastic:

@@ -340,3 +340,44 @@ def test_a_constant_in_a_step_reaches_a_model_that_has_no_bias_to_add(parameter)
             np.testing.assert_array_equal(
                 runnable.run(SPIKES, engine=engine), 3 * np.add(SPIKES, [1, -2])
             )
+
+
+TWO_INPUTS = """
+    neuron.model @gated inputs(drive, gate) states(v) {
+    ^bb0(%drive: f32, %gate: f32, %v: f32):
+      %zero = arith.constant 0.0 : f32
+      %one = arith.constant 1.0 : f32
+      %passed = arith.mulf %drive, %gate : f32
+      %charged = arith.addf %v, %passed : f32
+      %spike = arith.cmpf ogt, %charged, %one : f32
+      %next = arith.select %spike, %zero, %charged : f32
+      neuron.yield %spike, %next : i1, f32
+    }
+    neuron.network @net dt 0.001 {
+      neuron.input @x : spikes<2>
+      neuron.population @offset : real<1> = #neuron.sum with(bias = 0.25)
+      neuron.population @a : spikes<1> = @gated
+      neuron.projection @x -> @a dense<1x2xf32: [0.75, 0.25]>
+      neuron.projection @x -> @a receptor 1 dense<1x2xf32: [0.0, 0.5]>
+      neuron.projection @x -> @offset delay 1 dense<1x2xf32: [0.5, 0.0]>
+      neuron.projection @offset -> @a receptor 1 dense<1x1xf32: [1.0]>
+      neuron.output "y" = @a : <1>
+    }"""
+
+
+@pytest.mark.parametrize("way", ["reference", "raised", "cpu", "wasm", "stablehlo"])
+def test_each_projection_adds_to_the_input_that_it_names(way):
+    expected, v = np.zeros((*SPIKES.shape[:2], 1)), 0
+    for t, (first, second) in enumerate(SPIKES.transpose(1, 2, 0)):
+        gate = 0.5 * second + 0.25 + 0.5 * SPIKES[:, t - 1, 0] * (t > 0)
+        v = v + (0.75 * first + 0.25 * second) * gate
+        expected[:, t, 0], v = v > 1, np.where(v > 1, 0, v)
+    assert_active(expected)
+    model = nmc.load(TWO_INPUTS)
+    if way == "raised":
+        model = nmc.load(str(after(model, "convert-neuron-to-ssm")))
+        np.testing.assert_array_equal(model.run(SPIKES, engine="reference"), expected)
+    elif way != "reference":
+        model = nmc.compile(model, way)
+    engine = "reference" if way == "reference" else "native"
+    np.testing.assert_array_equal(model.run(SPIKES, engine=engine), expected)

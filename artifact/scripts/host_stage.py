@@ -73,13 +73,14 @@ class Neurons:
 
     def __init__(self, folder: Path, entry: dict, batch: int) -> None:
         self.update, self.shape = entry["update"], (batch, math.prod(entry["shape"]))
+        self.inputs = len(self.update["inputs"])
         self.states = [np.zeros(self.shape, np.float32) for _ in self.update["states"]]
         self.params = [
             load_array(folder, entry["parameters"][k]) for k in self.update["parameters"]
         ]
 
-    def step(self, total: np.ndarray) -> dict:
-        values = [total, *self.states, *self.params]
+    def step(self, totals: np.ndarray) -> dict:
+        values = [*totals, *self.states, *self.params]
         for op in self.update["ops"]:
             if op["op"] == "constant":
                 value = op["value"]
@@ -105,7 +106,7 @@ def run(folder: Path, inputs: dict) -> dict:
     incoming = {name: [] for name in sources}
     for entry in stage["connections"]:
         incoming[entry["target"]].append(
-            (entry["source"], entry["delay"], connection(folder, entry))
+            (entry["source"], entry["delay"], entry.get("receptor", 0), connection(folder, entry))
         )
     depth = 1 + max((entry["delay"] for entry in stage["connections"]), default=0)
     records = [
@@ -117,11 +118,11 @@ def run(folder: Path, inputs: dict) -> dict:
         past = [now := {}, *past[: depth - 1]]
         for name in stage["order"]:
             if name in neurons:
-                total = np.zeros(neurons[name].shape, np.float32)
-                for source, delay, weigh in incoming[name]:
+                totals = np.zeros((neurons[name].inputs, *neurons[name].shape), np.float32)
+                for source, delay, receptor, weigh in incoming[name]:
                     if delay <= step:
-                        total += weigh(past[delay][source]["output"])
-                now[name] = neurons[name].step(total)
+                        totals[receptor] += weigh(past[delay][source]["output"])
+                now[name] = neurons[name].step(totals)
             elif (entry := sources[name])["kind"] == "input":
                 now[name] = {"output": inputs[name][:, step].reshape(batch, -1).astype(np.float32)}
             else:

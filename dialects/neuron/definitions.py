@@ -43,7 +43,7 @@ from ..arrays import format_number
 from ..scalar import Scalar, predicate_of
 from ..syntax import Int, optional_integer, value_of
 from ..text import new_context, parse, to_text, verify
-from .models import BINARY, OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Range, Values
+from .models import BINARY, INPUT, OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Range, Values
 
 STEP_OPS = {
     "arith": (
@@ -55,7 +55,7 @@ STEP_OPS = {
 """What a step may use. Every engine and export has these."""
 _FLOAT_TESTS = "ogt", "oge", "olt", "ole", "oeq", "une"
 _INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
-_RESERVED = "", "input", "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
+_RESERVED = "", INPUT, "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
 _Entry = TypeVar("_Entry")
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
 _ON_COUNTS = arith.CmpiOp | arith.SIToFPOp
@@ -68,10 +68,12 @@ class ModelOp(IRDLOperation):
     The region takes the summed input, the states and the parameters, all in f32. It yields the
     output, then the next states. An `i1` output is a spike, an `f32` a real number, and an `i32` a
     count, clipped to 0..`max_spikes`. A state starts at zero, or as in `states(v = -65.0)`.
+    With `inputs(exc, inh)` it takes several sums, which projections choose by their `receptor`.
     """
 
     name = "neuron.model"
     sym_name = prop_def(StringAttr)
+    receptors = opt_prop_def(ArrayAttr[StringAttr])
     states = prop_def(ArrayAttr[StringAttr])
     initial = prop_def(ArrayAttr[FloatAttr])
     parameters = prop_def(ArrayAttr[StringAttr])
@@ -86,9 +88,11 @@ class ModelOp(IRDLOperation):
         parameters: Sequence[str],
         body: Region,
         max_spikes: int | None = None,
+        inputs: Sequence[str] = (),
     ) -> None:
         properties = {
             "sym_name": StringAttr(name),
+            "receptors": ArrayAttr(map(StringAttr, inputs)) if len(inputs) > 1 else None,
             "states": ArrayAttr(StringAttr(state) for state, _ in states),
             "initial": ArrayAttr(FloatAttr(float(value), f32) for _, value in states),
             "parameters": ArrayAttr(map(StringAttr, parameters)),
@@ -102,6 +106,10 @@ class ModelOp(IRDLOperation):
         return Defined(StringAttr(to_text(self)))
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(name.data for name in self.receptors or ()) or (INPUT,)
+
+    @property
     def yielded(self) -> Sequence[SSAValue]:
         if len(self.body.blocks) != 1 or not isinstance(last := self.body.block.last_op, YieldOp):
             raise VerifyException("expected one block, which ends in neuron.yield")
@@ -109,7 +117,8 @@ class ModelOp(IRDLOperation):
 
     def verify_(self) -> None:
         yielded, args = self.yielded, self.body.block.args
-        states, names = len(self.states), [name.data for name in (*self.states, *self.parameters)]
+        states = len(self.states)
+        names = [name.data for name in (*(self.receptors or ()), *self.states, *self.parameters)]
         for name in names:
             if names.count(name) > 1 or name in _RESERVED:
                 raise VerifyException(f"the name '{name}' is taken")
@@ -117,10 +126,10 @@ class ModelOp(IRDLOperation):
             math.isfinite(value.value.data) for value in self.initial
         ):
             raise VerifyException("expected a finite first value for each state")
-        if [arg.type for arg in args] != [f32] * (1 + len(names)):
+        takes = names if self.receptors else ["the input", *names]
+        if [arg.type for arg in args] != [f32] * len(takes):
             raise VerifyException(
-                f"expected {1 + len(names)} arguments of f32 ({', '.join(['the input', *names])}), "
-                f"found {_types(args)}"
+                f"expected {len(takes)} arguments of f32 ({', '.join(takes)}), found {_types(args)}"
             )
         if [value.type for value in yielded[1:]] != [f32] * states or not yielded:
             raise VerifyException(
@@ -147,6 +156,7 @@ class ModelOp(IRDLOperation):
         printer.print_string(" ")
         printer.print_symbol_name(self.sym_name.data)
         for keyword, entries in (
+            ("inputs", [(name, 0.0) for name in self.receptors or ()]),
             ("states", [(s, v.value.data) for s, v in zip(self.states, self.initial, strict=True)]),
             ("parameters", [(name, 0.0) for name in self.parameters]),
         ):
@@ -170,10 +180,12 @@ class ModelOp(IRDLOperation):
                 return []
             return parser.parse_comma_separated_list(parser.Delimiter.PAREN, entry)
 
-        name, states = parser.parse_symbol_name().data, parse_list("states", parse_state)
+        name = parser.parse_symbol_name().data
+        inputs = parse_list("inputs", parser.parse_identifier_or_str_literal)
+        states = parse_list("states", parse_state)
         parameters = parse_list("parameters", parser.parse_identifier_or_str_literal)
         most, extra = syntax.parse_clause(parser, "max_spikes"), syntax.parse_extra(parser)
-        op = cls(name, states, parameters, parser.parse_region())
+        op = cls(name, states, parameters, parser.parse_region(), inputs=inputs)
         op.max_spikes, op.attributes = most, extra
         # The layers that follow take their signal from it, so it must be sound by then.
         for inner in op.body.ops:
@@ -246,6 +258,10 @@ class Defined(NeuronModel):
         return f"@{self.definition.sym_name.data}"
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.definition.inputs
+
+    @property
     def required(self) -> tuple[str, ...]:
         return tuple(name.data for name in self.definition.parameters)
 
@@ -267,7 +283,8 @@ class Defined(NeuronModel):
         op, now = self.definition, dict(state)
         for key, value in self.initial.items():
             now[key] = (state[STARTED] > 0).select(state[key], x.like(value))
-        given = [x, *(now[key.data] for key in op.states), *(params[k] for k in self.required)]
+        held = (*op.inputs[1:], *(key.data for key in op.states))
+        given = [x, *(now[key] for key in held), *(params[key] for key in self.required)]
         copies = dict[SSAValue, SSAValue](
             zip(op.body.block.args, (value.value for value in given), strict=True)
         )

@@ -30,7 +30,7 @@ Range: TypeAlias = tuple[int, int]
 BINARY: Range = (0, 1)
 
 Values: TypeAlias = Mapping[str, Scalar]
-OUTPUT = "output"
+INPUT, OUTPUT = "input", "output"
 HARMS, SINKS = "_harms", "_sinks"
 """A fault that can change a result at once; and a voltage that is held at the bottom of its range,
 which matters only if the neuron fires again."""
@@ -120,9 +120,10 @@ def require_within(what: str, found: ArrayLike, legal: Range) -> None:
 
 @dataclass(frozen=True)
 class Step:
-    """A model's update as a block over the summed input, then the states, then the parameters."""
+    """A model's update as a block over the summed inputs, then the states, then the parameters."""
 
     block: Block
+    inputs: tuple[str, ...]
     states: tuple[str, ...]
     params: tuple[str, ...]
     results: Mapping[str, SSAValue]
@@ -164,6 +165,11 @@ class NeuronModel(ParametrizedAttribute, ABC):
         return f"#{self.name}"
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        """The sums that it receives. A projection's `receptor` says which one it adds to."""
+        return (INPUT,)
+
+    @property
     def required(self) -> tuple[str, ...]:
         return self.REQUIRED
 
@@ -191,7 +197,10 @@ class NeuronModel(ParametrizedAttribute, ABC):
 
     @abstractmethod
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        """The `output`, each next state, and any other value that a probe may ask for."""
+        """The `output`, each next state, and any other value that a probe may ask for.
+
+        `x` is the first input. Any others come by name in `state`.
+        """
 
     def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
         """The overflows among `FAULTS` that can change a result, as `HARMS` and `SINKS`."""
@@ -214,11 +223,12 @@ class NeuronModel(ParametrizedAttribute, ABC):
     def step(self, params: Collection[str], *, hazards: bool = False, expand: bool = True) -> Step:
         """Build one step as ops. `expand` turns `math` ops into arithmetic that rounds alike."""
         states, names = self.states(params), tuple(params)
-        block = Block(arg_types=[self.NUMBER] * (1 + len(states) + len(names)))
+        held = (*self.inputs[1:], *states)
+        block = Block(arg_types=[self.NUMBER] * (1 + len(held) + len(names)))
         builder = Builder(InsertPoint.at_end(block))
         x, *rest = (Scalar(builder, arg) for arg in block.args)
-        given = dict(zip(names, rest[len(states) :], strict=True))
-        results = self.update(x, dict(zip(states, rest, strict=False)), given)
+        given = dict(zip(names, rest[len(held) :], strict=True))
+        results = self.update(x, dict(zip(held, rest, strict=False)), given)
         if hazards:
             results = {**results, **self.hazards(x, results, given)}
         values = {key: result.value for key, result in results.items()}
@@ -227,7 +237,7 @@ class NeuronModel(ParametrizedAttribute, ABC):
 
             expanded = expand_math(block, fused=False)
             values = {key: expanded.get(value, value) for key, value in values.items()}
-        return Step(block, states, names, values)
+        return Step(block, self.inputs, states, names, values)
 
     def check(self, params: Mapping[str, Array], shape: Shape) -> None:
         known, size = (*self.required, *self.OPTIONAL), math.prod(shape)

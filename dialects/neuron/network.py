@@ -159,6 +159,12 @@ def _check_projection(op: Projection, pre: Source, post: Source) -> None:
             f"{'the input' if isinstance(post, InputOp) else post.name} @{op.post}",
             op,
         )
+    if not 0 <= op.receptor < len(inputs := post.model.inputs):
+        raise NmcError(
+            f"expected a receptor in 0..{len(inputs) - 1}, since @{op.post} receives "
+            f"{', '.join(inputs)}; found {op.receptor}",
+            op,
+        )
     if op.weights.shape != (post.size, pre.size):
         raise NmcError(
             f"expected {post.size}x{pre.size} weights from @{op.pre} to @{op.post}, "

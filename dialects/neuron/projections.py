@@ -33,7 +33,7 @@ class Projection(IRDLOperation, ABC):
     """Adds `2^exponent * weights @ source[t - delay]` to the target's input at step t.
 
     Into a model of integers, that product is rounded down. `bits` is the precision at which
-    integer weights are stored.
+    integer weights are stored. Of a target with several inputs, `receptor` counts which, from 0.
     """
 
     EXPANDED_BY: ClassVar[str | None] = None
@@ -45,6 +45,7 @@ class Projection(IRDLOperation, ABC):
     delay_steps = opt_prop_def(Int)
     power = opt_prop_def(Int)
     precision = opt_prop_def(Int)
+    input_index = opt_prop_def(Int)
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class Projection(IRDLOperation, ABC):
         delay: int = 0,
         exponent: int = 0,
         bits: int | None = None,
+        receptor: int = 0,
     ) -> None:
         super().__init__(
             properties={
@@ -63,6 +65,7 @@ class Projection(IRDLOperation, ABC):
                 "delay_steps": optional_integer(delay or None),
                 "power": optional_integer(exponent or None),
                 "precision": optional_integer(bits),
+                "input_index": optional_integer(receptor or None),
             }
         )
 
@@ -85,6 +88,10 @@ class Projection(IRDLOperation, ABC):
     @property
     def bits(self) -> int | None:
         return None if self.precision is None else value_of(self.precision)
+
+    @property
+    def receptor(self) -> int:
+        return value_of(self.input_index)
 
     @property
     def is_plastic(self) -> bool:
@@ -120,7 +127,9 @@ class Projection(IRDLOperation, ABC):
     def changed(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments replaced."""
         keys = ("pre", "post", "weights", "delay", "exponent", "bits")
+        receptor = changes.pop("receptor", self.receptor)
         copy = type(self)(**({key: getattr(self, key) for key in keys} | changes))
+        copy.input_index = optional_integer(receptor or None)
         copy.location, copy.attributes = self.location, dict(self.attributes)
         return copy
 
@@ -138,6 +147,7 @@ class Projection(IRDLOperation, ABC):
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_list((self.source, self.target), printer.print_attribute, " -> ")
+        syntax.print_clause(printer, "receptor", self.input_index)
         syntax.print_clause(printer, "delay", self.delay_steps)
         syntax.print_clause(printer, "bits", self.precision)
         syntax.print_clause(printer, "exponent", self.power)
@@ -150,8 +160,8 @@ class Projection(IRDLOperation, ABC):
         pre = parser.parse_symbol_name().data
         parser.parse_punctuation("->")
         post = parser.parse_symbol_name().data
-        delay, bits, exponent = (
-            syntax.parse_clause(parser, key) for key in ("delay", "bits", "exponent")
+        receptor, delay, bits, exponent = (
+            syntax.parse_clause(parser, key) for key in ("receptor", "delay", "bits", "exponent")
         )
         op = cls(
             pre,
@@ -160,7 +170,7 @@ class Projection(IRDLOperation, ABC):
             value_of(delay),
             value_of(exponent),
         )
-        op.precision, op.attributes = bits, syntax.parse_extra(parser)
+        op.precision, op.input_index, op.attributes = bits, receptor, syntax.parse_extra(parser)
         return op
 
 

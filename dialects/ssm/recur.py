@@ -145,11 +145,11 @@ class YieldOp(IRDLOperation):
 
 @irdl_op_definition
 class NeuronsOp(IRDLOperation):
-    """One step of a named layer of neurons: gives their output, then their next state."""
+    """One step of a named layer: from its inputs and states, its output and next states."""
 
     name = "ssm.neurons"
     input = operand_def(TensorType)
-    states = var_operand_def(TensorType)
+    others = var_operand_def(TensorType)
     output = result_def(TensorType)
     next_states = var_result_def(TensorType)
     layer = prop_def(StringAttr)
@@ -161,13 +161,14 @@ class NeuronsOp(IRDLOperation):
         self,
         layer: str,
         input: SSAValue,
-        states: Sequence[SSAValue],
+        others: Sequence[SSAValue],
         model: NeuronModel,
         params: Mapping[str, Array],
     ) -> None:
+        """`others` are any further inputs, and then the states."""
         super().__init__(
-            operands=[input, states],
-            result_types=[input.type, [input.type] * len(states)],
+            operands=[input, others],
+            result_types=[input.type, [value.type for value in others[len(model.inputs) - 1 :]]],
             properties={
                 "layer": StringAttr(layer),
                 "model": model,
@@ -176,18 +177,28 @@ class NeuronsOp(IRDLOperation):
         )
 
     @property
+    def inputs(self) -> Sequence[SSAValue]:
+        return self.operands[: len(self.model.inputs)]
+
+    @property
+    def states(self) -> Sequence[SSAValue]:
+        return self.operands[len(self.model.inputs) :]
+
+    @property
     def params(self) -> dict[str, Array]:
         return syntax.arrays_of(self.parameters)
 
     def verify_(self) -> None:
         self.model.check(self.params, shape_of(self.input))
         names = self.model.states(self.params)
+        if len(self.inputs) < len(self.model.inputs):
+            raise VerifyException(f"expected the inputs {list(self.model.inputs)}")
         if not len(names) == len(self.states) == len(self.next_states):
             why = f"; {STARTED} marks that the first values are set" * (STARTED in names)
             raise VerifyException(
                 f"expected the states {list(names)}, found {len(self.states)}{why}"
             )
-        for value in (*self.states, *self.results):
+        for value in (*self.others, *self.results):
             if value.type != self.input.type:
                 raise VerifyException(f"expected {self.input.type} throughout, found {value.type}")
 
@@ -203,10 +214,10 @@ class NeuronsOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         layer = parser.parse_str_literal()
-        input, *states = syntax.parse_operands(parser)
+        input, *others = syntax.parse_operands(parser)
         parser.parse_punctuation("=")
         model, params = parse_model(parser)
-        op = cls(layer, input, states, model, syntax.arrays_of(params))
+        op = cls(layer, input, others, model, syntax.arrays_of(params))
         op.attributes = syntax.parse_extra(parser)
         return op
 
@@ -226,6 +237,14 @@ class DelayOp(IRDLOperation):
     def __init__(self, input: SSAValue, history: SSAValue, steps: Array) -> None:
         types = [input.type, history.type]
         super().__init__(operands=[input, history], result_types=types, properties={"steps": steps})
+
+    @property
+    def inputs(self) -> Sequence[SSAValue]:
+        return (self.input,)
+
+    @property
+    def states(self) -> Sequence[SSAValue]:
+        return (self.history,)
 
     def verify_(self) -> None:
         shape, steps, (least, most) = shape_of(self.input), self.steps.values, self.steps.bounds

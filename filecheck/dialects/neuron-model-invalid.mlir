@@ -92,3 +92,12 @@ neuron.network @net dt 1.0 {
   // expected-error @below {{@gain gives real<2>, found spikes<2>}}
   neuron.population @a : spikes<2> = @gain with(k = 1.0)
 }
+
+// -----
+
+neuron.network @net dt 1.0 {
+  neuron.input @x : spikes<1>
+  neuron.population @a : real<1> = #neuron.sum
+  // expected-error @below {{expected a receptor in 0..0, since @a receives input; found 1}}
+  neuron.projection @x -> @a receptor 1 dense<1x1xf32: [2.0]>
+}

@@ -26,3 +26,17 @@ func.func @step(%x: tensor<2xf32>) -> tensor<2xf32> {
   %y = ssm.neurons "b" %x = @same
   func.return %y : tensor<2xf32>
 }
+
+// CHECK: neuron.model @shunt inputs(exc, inh) {
+neuron.model @shunt inputs(exc, inh) {
+^bb0(%exc: f32, %inh: f32):
+  %y = arith.mulf %exc, %inh : f32
+  neuron.yield %y : f32
+}
+
+// CHECK: neuron.projection @x -> @a receptor 1 delay 2 dense
+neuron.network @two dt 1.0 {
+  neuron.input @x : spikes<1>
+  neuron.population @a : real<1> = @shunt
+  neuron.projection @x -> @a receptor 1 delay 2 dense<1x1xf32: [2.0]>
+}

@@ -54,7 +54,7 @@ class LinearForm(NamedTuple):
 
 def linear_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearForm | None:
     states = [key for key in model.states(params) if key != STARTED]
-    if f32 != model.NUMBER or len(states) > len(_ROWS):
+    if f32 != model.NUMBER or len(model.inputs) > 1 or len(states) > len(_ROWS):
         return None
     for order in permutations(states):
         names = dict(zip(order, reversed(_ROWS), strict=False))

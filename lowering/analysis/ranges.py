@@ -43,7 +43,7 @@ class Interval(NamedTuple):
 
 
 def input_range(incoming: Sequence[Projection], sources: Mapping[str, Source]) -> Interval:
-    """The most that the synapses can bring in one step."""
+    """The most that the synapses can bring in one step, to any one input."""
     low = high = np.zeros(())
     for op in incoming:
         if op.is_plastic or (sent := sources[op.pre].signal.range) is None:
@@ -65,7 +65,7 @@ def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bo
         x, *params = (Interval.of(low.min(), high.max()) for low, high in (x, *params))
     states = [Interval.of(0)] * len(step.states)
     for _ in range(_ROUNDS):
-        ranges = _evaluate(step, [x, *states, *params])
+        ranges = _evaluate(step, [*[x] * len(step.inputs), *states, *params])
         after = [ranges[step.results[key]] for key in step.states]
         if all(new.within(old).all() for new, old in zip(after, states, strict=True)):
             truths = ((value, found) for value, found in ranges.items() if value.type == i1)

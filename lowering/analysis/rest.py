@@ -20,7 +20,7 @@ def _unfed(op: Population, steps: int) -> list[Tensor]:
     rows, states = list[Tensor](), [zero] * len(update.states)
     for _ in range(steps):
         with np.errstate(all="ignore"):
-            results = update(zero, states)
+            results = update(zero, [zero] * (len(update.inputs) - 1) + states)
         states = [results[key] for key in update.states]
         rows.append(np.array([results[OUTPUT], *states]))
     return rows

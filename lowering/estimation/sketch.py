@@ -106,7 +106,7 @@ class _StepReader:
             state: result
             for op in ops
             if isinstance(op, ssm.NeuronsOp | ssm.DelayOp)
-            for state, result in zip(op.operands[1:], op.results[1:], strict=True)
+            for state, result in zip(op.states, op.results[1:], strict=True)
         }
         if not owned.items() <= fed_back.items():
             raise Uncertain("a neuron's state is not its own")
@@ -138,6 +138,8 @@ class _StepReader:
                 pass
             case nn.ReshapeOp():
                 self.names[op.result] = self._name(op.input)
+            case ssm.NeuronsOp() if len(op.inputs) > 1:
+                raise Uncertain("a neuron has several inputs")
             case ssm.NeuronsOp():
                 name, size = op.layer.data, _size(op.input)
                 self.links.append(identity(self._name(op.input), name, size))

@@ -120,8 +120,8 @@ class _Lowering:
             raise NmcError(f"expected neurons of floats among tensor ops, found {op.model}", op)
 
         def compute(x: Scalar, *rest: Scalar) -> list[Scalar]:
-            state = dict(zip(states, rest, strict=False))
-            results = op.model.update(x, state, dict(zip(names, rest[len(states) :], strict=True)))
+            held = dict(zip((*op.model.inputs[1:], *states), rest, strict=False))
+            results = op.model.update(x, held, dict(zip(names, rest[len(held) :], strict=True)))
             return [results[key] for key in (OUTPUT, *states)]
 
         arrays = [array.values for array in op.params.values()]

@@ -194,14 +194,16 @@ class TickWriter:
             self.weights[learner.name] = plastic[op].buffer
         fired = neurons.keep_output() if plastic else None
         edges = [op for op in self._incoming[name] if not op.is_reward]
+        inputs = range(len(source.model.inputs))
         if source.model.ACCUMULATOR:
             neurons.update_in_order(
                 [plastic.get(op) or (op, self._events(op, tick)) for op in edges]
             )
-        elif len(edges) == 1 and not plastic and not runs_densely(edges[0].weights):
+        elif len(edges) == len(inputs) == 1 and not plastic and not runs_densely(edges[0].weights):
             neurons.update_scattered(partial(summed, edges[0]))
         else:
-            neurons.update([plastic[op].sum() if op in plastic else summed(op) for op in edges])
+            sums = {op: plastic[op].sum() if op in plastic else summed(op) for op in edges}
+            neurons.update(*([sums[op] for op in edges if op.receptor == k] for k in inputs))
         if fired:
             parts = [summed(op) for op in self._incoming[name] if op.is_reward]
             rewards = gather_rewards(code, source.model, source.size, parts) if parts else None

@@ -299,14 +299,18 @@ class Neurons:
         model = self._op.model
         assert model.ACCUMULATOR
         accumulate(self._code, model, arrivals, (states := self._states())[model.ACCUMULATOR])
-        self._update_all(lambda row, column, at: self._advance(self._zero(), states, at, at))
+        self._update_all(lambda row, column, at: self._advance([self._zero()], states, at, at))
 
-    def update(self, incoming: Sequence[Sums]) -> None:
+    def update(self, *incoming: Sequence[Sums]) -> None:
+        """Update neurons from the sums of the projections into each of their inputs."""
         states = self._states()
 
+        def total(parts: Sequence[Sums], row: Scalar, column: Scalar) -> Scalar:
+            first, *others = [sums.take(row, column) for sums in parts] or [self._zero()]
+            return sum(others, first)
+
         def advance(row: Scalar, column: Scalar, at: Scalar) -> Mapping[str, Scalar]:
-            first, *others = [sums.take(row, column) for sums in incoming] or [self._zero()]
-            return self._advance(sum(others, first), states, at, at)
+            return self._advance([total(parts, row, column) for parts in incoming], states, at, at)
 
         self._update_all(advance)
 
@@ -328,9 +332,9 @@ class Neurons:
         apart = scatter(None) if probed else None
 
         def advance(row: Scalar, column: Scalar, at: Scalar) -> Mapping[str, Scalar]:
-            results = self._advance(nothing, states, sums.place(row, column), at)
+            results = self._advance([nothing], states, sums.place(row, column), at)
             if apart:
-                others = self._evaluate(apart.take(row, column), [nothing], at)
+                others = self._evaluate([apart.take(row, column), nothing], at)
                 results |= {key: others[key] for key in probed}
             return results
 
@@ -356,19 +360,19 @@ class Neurons:
             return _Uniform(code, code.constant(array.item(), number))
         return code.table(f"{self._op.symbol}_{key}", array[self._layout.neurons])
 
-    def _evaluate(self, x: Scalar, state: Sequence[Scalar], at: Scalar) -> dict[str, Scalar]:
+    def _evaluate(self, given: Sequence[Scalar], at: Scalar) -> dict[str, Scalar]:
         code, step = self._code, self._step
         params = [self._parameter(key, self._op.params[key].values)[at] for key in step.params]
         copies = code.inline(
-            step.block, [x, *state, *params], self._watch.known if self._watch else {}
+            step.block, [*given, *params], self._watch.known if self._watch else {}
         )
         return {key: Scalar(code.builder, copies[value]) for key, value in step.results.items()}
 
     def _advance(
-        self, x: Scalar, states: Mapping[str, Memory], place: Scalar, at: Scalar
+        self, inputs: Sequence[Scalar], states: Mapping[str, Memory], place: Scalar, at: Scalar
     ) -> dict[str, Scalar]:
         """Update the neuron at position `at`, whose state lies at `place`."""
-        results = self._evaluate(x, [state[place] for state in states.values()], at)
+        results = self._evaluate([*inputs, *(state[place] for state in states.values())], at)
         for key, state in states.items():
             state[place] = results[key]
         return results

@@ -36,7 +36,12 @@ def has_chip_ops(network: NetworkOp) -> bool:
 
 
 def drive(
-    network: NetworkOp, rewriter: PatternRewriter, target: Population, values: Tensor, start: int
+    network: NetworkOp,
+    rewriter: PatternRewriter,
+    target: Population,
+    values: Tensor,
+    start: int,
+    receptor: int = 0,
 ) -> None:
     """Add `values` to a population's input at every step from `start` on."""
     if not values.any():
@@ -50,6 +55,10 @@ def drive(
     add_to(
         network,
         rewriter,
-        [ProjectionOp(clock.symbol, target.symbol, algebra.dense(column), start)],
+        [
+            ProjectionOp(
+                clock.symbol, target.symbol, algebra.dense(column), start, receptor=receptor
+            )
+        ],
         target,
     )

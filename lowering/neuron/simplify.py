@@ -44,16 +44,16 @@ class EraseZeroProjection(RewritePattern):
 
 
 class MergeParallel(RewritePattern):
-    """Add a projection to an earlier one with the same ends and delay."""
+    """Add a projection to an earlier one with the same ends, receptor and delay."""
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
-        self.sources, self.first = sources, dict[tuple[str, str, int], Projection]()
+        self.sources, self.first = sources, dict[tuple[str, str, int, int], Projection]()
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
         if op.is_plastic:
             return
-        twin = self.first.setdefault((op.pre, op.post, op.delay), op)
+        twin = self.first.setdefault((op.pre, op.post, op.receptor, op.delay), op)
         # A clock's pulses must be rounded apart from its steady part, or they would not cancel.
         if twin is op or is_clock(self.sources[op.pre]):
             return
@@ -103,6 +103,7 @@ class FoldProjections(NetworkPass):
                     out.post,
                     algebra.compose(outer, algebra.real_weights(op)),
                     op.delay + out.delay,
+                    receptor=out.receptor,
                 )
                 for op in ins
             ]
@@ -111,8 +112,8 @@ class FoldProjections(NetworkPass):
             add_to(network, rewriter, joined, out)
             if "bias" in node.params:
                 bias = algebra.times(outer, node.param("bias"))
-                if out.delay or "bias" not in target.model.OPTIONAL:
-                    drive(network, rewriter, target, bias, out.delay)
+                if out.delay or out.receptor or "bias" not in target.model.OPTIONAL:
+                    drive(network, rewriter, target, bias, out.delay, out.receptor)
                 else:
                     target.set_params(bias=target.param("bias") + bias)
             rewriter.erase(out)

@@ -225,7 +225,7 @@ class _Converter:
         following = dict(zip(self.recur.states, self.recur.next_states, strict=True))
         for op in self.recur.body.ops:
             if isinstance(op, ssm.NeuronsOp | ssm.DelayOp):
-                for state, result in zip(op.operands[1:], op.results[1:], strict=True):
+                for state, result in zip(op.states, op.results[1:], strict=True):
                     if not any(state is old and result is new for old, new in following.items()):
                         raise NmcError(
                             f"expected each state of {op.name} to be an argument of ssm.recur "
@@ -271,7 +271,7 @@ class _Converter:
                 self.forms[op.output] = self._delayed(op)
             case ssm.NeuronsOp():
                 population = PopulationOp(op.layer.data, nn.shape_of(op.input), op.model, op.params)
-                self._connect(population, self._form(op.input, op), op)
+                self._connect(population, [self._form(value, op) for value in op.inputs], op)
                 self.forms[op.output] = _Affine((_Term(population.symbol),))
             case nn.SoftmaxOp():
                 source, shape = self._as_source(op.input, op, "logits"), nn.shape_of(op.input)
@@ -344,25 +344,33 @@ class _Converter:
     def _add_sum(self, name: str, value: SSAValue, user: Operation) -> None:
         shape: Shape = nn.shape_of(value) or (1,)
         maker = value.owner if isinstance(value.owner, Operation) else user
-        self._connect(PopulationOp(name, shape, Sum()), self._form(value, user), maker)
+        self._connect(PopulationOp(name, shape, Sum()), [self._form(value, user)], maker)
 
-    def _connect(self, population: PopulationOp, form: _Affine, origin: Operation) -> None:
+    def _connect(
+        self, population: PopulationOp, inputs: Sequence[_Affine], origin: Operation
+    ) -> None:
         population.location = origin.location
-        if form.bias is not None and form.bias.any() and "bias" not in population.model.OPTIONAL:
-            # The model adds no bias of its own, so one more source brings it.
-            source = PopulationOp(self._fresh("bias"), population.signal.shape, Sum())
-            self._connect(source, _Affine((), form.bias), origin)
-            form = _Affine((*form.terms, _Term(source.symbol)))
-        if form.bias is not None and form.bias.any():
-            own = population.param("bias")
-            params = population.params | {"bias": Array.per_neuron(own + form.bias)}
-            population.set_params(**{key: array.values for key, array in params.items()})
+        for receptor, form in enumerate(inputs):
+            for term in (*form.terms, *self._biased(population, form.bias, origin)):
+                weights = term.weights or algebra.diagonal(1, population.size)
+                projection = ProjectionOp(
+                    term.source, population.symbol, weights, term.delay, receptor=receptor
+                )
+                projection.location = (term.made_by or origin).location
+                self.projections.append(projection)
         self.sources.append(population)
-        for term in form.terms:
-            weights = term.weights or algebra.diagonal(1, population.size)
-            projection = ProjectionOp(term.source, population.symbol, weights, term.delay)
-            projection.location = (term.made_by or origin).location
-            self.projections.append(projection)
+
+    def _biased(self, op: PopulationOp, bias: Tensor | None, origin: Operation) -> list[_Term]:
+        """Add a bias to the neurons' own. If they have none, give a source that brings it."""
+        if bias is None or not bias.any():
+            return []
+        if "bias" in op.model.OPTIONAL:
+            params = op.params | {"bias": Array.per_neuron(op.param("bias") + bias)}
+            op.set_params(**{key: array.values for key, array in params.items()})
+            return []
+        source = PopulationOp(self._fresh("bias"), op.signal.shape, Sum())
+        self._connect(source, [_Affine((), bias)], origin)
+        return [_Term(source.symbol)]
 
     def _fresh(self, wish: str) -> str:
         taken = set(self.names)

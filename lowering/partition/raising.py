@@ -1,5 +1,6 @@
 """A network of populations as the step of a model, so that its ops can be placed one by one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -39,14 +40,15 @@ class _Step(NetworkStep):
         self.following[history] = delay.next_history
         return delay.output
 
-    def update(self, op: neuron.Population, total: SSAValue) -> dict[str, SSAValue]:
+    def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
         new, shape = self.new, op.signal.shape
         if op.model.only_sums:
-            total = new.add(total, op.param("bias")) if "bias" in op.params else total
+            total = new.add(totals[0], op.param("bias")) if "bias" in op.params else totals[0]
             return {OUTPUT: new.reshape(total, shape)}
         names = op.model.states(op.params)
         states = [self.state(shape) for _ in names]
-        layer = ssm.NeuronsOp(op.symbol, new.reshape(total, shape), states, op.model, op.params)
+        x, *others = (new.reshape(total, shape) for total in totals)
+        layer = ssm.NeuronsOp(op.symbol, x, [*others, *states], op.model, op.params)
         self.following.update(zip(states, new.insert(layer).next_states, strict=True))
         return dict(zip((OUTPUT, *names), layer.results, strict=True))
 

@@ -97,7 +97,7 @@ class StepPlan:
     def _find_loops(self) -> dict[Operation, list[Operation]]:
         """The loop of each op that lies on one, other than through its own state."""
         reads = {
-            op: list(map(self.maker, op.operands[:1] if isinstance(op, _STATEFUL) else op.operands))
+            op: list(map(self.maker, op.inputs if isinstance(op, _STATEFUL) else op.operands))
             for op in self.ops
         }
         loops = (x for x in strongly_connected(reads) if len(x) > 1 or x[0] in reads[x[0]])
@@ -149,7 +149,7 @@ class StepPlan:
     def synapses(self, layers: Iterable[ssm.NeuronsOp]) -> tuple[set[SSAValue], list[SSAValue]]:
         """The values on the way into some layers, and those at which that way starts."""
         inside, starts = set[SSAValue](), dict[SSAValue, None]()
-        pending: list[SSAValue] = [layer.input for layer in layers][::-1]
+        pending: list[SSAValue] = [value for layer in layers for value in layer.inputs][::-1]
         while pending:
             if (value := pending.pop()) in inside or value not in self.varying:
                 continue
@@ -289,9 +289,7 @@ class StepWriter:
     ) -> NetworkOp:
         plan = self.plan
         ops = [op for op in plan.ops if op in layers or op.results[0] in inside]
-        owned = {
-            v for op in ops if isinstance(op, ssm.NeuronsOp | ssm.DelayOp) for v in op.operands[1:]
-        }
+        owned = {v for op in ops if isinstance(op, _STATEFUL) for v in op.states}
         states = [state for state in self.recur.states if state in owned or state in inside]
         step = Block(arg_types=[*(nn.tensor(_shape(v)) for v in fed), *(s.type for s in states)])
         copies = dict[SSAValue, SSAValue](zip((*fed, *states), step.args, strict=True))

@@ -86,14 +86,15 @@ def neuron_update(
     model: neuron.NeuronModel,
     params: Mapping[str, Array],
     x: SSAValue,
-    states: Sequence[SSAValue],
+    others: Sequence[SSAValue],
 ) -> dict[str, SSAValue]:
+    """The results of a step. `others` are any further inputs, and then the states."""
     if f32 != model.NUMBER:
         raise NmcError(f"{model} computes in {model.NUMBER}, not in floats", hint=FOR_A_CHIP)
     step, shape = model.step(params, expand=False), nn.shape_of(x)
     arrays = [params[key].values for key in step.params]
     constants = [new.value(array.reshape(shape) if array.ndim else array) for array in arrays]
-    values = dict[SSAValue, SSAValue](zip(step.block.args, (x, *states, *constants), strict=True))
+    values = dict[SSAValue, SSAValue](zip(step.block.args, (x, *others, *constants), strict=True))
     for op in step.block.ops:
         values[op.results[0]] = _scalar_op(new, op, [values[value] for value in op.operands])
     return {key: new.broadcast(values[value], shape) for key, value in step.results.items()}
@@ -105,7 +106,7 @@ class NeuronsToTensorOps(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
         new = Tensors(rewriter)
-        results = neuron_update(new, op.model, op.params, op.input, op.states)
+        results = neuron_update(new, op.model, op.params, op.input, op.others)
         pending = [*results.values()] if REASON in op.attributes else []
         while pending:
             if (value := pending.pop()) not in op.operands and isinstance(value.owner, nn.TensorOp):
@@ -167,8 +168,8 @@ class NetworkStep(ABC):
         """The flat signal that a projection reads, after its delay."""
 
     @abstractmethod
-    def update(self, op: neuron.Population, total: SSAValue) -> dict[str, SSAValue]:
-        """A population's variables, from the flat sum of its projections."""
+    def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
+        """A population's variables, from the flat sum of the projections into each input."""
 
     def shape_of(self, op: neuron.Transform) -> Shape:
         return op.signal.shape
@@ -184,7 +185,8 @@ class NetworkStep(ABC):
     def write_source(self, op: neuron.Source, incoming: Sequence[neuron.Projection]) -> None:
         self.new.location = op.location
         if isinstance(op, neuron.Population):
-            self.now[op.symbol] = self.update(op, self._total(op, incoming))
+            parts = ([x for x in incoming if x.receptor == k] for k in range(len(op.model.inputs)))
+            self.now[op.symbol] = self.update(op, [self._total(op, part) for part in parts])
         elif isinstance(op, neuron.Transform):
             self.now[op.symbol] = {OUTPUT: self.new.reshape(self._transform(op), self.shape_of(op))}
 
@@ -235,9 +237,10 @@ class _Step(NetworkStep):
             return self.now[op.pre][OUTPUT]
         return self.new.reshape(self.new.slice(self.past[op.pre], 0, op.delay - 1, op.delay), (-1,))
 
-    def update(self, op: neuron.Population, total: SSAValue) -> dict[str, SSAValue]:
+    def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
         states = {key: self.state((op.size,)) for key in op.model.states(op.params)}
-        results = neuron_update(self.new, op.model, op.params, total, [*states.values()])
+        x, *others = (*totals, *states.values())
+        results = neuron_update(self.new, op.model, op.params, x, others)
         self.following.update({state: results[key] for key, state in states.items()})
         return results
 

@@ -29,7 +29,6 @@ from .results import Fault, Place
 
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""
-INPUT = "input"
 
 Batch: TypeAlias = Mapping[str, Tensor]
 # Native code gains nothing from a batch, and small results stay in the cache.
@@ -116,7 +115,7 @@ def is_over_time(module: ModuleOp) -> bool:
 def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
     """A copy with a result for each variable, in the module's own indices and units.
 
-    In `ssm` these are a layer's output, its states and its `INPUT`.
+    In `ssm` these are a layer's output, its states and its inputs.
     """
     watched = module.clone()
     if is_over_time(watched):
@@ -136,8 +135,8 @@ def _with_variables(function: FuncOp, variables: Iterable[Variable]) -> FuncOp:
     values: dict[Variable, SSAValue] = {}
     for op in recur.body.ops:
         if isinstance(op, ssm.NeuronsOp):
-            names = (INPUT, OUTPUT, *op.model.states(op.params))
-            for variable, value in zip(names, (op.input, *op.results), strict=True):
+            names = (*op.model.inputs, OUTPUT, *op.model.states(op.params))
+            for variable, value in zip(names, (*op.inputs, *op.results), strict=True):
                 values[op.layer.data, variable] = value
     return ssm.with_outputs(function, outputs | {port_of(v): values[v] for v in variables})
 
@@ -259,10 +258,9 @@ class Watcher:
     def compared(self, name: str, x: Batch) -> tuple[Tensor, Tensor]:
         """The voltage and the threshold that it meets, for a float layer and one sample."""
         layer, over_time = self.layers[name], is_over_time(self.module)
-        states = layer.model.states(layer.params)
-        wanted = [
-            (name, key) for key in ((INPUT, *states) if over_time else (POTENTIAL, THRESHOLD))
-        ]
+        inputs, states = layer.model.inputs, layer.model.states(layer.params)
+        keys = (*inputs, *states) if over_time else (POTENTIAL, THRESHOLD)
+        wanted = [(name, key) for key in keys]
         if name not in self._voltages:
             self._voltages[name] = self._runner(wanted)
         results = self._results(self._voltages[name], x)
@@ -270,8 +268,9 @@ class Watcher:
         if not over_time:
             return first, after[0]
         # `ssm.neurons` gives only its states, so all steps are done again from those.
-        before = [np.pad(state[:-1], ((1, 0), (0, 0))) for state in after]
-        results = Update(layer.model, layer.params)(first, before)
+        more = len(inputs) - 1
+        before = [np.pad(state[:-1], ((1, 0), (0, 0))) for state in after[more:]]
+        results = Update(layer.model, layer.params)(first, [*after[:more], *before])
         return results[POTENTIAL], results[THRESHOLD]
 
     def _runner(self, variables: Iterable[Variable]) -> Runner:
