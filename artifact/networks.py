@@ -22,6 +22,7 @@ from ..dialects.neuron import (
     Signal,
     Source,
     Sparse,
+    Weights,
 )
 from ..dialects.neuron.recorders import Recorder
 from ..dialects.syntax import integer, value_of
@@ -170,6 +171,24 @@ def read_sparse(entry: Any, values: Array, store: ArrayStore) -> Sparse:
     """Read sparse weights from an entry with a `shape` and what `describe_pattern` gave."""
     indices, starts = store.load(entry["indices"]), store.load(entry["indptr"])
     return Sparse(values, indices, starts, integer(entry["shape"][1]))
+
+
+def describe_delays(op: Projection, store: ArrayStore) -> dict[str, Any]:
+    """Store the steps that each synapse takes beyond `delay`, if any, laid out as its weights."""
+    if op.delays is None:
+        return {}
+    if isinstance(op.weights, Sparse):
+        entries = op.weights.matrix().tocoo()
+        return {"delays": store.save(Array.of(op.delays.at(entries.row, entries.col)))}
+    return {"delays": store.save(Array.of(op.delays.matrix().toarray()))}
+
+
+def read_delays(entry: Any, weights: Weights, store: ArrayStore) -> Weights | None:
+    if "delays" not in entry:
+        return None
+    if (values := store.load(entry["delays"]).values).shape != weights.values.shape:
+        raise ValueError(f"expected a delay for each weight, found shape {values.shape}")
+    return weights.with_values(values)
 
 
 def read_window(entry: Any) -> Window:

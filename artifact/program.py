@@ -58,7 +58,15 @@ from ..interpreter.evaluation import keywords_of
 from ..lowering.partition.placement import listed, reasons_for
 from ..lowering.tensor.fusion import unfuse
 from ..support.diagnostics import NmcError, file_location
-from .networks import build_result, describe_pattern, read_sparse, read_window, verified
+from .networks import (
+    build_result,
+    describe_delays,
+    describe_pattern,
+    read_delays,
+    read_sparse,
+    read_window,
+    verified,
+)
 from .store import SCRIPTS, ArrayStore, Emitter, copy_scripts, load_document, loading, save_document
 
 PROGRAM = "program.json"
@@ -394,6 +402,7 @@ def _describe_connection(op: Projection, store: ArrayStore) -> dict[str, Any]:
         "delay": op.delay,
         "exponent": op.exponent,
         "weights": store.save(weights.array),
+        **describe_delays(op, store),
     } | ({"receptor": op.receptor} if op.receptor else {})
     if isinstance(weights, Sparse):
         return entry | describe_pattern(weights, store)
@@ -420,4 +429,6 @@ def _build_connection(entry: Any, store: ArrayStore) -> ProjectionOp:
         case other:
             raise KeyError(other)
     ends, receptor = (entry["source"], entry["target"]), entry.get("receptor", 0)
-    return ProjectionOp(*ends, weights, entry["delay"], entry["exponent"], receptor=receptor)
+    op = ProjectionOp(*ends, weights, entry["delay"], entry["exponent"], receptor=receptor)
+    op.delays = read_delays(entry, weights, store)
+    return op

@@ -30,6 +30,7 @@ from ..lowering.mapping.checks import CheckResources
 from ..lowering.mapping.fan_in import SplitFanIn
 from ..lowering.mapping.passes import MeasureActivity, Pack, Partition, Place, Route, Schedule
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
+from ..lowering.neuron.delays import SplitDelays
 from ..lowering.neuron.legalise_neurons import ForecastApproximations, LegaliseNeurons
 from ..lowering.neuron.models import RecogniseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
@@ -170,6 +171,7 @@ class ChipBackend(Backend, ABC):
             CheckPlasticity(approximate),
             FoldProjections(force=True),
             RemoveDeadNeurons(),
+            *[SplitDelays()] * (not self.synaptic_delays),
             SplitStages(),
             SetInputRange(
                 options["input_min"],
@@ -314,7 +316,9 @@ class ConvertProjection(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
-        take_place(rewriter, op, self.convert(op))
+        new = self.convert(op)
+        new.delays = op.delays
+        take_place(rewriter, op, new)
 
 
 @dataclass(frozen=True)

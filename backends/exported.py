@@ -54,6 +54,7 @@ class ExportBackend(Backend):
     conversion: ClassVar[type[Export]]
     script: ClassVar[Path]
     """The run.py that is copied into each artifact."""
+    synaptic_delays: ClassVar = True
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)

@@ -152,6 +152,8 @@ class Backend(ABC):
     """The rules that it can program. A model with any other is refused before its passes run."""
     learns_in_software: ClassVar[bool] = False
     """Its targets need not list those rules under `on_chip_plasticity_rules`."""
+    synaptic_delays: ClassVar[bool] = False
+    """Its passes take a projection's `delays`. Otherwise they get a projection for each delay."""
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         """Refuse, with an NmcError, a module that this backend's passes cannot take."""

@@ -87,4 +87,4 @@ def split_backend(chip: Backend, npu: Backend) -> Backend:
         first.required_features,
         {**second.options, **first.options, **SPLIT_OPTIONS},
     )
-    return type("SplitBackend", (_Split,), {"info": info})(chip, npu)
+    return type("SplitBackend", (_Split,), {"info": info, "synaptic_delays": True})(chip, npu)

@@ -349,7 +349,9 @@ def crossbars(network: NetworkOp, lanes: int) -> list[Crossbar]:
                 index, matrix = matrices[op]
                 own = matrix[neurons].tocoo()
                 place = np.divmod(own.row + first, lanes)
-                columns = own.col + offsets[op.pre], op.delay, op.exponent, index, *place, own.data
+                delay = np.full(own.nnz, op.delay)
+                delay += op.delays.at(neurons[own.row], own.col) if op.delays else 0
+                columns = own.col + offsets[op.pre], delay, op.exponent, index, *place, own.data
                 parts.append(np.stack(np.broadcast_arrays(*columns), axis=1)[own.data != 0])
             first += neurons.size
         synapses = np.concatenate(parts).astype(np.int64)
@@ -424,6 +426,7 @@ class SynapsesOp(Projection):
     """Signed weights in the crossbars of their targets' cores. `exponent` shifts them left."""
 
     name = "asic.synapses"
+    HAS_DELAYS: ClassVar = True
 
     def verify_(self) -> None:
         super().verify_()
@@ -479,7 +482,7 @@ def _check_against(chip: Chip, op: object) -> None:
             raise VerifyException(f"the chip stores {sorted(stored)}, found {sorted(op.params)}")
     elif isinstance(op, Projection):
         require_within("weights", op.weights.array.bounds, signed_range(chip.weight_bits))
-        require_within("a delay", op.delay, (1, chip.delay))
+        require_within("a delay", (op.delay, op.longest_delay), (1, chip.delay))
 
 
 DIALECT = Dialect("asic", [ChipOp, NeuronsOp, SynapsesOp], [Neuron, Gate, Relay])

@@ -292,6 +292,7 @@ class SynapsesOp(Projection):
     """
 
     name = "loihi.synapses"
+    HAS_DELAYS: ClassVar = True
 
     def verify_(self) -> None:
         if not self.weights.is_integer:
@@ -299,7 +300,7 @@ class SynapsesOp(Projection):
         if self.bits is None:
             raise VerifyException("expected 'bits' in 1..8, found none")
         require_within("'bits'", self.bits, WEIGHT_BITS)
-        require_within("a delay", self.delay, DELAYS)
+        require_within("a delay", (self.delay, self.longest_delay), DELAYS)
         require_within("an exponent", self.exponent, EXPONENTS)
 
         low, high = self.weights.array.bounds

@@ -396,6 +396,7 @@ class RowsOp(Projection):
     """
 
     name = "spinnaker.rows"
+    HAS_DELAYS: ClassVar = True
 
     def verify_(self) -> None:
         super().verify_()
@@ -403,7 +404,7 @@ class RowsOp(Projection):
             raise VerifyException("expected dense or sparse weights: rows share no kernel")
         if not self.weights.is_integer or self.bits != WEIGHT_BITS or self.exponent:
             raise VerifyException(f"expected integer weights, bits {WEIGHT_BITS} and no exponent")
-        require_within("a delay", self.delay, (1, DELAY_SLOTS))
+        require_within("a delay", (self.delay, self.longest_delay), (1, DELAY_SLOTS))
         low, high = self.weights.array.bounds
         require_within("weights", (low, high), (-MOST_WEIGHT, MOST_WEIGHT))
         if low < 0 < high and not self.is_plastic:

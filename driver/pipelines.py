@@ -94,6 +94,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from xdsl.transforms.canonicalize import CanonicalizePass
     from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
+    from ..lowering.neuron.delays import JoinDelays
     from ..lowering.neuron.probes import AddProbes
     from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
     from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -107,6 +108,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
         ConvertSsmToNeuron(partial=True),
         *recorded,
         FoldProjections(),
+        JoinDelays(),
         RemoveDeadNeurons(),
     ]
     return [
@@ -122,6 +124,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
 
 def prepare(module: ModuleOp, config: Config) -> None:
     """Record the target in a module whose shared passes have run, and let the backend refuse it."""
+    from ..lowering.neuron.delays import split_delays
     from ..lowering.neuron.plasticity import check_learning
     from ..lowering.set_target import set_target
 
@@ -129,6 +132,8 @@ def prepare(module: ModuleOp, config: Config) -> None:
     set_target(module, config.target)
     backend = get_backend(config.target.family)
     check_learning(module, config.target, backend.learning_rules, backend.learns_in_software)
+    if not backend.synaptic_delays:
+        split_delays(module)
     backend.validate(module, config)
 
 

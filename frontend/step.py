@@ -8,7 +8,8 @@ from xdsl.ir import Block, BlockArgument, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import nn, ssm
-from ..dialects.arrays import Array, Shape, Tensor
+from ..dialects.arrays import Array, Shape, Tensor, narrowest_integer
+from ..dialects.neuron import Dense
 from ..dialects.neuron.models import NeuronModel
 from ..dialects.tensors import Scans
 
@@ -38,6 +39,16 @@ class StepBuilder(Scans):
         """`steps` is one number, or one for each element. The largest is at least 1."""
         history = self.argument((int(steps.max()), *self.shape(x)))
         op = self.insert(ssm.DelayOp(x, history, Array.per_neuron(steps, np.int32)))
+        self.next_states[history] = op.next_history
+        return op.output
+
+    def delayed_linear(self, x: SSAValue, weight: Tensor, steps: Tensor) -> SSAValue:
+        """`weight` and `steps` are [out, in], over all elements of `x`. Gives a vector."""
+        if not (longest := int(steps.max())):
+            return self.linear(self.reshape(x, (-1,)), weight)
+        history, own = self.argument((longest, *self.shape(x))), narrowest_integer(0, longest)
+        matrices = Dense(Array.of(weight, np.float32)), Dense(Array.of(steps, own))
+        op = self.insert(ssm.DelayedLinearOp(x, history, *matrices))
         self.next_states[history] = op.next_history
         return op.output
 

@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from ..dialects import nn, ssm
 from ..dialects.arrays import Tensor
 from ..dialects.neuron.models import OUTPUT
+from ..dialects.neuron.projections import over_history
 from ..dialects.ports.tensors import step_ports
 from ..support.diagnostics import NmcError
 from .arithmetic import Update, softmax
@@ -131,14 +132,31 @@ def neurons(op: ssm.NeuronsOp) -> Kernel:
     return run
 
 
+def _line(x: Tensor, history: Tensor) -> Tensor:
+    """A signal and its history, as [batch, age, ...]."""
+    line = np.empty((max(len(x), len(history)), 1 + history.shape[1], *x.shape[1:]), np.float32)
+    line[:, 0], line[:, 1:] = x, history
+    return line
+
+
+@kernel_of.register
+def delayed_linear(op: ssm.DelayedLinearOp) -> Kernel:
+    matrix = over_history(op.weights, op.delays, 0, 1 + nn.shape_of(op.history)[0]).matrix()
+
+    def run(x: Tensor, history: Tensor) -> list[Tensor]:
+        line = _line(x, history)
+        return [(line.reshape(len(line), -1) @ matrix.T).astype(np.float32), line[:, :-1]]
+
+    return run
+
+
 @kernel_of.register
 def delay(op: ssm.DelayOp) -> Kernel:
     shape = nn.shape_of(op.input)
     elements = np.arange(math.prod(shape))
 
     def run(x: Tensor, history: Tensor) -> list[Tensor]:
-        line = np.empty((max(len(x), len(history)), 1 + history.shape[1], *shape), np.float32)
-        line[:, 0], line[:, 1:] = x, history
+        line = _line(x, history)
         delayed = line.reshape(*line.shape[:2], -1)[:, op.steps.values, elements]
         return [delayed.reshape(-1, *shape), line[:, :-1]]
 

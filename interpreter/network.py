@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..dialects.neuron import (
     Result,
     SoftmaxOp,
     Source,
+    Sparse,
     Transform,
 )
 from ..dialects.neuron.models import HARMS, OUTPUT, SINKS
@@ -138,6 +139,29 @@ class _Synapses:
         return (sums << exponent if exponent >= 0 else sums >> -exponent).astype(np.int32)
 
 
+class _DelayedSynapses:
+    """A projection with a delay for each synapse. It adds to a ring of the sums still to come."""
+
+    def __init__(self, op: Projection, source: Source, whole: bool) -> None:
+        self.pre, self.delay, self.receptor = op.pre, op.delay, op.receptor
+        (targets, sources, weights, delays), (self._size, columns) = op.synapses(), op.weights.shape
+        self._length = (op.longest_delay - op.delay + 1) * self._size
+        places = (delays - op.delay).astype(np.int64) * self._size + targets
+        self._places, rows = np.unique(places, return_inverse=True)
+        shape = max(1, self._places.size), columns
+        by_place = Sparse.of(sparse_module().csr_array((weights, (rows, sources)), shape=shape))
+        self._sum = _Synapses(op.changed(weights=by_place, delays=None), source, whole)
+
+    def arrivals(self, signal: Tensor, rings: dict[object, tuple[Tensor, int]]) -> Tensor:
+        sums = self._sum(signal)[:, : self._places.size]
+        ring, now = rings.get(self) or (np.zeros((len(sums), self._length), sums.dtype), 0)
+        ring[:, (self._places + now) % self._length] += sums
+        due = ring[:, now : now + self._size].copy()
+        ring[:, now : now + self._size] = 0
+        rings[self] = ring, (now + self._size) % self._length
+        return due
+
+
 class _Accumulation:
     """A model's `accumulate`, over arrays."""
 
@@ -169,7 +193,7 @@ class _OrderedSynapses:
         return totals
 
 
-_Edge: TypeAlias = _Synapses | _OrderedSynapses | PlasticSynapses
+_Edge: TypeAlias = _Synapses | _DelayedSynapses | _OrderedSynapses | PlasticSynapses
 
 
 class _PopulationStep(NamedTuple):
@@ -195,10 +219,17 @@ def _layer(
     def summed(edge: Projection) -> _Synapses:
         return _Synapses(edge, sources[edge.pre], update.dtype.kind == "i")
 
+    def fixed(edge: Projection) -> list[_Edge]:
+        if accumulate:
+            return [_OrderedSynapses(part, accumulate) for part in edge.by_delay()]
+        kind = _DelayedSynapses if edge.delays else _Synapses
+        return [kind(edge, sources[edge.pre], update.dtype.kind == "i")]
+
     edges = [
-        plastic.get(edge) or (_OrderedSynapses(edge, accumulate) if accumulate else summed(edge))
+        part
         for edge in incoming
         if not edge.is_reward
+        for part in ([plastic[edge]] if edge in plastic else fixed(edge))
     ]
     rewards = [summed(edge) for edge in incoming if edge.is_reward]
     index = update.states.index(state) if state else 0
@@ -229,6 +260,7 @@ class _Memory:
     traces: dict[str, Traces]
     sunk: dict[str, Tensor]
     """For each neuron, the code of the first tick at which its voltage was clamped from below."""
+    rings: dict[object, tuple[Tensor, int]] = field(default_factory=dict[object, Any])
 
 
 class NetworkInterpreter(Interpreter):
@@ -316,6 +348,8 @@ def _step_layer(
             continue
         if isinstance(edge, _Synapses):
             totals[edge.receptor] += edge(signal)
+        elif isinstance(edge, _DelayedSynapses):
+            totals[edge.receptor] += edge.arrivals(signal, memory.rings)
         elif isinstance(edge, _OrderedSynapses):
             states[at] = edge.add(signal, states[at])
         elif accumulate:

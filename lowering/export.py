@@ -312,7 +312,7 @@ class Export(Pass, ABC):
                 raise NmcError(f"{self.name} cannot lower {inner.name}", inner, hint=hint)
         if is_tensor_model(model):
             remember_batch(model)
-        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp)
+        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.HistoryOp)
         apply_patterns(op, FixSignature(self))
         simpler = BackwardSliceToGather(), OneBatchAxis()
         rewrite_tensors(op, UnrollScan(1), ScanToLoop(self.writer), *simpler, *TENSOR_PATTERNS)

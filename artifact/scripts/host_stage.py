@@ -57,7 +57,26 @@ def connection(folder: Path, entry: dict) -> Callable:
     if entry["kind"] == "sparse":
         indices = (load_array(folder, entry[key]) for key in ("indices", "indptr"))
         weights = sparse.csr_matrix((weights, *indices), shape=entry["shape"])
+    if "delays" in entry:
+        return Delayed(weights, load_array(folder, entry["delays"]))
     return lambda x: x @ weights.T
+
+
+class Delayed:
+    """Weights that each have a delay. Call it once at every step."""
+
+    def __init__(self, weights: np.ndarray, delays: np.ndarray) -> None:
+        synapses, (rows, columns) = sparse.coo_matrix(weights), weights.shape
+        ages = delays[synapses.row, synapses.col] if delays.ndim == 2 else delays
+        places = synapses.row, ages.astype(np.int64) * columns + synapses.col
+        shape = rows, (int(ages.max(initial=0)) + 1) * columns
+        self.matrix, self.past = sparse.csr_matrix((synapses.data, places), shape), None
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        if self.past is None:
+            self.past = np.zeros((len(x), self.matrix.shape[1]), np.float32)
+        self.past = np.concatenate([x, self.past[:, : -x.shape[1]]], axis=1)
+        return self.past @ self.matrix.T
 
 
 def transform(entry: dict, x: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from ...dialects.tensors import Tensors
 from ...lowering.neuron import algebra
 from ...lowering.quantise.calibration import require_calibration, signals
 from ...lowering.rewriting import NetworkPass
-from ...lowering.tensor.networks import neuron_update, projected
+from ...lowering.tensor.networks import neuron_update, product
 from ...support.diagnostics import NmcError
 
 # A synapse that never decays has no steady state. It counts as lasting this many steps.
@@ -167,7 +167,10 @@ class _Step:
         elif isinstance(op.model, neuron.AlwaysOn):
             self.means[name] = new.value(np.ones(op.size, np.float32))
         else:
-            terms = [projected(new, edge, self.means[edge.pre]) for edge in self.incoming[name]]
+            terms = [
+                product(new, algebra.real_weights(edge), self.means[edge.pre])
+                for edge in self.incoming[name]
+            ]
             x = self._inputs[name] = reduce(new.add, terms) if terms else new.zeros((op.size,))
             if isinstance(op.model, Lif):
                 self.means[name] = self._rate(op, x, op.model.max_spikes.data)

@@ -26,6 +26,7 @@ class AsicBackend(ChipBackend):
         required_features=frozenset({"digital"}),
         options={key: option for key, option in CHIP_OPTIONS.items() if key != "fine_bias"},
     )
+    synaptic_delays: ClassVar = True
 
     def numbers_for(self, config: Config) -> NumberFormat:
         chip = largest_chip(config.target)

@@ -82,7 +82,7 @@ def _fitted_chip(network: NetworkOp) -> Chip:
     chip = largest_chip(target := target_of(network))
     needs = [
         *usage(crossbars(network, chip.lanes)),
-        *({"delay": op.delay} for op in network.all(Projection)),
+        *({"delay": op.longest_delay} for op in network.all(Projection)),
     ]
     fitted = {
         key: min(max([1, *(need.get(key, 0) for need in needs)]), getattr(chip, key))

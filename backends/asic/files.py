@@ -25,8 +25,9 @@ from ...dialects.asic import (
 )
 from ...dialects.core import CoreOp, from_spans, to_spans
 from ...dialects.models import networks_in
-from ...dialects.neuron import InputOp, NetworkOp, Population
+from ...dialects.neuron import InputOp, NetworkOp, Population, Projection
 from ...dialects.numbering import first_indices, group_synapses
+from ...lowering.neuron.delays import joined
 from ...support.diagnostics import NmcError
 from . import verilog
 from .verilog import Design, image_name
@@ -192,7 +193,7 @@ def _synapses(units: Sequence[Unit], members: Sequence[Tensor], lanes: int) -> T
     return np.concatenate(found)
 
 
-def _projections(synapses: Tensor, sizes: Mapping[str, int], bits: int) -> Iterator[SynapsesOp]:
+def _projections(synapses: Tensor, sizes: Mapping[str, int], bits: int) -> Iterator[Projection]:
     synapses = synapses[np.lexsort(synapses[:, 3::-1].T)]
     # Parallel synapses go to separate projections, since their sum need not fit a weight.
     index = np.arange(len(synapses))
@@ -200,8 +201,12 @@ def _projections(synapses: Tensor, sizes: Mapping[str, int], bits: int) -> Itera
     copy = index - np.maximum.accumulate(index * opens)
     pre, post, delay, shift, weight = synapses.T
     groups = group_synapses(sizes, pre, post, weight, delay, shift, copy)
-    for source, target, weights, (ticks, exponent, _) in groups:
-        yield SynapsesOp(source, target, weights, ticks, exponent, bits)
+    parallel: dict[tuple[object, ...], list[Projection]] = {}
+    for source, target, weights, (ticks, exponent, layer) in groups:
+        op = SynapsesOp(source, target, weights, ticks, exponent, bits)
+        parallel.setdefault((source, target, exponent, layer), []).append(op)
+    for ops in parallel.values():
+        yield from joined(ops)
 
 
 def rebuild(
@@ -210,7 +215,7 @@ def rebuild(
     inputs: Mapping[str, int],
     spans: Sequence[Sequence[tuple[str, int, int]]],
     stored: Sequence[StoredPopulation],
-) -> Iterator[Population | SynapsesOp]:
+) -> Iterator[Population | Projection]:
     """The network that the tables hold. `spans` names the neurons of each core."""
     sizes = {**inputs, **{op.name: int(np.prod(op.shape)) for op in stored}}
     starts = first_indices(sizes)

@@ -119,6 +119,6 @@ class ConvertToWriteOnce(Pass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         self.check_ranges(fraction_bits=(8, 24))
         apply_patterns(op, NetworkToLoops())
-        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp, ssm.ScanOp)
+        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.HistoryOp, ssm.ScanOp)
         unfuse(op)
         apply_patterns(op, TensorsToLoops(self.fraction_bits))

@@ -73,6 +73,7 @@ class CpuBackend(Backend):
 
     learning_rules: ClassVar = frozenset(FLOAT_RULES)
     learns_in_software: ClassVar = True
+    synaptic_delays: ClassVar = True
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         tile, unroll = config.options.get("tile"), config.options.get("unroll")

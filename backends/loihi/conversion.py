@@ -174,8 +174,8 @@ class ConvertNeuronToLoihi(ChipConversion):
             refuse("'bits' in 1..8", op.bits or "none", _SLICE if op.bits else QUANTISE_FIRST)
         if op.weights.magnitude > (most := (1 << (op.bits - 1)) - 1):
             refuse(f"weights within ±{most}", op.weights.magnitude, QUANTISE_FIRST)
-        if not loihi.DELAYS[0] <= op.delay <= loihi.DELAYS[1]:
-            refuse(f"a delay in 1..{loihi.DELAYS[1]}", op.delay, BALANCE_FIRST)
+        if not loihi.DELAYS[0] <= op.delay <= op.longest_delay <= loihi.DELAYS[1]:
+            refuse(f"a delay in 1..{loihi.DELAYS[1]}", op.delay and op.longest_delay, BALANCE_FIRST)
         shift = 9 - op.bits
         low, high = (bound + shift for bound in loihi.EXPONENTS)
         if not low <= op.exponent <= high:

@@ -104,7 +104,7 @@ def _describe_connection(op: SynapsesOp, source: Source, store: ArrayStore) -> d
         op.delay > 1 or op.exponent or not fits_conv(weights, source.signal)
     )
     entry = {
-        "process": ("Delay" if op.delay > 1 else "")
+        "process": ("Delay" if op.longest_delay > 1 else "")
         + (Sparse if unrolled else type(weights)).__name__,
         "source": op.pre,
         "target": op.post,
@@ -114,6 +114,7 @@ def _describe_connection(op: SynapsesOp, source: Source, store: ArrayStore) -> d
         "num_weight_bits": op.bits,
         "num_message_bits": message_bits(source.signal),
         "weights": store.save(weights.array),
+        **networks.describe_delays(op, store),
     }
     if isinstance(weights, Sparse):
         return entry | describe_pattern(weights, store)
@@ -170,6 +171,7 @@ def _build_connection(entry: Any, store: ArrayStore) -> SynapsesOp:
         entry["weight_exp"],
         entry["num_weight_bits"],
     )
+    op.delays = networks.read_delays(entry, op.weights, store)
     if entry.get("reward"):
         op.attributes[PLASTICITY] = Reward()
     elif learning := entry.get("learning"):

@@ -192,7 +192,7 @@ def _matrix(op: SynapsesOp) -> Tensor:
 
 def _drives(biases: list[SynapsesOp]) -> dict[int, Tensor]:
     drives: dict[int, Tensor] = {}
-    for op in biases:
+    for op in (part for edge in biases for part in edge.by_delay()):
         drives[op.delay] = drives.get(op.delay, 0) + _scaled(_matrix(op)[:, 0], op.exponent)
     return drives
 
@@ -203,24 +203,22 @@ def _dense(
     loops: list[SynapsesOp],
     biases: list[SynapsesOp],
 ) -> NetxLayer:
-    by_delay: dict[int, Tensor] = {}
-    for edge in forward:
-        by_delay[edge.delay] = by_delay.get(edge.delay, 0) + _integer_weights(edge, _matrix(edge))
-    weight = np.zeros(forward[0].weights.shape, np.int32)
+    weight = np.zeros_like(_matrix(forward[0]), np.int32)
     ticks = np.ones(weight.shape, np.int8)
-    for delay, part in by_delay.items():
-        if np.any((weight != 0) & (part != 0)):
+    for edge in forward:
+        part, (*pairs, _, delays) = _integer_weights(edge, _matrix(edge)), edge.synapses()
+        if np.any((weight[*pairs] != 0) & (ticks[*pairs] != delays)):
             raise Inexpressible(
                 f"netx has one synapse per pair of neurons, and '{op.symbol}' needs several delays"
             )
         weight += part
-        ticks[part != 0] = delay
+        ticks[*pairs] = delays
     layer = NetxLayer(
         op.symbol, (op.size,), weight, _fields(op, (op.size,)), drives=_drives(biases)
     )
     layer.ticks = ticks if ticks.max() > 1 else None
     if loops:
-        if layer.ticks is not None or any(edge.delay > 1 for edge in loops):
+        if layer.ticks is not None or any(edge.longest_delay > 1 for edge in loops):
             raise Inexpressible(f"netx cannot delay the synapses of the recurrent '{op.symbol}'")
         parts = (_integer_weights(edge, _matrix(edge)) for edge in loops)
         layer.recurrent = sum(parts, np.zeros((op.size, op.size), np.int32))

@@ -68,7 +68,7 @@ class _Writer:
             name: f"g{index}_{re.sub(r'[^A-Za-z0-9_]', '_', name)}"
             for index, name in enumerate(self.wiring.sources)
         }
-        self.edges = network.all(Projection)
+        self.edges = [part for op in network.all(Projection) for part in op.by_delay()]
         self._check(sample)
         self.trains = {
             (op.pre, op.delay): train for op in self.edges if (train := self._train(op, sample))

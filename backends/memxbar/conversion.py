@@ -128,6 +128,7 @@ class ProgramArrays(RewritePattern):
         worst = _worst_case(op, arrays, xbar.largest_code(devices.dac_bits))
         _set_steps(arrays, self.peaks.get(op, worst), devices)
         new = xbar.SynapsesOp(op.pre, op.post, op.weights, op.delay)
+        new.delays = op.delays
         new.attributes = {key: attr for key, attr in op.attributes.items() if key != UNITS}
         rewriter.replace(op, new.program(devices, arrays))
         basis = "the calibration data" if op in self.peaks else "the largest sums"

@@ -42,6 +42,7 @@ class SpinnakerBackend(ChipBackend):
     )
     neuron_features: ClassVar = frozenset({"subtract", "floor"})
     learning_rules: ClassVar = frozenset(FIXED_RULES)
+    synaptic_delays: ClassVar = True
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)

@@ -101,7 +101,11 @@ class SplitByReceptor(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
-        if op.bits != WEIGHT_BITS or op.exponent or not 1 <= op.delay <= DELAY_SLOTS:
+        if (
+            op.bits != WEIGHT_BITS
+            or op.exponent
+            or not 1 <= op.delay <= op.longest_delay <= DELAY_SLOTS
+        ):
             raise NmcError(
                 f"@{op.pre} -> @{op.post} cannot become synaptic rows: expected weights of "
                 f"{WEIGHT_BITS} bits, no exponent and a delay in 1..{DELAY_SLOTS}",

@@ -20,9 +20,9 @@ from ...dialects.core import from_spans, to_spans
 from ...dialects.models import networks_in
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.neuron.network import learners_of
-from ...dialects.neuron.projections import LABEL, PLASTICITY
+from ...dialects.neuron.projections import LABEL, PLASTICITY, Synapses
 from ...dialects.neuron.rules import FLOAT_RULES, Reward
-from ...dialects.neuron.weights import Matrix, sparse_module
+from ...dialects.neuron.weights import Matrix
 from ...dialects.spinnaker import (
     CORE_NEURONS,
     FIXED_RULES,
@@ -40,7 +40,6 @@ from ...dialects.spinnaker import (
     Saturating,
 )
 from ...lowering.mapping.layout import read_layout
-from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError
 from .conversion import DECAYS
 from .mapping import MONITOR, deliver, keys_of, senders_of
@@ -72,10 +71,14 @@ class _Memory:
         return address
 
 
-def _rows(matrix: Matrix, delay: int, keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _rows(
+    op: Projection, matrix: Matrix, neurons: Tensor, keys: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """The key and the length of each row into one core, and the words of all of them."""
-    synapses = matrix.tocoo()
+    synapses = matrix[neurons].tocoo()
     order = np.argsort(keys[synapses.col], kind="stable")
+    delay = np.full(order.size, op.delay)
+    delay += op.delays.at(neurons[synapses.row], synapses.col)[order] if op.delays else 0
     weights = synapses.data[order].astype(np.int64)
     words = abs(weights) << WEIGHT_BITS | delay - 1 << DELAY_BIT | (weights < 0) << RECEPTOR_BIT
     present, lengths = np.unique(keys[synapses.col], return_counts=True)
@@ -120,7 +123,7 @@ def _describe(network: NetworkOp, memory: _Memory) -> Document:
             {"projection": index, "rows": rows[0].size, "address": memory.add(*rows)}
             for index, (edge, matrix) in enumerate(projections)
             if edge.post == sender.source
-            and (rows := _rows(matrix[sender.neurons], edge.delay, keys[edge.pre]))[0].size
+            and (rows := _rows(edge, matrix, sender.neurons, keys[edge.pre]))[0].size
         ]
     return {
         "dt": network.dt.value.data,
@@ -283,7 +286,7 @@ def _projections(
 ) -> Iterator[RowsOp]:
     keys = _Keys(machine["inputs"] + machine["cores"])
     arrivals = _arrivals(keys, tables, tuple(machine["size"]))
-    found: dict[tuple[int, str, str, int], list[tuple[Tensor, Tensor, Tensor]]] = defaultdict(list)
+    found: dict[tuple[int, str, str], list[Synapses]] = defaultdict(list)
     for core in machine["cores"]:
         arrived = np.concatenate([keys.keys[:0], *arrivals.pop((_chip(core), core["core"]), [])])
         blocks = [_block(block, memory) for block in core["blocks"]]
@@ -295,21 +298,20 @@ def _projections(
             signs = np.where(words >> RECEPTOR_BIT & 1, np.int32(-1), np.int32(1))
             weights = (words >> WEIGHT_BITS).astype(np.int32) * signs
             targets = _neurons(core)[words % CORE_NEURONS]
-            kinds = keys.sources[sent] << WEIGHT_BITS | (words & MOST_WEIGHT) >> DELAY_BIT
-            for kind in np.unique(kinds).tolist():
-                pre, delay, own = kind >> WEIGHT_BITS, (kind & MOST_WEIGHT) + 1, kinds == kind
-                found[block["projection"], keys.names[pre], core["source"], delay].append(
-                    (weights[own], targets[own], keys.neurons[sent[own]])
-                )
+            delays = ((words & MOST_WEIGHT) >> DELAY_BIT).astype(np.int32) + 1
+            synapses = Synapses(targets, keys.neurons[sent], weights, delays)
+            for pre in np.unique(keys.sources[sent]).tolist():
+                own = synapses.subset(keys.sources[sent] == pre)
+                found[block["projection"], keys.names[pre], core["source"]].append(own)
     for chip, number in arrivals:
         raise ValueError(f"packets reach core {number} of the chip {list(chip)}, which is idle")
-    for (index, pre, post, delay), parts in sorted(found.items()):
-        weights, targets, sources = map(np.concatenate, zip(*parts, strict=True))
-        shape = keys.sizes[post], keys.sizes[pre]
-        matrix = sparse_module().csr_array((weights, (targets, sources)), shape=shape)
+    for (index, pre, post), parts in sorted(found.items()):
+        synapses = Synapses(*map(np.concatenate, zip(*parts, strict=True)))
+        own = synapses.stored((keys.sizes[post], keys.sizes[pre]))
         learning = machine["learning"].get(str(index))
-        stored = plastic_weights(matrix) if learning else algebra.from_matrix(matrix)
-        op = RowsOp(pre, post, stored, delay, bits=WEIGHT_BITS)
+        stored = plastic_weights(own["weights"].matrix()) if learning else own["weights"]
+        op = RowsOp(pre, post, stored, own["delay"], bits=WEIGHT_BITS)
+        op.delays = own["delays"]
         op.attributes.update(_plasticity(learning) if learning else {})
         yield op
 

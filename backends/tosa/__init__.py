@@ -55,6 +55,7 @@ class TosaBackend(Backend):
             )
         },
     )
+    synaptic_delays: ClassVar = True
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         super().validate(module, config)

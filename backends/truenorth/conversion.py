@@ -387,9 +387,9 @@ def _require_ready(network: NetworkOp) -> None:
                 hint="run --truenorth-fit-neurons and --quantise first",
             )
     for op in network.all(Projection):
-        if not op.weights.is_integer or not 1 <= op.delay <= LONGEST_DELAY:
+        if op.delays or not op.weights.is_integer or not 1 <= op.delay <= LONGEST_DELAY:
             raise NmcError(
                 f"expected whole weights and a delay in 1..{LONGEST_DELAY}",
                 op,
-                hint="run --quantise, --balance-delays and --relay-delays first",
+                hint="run --split-delays, --quantise, --balance-delays and --relay-delays first",
             )

@@ -171,6 +171,10 @@ def _check_projection(op: Projection, pre: Source, post: Source) -> None:
             f"found {shape_text(op.weights.shape)}",
             op,
         )
+    try:
+        op.verify_delays()
+    except VerifyException as error:
+        raise NmcError(str(error), op) from None
     if f32 != post.model.NUMBER and not (op.weights.is_integer and pre.signal.range):
         raise NmcError(
             f"@{op.post} sums whole numbers; found {op.weights.values.dtype} weights "

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
@@ -19,9 +20,10 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.limits import MAX_DELAY
 from .. import syntax
-from ..syntax import Int, optional_integer, value_of
+from ..arrays import Array, Tensor, narrowest_integer
+from ..syntax import Int, optional_integer, shape_text, value_of
 from .rules import FLOAT_RULES, Reward, Rule
-from .weights import Conv, Dense, Sparse, Weights
+from .weights import Conv, Dense, Matrix, Sparse, Weights, from_matrix, sparse_module
 
 PLASTICITY = "plasticity"
 """On a projection: a `Rule`, the name of a float rule with its defaults, or `Reward`."""
@@ -29,13 +31,74 @@ LABEL = "nmc.weights"
 """The name under which learned weights are read, if that is not `SOURCE->TARGET`."""
 
 
+class Synapses(NamedTuple):
+    """Those whose weight is not zero, each with its whole delay."""
+
+    targets: Tensor
+    sources: Tensor
+    weights: Tensor
+    delays: Tensor
+
+    @staticmethod
+    def of(weights: Weights, delays: Weights | None, delay: int = 0) -> Synapses:
+        entries = weights.matrix().tocoo()
+        ends = entries.row, entries.col
+        own = delays.at(*ends).astype(np.int32) if delays else np.zeros(entries.nnz, np.int32)
+        found = Synapses(*ends, entries.data, own + delay)
+        return found if entries.data.all() else found.subset(entries.data != 0)
+
+    def subset(self, chosen: Tensor) -> Synapses:
+        return Synapses(*(column[chosen] for column in self))
+
+    def stored(self, shape: Sequence[int]) -> dict[str, Any]:
+        """A projection's `weights`, `delay` and `delays`. No two synapses may join one pair."""
+        targets, sources, weights, delays = self
+
+        def matrix(values: Tensor) -> Matrix:
+            return sparse_module().csr_array((values, (targets, sources)), shape=tuple(shape))
+
+        least, most = (int(delays.min()), int(delays.max())) if delays.size else (0, 0)
+        kept = from_matrix(matrix(weights))
+        if least == most:
+            return {"weights": kept, "delay": least, "delays": None}
+        extra = matrix((delays - least).astype(narrowest_integer(0, most - least)))
+        spread = Dense(Array.of(extra.toarray())) if isinstance(kept, Dense) else Sparse.of(extra)
+        return {"weights": kept, "delay": least, "delays": spread}
+
+
+def over_history(weights: Weights, delays: Weights | None, delay: int, depth: int) -> Sparse:
+    """The weights on a source's latest `depth` steps, laid end to end from the newest."""
+    targets, sources, values, ages = Synapses.of(weights, delays, delay)
+    rows, columns = weights.shape
+    places = targets, ages.astype(np.int64) * columns + sources
+    return Sparse.of(sparse_module().csr_array((values, places), shape=(rows, depth * columns)))
+
+
+def check_delays(weights: Weights, delays: Weights, delay: int = 0) -> None:
+    if isinstance(weights, Conv) or isinstance(delays, Conv):
+        raise VerifyException("a convolution shares its synapses, so they have no 'delays'")
+    if delays.shape != weights.shape:
+        wanted, found = shape_text(weights.shape), shape_text(delays.shape)
+        raise VerifyException(f"expected {wanted} delays, like the weights, found {found}")
+    least, most = (delay + bound for bound in delays.array.bounds)
+    if not delays.is_integer or least < delay or most > MAX_DELAY:
+        raise VerifyException(
+            f"expected whole delays in {delay}..{MAX_DELAY}, found {least}..{most}"
+        )
+
+
 class Projection(IRDLOperation, ABC):
     """Adds `2^exponent * weights @ source[t - delay]` to the target's input at step t.
 
     Into a model of integers, that product is rounded down. `bits` is the precision at which
     integer weights are stored. Of a target with several inputs, `receptor` counts which, from 0.
+
+    `delays` is a matrix of the steps that each synapse takes beyond `delay`. The projection then
+    does what one for each distinct delay would do together.
     """
 
+    HAS_DELAYS: ClassVar[bool] = False
+    """Whether ops of this kind may have `delays`."""
     EXPANDED_BY: ClassVar[str | None] = None
     """If it computes more than that product, the pass that spells the rest out in plain ops."""
 
@@ -46,6 +109,7 @@ class Projection(IRDLOperation, ABC):
     power = opt_prop_def(Int)
     precision = opt_prop_def(Int)
     input_index = opt_prop_def(Int)
+    delays = opt_prop_def(Weights)
 
     def __init__(
         self,
@@ -80,6 +144,13 @@ class Projection(IRDLOperation, ABC):
     @property
     def delay(self) -> int:
         return value_of(self.delay_steps)
+
+    @property
+    def longest_delay(self) -> int:
+        return self.delay + (int(self.delays.array.bounds[1]) if self.delays else 0)
+
+    def synapses(self) -> Synapses:
+        return Synapses.of(self.weights, self.delays, self.delay)
 
     @property
     def exponent(self) -> int:
@@ -128,10 +199,31 @@ class Projection(IRDLOperation, ABC):
         """A copy with some of the constructor's arguments replaced."""
         keys = ("pre", "post", "weights", "delay", "exponent", "bits")
         receptor = changes.pop("receptor", self.receptor)
+        delays = changes.pop("delays", self.delays)
         copy = type(self)(**({key: getattr(self, key) for key in keys} | changes))
-        copy.input_index = optional_integer(receptor or None)
+        copy.input_index, copy.delays = optional_integer(receptor or None), delays
         copy.location, copy.attributes = self.location, dict(self.attributes)
         return copy
+
+    def holding(self, synapses: Synapses) -> Self:
+        """A copy with these synapses in place of its own."""
+        return self.changed(**synapses.stored(self.weights.shape))
+
+    def by_delay(self) -> list[Self]:
+        """Copies of one delay each that add up to it."""
+        if self.delays is None:
+            return [self.changed()]
+        synapses = self.synapses()
+        order = np.argsort(synapses.delays, kind="stable")
+        runs = np.split(order, np.flatnonzero(np.diff(synapses.delays[order])) + 1)
+        return [self.holding(synapses.subset(run)) for run in runs if run.size]
+
+    def verify_delays(self) -> None:
+        if self.delays and (self.is_plastic or not self.HAS_DELAYS):
+            kind = "synapses that learn or bring a reward" if self.is_plastic else self.name
+            raise VerifyException(f"expected one delay for all of {kind}, found one for each")
+        if self.delays:
+            check_delays(self.weights, self.delays, self.delay)
 
     def verify_(self) -> None:
         if not 0 <= self.delay <= MAX_DELAY:
@@ -153,6 +245,9 @@ class Projection(IRDLOperation, ABC):
         syntax.print_clause(printer, "exponent", self.power)
         printer.print_string(" ")
         syntax.print_short(printer, self.weights)
+        if self.delays:
+            printer.print_string(" delays ")
+            syntax.print_short(printer, self.delays)
         syntax.print_extra(printer, self)
 
     @classmethod
@@ -170,6 +265,8 @@ class Projection(IRDLOperation, ABC):
             value_of(delay),
             value_of(exponent),
         )
+        if parser.parse_optional_keyword("delays"):
+            op.delays = syntax.parse_short(parser, (Dense, Sparse))
         op.precision, op.input_index, op.attributes = bits, receptor, syntax.parse_extra(parser)
         return op
 
@@ -178,3 +275,4 @@ class Projection(IRDLOperation, ABC):
 class ProjectionOp(Projection):
     __doc__ = Projection.__doc__
     name = "neuron.projection"
+    HAS_DELAYS: ClassVar = True

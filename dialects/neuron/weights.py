@@ -25,6 +25,7 @@ Matrix: TypeAlias = Any
 """A scipy sparse array."""
 
 _BLOCK = 1 << 20
+_DENSE_FROM = 0.25
 
 
 def sparse_module() -> Any:
@@ -57,6 +58,12 @@ class Weights(ParametrizedAttribute, ABC):
     @abstractmethod
     def fan_in(self) -> Tensor:
         """The number of weights other than zero into each target."""
+
+    def at(self, targets: Tensor, sources: Tensor) -> Tensor:
+        """The entry for each of these pairs."""
+        if isinstance(self, Dense):
+            return self.values[targets, sources]
+        return self.matrix()[targets, sources] if targets.size else np.zeros(0, self.values.dtype)
 
     def with_values(self, values: Tensor) -> Self:
         """The same connections with other stored weights."""
@@ -210,6 +217,13 @@ class Sparse(Weights):
 
 
 _SPARSE_PARTS = ("values", "sources", "starts")
+
+
+def from_matrix(matrix: Matrix) -> Weights:
+    """A scipy matrix as dense or sparse weights, whichever suits how full it is."""
+    if matrix.count_nonzero() >= _DENSE_FROM * math.prod(matrix.shape) and min(matrix.shape) > 0:
+        return Dense(Array.of(matrix.toarray()))
+    return Sparse.of(matrix)
 
 
 @irdl_attr_definition

@@ -2,9 +2,9 @@
 
 from xdsl.ir import Dialect
 
+from .delays import DelayedLinearOp, DelayOp, HistoryOp
 from .mode import Mode
 from .recur import (
-    DelayOp,
     NeuronsOp,
     RecurOp,
     YieldOp,
@@ -18,7 +18,17 @@ from .scans import CausalConvOp, DiscretiseOp, ScanOp, SelectiveScanOp, Sequence
 
 DIALECT = Dialect(
     "ssm",
-    [RecurOp, YieldOp, NeuronsOp, DelayOp, ScanOp, DiscretiseOp, SelectiveScanOp, CausalConvOp],
+    [
+        RecurOp,
+        YieldOp,
+        NeuronsOp,
+        DelayOp,
+        DelayedLinearOp,
+        ScanOp,
+        DiscretiseOp,
+        SelectiveScanOp,
+        CausalConvOp,
+    ],
     [Mode],
 )
 
@@ -26,7 +36,9 @@ __all__ = [
     "DIALECT",
     "CausalConvOp",
     "DelayOp",
+    "DelayedLinearOp",
     "DiscretiseOp",
+    "HistoryOp",
     "Mode",
     "NeuronsOp",
     "RecurOp",

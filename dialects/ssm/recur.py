@@ -32,7 +32,6 @@ from xdsl.traits import HasParent, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ...support.diagnostics import NmcError
-from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Shape
 from ..functions import name_ports, port_names
@@ -218,59 +217,6 @@ class NeuronsOp(IRDLOperation):
         parser.parse_punctuation("=")
         model, params = parse_model(parser)
         op = cls(layer, input, others, model, syntax.arrays_of(params))
-        op.attributes = syntax.parse_extra(parser)
-        return op
-
-
-@irdl_op_definition
-class DelayOp(IRDLOperation):
-    """Gives each element as it was `steps` steps ago, then the next history (newest first)."""
-
-    name = "ssm.delay"
-    input = operand_def(TensorType)
-    history = operand_def(TensorType)
-    output = result_def(TensorType)
-    next_history = result_def(TensorType)
-    steps = prop_def(Array)
-    traits = traits_def(Pure())
-
-    def __init__(self, input: SSAValue, history: SSAValue, steps: Array) -> None:
-        types = [input.type, history.type]
-        super().__init__(operands=[input, history], result_types=types, properties={"steps": steps})
-
-    @property
-    def inputs(self) -> Sequence[SSAValue]:
-        return (self.input,)
-
-    @property
-    def states(self) -> Sequence[SSAValue]:
-        return (self.history,)
-
-    def verify_(self) -> None:
-        shape, steps, (least, most) = shape_of(self.input), self.steps.values, self.steps.bounds
-        if steps.dtype.kind != "i" or least < 0 or most > MAX_DELAY:
-            raise VerifyException(f"expected whole steps in 0..{MAX_DELAY}, found {least}..{most}")
-        if steps.shape not in ((), (tensor(shape).element_count(),)):
-            raise VerifyException(f"expected one delay or one per element, found {steps.size}")
-        if self.history.type != (expected := tensor((int(most), *shape))):
-            raise VerifyException(f"expected a history of {expected}, found {self.history.type}")
-        if tuple(self.result_types) != tuple(self.operand_types):
-            raise VerifyException("expected results of the operands' types")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_list(self.operands, printer.print_operand)
-        printer.print_string(" steps ")
-        syntax.print_array(printer, self.steps)
-        syntax.print_extra(printer, self)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        input = syntax.parse_operand(parser)
-        parser.parse_punctuation(",")
-        history = syntax.parse_operand(parser)
-        parser.parse_keyword("steps")
-        op = cls(input, history, syntax.parse_array(parser))
         op.attributes = syntax.parse_extra(parser)
         return op
 

@@ -178,3 +178,12 @@ neuron.network @net dt 1.0 {
 
 // expected-error @+1 {{a name appears twice in 'neuron.stdp'}}
 builtin.module attributes {rule = #neuron.stdp<a_plus = 0.1, a_plus = 0.2>} {}
+
+// -----
+
+neuron.network @net dt 0.001 {
+  neuron.input @x : spikes<2>
+  neuron.population @h : spikes<1> = #neuron.lif<reset zero> with(threshold = 1.0)
+  // expected-error @below {{expected 1x2 delays, like the weights, found 2x1}}
+  neuron.projection @x -> @h dense<1x2xf32: [[1, 2]]> delays dense<2x1xi8: [[0], [4]]>
+}

@@ -145,3 +145,15 @@ neuron.network @net dt 1.0 {
   // expected-error @below {{expected 'a_real' within ±32767, found 32768}}
   neuron.population @m : counts<1, -32767 to 32767> = #ssm.mode with(a_real = 32768, a_imaginary = 0, c_real = 1, c_imaginary = 0)
 }
+
+// -----
+
+func.func @f(%xs: tensor<?x?x2xf32>) {
+  %ys = ssm.recur %xs dt 0.001 -> tensor<?x?x1xf32> {
+  ^step(%x: tensor<2xf32>, %past: tensor<3x2xf32>):
+    // expected-error @below {{expected whole delays in 0..65536, found -1..3}}
+    %y, %n = ssm.delayed_linear %x, %past weights dense<1x2xf32: [[1, 2]]> delays dense<1x2xi8: [[-1, 3]]>
+    ssm.yield %y, %n
+  }
+  func.return
+}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
@@ -172,6 +173,11 @@ def _delay_loops(network: NetworkOp, top: Entry) -> None:
         if not op.delay and (op.pre, op.post) in closing:
             op.delay_steps = integer(1)
             text = "a delay of one step, as it closes a loop that has none"
+            if op.delays:
+                synapses = op.synapses()
+                later = op.holding(synapses._replace(delays=np.maximum(synapses.delays - 1, 1)))
+                op.weights, op.delays = later.weights, later.delays
+                text = "one step for its delays of 0, as it closes a loop that has none"
             top.document.notes.add(f"{op.pre} -> {op.post}", text)
 
 

@@ -69,15 +69,31 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
     pre, post = (sources[entry.name_among(key, sources)] for key in ("pre", "post"))
     if isinstance(post, InputOp):
         raise entry.error(f"expected neurons as 'post', found the input '{post.symbol}'")
-    subject, notes, steps = f"{pre.symbol} -> {post.symbol}", entry.document.notes, 0
+    subject = f"{pre.symbol} -> {post.symbol}"
     with entry.blaming():
-        if "delay_ms" in entry:
-            whole, moved = dynamics.whole_steps(entry.duration("delay_ms"), dt)
-            steps = whole.item()
-            if moved:
-                notes.add(subject, f"its delay is rounded to {steps} steps of {1000 * dt:g} ms")
-        op = ProjectionOp(pre.symbol, post.symbol, _weights(entry, subject, pre, post), steps)
-    return op
+        op = ProjectionOp(pre.symbol, post.symbol, _weights(entry, subject, pre, post))
+        return _delayed(op, entry, subject, dt) if "delay_ms" in entry else op
+
+
+def _delayed(op: ProjectionOp, entry: Entry, subject: str, dt: float) -> ProjectionOp:
+    steps, moved = dynamics.whole_steps(entry.seconds("delay_ms"), dt)
+    notes, step = entry.document.notes, f"steps of {1000 * dt:g} ms"
+    if steps.size == 1:
+        if moved:
+            notes.add(subject, f"its delay is rounded to {steps.item()} {step}")
+        return op.changed(delay=steps.item())
+    if _rule(entry)[0] is not None:
+        raise entry.refuse("delay_ms", "one number, as weights that learn share their delay")
+    if moved:
+        notes.add(subject, f"its delays are rounded to {step}, by up to {moved:.2g} of a step")
+    synapses, shape = op.synapses(), op.weights.shape
+    if isinstance(op.weights, Sparse) and steps.shape == shape[:1]:
+        return op.holding(synapses._replace(delays=steps[synapses.targets]))
+    if steps.ndim == 1 and 1 in shape and steps.size == max(shape):
+        steps = steps.reshape(shape)
+    else:
+        steps = entry.matrix("delay_ms", steps, *shape)
+    return op.holding(synapses._replace(delays=steps[synapses.targets, synapses.sources]))
 
 
 def _weights(entry: Entry, subject: str, pre: Source, post: Source) -> Weights:

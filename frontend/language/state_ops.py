@@ -91,11 +91,35 @@ def causal_conv(b: ModelBuilder, x: Value, weight: Value, state: Value | None = 
 
 @function("delay")
 def delay(b: ModelBuilder, x: Value, steps: Constant) -> Value:
+    whole = _whole(b, np.broadcast_to(steps, b.shape(x)))
+    return b.delay(b.value(x), whole) if whole.any() else x
+
+
+def _whole(b: ModelBuilder, steps: Constant) -> Constant:
     b.step_length()
-    whole, moved = dynamics.whole_steps(np.broadcast_to(steps, b.shape(x)), 1)
+    whole, moved = dynamics.whole_steps(steps, 1)
     if moved:
         raise NmcError("expected whole steps")
-    return b.delay(b.value(x), whole) if whole.any() else x
+    return whole
+
+
+def delayed_linear(
+    b: ModelBuilder, x: Value, weight: Value, bias: Value | None, steps: Constant
+) -> Value:
+    if not is_constant(weight) or is_constant(x) or len(b.shape(x)) != 1:
+        raise NmcError("expected weights with delays to be constants, on a vector that varies")
+    if (matrix := np.asarray(weight)).shape[1:] != b.shape(x):
+        raise NmcError(
+            f"expected a weight of {b.shape(x)[0]} columns, found shape {list(matrix.shape)}"
+        )
+    if steps.shape not in ((), matrix.shape):
+        raise NmcError(
+            f"expected one delay, or one for each weight as {list(matrix.shape)}, "
+            f"found shape {list(steps.shape)}",
+            hint="delay(x, steps) gives each source or each target its own",
+        )
+    y = b.delayed_linear(b.value(x), matrix, _whole(b, np.broadcast_to(steps, matrix.shape)))
+    return y if bias is None else b.add(y, bias)
 
 
 def _register_neurons(kind: str) -> None:

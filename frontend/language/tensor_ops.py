@@ -14,8 +14,18 @@ from ...dialects.window import Window
 from ...support.diagnostics import NmcError
 from ..weights import pick
 from .builder import FUNCTIONS, ModelBuilder, function
-from .state_ops import plastic_linear
-from .values import Ints, Padding, Plasticity, Several, System, Values, is_constant, tensor
+from .state_ops import delayed_linear, plastic_linear
+from .values import (
+    Constant,
+    Ints,
+    Padding,
+    Plasticity,
+    Several,
+    System,
+    Values,
+    is_constant,
+    tensor,
+)
 
 # Constants stay arrays through these, so that they can be sizes, weights and neurons' parameters.
 _FOLDED: dict[str, Callable[..., Any]] = {
@@ -120,7 +130,12 @@ def linear(
     weight: Value,
     bias: Value | None = None,
     plasticity: Plasticity | None = None,
+    delay: Constant | None = None,
 ) -> Value:
+    if delay is not None and plasticity is not None:
+        raise NmcError("weights that learn share one delay", hint="write linear(delay(x, n), …)")
+    if delay is not None:
+        return delayed_linear(b, x, weight, bias, delay)
     if plasticity is not None:
         return plastic_linear(b, x, weight, bias, plasticity)
     return b.linear(x, weight, bias)

@@ -55,9 +55,9 @@ class Conversion:
         for op in network.all(Source):
             _check_source(op)
         for op in network.all(Projection):
-            if op.delay != 1:
+            if op.delay != 1 or op.delays:
                 raise NmcError(
-                    f"expected a delay of 1, found {op.delay}",
+                    f"expected a delay of 1, found {op.longest_delay}",
                     op,
                     hint="run --balance-delays and --relay-delays first",
                 )

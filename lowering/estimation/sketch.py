@@ -71,6 +71,7 @@ def _is_plain(network: NetworkOp) -> bool:
         not (is_committed(network) or runs_on_host(network))
         and {type(op) for op in network.body.ops} <= {InputOp, PopulationOp, ProjectionOp, OutputOp}
         and not any(op.attributes for op in network.body.ops)
+        and not any(op.delays for op in network.all(ProjectionOp))
         and all(op.signal.range in (None, BINARY) for op in network.all(InputOp))
     )
 

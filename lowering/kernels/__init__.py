@@ -162,7 +162,7 @@ class ConvertNnToLoops(Pass):
             return
         for model in models:
             remember_batch(model)
-        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.DelayOp)
+        decompose(op, nn.SoftmaxOp, nn.AvgPool2dOp, ssm.CausalConvOp, ssm.HistoryOp)
         for step in (DiscretiseSsm(), FoldConstants(), FuseElementwise()):
             step.apply(ctx, op)
         apply_patterns(op, ModelToCalls(self.lanes))

@@ -30,8 +30,9 @@ from ...interpreter.execution.executable import watched_in
 from ...support.diagnostics import NmcError
 from ..analysis.graphs import components
 from ..analysis.ranges import input_range
-from ..rewriting import NetworkPass
+from ..rewriting import NetworkPass, apply_patterns
 from .code import Code, Index, Memory
+from .delays import SplitWhereBetter, sum_ahead_in_time
 from .events import Events, Ring
 from .layout import Bands, Edge, Format, Layout, Sums
 from .learning import PlasticSynapses, gather_rewards
@@ -141,7 +142,7 @@ class TickWriter:
             if isinstance(source, Population) and not source.model.ACCUMULATOR
             for op in self._incoming[source.symbol]
             if op.pre not in inside
-            and not op.is_plastic
+            and not (op.is_plastic or op.delays)
             and op.weights.values.nbytes > _CACHED_BYTES
             and runs_densely(op.weights)
         }
@@ -185,6 +186,8 @@ class TickWriter:
         code, name = self._code, source.symbol
 
         def summed(op: Projection, bands: Bands | None = None) -> Sums:
+            if op.delays:
+                return sum_ahead_in_time(self._edge(op), op, self._events(op, tick), tick)
             return ready.get(op) or sum_events(self._edge(op), self._events(op, tick), bands)
 
         plastic: dict[Projection, PlasticSynapses] = {}
@@ -199,7 +202,9 @@ class TickWriter:
             neurons.update_in_order(
                 [plastic.get(op) or (op, self._events(op, tick)) for op in edges]
             )
-        elif len(edges) == len(inputs) == 1 and not plastic and not runs_densely(edges[0].weights):
+        elif len(edges) == len(inputs) == 1 and not (
+            plastic or edges[0].delays or runs_densely(edges[0].weights)
+        ):
             neurons.update_scattered(partial(summed, edges[0]))
         else:
             sums = {op: plastic[op].sum() if op in plastic else summed(op) for op in edges}
@@ -239,6 +244,7 @@ class ConvertNeuronToLoops(NetworkPass):
                 raise NmcError(
                     f"loops would leave out the devices of {op.name}", network, hint=hint
                 )
+        apply_patterns(network, SplitWhereBetter(network.sources))
         inputs, outputs = network_ports(network)
         if self.watch and (watched := watched_in(network)):
             outputs += (Port(ALARMS, (len(watched),)),)

@@ -97,7 +97,7 @@ def _check_neurons(network: NetworkOp) -> None:
         if (limit := able.max_fan_out) and (need := widest(outs)) > limit:
             hint = "run --split-fan-out first"
             raise exceeded(op, need, limit, "synapses out", "max_fan_out", hint)
-        need = max((edge.delay for edge in ins), default=0)
+        need = max((edge.longest_delay for edge in ins), default=0)
         if (limit := able.max_delay_ticks) and need > limit:
             hint = "run --relay-delays first"
             raise exceeded(op, need, limit, "ticks of delay", "max_delay_ticks", hint)

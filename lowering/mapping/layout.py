@@ -281,7 +281,9 @@ def _least_bits(op: Projection, stored: int, storage: Storage) -> float:
     """Weights other than zero and the headers that they need, with no index and no padding."""
     able = storage.able
     headers = stored / able.synapse_group_size if able.synapse_group_size else 0
-    return stored * storage.entry_bits(op.bits, op.delay) + headers * able.synapse_header_bits
+    return (
+        stored * storage.entry_bits(op.bits, op.longest_delay) + headers * able.synapse_header_bits
+    )
 
 
 def _least_reach(op: Projection, storage: Storage, capacity: Tensor) -> Tensor | int:
@@ -296,5 +298,5 @@ def _least_reach(op: Projection, storage: Storage, capacity: Tensor) -> Tensor |
         held = np.repeat(filled.sum(axis=1), weights.shape[1] // groups)
     else:
         held = filled[0].astype(np.float32) @ (rows[0] != 0)
-    bits = held * storage.entry_bits(op.bits, op.delay)
+    bits = held * storage.entry_bits(op.bits, op.longest_delay)
     return np.ceil(np.maximum(bits / capacity[MEMORY], held / capacity[SYNAPSES]) - 1e-6)

@@ -117,12 +117,21 @@ class RelayLongDelays(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Source, rewriter: PatternRewriter, /) -> None:
         source, edges = op, self.outgoing[op.symbol]
-        while edges := [edge for edge in edges if edge.delay > self.longest]:
+        while edges := [far for edge in edges if (far := self._beyond(edge, rewriter))]:
             # Only neurons with such a synapse are relayed, so no fan-out grows.
             used = np.any([fan_out(edge.weights) for edge in edges], axis=0)
             source = _relay(self.network, rewriter, source, edges, used, self.longest)
             if self.role:
                 source.attributes[ROLE] = StringAttr(self.role)
+
+    def _beyond(self, op: Projection, rewriter: PatternRewriter) -> Projection | None:
+        """The synapses of `op` that take too long, moved to a projection of their own."""
+        if op.delay > self.longest or op.longest_delay <= self.longest:
+            return op if op.delay > self.longest else None
+        late = (synapses := op.synapses()).delays > self.longest
+        parts = {far: op.holding(synapses.subset(late == far)) for far in np.unique(late).tolist()}
+        rewriter.replace(op, [*parts.values()])
+        return parts.get(True)
 
 
 @dataclass(frozen=True)
@@ -237,4 +246,9 @@ def _deal_out(
         weights = Sparse.of(
             sparse_module().csr_array(entries, shape=(matrix.shape[0], copies * size))
         )
-        rewriter.replace(edge, edge.changed(pre=pre, weights=weights))
+        delays = edge.delays and Sparse.of(
+            sparse_module().csr_array(
+                (edge.delays.at(matrix.indices, source), entries[1]), shape=weights.shape
+            )
+        )
+        rewriter.replace(edge, edge.changed(pre=pre, weights=weights, delays=delays))

@@ -70,7 +70,7 @@ class _Listed:
 
     def __init__(self, op: Projection, storage: Storage) -> None:
         self.weights, self.storage = op.wired, storage
-        self.entry_bits = storage.entry_bits(op.bits, op.delay)
+        self.entry_bits = storage.entry_bits(op.bits, op.longest_delay)
 
     def footprint(self, neurons: Tensor) -> tuple[Tensor, float, float]:
         weights = self.weights
@@ -104,7 +104,7 @@ class _Banked:
         filled = np.count_nonzero(conv.values, axis=(1, 2, 3))
         length = max(1, int(self.live.sum(axis=1).max())) * math.prod(conv.window.size)
         self.stored, self.bits = storage.cheaper_form(
-            filled, length, storage.entry_bits(op.bits, op.delay)
+            filled, length, storage.entry_bits(op.bits, op.longest_delay)
         )
 
     def footprint(self, neurons: Tensor) -> tuple[Tensor, float, float]:

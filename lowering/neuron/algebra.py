@@ -10,20 +10,12 @@ from numpy.typing import DTypeLike
 from ...dialects.arrays import Array, Tensor
 from ...dialects.neuron import Conv, Dense, Projection, Sparse, Weights
 from ...dialects.neuron.weights import Matrix, sparse_module
+from ...dialects.neuron.weights import from_matrix as from_matrix
 from ...dialects.window import Window
-
-_DENSE_FROM = 0.25
 
 
 def dense(values: Tensor) -> Dense:
     return Dense(Array.of(values))
-
-
-def from_matrix(matrix: Matrix) -> Weights:
-    """A scipy matrix as dense or sparse weights, whichever suits how full it is."""
-    if matrix.count_nonzero() >= _DENSE_FROM * math.prod(matrix.shape) and min(matrix.shape) > 0:
-        return dense(matrix.toarray())
-    return Sparse.of(matrix)
 
 
 def entry_rows(matrix: Matrix) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -14,7 +15,6 @@ from ...dialects.neuron import (
     NetworkOp,
     Population,
     Projection,
-    ProjectionOp,
     Source,
     Sparse,
     Weights,
@@ -24,6 +24,7 @@ from ..analysis.graphs import reachable
 from ..analysis.rest import is_clock, may_fire_unfed
 from ..rewriting import NetworkPass, add_to, apply_patterns
 from . import algebra
+from .delays import in_series, stays_whole
 from .networks import drive
 
 # A 2x2 pooling quadruples the weights after it, at no cost per spike.
@@ -51,7 +52,7 @@ class MergeParallel(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
-        if op.is_plastic:
+        if op.is_plastic or op.delays:
             return
         twin = self.first.setdefault((op.pre, op.post, op.receptor, op.delay), op)
         # A clock's pulses must be rounded apart from its steady part, or they would not cancel.
@@ -92,28 +93,24 @@ class FoldProjections(NetworkPass):
             return
         before = sum(algebra.stored_synapses(op.weights) for op in (*ins, *outs))
         after = sum(algebra.composed_size(out.weights, op.weights) for out in outs for op in ins)
-        if not self.force and (keep or after > max(_GROWTH * before, _SMALL)):
+        pairs = [(out, op) for out in outs for op in ins if not isinstance(out.weights, Conv)]
+        if not self.force and (
+            keep or after > max(_GROWTH * before, _SMALL) or not all(starmap(stays_whole, pairs))
+        ):
             return
         for out in outs:
-            outer, target = algebra.real_weights(out), network.sources[out.post]
+            target = network.sources[out.post]
             assert isinstance(target, Population)
-            joined = [
-                ProjectionOp(
-                    op.pre,
-                    out.post,
-                    algebra.compose(outer, algebra.real_weights(op)),
-                    op.delay + out.delay,
-                    receptor=out.receptor,
-                )
-                for op in ins
-            ]
-            for op in joined if out.is_reward else ():
-                op.attributes = dict(out.attributes)
+            joined = [new for op in ins for new in in_series(out, op)]
+            if out.is_reward:
+                joined = [part for op in joined for part in op.by_delay()]
+                for op in joined:
+                    op.attributes = dict(out.attributes)
             add_to(network, rewriter, joined, out)
-            if "bias" in node.params:
-                bias = algebra.times(outer, node.param("bias"))
-                if out.delay or out.receptor or "bias" not in target.model.OPTIONAL:
-                    drive(network, rewriter, target, bias, out.delay, out.receptor)
+            for part in out.by_delay() if "bias" in node.params else ():
+                bias = algebra.times(algebra.real_weights(part), node.param("bias"))
+                if part.delay or out.receptor or "bias" not in target.model.OPTIONAL:
+                    drive(network, rewriter, target, bias, part.delay, out.receptor)
                 else:
                     target.set_params(bias=target.param("bias") + bias)
             rewriter.erase(out)
@@ -134,8 +131,9 @@ class NarrowProjection(RewritePattern):
         if not (pre.any() and post.any()):
             rewriter.erase(op)
         elif not (pre.all() and post.all()):
-            kept = (None if mask.all() else np.flatnonzero(mask) for mask in (post, pre))
+            kept = [None if mask.all() else np.flatnonzero(mask) for mask in (post, pre)]
             op.weights = algebra.select(op.weights, *kept)
+            op.delays = op.delays and algebra.select(op.delays, *kept)
             rewriter.notify_op_modified(op)
 
 

@@ -30,6 +30,7 @@ from ...dialects.neuron import (
     Sum,
     Weights,
 )
+from ...dialects.neuron.projections import Synapses
 from ...dialects.neuron.recorders import before_pooling
 from ...dialects.neuron.weights import sparse_module
 from ...interpreter.evaluation import keywords_of, known_value
@@ -42,7 +43,7 @@ from . import algebra
 _WIRING = (
     nn.AddOp | nn.SubOp | nn.ReshapeOp | nn.TransposeOp | nn.SliceOp | nn.BroadcastOp | nn.ConcatOp
 )
-_STEP_OPS = nn.ConstantOp | ssm.NeuronsOp | ssm.DelayOp | ssm.YieldOp
+_STEP_OPS = nn.ConstantOp | ssm.NeuronsOp | ssm.HistoryOp | ssm.YieldOp
 
 
 def linear_map(op: Operation) -> tuple[SSAValue, Weights] | None:
@@ -156,6 +157,7 @@ class _Term:
     delay: int = 0
     weights: Weights | None = None
     made_by: Operation | None = None
+    delays: Weights | None = None
 
 
 @dataclass(frozen=True)
@@ -224,7 +226,7 @@ class _Converter:
         owned: set[SSAValue] = set()
         following = dict(zip(self.recur.states, self.recur.next_states, strict=True))
         for op in self.recur.body.ops:
-            if isinstance(op, ssm.NeuronsOp | ssm.DelayOp):
+            if isinstance(op, ssm.NeuronsOp | ssm.HistoryOp):
                 for state, result in zip(op.states, op.results[1:], strict=True):
                     if not any(state is old and result is new for old, new in following.items()):
                         raise NmcError(
@@ -269,6 +271,8 @@ class _Converter:
                 self.forms[op.result] = self._combined(op)
             case ssm.DelayOp():
                 self.forms[op.output] = self._delayed(op)
+            case ssm.DelayedLinearOp():
+                self.forms[op.output] = self._synapses(op, Synapses.of(op.weights, op.delays))
             case ssm.NeuronsOp():
                 population = PopulationOp(op.layer.data, nn.shape_of(op.input), op.model, op.params)
                 self._connect(population, [self._form(value, op) for value in op.inputs], op)
@@ -327,12 +331,15 @@ class _Converter:
         steps, form = op.steps.values, self._form(op.input, op)
         if steps.ndim == 0 and form.bias is None:
             return _Affine(tuple(replace(t, delay=t.delay + int(steps)) for t in form.terms))
-        source, size = self._as_source(op.input, op), math.prod(nn.shape_of(op.input))
+        each = np.arange(math.prod(nn.shape_of(op.input)))
+        ones, steps = np.ones(each.size, np.float32), np.broadcast_to(steps, each.size)
+        return self._synapses(op, Synapses(each, each, ones, steps))
+
+    def _synapses(self, op: ssm.HistoryOp, synapses: Synapses) -> _Affine:
+        own = synapses.stored([math.prod(nn.shape_of(value)) for value in (op.output, op.input)])
+        terms = self._weighted(op.input, own["weights"], op).terms
         return _Affine(
-            tuple(
-                _Term(source, int(delay), algebra.diagonal(steps == delay, size), op)
-                for delay in np.unique(steps)
-            )
+            tuple(replace(t, delay=t.delay + own["delay"], delays=own["delays"]) for t in terms)
         )
 
     def _as_source(self, value: SSAValue, user: Operation, wish: str = "sum") -> str:
@@ -357,6 +364,7 @@ class _Converter:
                     term.source, population.symbol, weights, term.delay, receptor=receptor
                 )
                 projection.location = (term.made_by or origin).location
+                projection.delays = term.delays
                 self.projections.append(projection)
         self.sources.append(population)
 

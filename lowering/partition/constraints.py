@@ -24,7 +24,7 @@ from ...support.diagnostics import NmcError, UsageError, log, suggest
 from ..rewriting import Pass, PatternPass
 from ..tensor.fusion import unfuse
 
-_NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.DelayOp
+_NAMEABLE = nn.TensorOp | ssm.SequenceOp | ssm.NeuronsOp | ssm.HistoryOp
 
 
 def _names(module: ModuleOp) -> dict[str, list[Operation]]:

@@ -12,8 +12,9 @@ from ...dialects.arrays import Array
 from ...dialects.levels import NETWORK, TENSOR
 from ...dialects.neuron.models import OUTPUT
 from ..analysis.rest import is_clock
+from ..neuron.algebra import real_weights
 from ..rewriting import NetworkPass
-from ..tensor.networks import NetworkStep
+from ..tensor.networks import NetworkStep, product
 
 
 class _Step(NetworkStep):
@@ -25,9 +26,17 @@ class _Step(NetworkStep):
         self.write_sources()
         self.following |= {state: self.now[name][OUTPUT] for name, state in self._late.items()}
 
-    def arriving(self, op: neuron.Projection) -> SSAValue:
-        signal = self._delayed(op) if op.delay else self.now[op.pre][OUTPUT]
-        return self.new.reshape(signal, (-1,))
+    def projected(self, op: neuron.Projection) -> SSAValue:
+        signal, weights = (
+            self._delayed(op) if op.delay else self.now[op.pre][OUTPUT],
+            real_weights(op),
+        )
+        if not op.delays or op.longest_delay == op.delay:
+            return product(self.new, weights, self.new.reshape(signal, (-1,)))
+        history = self.state((op.longest_delay - op.delay, *self.new.shape(signal)))
+        linear = self.new.insert(ssm.DelayedLinearOp(signal, history, weights, op.delays))
+        self.following[history] = linear.next_history
+        return linear.output
 
     def _delayed(self, op: neuron.Projection) -> SSAValue:
         shape = self._sources[op.pre].signal.shape

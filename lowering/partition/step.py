@@ -38,7 +38,7 @@ from .networks import unsupported
 from .placement import Device, Placement, TensorDevice
 
 _FEWEST_GRADED_BITS = 6
-_STATEFUL = ssm.NeuronsOp | ssm.DelayOp
+_STATEFUL = ssm.NeuronsOp | ssm.HistoryOp
 
 # The counts for the largest calibrated value. They share a 16-bit sum with the weights, which need
 # few bits if the value is all that its neurons receive.
@@ -160,7 +160,7 @@ class StepPlan:
             if not isinstance(op := value.owner, Operation):
                 pending.append(self.following[value])
             else:
-                pending += op.operands[:1] if isinstance(op, ssm.DelayOp) else op.operands
+                pending += op.operands[:1] if isinstance(op, ssm.HistoryOp) else op.operands
         return inside, list(starts)
 
 
@@ -391,7 +391,7 @@ class _Chip(TensorDevice):
         Rewriter.replace_op(model, function)
         self.model = function
         rewrite_tensors(module, NeuronsToTensorOps(), DelayToSlices())
-        decompose(module, ssm.DelayOp)
+        decompose(module, ssm.HistoryOp)
 
     def left_behind(self) -> list[tuple[str, str]]:
         return super().left_behind() if is_step(self.model) else []

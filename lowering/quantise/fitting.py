@@ -456,7 +456,10 @@ def _footprint(layer: SpikingLayer, target: Target, neurons_per_core: float) -> 
     """About the synapses and the memory bits of one slice of a layer's weights."""
     synapses = bits = 0.0
     for op in (*layer.synapses, *layer.biases):
-        weights, entry = op.weights, Storage(target.capabilities).entry_bits(None, op.delay + 1)
+        weights, entry = (
+            op.weights,
+            Storage(target.capabilities).entry_bits(None, op.longest_delay + 1),
+        )
         stored = int(np.count_nonzero(weights.values))
         if isinstance(weights, Conv):
             stored *= min(

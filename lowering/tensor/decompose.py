@@ -12,10 +12,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import nn, ssm
 from ...dialects.levels import TENSOR
+from ...dialects.neuron.projections import over_history
 from ...dialects.nn import shape_of
 from ...dialects.tensors import Scans, Tensors, Value
 from ...interpreter.evaluation import known_value
 from ...support.diagnostics import NmcError, UsageError, suggest
+from .networks import product
 from .rewriting import TensorPass, rewrite_tensors
 
 _Complex: TypeAlias = tuple[Value, Value]
@@ -62,6 +64,18 @@ class DecomposeDelay(RewritePattern):
         places = op.steps.values.astype(np.int64) * size + np.arange(size)
         delayed = new.gather(new.reshape(line, (-1,)), places.reshape(shape))
         rewriter.replace(op, [], [delayed, new.slice(line, 0, 0, -1)])
+
+
+class DecomposeDelayedLinear(RewritePattern):
+    """A sparse product with the input and its history."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ssm.DelayedLinearOp, rewriter: PatternRewriter, /) -> None:
+        new = Tensors(rewriter)
+        line = new.concat([new.reshape(op.input, (1, *shape_of(op.input))), op.history], 0)
+        weights = over_history(op.weights, op.delays, 0, shape_of(line)[0])
+        y = product(new, weights, new.reshape(line, (-1,)))
+        rewriter.replace(op, [], [y, new.slice(line, 0, 0, -1)])
 
 
 class DelayToSlices(RewritePattern):
@@ -119,17 +133,19 @@ class DecomposeAvgPool(RewritePattern):
         rewriter.replace(op, [], [new.mul(total, 1 / math.prod(op.window.size))])
 
 
-_PATTERNS = {
-    nn.SoftmaxOp.name: DecomposeSoftmax(),
-    nn.AvgPool2dOp.name: DecomposeAvgPool(),
-    ssm.CausalConvOp.name: DecomposeCausalConv(),
-    ssm.DelayOp.name: DecomposeDelay(),
-    ssm.ScanOp.name: DecomposeScan(),
+_BY_KIND: dict[type[Operation], RewritePattern] = {
+    nn.SoftmaxOp: DecomposeSoftmax(),
+    nn.AvgPool2dOp: DecomposeAvgPool(),
+    ssm.CausalConvOp: DecomposeCausalConv(),
+    ssm.DelayOp: DecomposeDelay(),
+    ssm.DelayedLinearOp: DecomposeDelayedLinear(),
+    ssm.ScanOp: DecomposeScan(),
 }
+_PATTERNS = {kind.name: pattern for kind, pattern in _BY_KIND.items()}
 
 
 def decompose(module: ModuleOp, *kinds: type[Operation]) -> None:
-    rewrite_tensors(module, *(_PATTERNS[kind.name] for kind in kinds))
+    rewrite_tensors(module, *(how for kind, how in _BY_KIND.items() if issubclass(kind, kinds)))
 
 
 @dataclass(frozen=True)

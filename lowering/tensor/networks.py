@@ -20,12 +20,14 @@ from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.device import REASON
 from ...dialects.levels import ANY_NETWORK, TENSOR
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.projections import over_history
 from ...dialects.ports.networks import network_ports
 from ...dialects.ports.tensors import record_step_inputs
 from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
 from ...interpreter.arithmetic import function_of
 from ...support.diagnostics import NmcError
+from ..neuron.algebra import real_weights
 from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
 from .rewriting import rewrite_tensors
@@ -131,10 +133,9 @@ def _gathered(new: Tensors, weights: neuron.Sparse, values: Tensor, x: SSAValue)
     return new.gather(new.concat(parts, 0), np.argsort(np.argsort(classes, kind="stable")))
 
 
-def projected(new: Tensors, op: neuron.Projection, x: SSAValue) -> SSAValue:
-    weights, scale = op.weights, np.float32(2.0**op.exponent)
+def product(new: Tensors, weights: neuron.Weights, x: SSAValue) -> SSAValue:
+    """The weights times a flat signal."""
     values = weights.values.astype(np.float32, copy=False)
-    values = values * scale if op.exponent else values
     if isinstance(weights, neuron.Conv):
         image, kernel = new.reshape(x, weights.image), new.value(values)
         convolved = new.insert(nn.Conv2dOp.over(image, kernel, weights.window, weights.groups))
@@ -164,8 +165,8 @@ class NetworkStep(ABC):
         """The next value of each state."""
 
     @abstractmethod
-    def arriving(self, op: neuron.Projection) -> SSAValue:
-        """The flat signal that a projection reads, after its delay."""
+    def projected(self, op: neuron.Projection) -> SSAValue:
+        """What a projection adds to its target's input, as a vector."""
 
     @abstractmethod
     def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
@@ -191,7 +192,7 @@ class NetworkStep(ABC):
             self.now[op.symbol] = {OUTPUT: self.new.reshape(self._transform(op), self.shape_of(op))}
 
     def _total(self, op: neuron.Population, incoming: Sequence[neuron.Projection]) -> SSAValue:
-        terms = [projected(self.new, synapses, self.arriving(synapses)) for synapses in incoming]
+        terms = [*map(self.projected, incoming)]
         return reduce(self.new.add, terms) if terms else self.new.zeros((op.size,))
 
     def _transform(self, op: neuron.Transform) -> SSAValue:
@@ -224,7 +225,7 @@ class _Step(NetworkStep):
         self.past = {
             name: self.state((depth, network.sources[name].size))
             for name, ops in network.outgoing().items()
-            if (depth := max((op.delay for op in ops), default=0))
+            if (depth := max((op.longest_delay for op in ops), default=0))
         }
         self.write_sources()
         for name, past in self.past.items():
@@ -232,10 +233,16 @@ class _Step(NetworkStep):
             newest = new.reshape(self.now[name][OUTPUT], (1, -1))
             self.following[past] = new.concat([newest, *older], 0)
 
-    def arriving(self, op: neuron.Projection) -> SSAValue:
-        if not op.delay:
-            return self.now[op.pre][OUTPUT]
-        return self.new.reshape(self.new.slice(self.past[op.pre], 0, op.delay - 1, op.delay), (-1,))
+    def projected(self, op: neuron.Projection) -> SSAValue:
+        new, weights, first, last = self.new, real_weights(op), op.delay, op.longest_delay
+        steps = [] if first else [self.now[op.pre][OUTPUT]]
+        if last:
+            steps.append(
+                new.reshape(new.slice(self.past[op.pre], 0, max(first - 1, 0), last), (-1,))
+            )
+        if op.delays:
+            weights = over_history(weights, op.delays, 0, last - first + 1)
+        return product(new, weights, new.concat(steps, 0) if len(steps) > 1 else steps[0])
 
     def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
         states = {key: self.state((op.size,)) for key in op.model.states(op.params)}

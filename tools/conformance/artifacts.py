@@ -233,7 +233,7 @@ def _check_usage(trial: Trial) -> None:
             continue
         fan_in: dict[str, Any] = {}
         for op in network.all(Projection):
-            within(op.delay, "ticks of delay", able.max_delay_ticks, "max_delay_ticks")
+            within(op.longest_delay, "ticks of delay", able.max_delay_ticks, "max_delay_ticks")
             fan_in[op.post] = fan_in.get(op.post, 0) + op.weights.fan_in()
         for name, counts in fan_in.items():
             within(

@@ -171,7 +171,8 @@ def _synapses(op: Projection) -> str:
     shape = weights.values.shape[2:] if isinstance(weights, Conv) else weights.shape
     parts = [f"{type(weights).__name__.lower()} {shape_text(shape)}"]
     parts += [f"{op.bits} bits"] if op.bits else []
-    return ", ".join(parts + ([f"delay {op.delay}"] if op.delay else []))
+    delay = f"delays {op.delay} to {op.longest_delay}" if op.delays else f"delay {op.delay}"
+    return ", ".join(parts + [delay] * bool(op.longest_delay))
 
 
 def _add_function(graph: Graph, function: Operation) -> None:

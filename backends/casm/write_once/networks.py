@@ -15,6 +15,7 @@ from ....dialects.ports.interface import Interface
 from ....dialects.ports.networks import Port, network_ports
 from ....dialects.scalar import Scalar
 from ....lowering.loops.tuned import loop_choices
+from ....lowering.neuron.delays import split_delays
 from ....support.diagnostics import NmcError
 from .step import Step, View, coding, located, program_for
 from .synapses import Events, product
@@ -110,6 +111,7 @@ class NetworkToLoops(RewritePattern):
     def match_and_rewrite(self, op: NetworkOp, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op.parent_op(), ModuleOp):
             raise NmcError("this network is one stage of a larger program", op)
+        split_delays(op)
         written = _Network(op)
         inputs = [*map(coding, written.inputs.values())]
         outputs = [*map(_output_coding, written.outputs, network_ports(op)[1])]

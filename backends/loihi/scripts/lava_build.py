@@ -66,7 +66,7 @@ def build(
     adapters: Any,
 ) -> list[Circuit]:
     """Circuits that play [ticks, wires] inputs. Lava finds only connected processes."""
-    weights = [(entry, _weights(folder, entry)) for entry in network["connections"]]
+    weights = [(_with_delays(folder, e), _weights(folder, e)) for e in network["connections"]]
     # Lava fails on a sparse matrix with no entries, and such a connection does nothing.
     live = [
         (entry, values) for entry, values in weights if "learning" in entry or abs(values).max()
@@ -147,6 +147,17 @@ def _weights(folder: Path, entry: Entry) -> Any:
     return matrix
 
 
+def _with_delays(folder: Path, entry: Entry) -> Entry:
+    """The entry, with a matrix as its `delay` if each synapse has its own."""
+    if "delays" not in entry:
+        return entry
+    steps = load_array(folder, entry["delays"]).astype(int) + entry["delay"]
+    if "indices" in entry:
+        parts = (load_array(folder, entry[key]) for key in ("indices", "indptr"))
+        steps = csr_matrix((steps, *parts), shape=tuple(entry["shape"]))
+    return entry | {"delay": steps}
+
+
 def _unrolled(entry: Entry, kernel: np.ndarray) -> Any:
     """The matrix of a convolution that Lava's Conv cannot compute exactly."""
 
@@ -175,7 +186,7 @@ def _multiply(entry: Entry, weights: Any, spikes: Any, dendrites: Any) -> Any:
     if entry["process"] == "DelayDense":
         options["delays"] = entry["delay"]
     elif entry["process"] == "DelaySparse":
-        options["delays"] = (weights != 0).astype(int) * entry["delay"]
+        options["delays"] = csr_matrix((weights != 0).astype(int).multiply(entry["delay"]))
     kind = {cls.__name__: cls for cls in (Dense, DelayDense, Sparse, DelaySparse)}
     process = kind[entry["process"]](weights=weights, **options)
     spikes.connect(process.s_in)

@@ -18,6 +18,7 @@ from ....dialects.neuron import InputOp, NetworkOp, Population, Result, Transfor
 from ....dialects.neuron.models import OUTPUT
 from ....dialects.text import to_text
 from ....lowering.analysis.rest import is_clock
+from ....lowering.neuron.delays import split_delays
 from ....lowering.neuron.models import RecogniseNeurons
 from ....lowering.neuron.networks import is_balanced
 from ....lowering.neuron.plasticity import refuse_learning
@@ -38,6 +39,7 @@ def export_nir(module: ModuleOp) -> bytes:
     """The contents of a `.nir` file. What NIR cannot say is logged. `module` is left as it is."""
     network = _only_network(module.clone())
     _check_expressible(network)
+    split_delays(network)
     graph = GraphBuilder(network).build()
     remarks = list(_remarks(network, graph))
     if run := launch_around(network):
