@@ -84,7 +84,7 @@ class ChipBackend(Backend, ABC):
     numbers: ClassVar[NumberFormat | None] = None
     """Its arithmetic, if that is not what the manifest of its default target states."""
     neuron_features: ClassVar[frozenset[str]] = frozenset()
-    """Which of `subtract`, `several_spikes` and `floor` the chip's neurons have."""
+    """Which of `subtract`, `several_spikes`, `floor` and `any_reset` the chip's neurons have."""
     sure_passes: ClassVar[frozenset[str]] = frozenset()
     """Its own passes that refuse nothing which the shared ones accept. With any other, `nmc
     estimate` compiles the model, and does not go by its shapes."""
@@ -205,6 +205,8 @@ class ChipBackend(Backend, ABC):
                 slices=not chosen,
                 share=numbers.shared_threshold,
                 strict=config.strict and not chosen and options["fine_bias"] is not False,
+                subtraction_bits=numbers.subtraction_bits,
+                fine_decay_bits=numbers.fine_decay_bits,
             ),
             SliceWeights(precisions),
         ]

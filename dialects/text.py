@@ -154,6 +154,14 @@ class _LocatingParser(Parser):
         return op
 
 
+def parse_attribute(text: str) -> Attribute:
+    """An attribute that a file holds by itself, as it is printed."""
+    try:
+        return _LocatingParser(new_context(), text, "attribute", 1).parse_attribute()
+    except ParseError as error:
+        raise ValueError(error.msg) from None
+
+
 def parse(context: Context, text: str, name: str, first_line: int = 1) -> ModuleOp:
     """Parse and verify a module. Side files are looked for beside the file `name`."""
     parser = _LocatingParser(context, text, name, first_line)

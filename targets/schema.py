@@ -156,6 +156,7 @@ class Capabilities(CoreLimits):
     neuron_models: list[str] = list(NEURON_MODELS)
     graded_spike_bits: Annotated[Whole, Field(ge=0, le=24)] = 0
     per_neuron_thresholds: bool = True
+    programmable: bool = False
     analog: bool = False
     on_chip_learning: bool = False
     on_chip_plasticity_rules: list[str] = []

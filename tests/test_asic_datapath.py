@@ -12,7 +12,7 @@ from xdsl.ir import Block
 from nmc import NmcError
 from nmc.backends.asic.verilog import width_of, write_module
 from nmc.dialects.asic import Gate, Neuron, Relay, signed_range
-from nmc.dialects.loihi import Cuba
+from nmc.dialects.loihi.neurons import Cuba
 from nmc.interpreter.arithmetic import function_of
 from support import tool
 

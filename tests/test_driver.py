@@ -95,8 +95,8 @@ def test_real_models_lower_from_printed_ir(shell, model, dt):
 )
 def test_bad_ir(shell, old, new, pattern):
     Path("bad.mlir").write_text(TINY.format("bad", 1.5).replace(old, new))
-    refused(shell, "nmc compile bad.mlir -t loihi2 -o out", f"^bad.mlir:{pattern}")
-    refused(shell, "nmc-opt bad.mlir --lower-to-loihi -o out.mlir", f"^bad.mlir:{pattern}")
+    refused(shell, "nmc compile bad.mlir -t loihi1 -o out", f"^bad.mlir:{pattern}")
+    refused(shell, "nmc-opt bad.mlir --target loihi1 --lower-to-loihi", f"^bad.mlir:{pattern}")
 
 
 def test_ir_cut_off_anywhere_is_refused_with_its_line(shell):

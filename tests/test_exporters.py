@@ -253,8 +253,8 @@ def test_a_variant_survives_printing_and_export(name, tmp_path):
 def test_a_target_runs_a_variant_or_refuses_it_by_name(name, target):
     y, reset = (model := variant(name)).run(X, engine="reference"), name
     if name in ("late_subtract", "filtered"):
-        reset = "late_subtract" if target in ("loihi2", "dynaps") else None
-    if reset and target not in ("casm", "wasm", "stablehlo"):
+        reset = "late_subtract" if target in ("loihi1", "dynaps") else None
+    if reset and target not in ("loihi2", "casm", "wasm", "stablehlo"):
         with pytest.raises(nmc.NmcError, match=f"UNSUPPORTED_RESET.*reset {reset}"):
             nmc.compile(model, target)
     else:

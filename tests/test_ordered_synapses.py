@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp, i32
 from xdsl.irdl import irdl_attr_definition
 
 import nmc
-from nmc.dialects.loihi import Graded
+from nmc.dialects.loihi.neurons import Graded
 from nmc.dialects.neuron import (
     Conv,
     InputOp,

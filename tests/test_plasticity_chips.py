@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.dialects.loihi import Cuba
+from nmc.dialects.loihi.neurons import Cuba
 from nmc.dialects.neuron import Projection
 from nmc.driver.pipelines import run_passes
 from nmc.lowering.neuron.timing import BalanceDelays

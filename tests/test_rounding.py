@@ -212,10 +212,10 @@ def test_an_approximation_that_silences_a_layer_is_named(caplog):
     nodes["w0"].weight *= 20
     graph = architectures.chain((100,), nodes)
     model = nmc.load(graph, dt=1, reset="subtract", max_spikes=100, v_floor=-1)
-    nmc.compile(model, "loihi2", approximate=True)
+    nmc.compile(model, "loihi1", approximate=True)
     assert re.search(r"may fall silent.* not rounding.* by firing once a step", caplog.text)
     caplog.clear()
-    nmc.compile(nmc.load(graph, dt=1, v_floor=-100, reset="zero"), "loihi2", approximate=True)
+    nmc.compile(nmc.load(graph, dt=1, v_floor=-100, reset="zero"), "loihi1", approximate=True)
     assert "floor is dropped" in caplog.text and "silent" not in caplog.text
 
 

@@ -346,8 +346,9 @@ def test_braille():
         data("braille/braille_noDelay_noBias_subtract.nir"), exporter="nir", dt=DT, reset="subtract"
     )
     with pytest.raises(nmc.NmcError, match="resets by subtraction"):
-        nmc.verify(model, "loihi2", x)
-    result = nmc.verify(model, "loihi2", x, approximate=True)
+        nmc.verify(model, "loihi1", x)
+    assert nmc.verify(model, "loihi2", x).ok
+    result = nmc.verify(model, "loihi1", x, approximate=True)
     assert result.culprit.stage == "legalise-neurons" and 0.2 < result.loss < 0.5
     assert "reset to zero" in result.culprit.suggestions[0]
     assert all(entry.ok for entry in result.stages) and not result.ok

@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ...dialects.loihi.neurons import FINE_DECAY_BITS, HALF_THRESHOLDS
 from ...dialects.models import networks_in
 from ...lowering.mapping.relays import RelayDelays
+from ...lowering.mapping.resources import carries_sums
 from ...lowering.neuron.timing import BalanceDelays
 from ...lowering.quantise.formats import NumberFormat
 from ..chips import CHIP_OPTIONS, ChipBackend
@@ -38,7 +40,16 @@ class LoihiBackend(ChipBackend):
     def numbers_for(self, config: Config) -> NumberFormat:
         asked = config.options.get("one_threshold")
         shared = config.opt_level < 3 if asked is None else asked
-        return replace(super().numbers_for(config), shared_threshold=shared)
+        numbers = replace(super().numbers_for(config), shared_threshold=shared)
+        if not config.target.capabilities.programmable:
+            return numbers
+        half = HALF_THRESHOLDS[1].bit_length()
+        return replace(numbers, subtraction_bits=half, fine_decay_bits=FINE_DECAY_BITS)
+
+    def features_for(self, config: Config) -> frozenset[str]:
+        able = config.target.capabilities
+        counts = ["several_spikes"] * carries_sums(config.target)
+        return frozenset(["subtract", "any_reset", "floor", *counts] * able.programmable)
 
     def passes(self, config: Config) -> list[ModulePass]:
         seed = config.options.get("learning_seed", 0)

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
+from xdsl.dialects.builtin import i32
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import loihi
 from ...dialects.arrays import Tensor
-from ...dialects.loihi import CompartmentsOp, Cuba, Graded, LoihiRewardedStdp, LoihiStdp, SynapsesOp
+from ...dialects.loihi import CompartmentsOp, SynapsesOp, neurons, rules
+from ...dialects.loihi.neurons import Cuba, Graded
+from ...dialects.loihi.rules import LoihiRewardedStdp, LoihiStdp
 from ...dialects.meta import add_note, change_model
 from ...dialects.neuron import AlwaysOn, Dense, InputOp, Lif, NetworkOp, Population, Projection, Sum
 from ...dialects.neuron.models import BINARY, Range
@@ -20,20 +23,16 @@ from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
 from ...dialects.ssm import Mode
 from ...lowering.neuron import algebra
-from ...lowering.quantise.formats import Integers
-from ...lowering.quantise.judging import round_fraction
 from ...lowering.rewriting import apply_patterns
 from ...support.diagnostics import NmcError
 from ..chips import (
     BALANCE_FIRST,
-    LEGALISE_FIRST,
     QUANTISE_FIRST,
     SPLIT_FIRST,
     ChipConversion,
-    hint_to_remove,
     take_place,
-    unsupported_parameter,
 )
+from .compartments import LAST_DECAY, compartment_for, refuse, refuse_parameters_beyond
 
 _SLICE = "run --slice-weights first"
 _INPUT = "run --set-input-range first"
@@ -43,8 +42,7 @@ _NO_FIXED_POINT_MODEL = (
     "coefficients and spikes, 24-bit states; the synapses and sums around it are Lava's"
 )
 
-_LAST_DECAY = loihi.DECAY_UNIT - 1
-_ALWAYS_ON = {"du": _LAST_DECAY, "dv": _LAST_DECAY, "vth": 0, "bias_mant": 1, "bias_exp": 6}
+_ALWAYS_ON = {"du": LAST_DECAY, "dv": LAST_DECAY, "vth": 0, "bias_mant": 1, "bias_exp": 6}
 
 # Larger impulses round less, and smaller ones leave a trace room for more spikes.
 _IMPULSES = range(12, 21)
@@ -53,61 +51,11 @@ _TAG_PER_PAIR = 24
 _REWARD_COUNTS = 4
 _FACTORS = [
     (mantissa, shift)
-    for shift in range(loihi.SHIFTS[1] + 1)
-    for mantissa in range(1, loihi.MANTISSAS[1] + 1)
+    for shift in range(rules.SHIFTS[1] + 1)
+    for mantissa in range(1, rules.MANTISSAS[1] + 1)
 ]
-_WEIGHT_UNIT = 2**loihi.FRACTION_BITS
-_TAG_UNIT = _WEIGHT_UNIT << loihi.PRODUCT_SHIFT
-
-
-def _refuse(op: Population, found: str, hint: str) -> NoReturn:
-    raise NmcError(f"@{op.symbol} cannot become Loihi compartments: {found}", op, hint=hint)
-
-
-def _refuse_parameters_beyond(op: Population, *allowed: str) -> None:
-    if key := unsupported_parameter(op, *allowed):
-        _refuse(op, f"it has the parameter '{key}'", hint_to_remove(key))
-
-
-def _decay_field(op: Population, key: str, offset: int) -> Tensor:
-    """The 12-bit field for which the chip keeps `1 - (field + offset) / 4096` at each tick."""
-    kept = op.param(key)
-    if kept.min() < 0 or kept.max() > 1:
-        worst = kept.min() if kept.min() < 0 else kept.max()
-        raise NmcError(f"@{op.symbol}: expected '{key}' in 0..1, found {worst:g}", op)
-    most = loihi.DECAY_UNIT - offset
-    return most - round_fraction(op, key, 12, Integers(most - _LAST_DECAY, most))
-
-
-def _cuba_fields(op: Population, model: Lif) -> dict[str, Tensor]:
-    if model != Lif.of():
-        _refuse(op, f"expected {Lif.of()}, found {model}", LEGALISE_FIRST)
-    _refuse_parameters_beyond(op, "threshold", "decay", "syn_decay")
-    threshold, most = op.param("threshold"), loihi.PARAMETER_RANGES["vth"][1]
-    if (wrong := threshold[threshold != np.clip(np.rint(threshold), 0, most)]).size:
-        _refuse(op, f"expected whole thresholds in 0..{most}, found {wrong[0]:g}", QUANTISE_FIRST)
-    return {
-        "du": _decay_field(op, "syn_decay", 1),
-        "dv": _decay_field(op, "decay", 0),
-        "vth": np.minimum(_clear_of_ties(op, threshold), most),
-    }
-
-
-def _clear_of_ties(op: Population, threshold: Tensor) -> Tensor:
-    """For neurons without memory, a threshold halfway between two sums that can occur.
-
-    The chip keeps 1/4096 of the last voltage, which would fire a sum equal to the threshold.
-    """
-    network = op.parent_op()
-    if op.param("decay").any() or op.param("syn_decay").any() or not isinstance(network, NetworkOp):
-        return threshold
-    used = [
-        (1 if edge.rule_name else loihi.set_bits(edge.weights.values), edge.exponent)
-        for edge in network.incoming()[op.symbol]
-        if edge.weights.is_integer and not edge.is_reward
-    ]
-    step = min(((bits & -bits) * 2.0**exponent for bits, exponent in used if bits), default=1)
-    return np.where((threshold > 0) & (threshold % step == 0), threshold + step // 2, threshold)
+_WEIGHT_UNIT = 2**rules.FRACTION_BITS
+_TAG_UNIT = _WEIGHT_UNIT << rules.PRODUCT_SHIFT
 
 
 @dataclass
@@ -142,25 +90,26 @@ class ConvertNeuronToLoihi(ChipConversion):
     def population(self, op: Population, network: NetworkOp) -> Population:
         match op.model:
             case Lif():
-                model, fields = Cuba(), _cuba_fields(op, op.model)
+                model, fields = compartment_for(op, op.model)
             case AlwaysOn():
                 model, fields = Cuba(), _ALWAYS_ON
             case Sum():
-                _refuse_parameters_beyond(op)
+                refuse_parameters_beyond(op)
                 model, fields = Graded(), dict[str, Tensor]()
-            case Mode():
+            case _ if i32 == op.model.NUMBER:
                 model, fields = op.model, {key: array.values for key, array in op.params.items()}
-                add_note(op, "assumed", "S4d", _NO_FIXED_POINT_MODEL)
+                if isinstance(model, Mode):
+                    add_note(op, "assumed", "S4d", _NO_FIXED_POINT_MODEL)
             case _:
-                _refuse(op, f"the chip has no {op.model}", SPLIT_FIRST)
+                refuse(op, f"the chip has no {op.model}", SPLIT_FIRST)
         new = CompartmentsOp.replacing(op, model, fields)
         if isinstance(op.model, Lif):
-            for variable in model.states(fields):
-                new.rescale(variable, 2.0**-loihi.STATE_SHIFT)
+            for variable in ("current", "voltage"):
+                new.rescale(variable, 2.0**-neurons.STATE_SHIFT)
         return new
 
     def projection(self, op: Projection, network: NetworkOp) -> Projection:
-        def refuse(expected: str, found: object, hint: str) -> NoReturn:
+        def lacks(expected: str, found: object, hint: str) -> NoReturn:
             raise NmcError(
                 f"@{op.pre} -> @{op.post} cannot become Loihi synapses: "
                 f"expected {expected}, found {found}",
@@ -169,26 +118,26 @@ class ConvertNeuronToLoihi(ChipConversion):
             )
 
         if not op.weights.is_integer:
-            refuse("integer weights", op.weights.values.dtype, QUANTISE_FIRST)
+            lacks("integer weights", op.weights.values.dtype, QUANTISE_FIRST)
         if op.bits is None or op.bits > 8:
-            refuse("'bits' in 1..8", op.bits or "none", _SLICE if op.bits else QUANTISE_FIRST)
+            lacks("'bits' in 1..8", op.bits or "none", _SLICE if op.bits else QUANTISE_FIRST)
         if op.weights.magnitude > (most := (1 << (op.bits - 1)) - 1):
-            refuse(f"weights within ±{most}", op.weights.magnitude, QUANTISE_FIRST)
+            lacks(f"weights within ±{most}", op.weights.magnitude, QUANTISE_FIRST)
         if not loihi.DELAYS[0] <= op.delay <= op.longest_delay <= loihi.DELAYS[1]:
-            refuse(f"a delay in 1..{loihi.DELAYS[1]}", op.delay and op.longest_delay, BALANCE_FIRST)
+            lacks(f"a delay in 1..{loihi.DELAYS[1]}", op.delay and op.longest_delay, BALANCE_FIRST)
         shift = 9 - op.bits
         low, high = (bound + shift for bound in loihi.EXPONENTS)
         if not low <= op.exponent <= high:
-            refuse(f"an exponent in {low}..{high}", op.exponent, QUANTISE_FIRST)
+            lacks(f"an exponent in {low}..{high}", op.exponent, QUANTISE_FIRST)
 
         mantissas = op.weights.values.astype(np.int16)
         mantissas <<= shift
-        weights = op.weights.with_values(mantissas)
-        return SynapsesOp(op.pre, op.post, weights, op.delay, op.exponent - shift, op.bits)
+        weights, exponent = op.weights.with_values(mantissas), op.exponent - shift
+        return SynapsesOp(op.pre, op.post, weights, op.delay, exponent, op.bits, op.receptor)
 
     def check_input(self, op: InputOp) -> None:
         limits = op.signal.range
-        if limits is None or limits[0] < loihi.GRADED[0] or limits[1] > loihi.GRADED[1]:
+        if limits is None or limits[0] < neurons.GRADED[0] or limits[1] > neurons.GRADED[1]:
             raise NmcError(
                 f"@{op.symbol}: expected spikes or counts of 24 bits, found {op.signal.text}",
                 op,
@@ -228,14 +177,14 @@ def _reward_scale(network: NetworkOp, rewards: Sequence[Projection]) -> float:
         largest = max(largest, weights.magnitude)
     if not total:
         return 1
-    return max(2, loihi.REWARD_LIMIT * largest / total // 2 * 2) / largest
+    return max(2, rules.REWARD_LIMIT * largest / total // 2 * 2) / largest
 
 
 def _reward_synapses(op: Projection, scale: float) -> SynapsesOp:
     exact = algebra.real_weights(op).values * scale
     mantissas = (2 * np.rint(exact / 2)).astype(np.int16)
     error = abs(mantissas - exact).max(initial=0) / max(abs(exact).max(initial=0), 1)
-    text = f"its reward saturates at ±{loihi.REWARD_LIMIT / scale:.3g}"
+    text = f"its reward saturates at ±{rules.REWARD_LIMIT / scale:.3g}"
     text += f", and the weights from '{op.pre}' are off by {error:.1%}" if error > 1e-6 else ""
     add_note(op, "rounding", op.post, text)
     return SynapsesOp(op.pre, op.post, op.weights.with_values(mantissas), op.delay, 0, 8)
@@ -250,6 +199,8 @@ def _learning_synapses(
         _refuse_rule(op, "Lava's LearningDense joins every pair", "connect all to all")
     if (signal := network.sources[op.pre].signal).range != BINARY:
         _refuse_rule(op, f"Loihi's traces count spikes, and '{op.pre}' gives {signal.text}")
+    if (signal := network.sources[op.post].signal).range != BINARY:
+        _refuse_rule(op, f"Loihi's traces count spikes, and it gives {signal.text}")
     exponent, (low, high) = _bounds(op, rule, approximate)
     rule, step = rule.scaled(2.0**-exponent), 2 if low < 0 < high else 1
     exact = algebra.real_weights(op).values * 2.0**-exponent
@@ -257,7 +208,9 @@ def _learning_synapses(
 
     settings, findings = _settings(op, rule, network.dt.value.data, reward_scale)
     kind = LoihiRewardedStdp if rule.REWARDED else LoihiStdp
-    new = SynapsesOp(op.pre, op.post, op.weights.with_values(mantissas), op.delay, exponent, 8)
+    new = SynapsesOp(
+        op.pre, op.post, op.weights.with_values(mantissas), op.delay, exponent, 8, op.receptor
+    )
     unit = rule.unit * 2.0**-exponent
     new.attributes[PLASTICITY] = kind.of(**settings, w_min=low, w_max=high, seed=seed, unit=unit)
     text = f"{rule.KIND} rounds at random, to weights in steps of {rule.unit:.3g}"
@@ -302,15 +255,15 @@ def _settings(
         mantissa, shift = min(_FACTORS, key=lambda f: abs(math.log((f[0] << f[1]) / wanted)))
         per_weight = _TAG_UNIT / (reward_scale * (mantissa << shift))
         lost = _TAG_UNIT * -math.expm1(-dt / rule["tau_eligibility"])
-        tag_mant = min(loihi.MANTISSAS[1], math.ceil(lost / loihi.TRACE_LIMIT))
-        decay = int(np.clip(round(lost / tag_mant), 1, loihi.TRACE_LIMIT))
+        tag_mant = min(rules.MANTISSAS[1], math.ceil(lost / rules.TRACE_LIMIT))
+        decay = int(np.clip(round(lost / tag_mant), 1, rules.TRACE_LIMIT))
         settings = {"reward_mant": mantissa, "reward_exp": shift}
         settings |= {"tag_mant": tag_mant, "tag_decay": decay}
         held = -dt / math.log1p(-tag_mant * decay / _TAG_UNIT)
         moved["tau_eligibility"] = held / rule["tau_eligibility"]
     # Lava sees the source's spike a tick early, which one tick of decay makes up for.
     for key, side, early in (("plus", "x", 1), ("minus", "y", -1)):
-        tau = int(np.clip(round(rule[f"tau_{key}"] / dt), *loihi.TAUS))
+        tau = int(np.clip(round(rule[f"tau_{key}"] / dt), *rules.TAUS))
         wanted = rule[f"a_{key}"] * per_weight * _WEIGHT_UNIT * math.exp(early / tau)
         impulse, mantissa, shift = _product(wanted)
         settings |= {f"{side}_tau": tau, f"{side}_impulse": impulse}
@@ -321,7 +274,7 @@ def _settings(
             _refuse_rule(op, f"a_{key} is too small for Loihi", "raise it, or narrow the bounds")
     findings = [f"{k} off by {abs(v - 1):.1%}" for k, v in moved.items() if abs(v - 1) >= 5e-4]
     impulse = max(settings["x_impulse"], settings["y_impulse"], 1)
-    findings.append(f"a trace saturates at {loihi.TRACE_LIMIT / impulse:.2g} spikes")
+    findings.append(f"a trace saturates at {rules.TRACE_LIMIT / impulse:.2g} spikes")
     if rule.REWARDED and (pair := per_weight * max(abs(rule["a_plus"]), abs(rule["a_minus"]))):
         findings.append(f"an eligibility at {255 / pair:.2g} pairings")
     return settings, findings

@@ -1,29 +1,25 @@
 """A Loihi artifact's own files: network.json and its arrays, the scripts, and the netx file."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
+from xdsl.printer import Printer
 
 from ...artifact import networks
 from ...artifact.networks import describe_pattern, read_sparse
 from ...artifact.store import SCRIPTS, ArrayStore, copy_scripts, save_document
 from ...dialects.arrays import Array
-from ...dialects.loihi import (
-    SIGN_MODES,
-    CompartmentsOp,
-    Cuba,
-    Graded,
-    LoihiRewardedStdp,
-    LoihiRule,
-    LoihiStdp,
-    SynapsesOp,
-)
+from ...dialects.loihi import CompartmentsOp, SynapsesOp
+from ...dialects.loihi.neurons import STOCK, Cuba
+from ...dialects.loihi.rules import SIGN_MODES, LoihiRewardedStdp, LoihiRule, LoihiStdp
 from ...dialects.neuron import (
     Conv,
     Dense,
     NetworkOp,
+    NeuronModel,
     Population,
     Projection,
     Reward,
@@ -34,13 +30,14 @@ from ...dialects.neuron import (
 from ...dialects.neuron.network import learners_of
 from ...dialects.neuron.projections import LABEL, PLASTICITY
 from ...dialects.ssm import Mode
+from ...dialects.text import parse_attribute
 from ...dialects.window import Window
 from ...support.diagnostics import NmcError
-from . import netx
+from . import microcode, netx
 from .netx import fits_conv, message_bits, needs_arrays
 
 _SCRIPTS = sorted(Path(__file__).parent.glob("scripts/*.py"))
-_MODELS = {"LIF": Cuba(), "ArrayLIF": Cuba(), "GradedVec": Graded(), "S4d": Mode()}
+_MODELS = {kind.PROCESS: kind() for kind in STOCK} | {"ArrayLIF": Cuba(), "S4d": Mode()}
 _RULES = {rule.KIND: rule for rule in (LoihiStdp, LoihiRewardedStdp)}
 
 
@@ -54,9 +51,10 @@ def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
             )
     store, sources = ArrayStore(folder), network.sources
     plastic = _describe_learning(network)
+    text, own = microcode.source_of([*filter(microcode.needs_microcode, network.all(Population))])
     document = networks.describe_network(
         network,
-        neurons=[_describe_neurons(op, store) for op in network.all(CompartmentsOp)],
+        neurons=[_describe_neurons(op, own.get(op), store) for op in network.all(CompartmentsOp)],
         connections=[
             _describe_connection(op, sources[op.pre], store) | plastic.get(op, {})
             for op in network.all(SynapsesOp)
@@ -66,7 +64,12 @@ def write(network: NetworkOp, folder: Path) -> dict[str, Any]:
     save_document(folder / networks.NETWORK, document)
     copy_scripts(folder, *_SCRIPTS, lava_ports=SCRIPTS / "chip_ports.py")
     arrays = [op.symbol for op in network.all(CompartmentsOp) if needs_arrays(op)]
-    return {"netx": document["netx"], "array_lif": arrays}
+    entries = {"netx": document["netx"], "array_lif": arrays}
+    if own:
+        (folder / microcode.FILE).write_text(text, "ascii")
+        layers = [op.symbol for op in own]
+        entries["microcode"] = {"layers": layers, "file": microcode.FILE, "note": microcode.CAVEAT}
+    return entries
 
 
 def read(folder: Path) -> ModuleOp:
@@ -81,19 +84,23 @@ def _build_ops(document: Any, store: ArrayStore) -> list[Operation]:
     ]
 
 
-def _describe_neurons(op: CompartmentsOp, store: ArrayStore) -> dict[str, Any]:
-    process = next(name for name, model in _MODELS.items() if model == op.model)
-    return networks.describe_population(
-        op,
-        store,
-        process="ArrayLIF" if needs_arrays(op) else process,
-        parameters=store.save_all(op.params),
-    )
+def _describe_neurons(op: CompartmentsOp, own: str | None, store: ArrayStore) -> dict[str, Any]:
+    """`own` is the name of its process, if that is not one of Lava's."""
+    if own:
+        Printer(text := io.StringIO()).print_attribute(op.model)
+        about = {"process": own, "model": text.getvalue(), "variables": microcode.variables_of(op)}
+    else:
+        stock = next(name for name, model in _MODELS.items() if model == op.model)
+        about = {"process": "ArrayLIF" if needs_arrays(op) else stock}
+    return networks.describe_population(op, store, **about, parameters=store.save_all(op.params))
 
 
 def _build_neurons(entry: Any, store: ArrayStore) -> CompartmentsOp:
-    params = store.load_all(entry["parameters"])
-    stored, model = networks.read_population(entry, store), _MODELS[entry["process"]]
+    params, stored = store.load_all(entry["parameters"]), networks.read_population(entry, store)
+    if "model" not in entry:
+        model = _MODELS[entry["process"]]
+    elif not isinstance(model := parse_attribute(entry["model"]), NeuronModel):
+        raise TypeError(f"expected a neuron model, found {model}")
     return CompartmentsOp(stored.name, stored.shape, model, params, stored.tier, stored.origin)
 
 
@@ -115,6 +122,7 @@ def _describe_connection(op: SynapsesOp, source: Source, store: ArrayStore) -> d
         "num_message_bits": message_bits(source.signal),
         "weights": store.save(weights.array),
         **networks.describe_delays(op, store),
+        **({"receptor": op.receptor} if op.receptor else {}),
     }
     if isinstance(weights, Sparse):
         return entry | describe_pattern(weights, store)
@@ -170,6 +178,7 @@ def _build_connection(entry: Any, store: ArrayStore) -> SynapsesOp:
         entry["delay"] + 1,
         entry["weight_exp"],
         entry["num_weight_bits"],
+        entry.get("receptor", 0),
     )
     op.delays = networks.read_delays(entry, op.weights, store)
     if entry.get("reward"):

@@ -14,16 +14,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.loihi import (
-    DECAY_UNIT,
-    PARAMETER_RANGES,
-    STATE_LIMIT,
-    STATE_SHIFT,
-    CompartmentsOp,
-    Cuba,
-    SynapsesOp,
-    set_bits,
-)
+from ...dialects.loihi import CompartmentsOp, SynapsesOp, set_bits
+from ...dialects.loihi.neurons import DECAY_UNIT, PARAMETER_RANGES, STATE_LIMIT, STATE_SHIFT, Cuba
 from ...dialects.neuron import (
     Conv,
     InputOp,
@@ -130,7 +122,7 @@ def as_chain(network: NetworkOp) -> list[NetxLayer]:
     layers: list[NetxLayer] = []
     for previous, op in itertools.pairwise(path):
         if not (isinstance(op, CompartmentsOp) and isinstance(op.model, Cuba)):
-            raise Inexpressible(f"netx has no graded relay such as '{op.symbol}'")
+            raise Inexpressible(f"nmc writes only Lava's LIF to netx, and '{op.symbol}' is not one")
         if needs_arrays(op):
             raise Inexpressible(
                 f"netx builds Lava's LIF, which has one du, dv and vth, and '{op.symbol}' has more"

@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp, to_spans
-from ...dialects.loihi import DECAY_UNIT, STATE_SHIFT, Cuba
+from ...dialects.loihi.neurons import DECAY_UNIT, STATE_SHIFT, Cuba
 from ...dialects.models import networks_in
 from ...dialects.neuron import InputOp, Population, Projection
 from ...interpreter.execution.signals import Watch, stream_signals

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import harness
 
 import nmc
-from nmc.dialects.loihi import Cuba
+from nmc.dialects.loihi.neurons import Cuba
 from nmc.support.diagnostics import quietly
 
 from . import cnn, recurrent

@@ -6,11 +6,11 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
-from xdsl.dialects.builtin import IntAttr, StringAttr, f32, i32
+from xdsl.dialects.builtin import IntAttr, StringAttr, i32
 from xdsl.ir import Attribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -140,6 +140,49 @@ PROMPT_RESETS = ("zero", "subtract", "none")
 RESETS = (*PROMPT_RESETS, "late_zero", "late_subtract", "hold", "guarded_subtract")
 
 
+def fire(
+    firing: Firing, integrate: Callable[[Values], dict[str, Scalar]], state: Values, params: Values
+) -> Values:
+    """A step of `Lif`, in floats or in integers. `integrate` gives the states before any spike."""
+    reset, threshold = firing.reset, params["threshold"]
+    if reset not in PROMPT_RESETS:
+        return _fire_late(reset, integrate, state, threshold)
+    results = integrate(state)
+    voltage = results["voltage"]
+    if firing.max_spikes == 1:
+        spikes = fired = voltage > threshold
+        rest = fired.select(voltage - threshold, voltage)
+    else:
+        if voltage.is_float:
+            times = (voltage / threshold).at_least(0)
+        else:
+            times = divmod(voltage.at_least(0), threshold)[0]
+        spikes = times.at_most(firing.max_spikes).to(i32)
+        fired = spikes > 0
+        rest = voltage - spikes.to(voltage.type) * threshold
+    if reset != "subtract":
+        rest = fired.select(params.get("v_reset", 0), voltage) if reset == "zero" else voltage
+    if "floor" in params:
+        rest = rest.at_least(params["floor"])
+    return {OUTPUT: spikes, **results, "voltage": rest, POTENTIAL: voltage, THRESHOLD: threshold}
+
+
+def _fire_late(
+    reset: str, integrate: Callable[[Values], dict[str, Scalar]], state: Values, threshold: Scalar
+) -> Values:
+    above = state["voltage"] > threshold
+    if reset == "late_zero":
+        state = {**state, "voltage": above.select(0, state["voltage"])}
+    results = integrate(state)
+    voltage = potential = results["voltage"]
+    if reset != "late_zero":
+        potential = above.select(0 if reset == "hold" else voltage - threshold, voltage)
+    fired = potential > threshold
+    rest = fired.select(voltage - threshold, voltage) if reset == "guarded_subtract" else potential
+    results |= {"voltage": rest, POTENTIAL: potential, THRESHOLD: threshold}
+    return {OUTPUT: fired, **results}
+
+
 @irdl_attr_definition
 class Lif(_Leaky):
     """An integrator that fires when `voltage > threshold`.
@@ -184,6 +227,9 @@ class Lif(_Leaky):
 
     def check(self, params: Mapping[str, Array], shape: Shape) -> None:
         super().check(params, shape)
+        self.check_firing(params)
+
+    def check_firing(self, params: Mapping[str, Array]) -> None:
         if self.max_spikes.data > 1 and (least := params["threshold"].bounds[0]) <= 0:
             raise VerifyException(
                 f"several spikes per step need a threshold above 0, found {least}"
@@ -196,45 +242,7 @@ class Lif(_Leaky):
                 raise VerifyException(f"reset {self.reset.data} has no '{key}'")
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        reset, threshold = self.reset.data, params["threshold"]
-        if reset not in PROMPT_RESETS:
-            return self._update_after_spike(x, state, params)
-        results = self.integrate(x, state, params)
-        voltage = results["voltage"]
-        if self.max_spikes.data == 1:
-            spikes = fired = voltage > threshold
-            rest = fired.select(voltage - threshold, voltage)
-        else:
-            spikes = (voltage / threshold).at_least(0).at_most(self.max_spikes.data).to(i32)
-            fired = spikes > 0
-            rest = voltage - spikes.to(f32) * threshold
-        if reset != "subtract":
-            rest = fired.select(params.get("v_reset", 0), voltage) if reset == "zero" else voltage
-        if "floor" in params:
-            rest = rest.at_least(params["floor"])
-        return {
-            OUTPUT: spikes,
-            **results,
-            "voltage": rest,
-            POTENTIAL: voltage,
-            THRESHOLD: threshold,
-        }
-
-    def _update_after_spike(self, x: Scalar, state: Values, params: Values) -> Values:
-        reset, threshold = self.reset.data, params["threshold"]
-        above = state["voltage"] > threshold
-        if reset == "late_zero":
-            state = {**state, "voltage": above.select(0, state["voltage"])}
-        results = self.integrate(x, state, params)
-        voltage = potential = results["voltage"]
-        if reset != "late_zero":
-            potential = above.select(0 if reset == "hold" else voltage - threshold, voltage)
-        fired = potential > threshold
-        rest = (
-            fired.select(voltage - threshold, voltage) if reset == "guarded_subtract" else potential
-        )
-        results |= {"voltage": rest, POTENTIAL: potential, THRESHOLD: threshold}
-        return {OUTPUT: fired, **results}
+        return fire(self.firing, lambda now: self.integrate(x, now, params), state, params)
 
     def resting_range(self, params: Mapping[str, Array]) -> tuple[Tensor | None, Tensor] | None:
         if set(params) & set(_Leaky.OPTIONAL) or self.reset.data not in PROMPT_RESETS:

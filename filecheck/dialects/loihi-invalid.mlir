@@ -58,7 +58,7 @@ neuron.network @net dt 1.0 {
 
 neuron.network @net dt 1.0 {
   neuron.input @x : spikes<2>
-  // expected-error @+1 {{expected #loihi.cuba, #loihi.graded or #ssm.mode, found #neuron.sum}}
+  // expected-error @+1 {{expected a model of integers, found #neuron.sum}}
   loihi.compartments @n : real<1> = #neuron.sum
 }
 

@@ -68,8 +68,9 @@ def add_spiking_sum(
 ) -> None:
     name = network.fresh_name(f"{op.symbol}.{'excite' if sign > 0 else 'inhibit'}")
     halves = [
-        p.changed(post=name, weights=p.weights.with_values(np.maximum(p.weights.values * sign, 0)))
+        p.changed(post=name, receptor=0, weights=p.weights.with_values(values))
         for p in pieces
+        for values in [np.maximum(p.weights.values * sign, 0)]
     ]
     if not (halves := [half for half in halves if half.weights.magnitude]):
         return
@@ -94,7 +95,7 @@ def add_spiking_sum(
     relay = PopulationOp(name, op.signal.shape, Lif.of(), {"threshold": threshold})
     onward = copying(
         network, name, op.symbol, np.arange(op.size), op.size, sign * mantissa, exponent=exponent
-    )
+    ).changed(receptor=pieces[0].receptor)
     add_to(network, rewriter, [relay, *halves, onward], op)
 
 
@@ -200,8 +201,9 @@ class SumInParts(RewritePattern):
         pieces = [piece for edge in moved for piece in _pieces(edge, budget)]
         for edge in moved:
             rewriter.erase(edge)
-        wide = ((piece, int(widths(piece.weights).max())) for piece in pieces)
-        for group in first_fit((pair for pair in wide if pair[1]), budget):
+        wide = [(piece, width) for piece in pieces if (width := int(widths(piece.weights).max()))]
+        apart = ([x for x in wide if x[0].receptor == k] for k in range(len(op.model.inputs)))
+        for group in (group for own in apart for group in first_fit(own, budget)):
             if graded:
                 _add_graded_sum(network, rewriter, op, group)
             else:
@@ -262,6 +264,8 @@ def _add_graded_sum(
     network: NetworkOp, rewriter: PatternRewriter, op: Population, pieces: list[Projection]
 ) -> None:
     name = network.fresh_name(f"{op.symbol}.partial")
-    onward = copying(network, name, op.symbol, np.arange(op.size), op.size)
+    receptor = pieces[0].receptor
+    onward = copying(network, name, op.symbol, np.arange(op.size), op.size, receptor=receptor)
     total = PopulationOp(name, op.signal.shape, Sum())
-    add_to(network, rewriter, [total, *(p.changed(post=name) for p in pieces), onward], op)
+    moved = (piece.changed(post=name, receptor=0) for piece in pieces)
+    add_to(network, rewriter, [total, *moved, onward], op)

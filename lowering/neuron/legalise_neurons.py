@@ -51,6 +51,7 @@ class _OnFiring(RewritePattern, ABC):
     """A pattern that changes, in place, populations that are linear until they fire."""
 
     chip: "LegaliseNeurons"
+    network: NetworkOp
 
     @abstractmethod
     def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None: ...
@@ -63,26 +64,26 @@ class _OnFiring(RewritePattern, ABC):
             if before != (op.model, op.parameters):
                 rewriter.notify_op_modified(op)
 
+    def is_probed(self, op: Population) -> bool:
+        probes = self.network.all(ProbeOp)
+        return any((probe.watched, probe.variable) == (op.symbol, "voltage") for probe in probes)
+
     def give_up(self, op: Population, code: str, lacks: str, instead: str) -> None:
         allowed = self.chip.approximate
         change_model(op, op.symbol, allowed=allowed, code=code, lacks=lacks, instead=instead)
 
 
-@dataclass
 class ResetPromptly(_OnFiring):
     """Turn a late reset into a prompt one with the same spikes, though not the same voltages."""
-
-    network: NetworkOp
 
     def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
         if firing.reset not in _LACKED_RESETS or op.param("threshold").min() < 0:
             return
-        if any(
-            (p.watched, p.variable) == (op.symbol, "voltage") for p in self.network.all(ProbeOp)
-        ):
+        if self.is_probed(op):
             return
         forgets = not op.param("decay").any()
-        if firing.reset == "late_subtract" and (self.chip.subtract or forgets):
+        helps = forgets or (self.chip.subtract and not self.chip.any_reset)
+        if firing.reset == "late_subtract" and helps:
             self._make_up_for_decay(op, rewriter)
             op.set_model(Lif.of("subtract"))
         elif firing.reset == "late_zero" or (firing.reset == "none" and forgets):
@@ -104,7 +105,7 @@ class GiveUpLateReset(_OnFiring):
     """Replace a reset that no chip has by the nearest that this one has."""
 
     def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
-        if (reset := firing.reset) not in _LACKED_RESETS:
+        if (reset := firing.reset) not in _LACKED_RESETS or self.chip.any_reset:
             return
         subtracts = self.chip.subtract and reset.endswith("subtract")
         can = "within the step of a spike" if self.chip.subtract else "to a fixed voltage, at once"
@@ -118,9 +119,12 @@ class ResetToZero(_OnFiring):
     """Reset to zero in place of subtracting, which is exact if the voltage is forgotten anyway."""
 
     def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
-        if firing.reset != "subtract" or self.chip.subtract:
+        remembers = op.param("decay").any()
+        # With `any_reset`, all but the reset to zero cost a neuron that is harder to come by.
+        stays = self.chip.subtract and (remembers or not self.chip.any_reset or self.is_probed(op))
+        if firing.reset != "subtract" or stays:
             return
-        if op.param("decay").any():
+        if remembers:
             lacks = "resets by subtraction, but the chip can only reset to a fixed voltage"
             self.give_up(op, "UNSUPPORTED_RESET", lacks, "it resets to zero")
         op.set_model(Lif.of("zero", firing.max_spikes))
@@ -165,6 +169,7 @@ class LegaliseNeurons(ChipPass):
 
     `subtract`, `several_spikes` and `floor` say that the chip has that feature as well. A late
     subtraction becomes a prompt one and synapses from each neuron to itself, with the same spikes.
+    With `any_reset` the chip takes them all, and only those that equal a reset to zero become one.
     """
 
     name = "legalise-neurons"
@@ -174,13 +179,14 @@ class LegaliseNeurons(ChipPass):
     subtract: bool = False
     several_spikes: bool = False
     floor: bool = False
+    any_reset: bool = False
 
     def is_exact(self) -> bool:
         return not self.approximate
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         lossy = GiveUpLateReset, ResetToZero, FireOnce, DropFloor, ClipDecays
-        return [ResetPromptly(self, network), *(pattern(self) for pattern in lossy)]
+        return [pattern(self, network) for pattern in (ResetPromptly, *lossy)]
 
 
 @dataclass(frozen=True)
@@ -188,7 +194,7 @@ class ForecastApproximations(Pass):
     """Warn if a layer's spikes would halve or double once `legalise-neurons` has approximated it.
 
     The model runs both ways, on calibration data or else on random spikes, and is left as it is.
-    `subtract`, `several_spikes` and `floor` say that the chip has that feature.
+    The options say which features the chip has, as those of that pass do.
     """
 
     name = "forecast-approximations"
@@ -196,6 +202,7 @@ class ForecastApproximations(Pass):
     subtract: bool = False
     several_spikes: bool = False
     floor: bool = False
+    any_reset: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         layers = _layers(op)

@@ -110,7 +110,8 @@ class LayerQuantiser(Quantiser):
             even = level_for_bias(level, bias / grid.clock_step, 1 if grid.fine_bias else 3)
             shared = layer.over_group(np.maximum, even) if grid.per_neuron else even[0]
             level = even if np.all(even == shared) else level
-        level = np.where(level >= 1, np.floor(level + 1e-9), level)
+        step = layer.level_step(grid)
+        level = np.where(level >= step, np.floor(level / step + 1e-9) * step, level)
         return np.where(level > 0, ratio(level, threshold), scale)
 
     def factors(self) -> Iterable[float]:
@@ -148,7 +149,7 @@ class LayerQuantiser(Quantiser):
     def _is_exact(self, scale: Tensor) -> bool:
         """Whether nothing needs rounding at these powers of two."""
         layer, grid, levels = self.layer, self.grid, self.layer.threshold * scale
-        if np.any(levels % 1) or (not grid.per_neuron and np.ptp(levels)):
+        if np.any(levels % layer.level_step(grid)) or (not grid.per_neuron and np.ptp(levels)):
             return False
         for op in (*layer.synapses, *layer.biases):
             weights = algebra.real_weights(op)
@@ -264,8 +265,9 @@ def verdict_on(layer: SpikingLayer, fit: Fit) -> Verdict:
     threshold = layer.threshold[picked] * scale
     decays = layer.op.param("decay")[picked], layer.op.param("syn_decay")[picked]
     decay, syn_decay = (np.rint(d / grid.decay_step) * grid.decay_step for d in decays)
+    level = np.rint(threshold / grid.level_step) * grid.level_step
     floored = len(fit.weights) * max(0, 1 - grid.step) / 2
-    after = np.hstack(rounded), held, np.rint(threshold), decay, syn_decay, floored, grid.truncation
+    after = np.hstack(rounded), held, level, decay, syn_decay, floored, grid.truncation
     return judge(Neurons(np.hstack(exact), bias, threshold, *decays), Neurons(*after))
 
 
@@ -391,8 +393,8 @@ class GridSearch:
                 if _bias_error(layer, choice.fit) > SLIGHT / 3:
                     choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
         choice.consider(_lowered(fitter, first, self.least_exponent))
-        while self.slices and first.bits < min(_WIDEST, grid.sum_bits):
-            first = replace(_wider(first), bits=min(_wider(first).bits, _WIDEST, grid.sum_bits))
+        while self.slices and first.bits < min(_WIDEST, grid.widest):
+            first = replace(_wider(first), bits=min(_wider(first).bits, _WIDEST, grid.widest))
             choice.consider(first, self._worth_slices(layer, first.bits))
         return choice
 

@@ -142,6 +142,9 @@ class NumberFormat:
     """The step, in units of the sum, in which a decaying state is rounded toward zero."""
     shared_threshold: bool = False
     """A layer is better off with one threshold, even where the manifest allows more."""
+    subtraction_bits: int = 0
+    fine_decay_bits: int = 0
+    """Of the neurons that stand in where its own only resets to zero. See `quantise`."""
 
     @staticmethod
     def of(target: Target | None) -> "NumberFormat":

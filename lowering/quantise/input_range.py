@@ -12,7 +12,7 @@ from ...dialects.arrays import Array
 from ...dialects.device import is_step, launch_around, step_inputs
 from ...dialects.functions import port_names
 from ...dialects.meta import add_note, calibration_of, module_of
-from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal, Source
+from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Signal, Source
 from ...dialects.neuron.models import BINARY, Range
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
@@ -22,6 +22,7 @@ from ..rewriting import ChipPass
 from . import calibration
 
 _DEFAULT_GRADED: Range = (0, 255)
+_LIKELY_BURST = 4
 EXPECTED = "nmc.expected"
 """On an input that admits more than was declared or calibrated: the range that was."""
 
@@ -31,7 +32,13 @@ def expected_range(op: Source) -> Range:
     if isa(given := op.attributes.get(EXPECTED), Ints):
         low, high = given.get_values()
         return low, high
-    return op.signal.range or BINARY
+    return (0, _LIKELY_BURST) if is_open_ended(op) else op.signal.range or BINARY
+
+
+def is_open_ended(op: Source) -> bool:
+    """Whether it may fire far more often in a step than all of its neurons ever will at once."""
+    firing = op.model.firing if isinstance(op, Population) else None
+    return bool(firing and firing.max_spikes > _LIKELY_BURST)
 
 
 def _sample(op: InputOp) -> Array | None:

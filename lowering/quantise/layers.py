@@ -17,7 +17,8 @@ from ...dialects.neuron.models import Range
 from ..analysis.rest import is_clock
 from ..neuron import algebra
 from . import calibration
-from .input_range import expected_range
+from .input_range import expected_range, is_open_ended
+from .kinds import subtracted_share, unreset_thresholds
 from .quantiser import ratio
 from .rounding import OBSERVATIONS, Block, Statistics
 
@@ -28,6 +29,8 @@ _LONGEST_MEMORY = 0.95
 _LIKELY_ACTIVITY = 0.25
 # With data, it has room for this many times the largest value seen.
 _HEADROOM = 1.5
+# A voltage that is never reset is itself a result, and gets this many times as much again.
+_READOUT = 4
 # Without a leak a voltage can sink forever. It gets room for this many thresholds below rest when
 # there is no data, and at most for the second number when there is.
 _LEAST_DEPTH, _GREATEST_DEPTH = 16, 64
@@ -56,6 +59,20 @@ class Grid:
     """The voltage has room to sink as far as lasting inhibition would take it."""
     fine_bias: bool = False
     """A bias has steps of 1, whatever the weights have."""
+    level_step: float = 1.0
+    """The step of a threshold or a floor."""
+    subtraction_bits: int = 0
+    """With one threshold, a spike adds twice a number of so many bits to a second state."""
+    synapse_bits: int = 0
+    """The most that one weight can have, if that is not `sum_bits`."""
+
+    @property
+    def halves(self) -> bool:
+        return bool(self.subtraction_bits) and not self.per_neuron
+
+    @property
+    def widest(self) -> int:
+        return self.synapse_bits or self.sum_bits
 
     @property
     def step(self) -> float:
@@ -128,6 +145,20 @@ class SpikingLayer:
     def shares_thresholds(self) -> bool:
         """Whether the neurons of each group have one threshold."""
         return bool(np.all(self.threshold == self.over_group(np.maximum, self.threshold)))
+
+    @property
+    def piles_up(self) -> bool:
+        """Whether the voltage can stay far above the threshold."""
+        firing = self.op.model.firing
+        return bool(firing and firing.max_spikes == 1 and firing.reset.endswith("subtract"))
+
+    @property
+    def never_resets(self) -> bool:
+        return bool((firing := self.op.model.firing) and firing.reset == "none")
+
+    def level_step(self, grid: Grid) -> float:
+        """The step between the thresholds that the chip can hold."""
+        return 2 / (subtracted_share(self.op) or 1) if grid.halves else 1
 
     def counts(self, op: Projection) -> Range:
         return expected_range(self.sources[op.pre])
@@ -273,13 +304,21 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
                 unit = np.minimum(unit, np.median(layer.peak(layer.biases)))
             coarsest = 2 ** (grid.state_bits - 1) * unit
             voltage = np.maximum(voltage, np.minimum(_inhibited_depth(layer), coarsest))
+        voltage = np.maximum(voltage, _likely_height(layer))
     else:
         # A neuron that the sample left quiet may yet be driven as hard as a typical one.
         peaks = _HEADROOM * np.maximum(peaks, np.median(peaks, axis=1, keepdims=True))
         deepest = np.maximum(_likely_depth(layer), _GREATEST_DEPTH * layer.threshold)
-        voltage = np.minimum(peaks[2], deepest)
+        if layer.piles_up:
+            deepest = np.maximum(deepest, _GREATEST_DEPTH * peaks[1])
+        voltage = _READOUT * peaks[2] if layer.never_resets else np.minimum(peaks[2], deepest)
+    if grid.halves:
+        voltage = voltage + unreset_thresholds(layer.op) * layer.threshold
     if grid.wraps:
-        inflow = ratio(input_limit(layer, grid), np.maximum(*layer.extremes))
+        largest = np.maximum(*layer.extremes)
+        if peaks is not None and any(is_open_ended(layer.sources[x.pre]) for x in layer.synapses):
+            largest = np.maximum(largest, peaks[0])
+        inflow = ratio(input_limit(layer, grid), largest)
     else:
         summed, current = _likely_input(layer) if peaks is None else peaks[:2]
         inflow = np.minimum(
@@ -288,8 +327,13 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
     limits = [
         inflow,
         ratio(2 ** (grid.state_bits - 1), np.maximum(voltage, 2 * layer.threshold)),
-        ratio(2 ** (grid.sum_bits - 2), layer.peak(layer.biases)),
+        ratio(2 ** (grid.widest - 2), layer.peak(layer.biases)),
     ]
+    if grid.synapse_bits:
+        limits.append(ratio(127 << (grid.synapse_bits - 8), layer.strongest.max(axis=0)))
+    if grid.halves:
+        most = (2**grid.subtraction_bits - 1) * layer.level_step(grid)
+        limits.append(ratio(most, layer.threshold))
     return np.min(limits, axis=0)
 
 
@@ -322,6 +366,18 @@ def _likely_depth(layer: SpikingLayer) -> Tensor:
     """How far the voltage is likely to sink: some thresholds, or two strong inhibitory spikes."""
     memory = np.minimum(_memory(layer, "syn_decay", _LEAST_DEPTH), _memory(layer, "decay", np.inf))
     return np.maximum(_LEAST_DEPTH * layer.threshold, 2 * memory * layer.strongest[1])
+
+
+def _likely_height(layer: SpikingLayer) -> Tensor:
+    """How far the voltage is likely to rise, where a spike does not clear it."""
+    if not (layer.piles_up or layer.never_resets):
+        return np.zeros(layer.op.size)
+    memory = _memory(layer, "syn_decay", _LONG_RUN) * _memory(layer, "decay", _LONG_RUN)
+    if layer.never_resets:
+        return _LIKELY_ACTIVITY * np.maximum(*layer.extremes) * np.maximum(memory, _LEAST_DEPTH)
+    # The same room below rest is `_likely_depth`.
+    likely = np.maximum(_LEAST_DEPTH * layer.threshold, 2 * layer.strongest[0])
+    return np.minimum(layer.extremes[0] * memory, likely)
 
 
 def _inhibited_depth(layer: SpikingLayer) -> Tensor:

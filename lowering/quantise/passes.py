@@ -1,7 +1,7 @@
 """The `quantise` pass: rounding the weights and thresholds of spiking layers to integers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -25,6 +25,7 @@ from .fitting import Fit, Fitter, GridSearch, explain, fit_learning, verdict_on,
 from .formats import Integers, NumberFormat
 from .input_range import EXPECTED
 from .judging import NOTABLE, Deviation, enforce
+from .kinds import is_plain, subtracted_share
 from .layers import Grid, SpikingLayer, absorb_gains, calibrate
 
 _BIASES = Integers.within(2**30)
@@ -35,6 +36,8 @@ _OPTION_RANGES = {
     "sum_bits": (2, 64),
     "state_bits": (2, 64),
     "decay_bits": (1, 30),
+    "subtraction_bits": (0, 30),
+    "fine_decay_bits": (0, 30),
     "learning_levels": (1, 2**31),
 }
 
@@ -59,6 +62,10 @@ class Quantise(ChipPass):
     `widen`, memory that the target's chips have to spare goes into wider weights. A layer that
     learns gets one scale, at which its widest bound is `learning_levels` times a power of two; its
     plastic projections stay floats, for the chip's conversion to round.
+
+    `subtraction_bits` and `fine_decay_bits` are for a chip whose own neuron only resets to zero. A
+    layer that subtracts can then run as Lava's ATRLIF, with half its threshold in so many bits, if
+    it has one threshold. Any other is programmed: its sum is as wide as its states.
     """
 
     name = "quantise"
@@ -79,6 +86,8 @@ class Quantise(ChipPass):
     slices: bool = False
     share: bool = False
     strict: bool = False
+    subtraction_bits: int = 0
+    fine_decay_bits: int = 0
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         self.check_ranges(**_OPTION_RANGES)
@@ -102,6 +111,22 @@ class Quantise(ChipPass):
             stated.truncation if self.truncation is None else self.truncation,
         )
 
+    def _grid_for(self, layer: SpikingLayer, grid: Grid, *, measured: bool = False) -> Grid:
+        if not self.fine_decay_bits or is_plain(layer.op):
+            return grid
+        grid = replace(grid, level_step=grid.truncation or 1)
+        if self._is_shared(layer):
+            return replace(grid, subtraction_bits=self.subtraction_bits)
+        wide = replace(grid, sum_bits=grid.state_bits, synapse_bits=grid.sum_bits)
+        return replace(wide, decay_bits=self.fine_decay_bits, wraps=grid.wraps and not measured)
+
+    def _is_shared(self, layer: SpikingLayer) -> bool:
+        """Whether one threshold is wanted for it, to run on a neuron that the chip has anyway."""
+        if not self.fine_decay_bits or is_plain(layer.op):
+            return self.share
+        subtracts = bool(self.subtraction_bits and subtracted_share(layer.op))
+        return subtracts and (self.share or not self.per_neuron)
+
     def _fits(self, network: NetworkOp) -> dict[Population, tuple[SpikingLayer, Fit]]:
         incoming, grid = network.incoming(), self._grid(network)
         fixed, learning = list[SpikingLayer](), dict[SpikingLayer, list[Projection]]()
@@ -117,7 +142,8 @@ class Quantise(ChipPass):
                     fixed.append(layer)
         fits = self._search(network, fixed, grid)
         for layer, plastic in learning.items():
-            fits[layer] = fit_learning(layer, plastic, grid, self.learning_levels)
+            own = self._grid_for(layer, grid)
+            fits[layer] = fit_learning(layer, plastic, own, self.learning_levels)
         return {layer.op: (layer, fit) for layer, fit in fits.items()}
 
     def _search(
@@ -132,7 +158,12 @@ class Quantise(ChipPass):
         fine = self.fine_bias is not False
         search = GridSearch(self.least_exponent, lift, fine, self.slices, self.share, target)
         fitters = {k: Fitter(k, k.blocks() if peaks else blocks[k], peaks.get(k)) for k in layers}
-        plain = {k: search.choose(fitter, grid) for k, fitter in fitters.items()}
+        plain = {
+            k: replace(search, share=self._is_shared(k)).choose(
+                fitter, self._grid_for(k, grid, measured=bool(peaks))
+            )
+            for k, fitter in fitters.items()
+        }
         candidates = [self._widened(network, fitters, {k: plain[k].fit for k in layers})]
         for clipping in (True, False) if peaks else ():
             fitters = {k: Fitter(k, blocks[k], peaks[k], True, clipping) for k in layers}
@@ -198,15 +229,18 @@ def _write(layer: SpikingLayer, fit: Fit) -> str:
     for edge in layer.biases:
         whole = algebra.scale_rows(algebra.real_weights(edge), factor, _BIASES.nearest, np.int32)
         biases += store(edge, whole, grid.clock_exponent)
-    threshold = np.rint(exact := layer.threshold * scale)
+    exact, step = layer.threshold * scale, grid.level_step
+    threshold = np.rint(exact / step) * step
     levels = {
-        key: np.rint(op.param(key) / layer.gain * scale)
+        key: np.rint(op.param(key) / layer.gain * scale / step) * step
         for key in ("floor", "v_reset")
         if key in op.params
     }
     # Integers reach a level by exceeding the one below it.
-    below = reached_level(op.param("threshold")) > op.param("threshold")
-    absorb_gains(op, layer.gain / scale, threshold=threshold - (below & (threshold > 0)), **levels)
+    below = step * (
+        (reached_level(op.param("threshold")) > op.param("threshold")) & (threshold > 0)
+    )
+    absorb_gains(op, layer.gain / scale, threshold=threshold - below, **levels)
     drift = np.divide(abs(threshold - exact), exact, out=np.zeros(op.size), where=exact > 0).max()
     findings = {
         f"weights rounded to {grid.bits} bits, off by {weights}": weights,

@@ -5,7 +5,8 @@ from scipy import sparse
 from xdsl.dialects.builtin import ModuleOp
 
 from nmc.dialects.arrays import Array
-from nmc.dialects.loihi import CompartmentsOp, Cuba, Graded, SynapsesOp
+from nmc.dialects.loihi import CompartmentsOp, SynapsesOp
+from nmc.dialects.loihi.neurons import Cuba, Graded
 from nmc.dialects.neuron import Conv, Dense, InputOp, NetworkOp, OutputOp, ProbeOp, Signal, Sparse
 from nmc.dialects.text import verify
 from nmc.dialects.window import Window

@@ -4,19 +4,23 @@ import math
 import sys
 import types
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import lava_learning
 import numpy as np
+from lava.proc.atrlif.process import ATRLIF
 from lava.proc.conv.process import Conv
 from lava.proc.dense.process import DelayDense, Dense
 from lava.proc.graded.process import GradedVec
 from lava.proc.io import sink, source
 from lava.proc.lif.process import LIF
+from lava.proc.rf.process import RF
+from lava.proc.rf_iz.process import RF_IZ
 from lava.proc.s4d.process import S4d
+from lava.proc.sdn.process import ActivationMode, SigmaDelta
 from lava.proc.sparse.process import DelaySparse, Sparse
 from lava_arrays import ArrayLIF
 from lava_ports import Entry, load_array, sizes
@@ -24,7 +28,23 @@ from scipy.sparse import block_diag, csr_matrix, kron
 
 Watch = tuple[str, str]
 """The name of an input or of neurons, and one of their variables."""
-STATES = {"current": "u", "voltage": "v"}
+DECAY_UNIT = 4096
+
+
+@dataclass
+class Neurons:
+    process: Any
+    inputs: list[Any]
+    """Its ports, by receptor."""
+    memory: list[Any] = field(default_factory=list)
+    readers: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
+    """What gives each variable that a probe may ask for."""
+
+    @staticmethod
+    def of(process: Any, inputs: list[str], variables: Mapping[str, str]) -> "Neurons":
+        held = {key: getattr(process, name) for key, name in variables.items()}
+        readers = {key: variable.get for key, variable in held.items()}
+        return Neurons(process, [getattr(process, x) for x in inputs], [*held.values()], readers)
 
 
 @dataclass
@@ -33,11 +53,13 @@ class Circuit:
 
     sinks: dict[Watch, Any] = field(default_factory=dict)
     probes: dict[Watch, Any] = field(default_factory=dict)
-    """Variables to read after every tick."""
+    """What to call after every tick."""
     memory: list[Any] = field(default_factory=list)
     """Variables to clear between samples."""
     learners: list[tuple[Entry, Any, np.ndarray]] = field(default_factory=list)
     """Each connection that learns, with the variable that holds its weights, and its first."""
+    models: dict[type, type] = field(default_factory=dict)
+    """The model of each process that is not Lava's own."""
     root: Any = None
     adapters: Any = None
     """On hardware, the module whose processes carry spikes between the host and the chip."""
@@ -82,15 +104,16 @@ def build(
         ports = {name: circuit.play(wires[name].T) for name in members & set(wires)}
         for entry in network["neurons"]:
             if entry["name"] in members:
-                processes[entry["name"]] = _neurons(folder, entry, circuit)
-                ports[entry["name"]] = processes[entry["name"]].s_out
+                processes[entry["name"]] = neurons = _neurons(folder, entry, circuit)
+                ports[entry["name"]] = neurons.process.s_out
+                circuit.memory += neurons.memory
         own = [pair for pair in live if pair[0]["source"] in members]
         if adapters:
             own = [(e | {"num_message_bits": 0} if e["source"] in wires else e, w) for e, w in own]
         _connect(own, ports, processes, circuit)
         for name, variable in sorted(watched):
-            if name in members and variable in STATES:
-                circuit.probes[name, variable] = getattr(processes[name], STATES[variable])
+            if name in members and variable != "output":
+                circuit.probes[name, variable] = processes[name].readers[variable]
             elif name in members:
                 circuit.record((name, variable), ports[name], ticks)
         circuit.root = ports[min(members)].process
@@ -104,7 +127,8 @@ def _connect(
     rewarded: dict[str, list] = {}
     for entry, values in connections:
         if "learning" in entry:
-            ends = spikes[entry["source"]], processes[entry["target"]]
+            target = processes[entry["target"]]
+            ends = spikes[entry["source"]], target.inputs[entry.get("receptor", 0)], target.process
             dense, reward, memory = lava_learning.connect(entry, values, *ends)
             circuit.learners.append((entry, dense.weights, values.copy()))
             circuit.memory += memory
@@ -112,27 +136,67 @@ def _connect(
     for entry, values in connections:
         if "learning" not in entry:
             target, sender = entry["target"], spikes[entry["source"]]
-            ports = rewarded.get(target, []) if entry.get("reward") else [processes[target].a_in]
+            dendrites = processes[target].inputs[entry.get("receptor", 0)]
+            ports = rewarded.get(target, []) if entry.get("reward") else [dendrites]
             connect = _convolve if entry["process"] == "Conv" else _multiply
             circuit.memory += [connect(entry, values, sender, port) for port in ports]
 
 
-def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Any:
-    shape = (math.prod(entry["shape"]),)
-    if entry["process"] == "GradedVec":
-        return GradedVec(shape=shape, vth=0)
-    parameters = {key: load_array(folder, value) for key, value in entry["parameters"].items()}
-    if entry["process"] == "S4d":
-        ones = np.ones(shape, complex)
-        a, c = (parameters[f"{k}_real"] + 1j * ones * parameters[f"{k}_imaginary"] for k in "ac")
-        modes = S4d(shape=shape, a=a, b=ones, c=c, s4_state=0 * ones)
-        circuit.memory.append(modes.s4_state)
-        return modes
+def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Neurons:
+    shape, kind = (math.prod(entry["shape"]),), entry["process"]
     # Lava computes in the type it is given, and a narrow one would overflow.
-    kind = ArrayLIF if entry["process"] == "ArrayLIF" else LIF
-    lif = kind(shape=shape, **{key: np.int32(value) for key, value in parameters.items()})
-    circuit.memory += [lif.u, lif.v]
-    return lif
+    given = {key: np.int32(load_array(folder, x)) for key, x in entry["parameters"].items()}
+    if "model" in entry:
+        import lava_neurons
+
+        circuit.models.update(lava_neurons.MODELS)
+        own = getattr(lava_neurons, kind)(shape=shape, parameters=given)
+        return Neurons.of(own, own.INPUTS, own.VARIABLES)
+    if kind == "GradedVec":
+        return Neurons.of(GradedVec(shape=shape, vth=0), ["a_in"], {})
+    if kind == "S4d":
+        ones = np.ones(shape, complex)
+        a, c = (given[f"{k}_real"] + 1j * ones * given[f"{k}_imaginary"] for k in "ac")
+        modes = S4d(shape=shape, a=a, b=ones, c=c, s4_state=0 * ones)
+        return Neurons(modes, [modes.a_in], [modes.s4_state])
+    if kind == "ATRLIF":
+        return _subtracting(shape, given)
+    if kind == "SigmaDelta":
+        mode = ActivationMode(int(given.get("relu", 0)))
+        coder = SigmaDelta(shape=shape, vth=0, act_mode=mode, state_exp=given.get("state_exp", 0))
+        # Its constructor would shift these up.
+        coder.vth.init, coder.bias.init = given["vth"], given.get("bias", 0)
+        return Neurons.of(coder, ["a_in"], {key: key for key in ("sigma", "act", "residue")})
+    if kind in ("RF", "RF_IZ"):
+        resonator = (RF if kind == "RF" else RF_IZ)(shape=shape, period=4, alpha=0, decay_bits=12)
+        # Its constructor would work these out from the period, and truncate them.
+        for key, value in given.items():
+            getattr(resonator, key).init = value
+        return Neurons.of(resonator, ["a_real_in", "a_imag_in"], {"real": "real", "imag": "imag"})
+    lif = (ArrayLIF if kind == "ArrayLIF" else LIF)(shape=shape, **given)
+    return Neurons.of(lif, ["a_in"], {"current": "u", "voltage": "v"})
+
+
+def _subtracting(shape: tuple[int], given: Mapping[str, Any]) -> Neurons:
+    leak = int(given["dv"]) / DECAY_UNIT
+    lif = ATRLIF(
+        shape=shape,
+        v=given["v_init"],
+        delta_i=int(given["du"]) / DECAY_UNIT,
+        delta_v=leak,
+        delta_r=leak,
+        delta_theta=0,
+        theta_0=int(given["theta_0"]),
+        theta_step=0,
+        **{key: given.get(key, 0) for key in ("bias_mant", "bias_exp")},
+    )
+
+    def voltage() -> np.ndarray:
+        owed = given.get("late", 0) * lif.s.get() * 2 * lif.theta.get()
+        return lif.v.get() - lif.r.get() - given["v_init"] + owed
+
+    readers = {"current": lif.i.get, "voltage": voltage}
+    return Neurons(lif, [lif.a_in], [lif.i, lif.v, lif.r], readers)
 
 
 def _weights(folder: Path, entry: Entry) -> Any:

@@ -100,7 +100,9 @@ def learning_rule(learning: Entry) -> Any:
     return rule
 
 
-def connect(entry: Entry, weights: np.ndarray, spikes: Any, target: Any) -> tuple[Any, Any, list]:
+def connect(
+    entry: Entry, weights: np.ndarray, spikes: Any, dendrites: Any, target: Any
+) -> tuple[Any, Any, list]:
     """Gives the synapses, the port that takes their reward if any, and the variables to clear."""
     learning = entry["learning"]
     dense = LearningDense(
@@ -110,7 +112,7 @@ def connect(entry: Entry, weights: np.ndarray, spikes: Any, target: Any) -> tupl
         **{key: entry[key] for key in ("weight_exp", "num_weight_bits")},
     )
     spikes.connect(dense.s_in)
-    dense.a_out.connect(target.a_in)
+    dense.a_out.connect(dendrites)
     target.s_out.connect(dense.s_in_bap)
     memory = [dense.a_buff, dense.x1]
     if learning["rule"] == "stdp":

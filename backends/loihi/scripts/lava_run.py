@@ -17,6 +17,11 @@ from lava_ports import Entry, RunError, from_wires, load_network, sizes, to_wire
 
 # Samples share one start of Lava until its input and output buffers would exceed this many numbers.
 LARGEST_BUFFER = 1 << 26
+_VARIABLES = {
+    **dict.fromkeys(("LIF", "ArrayLIF", "ATRLIF"), ("current", "voltage")),
+    **dict.fromkeys(("RF", "RF_IZ"), ("real", "imag")),
+    "SigmaDelta": ("sigma", "act", "residue"),
+}
 
 
 @dataclass
@@ -34,9 +39,17 @@ class Timing:
 
 
 def results_of(network: Entry, netx: bool) -> list[Entry]:
-    """Lava cannot show overflow or saturation, and the netx file has the output alone."""
-    probes = () if netx else ("output", "current", "voltage")
-    return [entry for entry in network["results"] if entry.get("probe") in (None, *probes)]
+    """Lava's own processes show no overflow, and the netx file has the output alone."""
+    kept = {
+        entry["name"]: entry.get("variables", _VARIABLES.get(entry["process"], ()))
+        for entry in network["neurons"]
+    }
+    return [
+        entry
+        for entry in network["results"]
+        if "probe" not in entry
+        or (not netx and entry["probe"] in ("output", *kept.get(entry["source"], ())))
+    ]
 
 
 def learners_of(network: Entry) -> list[Entry]:
@@ -110,9 +123,14 @@ def _adapters(network: Entry, wires: Mapping[str, np.ndarray]) -> Any:
             "has one of each on a chip; give them one time constant, and compile with "
             "--feature=-per_neuron_thresholds"
         )
+    if own := [entry["name"] for entry in neurons if "model" in entry]:
+        raise RunError(
+            f"the neurons of '{own[0]}' need microcode, and Intel's assembler is not public; "
+            "lava_neurons.py has their step"
+        )
     if any(entry["learning"]["rule"] != "stdp" for entry in learners_of(network)):
         raise RunError("the neurons' part in a reward rule has a model for the simulator alone")
-    graded = {entry["name"] for entry in neurons if entry["process"] in ("GradedVec", "S4d")}
+    graded = {e["name"] for e in neurons if e["process"] in ("GradedVec", "S4d", "SigmaDelta")}
     if any(x.min(initial=0) < 0 or x.max(initial=0) > 1 for x in wires.values()) or any(
         entry["source"] in graded for entry in network["results"]
     ):
@@ -162,6 +180,7 @@ def _play(
     batch, ticks, _ = next(iter(records.values())).shape
     with timing.count("startup_s"):
         models = {ArrayLIF: FixedArrayLIF, S4d: FixedS4d, ThirdFactor: FixedThirdFactor}
+        models |= circuit.models
         config = Loihi2SimCfg(select_tag="fixed_pt", exception_proc_model_map=models)
         if circuit.adapters:
             config = Loihi2HwCfg(select_tag="fixed_pt")
@@ -171,14 +190,14 @@ def _play(
     stops = range(1, ticks + 1) if circuit.probes else sorted({*ends, ticks})
     for sample in range(batch):
         for variable in circuit.memory if sample else ():
-            variable.set(np.zeros(variable.shape))
+            variable.set(np.zeros(variable.shape) + np.real(variable.init))
         for _, variable, first in circuit.learners if sample else ():
             variable.set(first)
         for start, stop in zip([0, *stops], stops, strict=False):
             with timing.count("run_s"):
                 circuit.root.run(RunSteps(num_steps=stop - start))
-            for watch, variable in circuit.probes.items():
-                records[watch][sample, start] = variable.get()
+            for watch, read in circuit.probes.items():
+                records[watch][sample, start] = read()
             for (entry, variable, _), end in zip(circuit.learners, ends, strict=True):
                 if end == stop:
                     learned[entry["learning"]["name"]][sample] = variable.get()

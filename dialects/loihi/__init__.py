@@ -1,0 +1,102 @@
+"""The `loihi` dialect: compartments, synapses and learning, in Lava's fixed-point arithmetic."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+from xdsl.dialects.builtin import i32
+from xdsl.ir import Dialect
+from xdsl.irdl import irdl_op_definition
+from xdsl.utils.exceptions import VerifyException
+
+from ...support.diagnostics import NmcError
+from ..arrays import Tensor
+from ..neuron import Dense, NetworkOp, Population, Projection
+from ..neuron.models import BINARY, Range, require_within
+from ..neuron.projections import PLASTICITY
+from .neurons import GRADED, STOCK, Cuba, ProgrammedLif, Stock
+from .rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
+
+DELAYS: Range = (1, 63)
+EXPONENTS: Range = (-8, 7)
+WEIGHT_BITS: Range = (1, 8)
+
+
+@irdl_op_definition
+class CompartmentsOp(Population):
+    """A population of Loihi's neurons: a stock process of Lava, or any other model of integers."""
+
+    name = "loihi.compartments"
+
+    def verify_(self) -> None:
+        model, sent = self.model, self.model.output_range
+        if i32 != model.NUMBER or model.ACCUMULATOR or not sent:
+            raise VerifyException(f"expected a model of integers, found {model.label}")
+        require_within("graded spikes", sent, GRADED)
+        # A LIF whose neurons differ runs as ArrayLIF.
+        for key in model.SHARED if isinstance(model, Stock) and model != Cuba() else ():
+            if key in self.params and np.ptp(self.params[key].values):
+                raise VerifyException(f"expected one '{key}' for all neurons of {model.label}")
+        super().verify_()
+
+    @classmethod
+    def verify_network(cls, network: NetworkOp) -> None:
+        for op in network.all(SynapsesOp):
+            if op.rule_name and (signal := network.sources[op.pre].signal).range != BINARY:
+                raise NmcError(f"expected spikes on synapses that learn, found {signal.text}", op)
+
+
+def set_bits(values: Tensor) -> int:
+    """The bits that are set in any of the values. Reducing needs no temporary array."""
+    return int(np.bitwise_or.reduce(values, axis=None))
+
+
+@irdl_op_definition
+class SynapsesOp(Projection):
+    """Weight mantissas that Lava takes unchanged.
+
+    `bits` is Lava's num_weight_bits and `exponent` its weight_exp. `delay` counts whole ticks, so
+    it is one more than Lava's.
+    """
+
+    name = "loihi.synapses"
+    HAS_DELAYS: ClassVar = True
+
+    def verify_(self) -> None:
+        if not self.weights.is_integer:
+            raise VerifyException(f"expected integer mantissas, found {self.weights.values.dtype}")
+        if self.bits is None:
+            raise VerifyException("expected 'bits' in 1..8, found none")
+        require_within("'bits'", self.bits, WEIGHT_BITS)
+        require_within("a delay", (self.delay, self.longest_delay), DELAYS)
+        require_within("an exponent", self.exponent, EXPONENTS)
+
+        low, high = self.weights.array.bounds
+        learns = self.is_plastic and not self.is_reward
+        least, most = self._learning_bounds() if learns else (low, high)
+        mixed = least < 0 < most
+        kind = "mixed-sign mantissas" if mixed else "single-sign mantissas"
+        require_within(kind, (low, high), (-256, 254) if mixed else (-255, 255))
+        step = 1 << (8 - self.bits + mixed)
+        if set_bits(self.weights.values) % step:
+            found = next(value for value in self.weights.values.flat if int(value) % step)
+            raise VerifyException(
+                f"expected {kind} of {self.bits} bits to be multiples of {step}, found {found}"
+            )
+
+    def _learning_bounds(self) -> Range:
+        if not isinstance(rule := self.rule, LoihiRule):
+            found = self.attributes[PLASTICITY]
+            raise VerifyException(f"expected #loihi.stdp or #loihi.r_stdp, found {found}")
+        if not isinstance(self.weights, Dense) or (self.delay, self.bits) != (1, 8):
+            raise VerifyException(
+                "expected synapses that learn to be dense, with delay 1 and bits 8"
+            )
+        require_within("mantissas", self.weights.array.bounds, rule.bounds)
+        return rule.bounds
+
+
+DIALECT = Dialect(
+    "loihi", [CompartmentsOp, SynapsesOp], [*STOCK, ProgrammedLif, LoihiStdp, LoihiRewardedStdp]
+)

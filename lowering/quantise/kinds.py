@@ -1,0 +1,35 @@
+"""Which of a programmable chip's neurons will run a LIF layer, since their numbers differ."""
+
+import numpy as np
+
+from ...dialects.neuron import Population
+from ...dialects.neuron.models import Firing
+
+# Beyond these decays, what was subtracted outgrows a state, or the threshold has too few steps.
+_SLOWEST, _FASTEST_IF_LATE = 1 - 1 / 256, 1 / 16
+
+
+def is_plain(op: Population) -> bool:
+    """Whether it fires once a step and resets to zero, as every chip's own neuron can."""
+    return op.model.firing == Firing("zero", 1) and "floor" not in op.params
+
+
+def subtracted_share(op: Population) -> float | None:
+    """The thresholds that a spike takes from the voltage at once, if a second state can hold them.
+
+    That state decays as the voltage does, which is then never reset. A subtraction one step late
+    is a prompt one of `1 / decay` thresholds.
+    """
+    firing, decay = op.model.firing, float(op.param("decay")[0])
+    if "floor" in op.params or any(np.ptp(op.param(key)) for key in ("decay", "syn_decay")):
+        return None
+    if firing == Firing("subtract", 1) and 0 <= decay <= _SLOWEST:
+        return 1
+    if firing == Firing("late_subtract", 1) and _FASTEST_IF_LATE <= decay <= _SLOWEST:
+        return 1 / decay
+    return None
+
+
+def unreset_thresholds(op: Population) -> float:
+    """The thresholds that the second state holds when such a neuron fires at every step."""
+    return (subtracted_share(op) or 0) / (1 - min(float(op.param("decay")[0]), _SLOWEST))
