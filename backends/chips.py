@@ -42,6 +42,7 @@ from ..lowering.partition.step import SplitStep
 from ..lowering.quantise.formats import NumberFormat
 from ..lowering.quantise.input_range import SetInputRange
 from ..lowering.quantise.passes import Quantise
+from ..lowering.quantise.regions import QuantiseNeurons
 from ..lowering.quantise.slice_weights import SliceWeights
 from ..lowering.rewriting import ChipPass, require_lowered
 from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
@@ -189,7 +190,20 @@ class ChipBackend(Backend, ABC):
         options, numbers = _options(config), self.number_format(config)
         precisions = self._precisions(config)
         bits, chosen = options["weight_bits"] or precisions[-1], options["weight_bits"] is not None
+        least_exponent = 1 - bits if numbers.fractions and bits in precisions else 0
+        neurons = QuantiseNeurons(
+            numbers.word_bits,
+            bits,
+            numbers.sum_bits,
+            least_exponent,
+            max(0, numbers.sum_bits - bits - 2),
+            max(2, config.target.capabilities.graded_spike_bits),
+            slices=not chosen,
+            widen=config.opt_level == 3 and not chosen,
+            strict=config.strict and not chosen,
+        )
         return [
+            *[neurons] * config.target.capabilities.programmable,
             Quantise(
                 bits,
                 max(0, numbers.full_scale_bits - bits),
@@ -201,7 +215,7 @@ class ChipBackend(Backend, ABC):
                 wraps=True,
                 decay_bits=numbers.decay_bits,
                 truncation=numbers.truncation,
-                least_exponent=1 - bits if numbers.fractions and bits in precisions else 0,
+                least_exponent=least_exponent,
                 slices=not chosen,
                 share=numbers.shared_threshold,
                 strict=config.strict and not chosen and options["fine_bias"] is not False,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -54,6 +55,7 @@ Row: TypeAlias = tuple[int, int, int]
 DELAY_SLOTS = 32
 
 
+@dataclass(frozen=True, init=False)
 class Cell(NeuronModel, ABC):
     """A current and a voltage that both decay. It fires above `threshold`."""
 

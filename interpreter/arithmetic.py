@@ -92,6 +92,7 @@ _FUNCTIONS: dict[str, Function] = {
     "arith.select": np.where,
     "math.absf": np.abs,
     "math.exp": np.exp,
+    "math.tanh": np.tanh,
     "math.sin": np.sin,
     "math.cos": np.cos,
     "math.powf": np.power,

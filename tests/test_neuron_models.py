@@ -251,7 +251,7 @@ def test_on_the_host_it_runs_without_nmc(tmp_path):
         neuron.projection @x -> @b dense<2x2xf32: [1, 0, 0, 1]>
         neuron.projection @b -> @a"""
     model = nmc.load(text.replace("neuron.projection @x -> @a", chip))
-    program = nmc.compile(model, "loihi2")
+    program = nmc.compile(model, "loihi1")
     assert "is of the model @own" in str(program.manifest)
     program.save(tmp_path / "out")
     (stage,) = (path.parent for path in (tmp_path / "out").rglob("host.json"))

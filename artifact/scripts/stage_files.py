@@ -198,9 +198,11 @@ def as_samples(x: Any, model: dict) -> tuple[list, model_inputs.Layout]:
 def as_result(folder: Path, result: dict, source: dict, record: np.ndarray) -> np.ndarray:
     """From a [..., neurons] record of `source`. A probe gets the model's own shape and units."""
     leading = record.shape[:-1]
-    if "probe" not in result:
-        return record.reshape(*leading, *result["shape"])
     origin = {key: load_array(folder, entry) for key, entry in source.get("origin", {}).items()}
+    if "probe" not in result:
+        if "output_unit" in origin:
+            record = record * np.float32(origin["output_unit"])
+        return record.reshape(*leading, *result["shape"])
     shape = tuple(origin.get("shape", source["shape"]))
     unit, offset = (f"{result['probe']}_{key}" for key in ("unit", "offset"))
     # Neurons that were removed give NaN.

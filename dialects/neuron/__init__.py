@@ -2,7 +2,8 @@
 
 from xdsl.ir import Dialect
 
-from .definitions import Defined, ModelOp, YieldOp
+from .definitions import Defined, InFixedPoint, InFloats, ModelOp, YieldOp
+from .fixed_point import FIXED_OPS
 from .library import AlwaysOn, Integrator, Lif, Sum
 from .models import NeuronModel, Signal
 from .network import NetworkOp
@@ -17,6 +18,7 @@ DIALECT = Dialect(
     [
         ModelOp,
         YieldOp,
+        *FIXED_OPS,
         NetworkOp,
         InputOp,
         PopulationOp,
@@ -32,7 +34,8 @@ DIALECT = Dialect(
         AlwaysOn,
         Integrator,
         Lif,
-        Defined,
+        InFloats,
+        InFixedPoint,
         Dense,
         Sparse,
         Conv,
@@ -46,7 +49,9 @@ __all__ = [
     "DIALECT",
     "AlwaysOn",
     "Conv",
+    "Defined",
     "Dense",
+    "InFixedPoint",
     "InputOp",
     "Integrator",
     "Lif",

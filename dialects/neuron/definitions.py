@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Generator, Sequence
+from abc import ABC
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import Self, TypeVar
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 from xdsl.dialects import arith
@@ -20,7 +22,7 @@ from xdsl.dialects.builtin import (
     i1,
     i32,
 )
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -39,11 +41,23 @@ from xdsl.utils.exceptions import VerifyException
 from ...support.diagnostics import NmcError, suggest
 from ...support.limits import MAX_SPIKES
 from .. import syntax
-from ..arrays import format_number
+from ..arrays import Array, Shape, format_number
 from ..scalar import Scalar, predicate_of
 from ..syntax import Int, optional_integer, value_of
 from ..text import new_context, parse, to_text, verify
-from .models import BINARY, INPUT, OUTPUT, POTENTIAL, STARTED, THRESHOLD, NeuronModel, Range, Values
+from .fixed_point import FIXED_OPS, FixedOp, clipped, signed_range
+from .models import (
+    BINARY,
+    INPUT,
+    OUTPUT,
+    POTENTIAL,
+    STARTED,
+    THRESHOLD,
+    NeuronModel,
+    Range,
+    Values,
+    require_within,
+)
 
 STEP_OPS = {
     "arith": (
@@ -53,12 +67,33 @@ STEP_OPS = {
     "math": ("absf", "floor", "sqrt", "exp", "log", "tanh"),
 }
 """What a step may use. Every engine and export has these."""
+FIXED_STEP_OPS = {
+    "arith": (
+        *("constant", "addi", "subi", "muli", "shli", "shrsi", "minsi", "maxsi"),
+        *("cmpi", "select", "andi", "ori", "xori", "extui"),
+    ),
+    "neuron": tuple(op.name.removeprefix("neuron.") for op in FIXED_OPS),
+}
+"""What a step in fixed point may use."""
+SATURATION, WAIT, _AGE = "saturation", "_wait", "_age"
+"""Of a model in fixed point: its fault, the ticks before its step 0, and those that have passed."""
 _FLOAT_TESTS = "ogt", "oge", "olt", "ole", "oeq", "une"
 _INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
 _RESERVED = "", INPUT, "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
+_RESERVED_IN: dict[Attribute, tuple[str, ...]] = {f32: (), i32: (SATURATION, WAIT, _AGE)}
 _Entry = TypeVar("_Entry")
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
-_ON_COUNTS = arith.CmpiOp | arith.SIToFPOp
+_ON_COUNTS = (
+    arith.CmpiOp
+    | arith.SIToFPOp
+    | arith.AddiOp
+    | arith.SubiOp
+    | arith.MuliOp
+    | arith.ShLIOp
+    | arith.ShRSIOp
+    | arith.MinSIOp
+    | arith.MaxSIOp
+)
 
 
 @irdl_op_definition
@@ -69,6 +104,8 @@ class ModelOp(IRDLOperation):
     output, then the next states. An `i1` output is a spike, an `f32` a real number, and an `i32` a
     count, clipped to 0..`max_spikes`. A state starts at zero, or as in `states(v = -65.0)`.
     With `inputs(exc, inh)` it takes several sums, which projections choose by their `receptor`.
+
+    In fixed point all of those are `i32`, and the output may be a signed number of `graded` bits.
     """
 
     name = "neuron.model"
@@ -78,6 +115,7 @@ class ModelOp(IRDLOperation):
     initial = prop_def(ArrayAttr[FloatAttr])
     parameters = prop_def(ArrayAttr[StringAttr])
     max_spikes = opt_prop_def(Int)
+    graded = opt_prop_def(Int)
     body = region_def("single_block")
     traits = traits_def(SymbolOpInterface(), IsolatedFromAbove(), HasParent(ModuleOp))
 
@@ -103,7 +141,11 @@ class ModelOp(IRDLOperation):
     @property
     def model(self) -> Defined:
         """The attribute by which a layer uses this definition."""
-        return Defined(StringAttr(to_text(self)))
+        return (InFixedPoint if self.number == i32 else InFloats).new([StringAttr(to_text(self))])
+
+    @property
+    def number(self) -> Attribute:
+        return i32 if self.body.block.arg_types[:1] == (i32,) else f32
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -117,26 +159,31 @@ class ModelOp(IRDLOperation):
 
     def verify_(self) -> None:
         yielded, args = self.yielded, self.body.block.args
-        states = len(self.states)
+        states, number = len(self.states), self.number
         names = [name.data for name in (*(self.receptors or ()), *self.states, *self.parameters)]
         for name in names:
-            if names.count(name) > 1 or name in _RESERVED:
+            if names.count(name) > 1 or name in (*_RESERVED, *_RESERVED_IN[number]):
                 raise VerifyException(f"the name '{name}' is taken")
         if len(self.initial) != states or not all(
             math.isfinite(value.value.data) for value in self.initial
         ):
             raise VerifyException("expected a finite first value for each state")
         takes = names if self.receptors else ["the input", *names]
-        if [arg.type for arg in args] != [f32] * len(takes):
+        if [arg.type for arg in args] != [number] * len(takes):
             raise VerifyException(
-                f"expected {len(takes)} arguments of f32 ({', '.join(takes)}), found {_types(args)}"
+                f"expected {len(takes)} arguments of {number} ({', '.join(takes)}), "
+                f"found {_types(args)}"
             )
-        if [value.type for value in yielded[1:]] != [f32] * states or not yielded:
+        if [value.type for value in yielded[1:]] != [number] * states or not yielded:
             raise VerifyException(
-                f"expected the output and {states} states of f32 to be yielded, "
+                f"expected the output and {states} states of {number} to be yielded, "
                 f"found {_types(yielded)}"
             )
-        if (yielded[0].type == i32) != (self.max_spikes is not None):
+        if self.graded is not None:
+            if number != i32 or yielded[0].type != i32 or self.max_spikes is not None:
+                raise VerifyException("expected graded only on an i32 of a step in fixed point")
+            require_within("graded", value_of(self.graded), (2, 24))
+        elif (yielded[0].type == i32) != (self.max_spikes is not None):
             raise VerifyException("expected max_spikes if, and only if, the output is an i32")
         if not 1 <= (most := value_of(self.max_spikes, 1)) <= MAX_SPIKES:
             raise VerifyException(f"expected max_spikes in 1..{MAX_SPIKES}, found {most}")
@@ -145,7 +192,7 @@ class ModelOp(IRDLOperation):
             if not defined.issuperset(op.operands):
                 raise NmcError(f"{op.name} uses a value that this step has not yet computed", op)
             if op is not self.body.block.last_op:
-                _check_step_op(op)
+                _check_step_op(op, number)
             defined.update(op.results)
 
     def print(self, printer: Printer) -> None:
@@ -165,6 +212,7 @@ class ModelOp(IRDLOperation):
                 with printer.in_parens():
                     printer.print_list(entries, print_entry)
         syntax.print_clause(printer, "max_spikes", self.max_spikes)
+        syntax.print_clause(printer, "graded", self.graded)
         syntax.print_extra(printer, self)
         printer.print_string(" ")
         printer.print_region(self.body)
@@ -184,9 +232,10 @@ class ModelOp(IRDLOperation):
         inputs = parse_list("inputs", parser.parse_identifier_or_str_literal)
         states = parse_list("states", parse_state)
         parameters = parse_list("parameters", parser.parse_identifier_or_str_literal)
-        most, extra = syntax.parse_clause(parser, "max_spikes"), syntax.parse_extra(parser)
+        most, graded = (syntax.parse_clause(parser, key) for key in ("max_spikes", "graded"))
+        extra = syntax.parse_extra(parser)
         op = cls(name, states, parameters, parser.parse_region(), inputs=inputs)
-        op.max_spikes, op.attributes = most, extra
+        op.max_spikes, op.graded, op.attributes = most, graded, extra
         # The layers that follow take their signal from it, so it must be sound by then.
         for inner in op.body.ops:
             verify(inner)
@@ -199,12 +248,13 @@ def _types(values: Sequence[SSAValue]) -> str:
     return ", ".join(str(value.type) for value in values) or "none"
 
 
-def _check_step_op(op: Operation) -> None:
-    dialect, _, kind = op.name.partition(".")
-    if kind not in STEP_OPS.get(dialect, ()):
-        known = (f"{dialect}.{{{', '.join(kinds)}}}" for dialect, kinds in STEP_OPS.items())
+def _check_step_op(op: Operation, number: Attribute) -> None:
+    (dialect, _, kind), whole = op.name.partition("."), number == i32
+    if kind not in (allowed := FIXED_STEP_OPS if whole else STEP_OPS).get(dialect, ()):
+        known = (f"{dialect}.{{{', '.join(kinds)}}}" for dialect, kinds in allowed.items())
         hint = f"it may use {' and '.join(known)}"
-        raise NmcError(f"a neuron's step cannot use {op.name}", op, hint=hint)
+        step = "step in fixed point" if whole else "step"
+        raise NmcError(f"a neuron's {step} cannot use {op.name}", op, hint=hint)
     takes = i1 if isinstance(op, _ON_TRUTHS) else i32 if isinstance(op, _ON_COUNTS) else None
     if takes is not None and op.operands[0].type != takes:
         raise NmcError(f"expected {op.name} of {takes}, found {op.operands[0].type}", op)
@@ -212,8 +262,8 @@ def _check_step_op(op: Operation) -> None:
         known = _FLOAT_TESTS if isinstance(op, arith.CmpfOp) else _INTEGER_TESTS
         if (test := predicate_of(op)) not in known:
             raise NmcError(f"expected a comparison by {', '.join(known)}, found {test}", op)
-    if op.results[0].type not in (f32, i1, i32):
-        raise NmcError(f"a step computes in f32, i1 and i32, found {op.results[0].type}", op)
+    if (found := op.results[0].type) not in (number, i1, i32):
+        raise NmcError(f"a step computes in {'f32, ' * (not whole)}i1 and i32, found {found}", op)
 
 
 @irdl_op_definition
@@ -238,15 +288,14 @@ def _parsed(text: str) -> ModelOp:
             raise VerifyException("expected #neuron.defined to hold one neuron.model")
 
 
-@irdl_attr_definition
-class Defined(NeuronModel):
+@dataclass(frozen=True, init=False)
+class Defined(NeuronModel, ABC):
     """A use of a `neuron.model`, which prints as `@name`.
 
     It carries a copy of the definition, so a layer keeps its meaning when a pass moves it to
     another module. Where the module has that symbol, the symbol counts and the copy follows it.
     """
 
-    name = "neuron.defined"
     text: StringAttr
 
     @property
@@ -272,6 +321,8 @@ class Defined(NeuronModel):
 
     @property
     def output_range(self) -> Range | None:
+        if (bits := self.definition.graded) is not None:
+            return signed_range(value_of(bits))
         if (most := self.definition.max_spikes) is not None:
             return 0, value_of(most)
         return BINARY if self.definition.yielded[0].type == i1 else None
@@ -288,18 +339,66 @@ class Defined(NeuronModel):
         copies = dict[SSAValue, SSAValue](
             zip(op.body.block.args, (value.value for value in given), strict=True)
         )
+        faults: list[Scalar] = []
         for inner in list(op.body.block.ops)[:-1]:
-            x.builder.insert(inner.clone(copies))
+            if isinstance(inner, FixedOp):
+                result, fault = inner.expand(
+                    *(Scalar(x.builder, copies[v]) for v in inner.operands)
+                )
+                copies[inner.result] = result.value
+                faults += [fault] if fault else []
+            else:
+                x.builder.insert(inner.clone(copies))
         named = dict(zip((OUTPUT, *(key.data for key in op.states)), op.yielded, strict=True))
         if isinstance(test := named[OUTPUT].owner, arith.CmpfOp):
             named |= {POTENTIAL: test.lhs, THRESHOLD: test.rhs}
         results = {key: Scalar(x.builder, copies[value]) for key, value in named.items()}
         if op.max_spikes is not None:
             results[OUTPUT] = results[OUTPUT].at_least(0).at_most(value_of(op.max_spikes))
+        if op.graded is not None:
+            results[OUTPUT], fault = clipped(results[OUTPUT], *signed_range(value_of(op.graded)))
+            faults.append(fault)
+        if self.FAULTS:
+            results[SATURATION] = reduce(Scalar.__or__, faults or [x.differs(x)])
         return results | ({STARTED: x.like(1)} if self.initial else {})
+
+    def check(self, params: Mapping[str, Array], shape: Shape) -> None:
+        if self.definition.number != self.NUMBER:
+            raise VerifyException(f"expected #{self.name} to hold a step in {self.NUMBER}")
+        super().check(params, shape)
 
     def __str__(self) -> str:
         return self.label
+
+
+@irdl_attr_definition
+class InFloats(Defined):
+    __doc__ = Defined.__doc__
+    name = "neuron.defined"
+
+
+@irdl_attr_definition
+class InFixedPoint(Defined):
+    """A use of a `neuron.model` whose step is in fixed point, which prints as `@name`.
+
+    With the parameter `_wait`, the neurons do nothing for that many ticks, until their tier starts.
+    """
+
+    name = "neuron.fixed"
+    NUMBER: ClassVar[Attribute] = i32
+    OPTIONAL: ClassVar = (WAIT,)
+    FAULTS: ClassVar = (SATURATION,)
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return (*super().states(params), *[_AGE] * (WAIT in params))
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        results = super().update(x, state, params)
+        if WAIT not in params:
+            return results
+        waits = state[_AGE] < params[WAIT]
+        held = {key: waits.select(0, value) for key, value in results.items()}
+        return held | {_AGE: waits.select(state[_AGE] + 1, params[WAIT])}
 
 
 def _definitions(module: Operation) -> dict[str, ModelOp]:

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute
 
 from ..arrays import Array, Shape, Tensor
 from ..meta import from_attribute, to_attribute
-from ..neuron.models import Range
+from ..neuron.models import OUTPUT, Range
 from ..neuron.network import NetworkOp, learners_of
 from ..neuron.recorders import OutputOp, Recorder, Result
 from ..neuron.sources import InputOp, Population, Source
@@ -109,6 +109,9 @@ def _input_port(op: InputOp) -> Port:
 
 def _result_port(op: Recorder, source: Source) -> Port:
     if isinstance(op, OutputOp):
+        if isinstance(source, Population) and f"{OUTPUT}_unit" in source.origin:
+            origin = Origin(*source.units(OUTPUT), np.arange(source.size))
+            return Port(op.port, op.shape, None, source.lag, origin=origin)
         return Port(op.port, op.shape, source.signal.range, source.lag)
     if not isinstance(source, Population):
         return Port(op.port, source.signal.shape, source.signal.range, source.lag)

@@ -109,6 +109,8 @@ def _result(op: Operation, ranges: Mapping[SSAValue, Interval]) -> Interval | No
             for can, a, b in zip(can_be, (yes, no), (no, yes), strict=True)
         )
         return Interval.of(*first, *second)
+    if isinstance(op, arith.ExtUIOp | arith.ExtSIOp | arith.TruncIOp):
+        return ranges[op.input] if _keeps_value(op) else None
     if len(op.operands) != 2:
         return None
     a, b = (ranges[value] for value in op.operands)
@@ -119,6 +121,9 @@ def _result(op: Operation, ranges: Mapping[SSAValue, Interval]) -> Interval | No
             return Interval(a.low - b.high, a.high - b.low)
         case arith.MuliOp():
             return Interval.of(*(x * y for x in a for y in b))
+        case arith.MinSIOp() | arith.MaxSIOp() if op.result.type != i1:
+            pick = np.minimum if isinstance(op, arith.MinSIOp) else np.maximum
+            return Interval(pick(a.low, b.low), pick(a.high, b.high))
         case arith.ShLIOp() | arith.ShRSIOp() if b.within(Interval.of(0, 63)).all():
             sign = 1 if isinstance(op, arith.ShLIOp) else -1
             return Interval.of(*(np.floor(x * 2.0 ** (sign * y)) for x in a for y in b))
@@ -134,6 +139,11 @@ def _result(op: Operation, ranges: Mapping[SSAValue, Interval]) -> Interval | No
             )
         case _:
             return None
+
+
+def _keeps_value(op: arith.ExtUIOp | arith.ExtSIOp | arith.TruncIOp) -> bool:
+    """Whether a cast gives the number that it takes, if that fits. A truth value has no sign."""
+    return (op.input.type == i1) == isinstance(op, arith.ExtUIOp)
 
 
 def _order(op: object) -> tuple[SSAValue, SSAValue, int] | None:

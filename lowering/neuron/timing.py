@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Array, Tensor
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, Projection
+from ...dialects.neuron.definitions import WAIT
 from ...dialects.neuron.library import PROMPT_RESETS, reached_level
-from ...dialects.syntax import integer
+from ...dialects.syntax import dictionary, integer
 from ...support.diagnostics import NmcError
 from ..analysis.rest import is_at_rest, is_clock
 from ..rewriting import ChipPass, apply_patterns
@@ -120,7 +121,7 @@ class PadDelay(RewritePattern):
 
 @dataclass
 class SetTier(RewritePattern):
-    """Start a population late, which it can only if the ticks before leave it unchanged."""
+    """Start a population late, if the ticks before leave it unchanged or it can wait them out."""
 
     tiers: Mapping[str, int]
 
@@ -129,6 +130,9 @@ class SetTier(RewritePattern):
         op.tier = integer(self.tiers[op.symbol])
         rewriter.notify_op_modified(op)
         if op.lag and not is_clock(op) and not is_at_rest(op):
+            if WAIT in op.model.OPTIONAL:
+                op.parameters = dictionary(op.params | {WAIT: Array.of(op.lag, np.int32)})
+                return
             why = " (its threshold lies below its reset, or its floor above)"
             raise NmcError(
                 f"'{op.symbol}' is active at rest{why if op.model.firing else ''}, so it cannot "

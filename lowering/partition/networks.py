@@ -30,6 +30,7 @@ from ...dialects.neuron import (
     SoftmaxOp,
     Source,
 )
+from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.recorders import before_pooling
 from ...support.diagnostics import fill_locations
 from ...targets import Target, target_of
@@ -37,10 +38,12 @@ from ...targets.schema import NEURON_MODELS
 from ..analysis.graphs import components, feeders
 from ..analysis.rest import is_clock
 from ..neuron.networks import is_committed
+from ..quantise.regions import needs_program
 from .placement import Device, Placement
 
 # Time constants are stored in f32, so a decay of 0 may arrive as 1e-7.
 _NOISE = 1e-6
+_FEWEST_GRADED_BITS = 8
 
 
 class Group(NamedTuple):
@@ -170,7 +173,8 @@ class _Chip(Device[NetworkOp]):
         watched = (op.watched for op in model.all(OutputOp))
         self._wired = [name for name in watched if isinstance(self._sources[name], InputOp)]
         self.reasons |= dict.fromkeys(self._wired, "goes straight from an input to an output")
-        self._units = units(model) if self.reasons else []
+        self._graded = target.capabilities.graded_spike_bits >= _FEWEST_GRADED_BITS
+        self._units = units(model) if self.reasons or needs_program(model) else []
         self._spread()
 
     def _spread(self) -> None:
@@ -182,10 +186,17 @@ class _Chip(Device[NetworkOp]):
             for name, op in sources.items()
             if op.signal.range is None and not isinstance(before_pooling(op, sources), InputOp)
         }
+        programmed = {op.symbol: op.signal.range for op in needs_program(self.model)}
+        for edge in self.model.all(Projection):
+            if edge.is_plastic and edge.post in programmed:
+                reasons.setdefault(edge.post, "learns, which only the chip's own neurons can")
         for unit in self._units:
-            for name in unit:
-                if pre := next((pre for pre in self._feeders[name] if pre in real), None):
+            for name, pre in ((post, pre) for post in unit for pre in self._feeders[post]):
+                sent = pre in programmed and pre not in reasons
+                if pre in real and not (sent and self._graded):
                     reasons.setdefault(name, f"reads real numbers from '{pre}'")
+                elif sent and programmed[pre] != BINARY and not self._graded:
+                    reasons.setdefault(name, f"reads counts from '{pre}', but spikes are binary")
             if cause := next((name for name in unit if name in reasons), None):
                 for name in unit:
                     reasons.setdefault(name, f"lies on a loop with '{cause}'")
@@ -231,6 +242,8 @@ def unsupported(op: Source, target: Target) -> str | None:
     if not isinstance(op, Population) or is_clock(op):
         return None
     if not op.model.LINEAR:
+        if target.capabilities.programmable:
+            return None
         return f"is of the model {op.model.label}, and the chip has only LIF neurons and their kin"
     if not op.model.firing:
         return "gives real numbers, but the chip's neurons give spikes"

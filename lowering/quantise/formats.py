@@ -145,6 +145,8 @@ class NumberFormat:
     subtraction_bits: int = 0
     fine_decay_bits: int = 0
     """Of the neurons that stand in where its own only resets to zero. See `quantise`."""
+    word_bits: int = 24
+    """The most that a state of a programmed neuron has."""
 
     @staticmethod
     def of(target: Target | None) -> "NumberFormat":

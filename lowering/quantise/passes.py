@@ -11,7 +11,15 @@ from ...dialects.arrays import Tensor
 from ...dialects.core import CoreOp
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note, module_of
-from ...dialects.neuron import Conv, InputOp, NetworkOp, Population, Projection, Weights
+from ...dialects.neuron import (
+    Conv,
+    InFixedPoint,
+    InputOp,
+    NetworkOp,
+    Population,
+    Projection,
+    Weights,
+)
 from ...dialects.neuron.library import reached_level
 from ...dialects.neuron.recorders import Recorder
 from ...dialects.neuron.rules import UNIT
@@ -282,7 +290,9 @@ def _is_rounded(network: NetworkOp) -> bool:
     target = recorded_target(module_of(network))
     if target and target.capabilities.analog and network.all(CoreOp):
         return True
-    return any(op.bits is not None or _is_rescaled(op) for op in network.all(Projection))
+    done = {op.symbol for op in network.all(Population) if isinstance(op.model, InFixedPoint)}
+    edges = (op for op in network.all(Projection) if op.post not in done)
+    return any(op.bits is not None or _is_rescaled(op) for op in edges)
 
 
 def _is_rescaled(op: Projection) -> bool:

@@ -47,7 +47,8 @@ class WatchedLayer:
     """Where its neurons stand in the source model's layer."""
     whole: bool = False
     """Its inputs are summed as integers, so their order cannot matter."""
-    units: tuple[Tensor, Tensor] | None = None
+    rescaled: bool = False
+    """Its output counts in a unit."""
 
     @property
     def spiking(self) -> bool:
@@ -77,7 +78,7 @@ def layers_of(module: ModuleOp) -> dict[str, WatchedLayer]:
                     math.prod(op.source_shape),
                     np.atleast_1d(op.source_indices),
                     rounded or f32 != op.model.NUMBER,
-                    op.units(OUTPUT) if rescaled else None,
+                    rescaled,
                 )
     return layers
 
@@ -113,7 +114,7 @@ def is_over_time(module: ModuleOp) -> bool:
 
 
 def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
-    """A copy with a result for each variable, in the module's own indices and units.
+    """A copy with a result for each variable, in the module's own indices and states' units.
 
     In `ssm` these are a layer's output, its states and its inputs.
     """
@@ -126,7 +127,8 @@ def exposing(module: ModuleOp, variables: Iterable[Variable]) -> ModuleOp:
     for name, variable in variables:
         network, population = homes[name]
         network.body.block.add_op(ProbeOp(port_of((name, variable)), name, variable))
-        population.provenance = syntax.dictionary({})
+        kept = {key: array for key, array in population.origin.items() if key.startswith(OUTPUT)}
+        population.provenance = syntax.dictionary(kept)
     return watched
 
 
@@ -229,7 +231,7 @@ class Watcher:
         traces: dict[str, tuple[str, Trace]] = {}
         for name, layer in self.layers.items():
             limits = layer.model.output_range
-            small = limits and limits[0] >= 0 and limits[1] < 256 and not layer.units
+            small = limits and limits[0] >= 0 and limits[1] < 256 and not layer.rescaled
             room = np.empty((batch, steps, layer.indices.size), np.uint8 if small else np.float32)
             traces[name] = (
                 port_of((name, OUTPUT)),
@@ -249,10 +251,6 @@ class Watcher:
                 trace.values[part] = results[port]
             for variable in self._faulty:
                 self._count(variable, results[port_of(variable)], offset + first)
-        for name, layer in self.layers.items():
-            if layer.units:
-                values = traces[name][1].values
-                values[:] = values * layer.units[0] + layer.units[1]
         return {key: trace for key, (_, trace) in traces.items()}
 
     def compared(self, name: str, x: Batch) -> tuple[Tensor, Tensor]:
