@@ -1,6 +1,7 @@
 """The `asic` dialect: a digital crossbar chip whose widths and sizes are its user's choice.
 
-The chip's Verilog is generated from its three neuron models and from the parameters in `Chip`.
+The chip's Verilog is generated from the parameters in `Chip`, from its three neuron models, and
+from each `neuron.model` in fixed point that the network has.
 """
 
 from abc import ABC
@@ -22,7 +23,8 @@ from ..support.diagnostics import NmcError
 from .arrays import Array, Shape, Tensor
 from .core import CoreOp
 from .meta import from_attribute, to_attribute
-from .neuron import InputOp, NetworkOp, NeuronModel, Population, Projection
+from .neuron import InFixedPoint, InputOp, NetworkOp, NeuronModel, Population, Projection
+from .neuron.fixed_point import signed_range, wrapped
 from .neuron.models import BINARY, HARMS, OUTPUT, SINKS, Range, Values, require_within
 from .numbering import first_indices
 from .scalar import Scalar, decayed
@@ -51,17 +53,9 @@ _LIMITS = {
 }
 
 
-def signed_range(bits: int) -> Range:
-    return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
-
-
 def _clipped(value: Scalar, bits: int) -> Scalar:
     low, high = signed_range(bits)
     return value.at_least(low).at_most(high)
-
-
-def _wrapped(value: Scalar, bits: int) -> Scalar:
-    return (value << (32 - bits)) >> (32 - bits)
 
 
 class Soma(NeuronModel, ABC):
@@ -156,7 +150,7 @@ class Neuron(Soma):
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
         bits, fraction, threshold = self.state_bits.data, self.decay_bits.data, params["threshold"]
-        charge = current = summed = _wrapped(x, self.sum_bits.data)
+        charge = current = summed = wrapped(x, self.sum_bits.data)
         if "syn_decay" in params:
             charge = decayed(state["current"], params["syn_decay"], fraction) + summed
             current = _clipped(charge, bits)
@@ -213,7 +207,7 @@ class Gate(Soma):
         return {"threshold": signed_range(self.state_bits.data)}
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        summed = _wrapped(x, self.sum_bits.data)
+        summed = wrapped(x, self.sum_bits.data)
         fired = summed > params["threshold"]
         return {
             OUTPUT: fired,
@@ -237,7 +231,7 @@ class Relay(Soma):
         return signed_range(self.payload_bits.data)
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        summed = _wrapped(x, self.sum_bits.data)
+        summed = wrapped(x, self.sum_bits.data)
         sent = _clipped(summed, self.payload_bits.data)
         return {OUTPUT: sent, "overflow": summed.differs(x), "saturation": sent.differs(summed)}
 
@@ -318,7 +312,7 @@ class Crossbar:
     neurons: Tensor
     """The source that each column is."""
     words: Tensor
-    """Rows of [source, delay, shift, projection, block], in rising order."""
+    """Rows of [source, delay, shift, projection, block, receptor], in rising order."""
     weights: Tensor
     """[word, lane], into the columns from `block * lanes` on."""
 
@@ -343,12 +337,13 @@ def crossbars(network: NetworkOp, lanes: int) -> list[Crossbar]:
     matrices = {op: (k, op.weights.matrix()) for k, op in enumerate(network.all(Projection))}
     cores: list[Crossbar] = []
     for tiles in _tiles(network):
-        parts, first = [np.zeros((0, 7), np.int64)], 0
+        parts, first = [np.zeros((0, 8), np.int64)], 0
         for name, neurons in tiles:
             for op in incoming[name]:
                 index, matrix = matrices[op]
                 own = matrix[neurons].tocoo()
-                place = np.divmod(own.row + first, lanes)
+                block, lane = np.divmod(own.row + first, lanes)
+                place = block, op.receptor, lane
                 delay = np.full(own.nnz, op.delay)
                 delay += op.delays.at(neurons[own.row], own.col) if op.delays else 0
                 columns = own.col + offsets[op.pre], delay, op.exponent, index, *place, own.data
@@ -358,9 +353,9 @@ def crossbars(network: NetworkOp, lanes: int) -> list[Crossbar]:
         synapses = synapses[np.lexsort(synapses[:, 4::-1].T)]
         opens = np.diff(synapses[:, :5], axis=0, prepend=-1).any(axis=1)
         weights = np.zeros((int(opens.sum()), lanes), np.int64)
-        weights[np.cumsum(opens) - 1, synapses[:, 5]] = synapses[:, 6]
+        weights[np.cumsum(opens) - 1, synapses[:, 6]] = synapses[:, 7]
         members = np.concatenate([offsets[name] + neurons for name, neurons in tiles])
-        cores.append(Crossbar(tiles, members, synapses[opens, :5], weights))
+        cores.append(Crossbar(tiles, members, synapses[opens, :6], weights))
     return cores
 
 
@@ -437,23 +432,26 @@ class SynapsesOp(Projection):
 
 @irdl_op_definition
 class NeuronsOp(Population):
-    """Neurons, gates or relays: columns of the chip's crossbars."""
+    """Columns of the crossbars: neurons, gates, relays, or a model with a datapath of its own."""
 
     name = "asic.neurons"
 
     def verify_(self) -> None:
-        if not isinstance(self.model, Soma):
+        if not isinstance(self.model, Soma | InFixedPoint):
             raise VerifyException(
-                f"expected #asic.neuron, #asic.gate or #asic.relay, found {self.model}"
+                "expected #asic.neuron, #asic.gate, #asic.relay or a model in fixed point, "
+                f"found {self.model}"
             )
         super().verify_()
 
     @classmethod
     def verify_network(cls, network: NetworkOp) -> None:
-        chip = chip_of(network)
+        chip, sources = chip_of(network), network.sources
         for op in network.body.block.ops:
             try:
                 _check_against(chip, op)
+                if isinstance(op, Projection) and (sent := sources[op.pre].signal.range):
+                    require_within(f"the values of @{op.pre}", sent, chip.carried)
             except VerifyException as error:
                 raise NmcError(str(error), op) from None
         if cores := network.all(CoreOp):
@@ -474,7 +472,7 @@ def _check_against(chip: Chip, op: object) -> None:
         if op.signal.range is None:
             raise VerifyException(f"expected spikes or counts, found {op.signal.text}")
         require_within("the values of an input", op.signal.range, chip.carried)
-    elif isinstance(op, Population):
+    elif isinstance(op, Population) and not isinstance(op.model, InFixedPoint):
         if op.model not in chip.somas:
             known = " or ".join(map(str, chip.somas))
             raise VerifyException(f"the chip has {known}, found {op.model}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -256,7 +257,7 @@ def test_damaged_files_are_refused(out):
 @pytest.mark.oracle
 def test_run_py_runs_the_verilog(out):
     x, soma = digits()[1][:1], out / "rtl" / "asic_soma.v"
-    soma.write_text(soma.read_text().replace("> in_threshold", "< in_threshold"))
+    soma.write_text(re.sub("> (in_threshold)", r"< \1", soma.read_text()))
     assert (
         arrays(simulated(out, x))[0] != nmc.load(out, allow_edits=True).run(x, engine="reference")
     ).any()

@@ -1,25 +1,27 @@
 """The Verilog that is written for `arith` ops, in Icarus against the reference interpreter."""
 
 import itertools
+import re
 import subprocess
 
 import numpy as np
 import pytest
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntAttr, IntegerAttr, IntegerType, StringAttr, f32, i32
+from xdsl.dialects.builtin import IntAttr, IntegerAttr, IntegerType, StringAttr, f32, i1, i32
 from xdsl.ir import Block
 
 from nmc import NmcError
-from nmc.backends.asic.verilog import width_of, write_module
-from nmc.dialects.asic import Gate, Neuron, Relay, signed_range
+from nmc.backends.asic.datapath import width_of, write_datapath
+from nmc.dialects.asic import Gate, Neuron, Relay
 from nmc.dialects.loihi.neurons import Cuba
-from nmc.interpreter.arithmetic import function_of
+from nmc.dialects.neuron.fixed_point import signed_range
+from nmc.interpreter.arithmetic import Formula
+from nmc.lowering.analysis.ranges import Interval, block_ranges
 from support import tool
 
-PLAIN = [arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp]
-PLAIN += [arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp]
-DIVISIONS = [arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp]
-SHIFTS = [arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp]
+LOGIC = [arith.AndIOp, arith.OrIOp, arith.XOrIOp]
+PLAIN = [*LOGIC, arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.MinSIOp, arith.MaxSIOp]
+SHIFTS = [arith.ShLIOp, arith.ShRSIOp]
 
 
 def operands(ranges, count=400):
@@ -42,33 +44,39 @@ def operands(ranges, count=400):
 
 
 def assert_agrees(folder, block, results, columns):
-    values = {
-        arg: column.astype(f"i{width_of(arg) // 8}" if width_of(arg) > 1 else bool)
-        for arg, column in zip(block.args, columns, strict=True)
-    }
+    """Feed a row in each cycle, but for a pause now and then, to wires as narrow as the rows."""
+    given = [
+        x.astype(f"i{arg.type.bitwidth // 8}") for arg, x in zip(block.args, columns, strict=True)
+    ]
     with np.errstate(all="ignore"):
-        for op in block.ops:
-            values[op.results[0]] = function_of(op)(*(values[o] for o in op.operands))
-
-    def bits(value, row):
-        return int(np.broadcast_to(values[value], columns[0].shape)[row]) % 2 ** width_of(value)
-
+        values = Formula(block)(*given)
+    ranges = block_ranges(block, [Interval.of(x.min(), x.max()) for x in columns])
     inputs = {f"a{k}": arg for k, arg in enumerate(block.args)}
     outputs = {f"y{k}": result for k, result in enumerate(results)}
-    rows = range(len(columns[0]))
-    lines = [write_module("unit", block, list(inputs), outputs), "module bench;"]
-    lines += [f"reg [{width_of(v) - 1}:0] {name};" for name, v in inputs.items()]
-    lines += [f"wire [{width_of(v) - 1}:0] {name};" for name, v in outputs.items()]
-    lines += [f"unit u({', '.join([*inputs, *outputs])});", "initial begin"]
-    for row in rows:
-        lines += [f"{name} = 64'd{bits(v, row)};" for name, v in inputs.items()]
-        lines.append(f'#1 $display("{"%0d " * len(outputs)}", {", ".join(outputs)});')
-    (folder / "bench.v").write_text("\n".join([*lines, "end", "endmodule", ""]))
+    unit = write_datapath("unit", block, ranges, list(inputs), outputs)
+    lines = [unit.text, "module bench;", "reg clk = 0, valid = 0;"]
+    lines += [f"reg [{width_of(v, ranges) - 1}:0] {name};" for name, v in inputs.items()]
+    for name, value in outputs.items():
+        lines.append(
+            f"wire {'signed' * (value.type != i1)} [{width_of(value, ranges) - 1}:0] {name};"
+        )
+    lines += [f"unit u(clk, valid, {', '.join([*inputs, *outputs])});", "always #1 clk = !clk;"]
+    lines.append(f"reg [{unit.latency}:1] sent = 0; always @(posedge clk) sent <= {{sent, valid}};")
+    show = f'$display("{"%0d " * len(outputs)}", {", ".join(outputs)});'
+    lines += [f"always @(negedge clk) if (sent[{unit.latency}]) {show}", "initial begin"]
+    for row, numbers in enumerate(zip(*columns, strict=True)):
+        lines += [
+            f"{name} = 64'd{int(n) % 2**64};" for name, n in zip(inputs, numbers, strict=True)
+        ]
+        lines.append("valid = 1; #2 valid = 0;" + " #2;" * (row % 7 == 0))
+    lines += [f"#{2 * unit.latency + 2} $finish;", "end", "endmodule", ""]
+    (folder / "bench.v").write_text("\n".join(lines))
     subprocess.run([tool("iverilog"), "-o", "bench", "bench.v"], cwd=folder, check=True)
     shown = subprocess.check_output([tool("vvp"), "bench"], cwd=folder, text=True).splitlines()
-    for row, line in zip(rows, shown, strict=True):
-        assert line.split() == [str(bits(v, row)) for v in results], [c[row] for c in columns]
-    return [values[result] for result in results]
+    found = np.array([line.split() for line in shown if "finish" not in line], np.int64)
+    wanted = [np.broadcast_to(values[result], columns[0].shape) for result in results]
+    np.testing.assert_array_equal(found.T, wanted)
+    return wanted
 
 
 def check_ops(folder, width, build, columns):
@@ -78,35 +86,38 @@ def check_ops(folder, width, build, columns):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize("width", [1, 8, 32, 64])
-def test_every_op(tmp_path, width):
-    low, high = signed_range(width)
+@pytest.mark.parametrize(("width", "used"), [(8, 8), (32, 32), (32, 19), (64, 64), (64, 31)])
+def test_every_op(tmp_path, width, used):
+    low, high = signed_range(used)
 
     def total(a, b):
-        less = arith.CmpiOp(a, b, "slt")
+        tests = [arith.CmpiOp(a, b, name) for name in ("eq", "ne", "slt", "sle", "sgt", "sge")]
         return [
             *(kind(a, b) for kind in PLAIN),
-            *(arith.CmpiOp(a, b, name) for name in arith.CMPI_COMPARISON_OPERATIONS),
-            less,
-            arith.SelectOp(less, b, a),
+            *tests,
+            *(kind(tests[1], tests[3]) for kind in LOGIC),
+            arith.SelectOp(tests[2], b, a),
+            arith.SelectOp(tests[2], tests[0], tests[4]),
+            arith.ExtUIOp(tests[2], i32),
             *(arith.ConstantOp(IntegerAttr(v, width)) for v in (low, -1, high)),
-            *(arith.TruncIOp(a, IntegerType(w)) for w in (1, 8, 16) if w < width),
-            *(
-                kind(a, IntegerType(w))
-                for kind in (arith.ExtSIOp, arith.ExtUIOp)
-                for w in (16, 64)
-                if w > width
-            ),
+            *(arith.TruncIOp(a, IntegerType(w)) for w in (8, 16) if w < width),
+            *(arith.ExtSIOp(a, IntegerType(w)) for w in (16, 64) if w > width),
         ]
 
-    a, b = operands([(low, high)] * 2)
-    check_ops(tmp_path, width, total, [a, b])
-    if width > 1:
-        # `arith` leaves the other divisions and shifts undefined.
-        legal = (b != 0) & ((a != low) | (b != -1))
-        check_ops(tmp_path, width, lambda *x: [op(*x) for op in DIVISIONS], [a[legal], b[legal]])
-        amounts = operands([(low, high), (0, width - 1)])
-        check_ops(tmp_path, width, lambda *x: [op(*x) for op in SHIFTS], amounts)
+    check_ops(tmp_path, width, total, operands([(low, high)] * 2))
+    amounts = operands([(low, high), (0, min(used, width - 1))])
+    check_ops(tmp_path, width, lambda *x: [op(*x) for op in SHIFTS], amounts)
+
+
+def test_a_wide_product_takes_narrow_multipliers_with_registers_around_them():
+    block = Block(arg_types=[IntegerType(64)] * 2)
+    block.add_op(op := arith.MuliOp(*block.args))
+    ranges = block_ranges(block, [Interval.of(*signed_range(bits)) for bits in (30, 24)])
+    unit = write_datapath("unit", block, ranges, ["a", "b"], {"y": op.result})
+    assert (unit.multipliers, unit.latency) == (4, 4)
+    factors = re.findall(r"= (\w+) \* (\w+);", unit.text)
+    for name in itertools.chain(*factors):
+        assert int(re.search(rf"reg signed \[(\d+):0\] {name}\b", unit.text)[1]) < 18
 
 
 def neuron(reset, *widths):
@@ -145,8 +156,14 @@ def test_decay_is_the_exact_product_rounded_toward_zero(tmp_path):
 def test_what_has_no_datapath_is_refused():
     block = Block(arg_types=[f32])
     with pytest.raises(NmcError, match="only integers, found f32"):
-        write_module("unit", block, ["a"], {"y": block.args[0]})
+        write_datapath("unit", block, {}, ["a"], {"y": block.args[0]})
     block = Block(arg_types=[i32, i32])
     block.add_op(op := arith.CeilDivSIOp(*block.args))
     with pytest.raises(NmcError, match=r"cannot hold arith\.ceildivsi"):
-        write_module("unit", block, ["a", "b"], {"y": op.result})
+        write_datapath(
+            "unit",
+            block,
+            block_ranges(block, [Interval.of(1, 9)] * 2),
+            ["a", "b"],
+            {"y": op.result},
+        )

@@ -43,6 +43,7 @@ class AsicBackend(ChipBackend):
             fractions=False,
             decay_bits=chip.decay_bits,
             truncation=1.0,
+            word_bits=chip.state_bits,
         )
 
     def features_for(self, config: Config) -> frozenset[str]:

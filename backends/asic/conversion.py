@@ -17,11 +17,11 @@ from ...dialects.asic import (
     SynapsesOp,
     chip_of,
     crossbars,
-    signed_range,
     usage,
 )
 from ...dialects.meta import add_note, change_model
-from ...dialects.neuron import AlwaysOn, Lif, NetworkOp, Population, Projection, Sum
+from ...dialects.neuron import AlwaysOn, InFixedPoint, Lif, NetworkOp, Population, Projection, Sum
+from ...dialects.neuron.fixed_point import signed_range
 from ...lowering.quantise.judging import round_fraction
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
@@ -136,6 +136,9 @@ class ConvertNeuronToAsic(ChipConversion):
         match op.model:
             case AlwaysOn():
                 return NeuronsOp.replacing(op, chip.gate, {"threshold": -1})
+            case InFixedPoint():
+                params = {key: array.values for key, array in op.params.items()}
+                return NeuronsOp.replacing(op, op.model, params)
             case Sum() if chip.payload_bits:
                 _refuse_parameters_beyond(op)
                 return NeuronsOp.replacing(op, chip.relay, {})
@@ -180,4 +183,4 @@ class ConvertNeuronToAsic(ChipConversion):
                 op,
                 hint=BALANCE_FIRST if op.weights.is_integer else QUANTISE_FIRST,
             )
-        return SynapsesOp(op.pre, op.post, op.weights, op.delay, op.exponent, op.bits)
+        return SynapsesOp(op.pre, op.post, op.weights, op.delay, op.exponent, op.bits, op.receptor)

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from ...artifact.networks import Document, StoredPopulation, load_chip, require_converted, save_chip
@@ -25,12 +25,13 @@ from ...dialects.asic import (
 )
 from ...dialects.core import CoreOp, from_spans, to_spans
 from ...dialects.models import networks_in
-from ...dialects.neuron import InputOp, NetworkOp, Population, Projection
+from ...dialects.neuron import InFixedPoint, InputOp, NetworkOp, Population, Projection
+from ...dialects.neuron.models import require_within
 from ...dialects.numbering import first_indices, group_synapses
 from ...lowering.neuron.delays import joined
 from ...support.diagnostics import NmcError
 from . import verilog
-from .verilog import Design, image_name
+from .verilog import FIRST_PROGRAM, Design, Program, image_name
 
 ASIC = "asic.json"
 _HERE = Path(__file__).parent
@@ -47,8 +48,19 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
         raise NmcError("the neurons are in no core", network, hint="run --partition --pack first")
     chip, inputs = chip_of(network), {op.symbol: op.size for op in network.all(InputOp)}
     cores, wires = crossbars(network, chip.lanes), sum(inputs.values())
-    units = fill_units(network, chip, cores, wires)
-    design = Design(chip, len(cores), wires, units[-1]["routes"]["last"].size)
+    programs, kinds = list[Program](), dict[str, int]()
+    for op in network.all(Population):
+        if isinstance(op.model, InFixedPoint):
+            kinds[op.symbol] = FIRST_PROGRAM + len(programs)
+            limits = {key: array.bounds for key, array in op.params.items()}
+            programs.append(
+                Program(op.model, {k: (int(a), int(b)) for k, (a, b) in limits.items()})
+            )
+        else:
+            kinds[op.symbol] = chip.somas.index(op.model)
+    design = Design(chip, len(cores), wires, 0, programs)
+    units = fill_units(network, design, kinds, cores)
+    design = replace(design, input_routes=units[-1]["routes"]["last"].size)
     if (need := max(wires, design.input_routes)) > MOST_ENTRIES:
         raise NmcError(f"the input port needs {need} entries, but holds {MOST_ENTRIES}", network)
     memories = {
@@ -61,7 +73,9 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
     if cores:
         texts |= {f"rtl/{name}": (_HERE / "rtl" / name).read_text("utf-8") for name in _FIXED}
         texts |= {
-            "rtl/asic_config.vh": verilog.configuration(design),
+            "rtl/asic_config.vh": verilog.configuration(
+                design, [{kinds[name] for name, _ in core.tiles} for core in cores]
+            ),
             "rtl/asic_soma.v": verilog.soma(design),
             "testbench.v": (_HERE / "rtl" / "testbench.v").read_text("utf-8"),
             "images.vh": verilog.loading(design, {n: len(w) for n, w in memories.items()}),
@@ -77,20 +91,30 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
             [[name, *span] for name, own in core.tiles for span in to_spans(own).tolist()]
             for core in cores
         ],
-        "seen": list(verilog.seen_fields(chip).items()),
+        "programs": [
+            {"model": model.text.data, "parameters": list(limits.items())}
+            for model, limits in programs
+            if isinstance(model, InFixedPoint)
+        ],
+        "seen": {name: design.kinds[kind].seen(design.output_bits) for name, kind in kinds.items()},
         "images": list(memories),
     }
     save_chip(module, folder / ASIC, lambda _: document, [_HERE / "scripts" / "run.py"])
-    return {"asic": asdict(chip)}
+    paths = {name: design.kinds[k].datapath for name, k in kinds.items() if k >= FIRST_PROGRAM}
+    built = {n: {"stages": x.latency, "multipliers": x.multipliers} for n, x in paths.items()}
+    return {"asic": asdict(chip)} | ({"datapaths": built} if built else {})
 
 
 def read(folder: Path) -> ModuleOp:
     def build(document: Document, stored: Sequence[StoredPopulation]) -> Iterator[Operation]:
         chip, inputs = Chip(**document["chip"]), dict[str, int](document["inputs"])
         chip.check()
-        design = Design(
-            chip, len(document["cores"]), sum(inputs.values()), document["input_routes"]
-        )
+        programs = [
+            Program(InFixedPoint(StringAttr(entry["model"])), dict(entry["parameters"]))
+            for entry in document.get("programs", ())
+        ]
+        cores, routes = len(document["cores"]), document["input_routes"]
+        design = Design(chip, cores, sum(inputs.values()), routes, programs)
         units = [
             {
                 key: t.unpack(read_text(folder / image_name(name, key)).split())
@@ -99,7 +123,7 @@ def read(folder: Path) -> ModuleOp:
             for name, tables in design.units.items()
         ]
         yield ChipOp(chip)
-        yield from rebuild(chip, units, inputs, document["cores"], stored)
+        yield from rebuild(design, units, inputs, document["cores"], stored)
 
     return load_chip(folder / ASIC, build)
 
@@ -108,7 +132,9 @@ def _ends_run(owners: Tensor) -> Tensor:
     return np.diff(owners, append=-1) != 0
 
 
-def fill_units(network: NetworkOp, chip: Chip, cores: Sequence[Crossbar], wires: int) -> list[Unit]:
+def fill_units(
+    network: NetworkOp, design: Design, kinds: Mapping[str, int], cores: Sequence[Crossbar]
+) -> list[Unit]:
     """The contents of the tables of each core, and then of the input port."""
     reached = [
         np.stack(np.broadcast_arrays(core.axons, k, np.arange(core.axons.size)), axis=1)
@@ -120,31 +146,35 @@ def fill_units(network: NetworkOp, chip: Chip, cores: Sequence[Crossbar], wires:
     units = [
         {
             "control": {"count": np.array([core.neurons.size])},
-            "neurons": _neuron_table(chip, [(populations[n], at) for n, at in core.tiles]),
+            "neurons": _neuron_table(design, kinds, [(populations[n], at) for n, at in core.tiles]),
             "axons": {"first": np.searchsorted(core.words[:, 0], core.axons)},
             "crossbar": {
                 "weights": core.weights,
                 "delay": core.words[:, 1],
                 "shift": core.words[:, 2],
                 "block": core.words[:, 4],
+                "receptor": core.words[:, 5],
                 "last": _ends_run(core.words[:, 0]),
             },
             **_sending_tables(routes, core.neurons),
         }
         for core in cores
     ]
-    return [*units, _sending_tables(routes, np.arange(wires))]
+    return [*units, _sending_tables(routes, np.arange(design.wires))]
 
 
-def _neuron_table(chip: Chip, tiles: Sequence[tuple[Population, Tensor]]) -> dict[str, Tensor]:
-    def column(op: Population, key: str) -> Tensor:
-        if key in op.params:
-            return op.param(key)
-        return np.full(op.size, chip.somas.index(op.model) if key == "kind" else 0)
+def _neuron_table(
+    design: Design, kinds: Mapping[str, int], tiles: Sequence[tuple[Population, Tensor]]
+) -> dict[str, Tensor]:
+    def column(op: Population, name: str) -> Tensor:
+        keys = {field: key for key, field in design.fields_of(kinds[op.symbol]).items()}
+        if name in keys:
+            return op.param(keys[name])
+        return np.full(op.size, kinds[op.symbol] if name == "kind" else 0)
 
     return {
-        key: np.concatenate([column(op, key)[neurons] for op, neurons in tiles])
-        for key in ("kind", *chip.parameters(chip.neuron))
+        field.name: np.concatenate([column(op, field.name)[neurons] for op, neurons in tiles])
+        for field in design.core_tables["neurons"].fields
     }
 
 
@@ -167,7 +197,7 @@ def _walk(firsts: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _synapses(units: Sequence[Unit], members: Sequence[Tensor], lanes: int) -> Tensor:
-    """Follow the routes as packets do. Gives rows of [source, target, delay, shift, weight]."""
+    """Follow each route as packets do. Gives [source, target, receptor, delay, shift, weight]."""
     packets: list[Tensor] = []
     for unit, sources in zip(units, members, strict=True):
         if unit["fanout"]["used"].size != sources.size:
@@ -177,7 +207,7 @@ def _synapses(units: Sequence[Unit], members: Sequence[Tensor], lanes: int) -> T
         packets.append(np.stack([sources[used[owner]], routes["core"][at], routes["axon"][at]]))
     sent = np.concatenate(packets, axis=1)
     source, core, axon = sent[0], sent[1], sent[2]
-    found = [np.zeros((0, 5), np.int64)]
+    found = [np.zeros((0, 6), np.int64)]
     for k in sorted(set[int](core.tolist())):
         if k >= len(units) - 1 or axon[core == k].max() >= units[k]["axons"]["first"].size:
             raise ValueError(f"a route leads to an axon that core {k} does not have")
@@ -189,28 +219,29 @@ def _synapses(units: Sequence[Unit], members: Sequence[Tensor], lanes: int) -> T
             raise ValueError(f"a weight of core {k} feeds no neuron")
         ends = source[core == k][owner[row]], members[k][columns]
         rest = words["delay"][word], words["shift"][word], words["weights"][word, lane]
-        found.append(np.stack([*ends, *rest], axis=1))
+        receptor = words["receptor"][word] if "receptor" in words else 0 * word
+        found.append(np.stack([*ends, receptor, *rest], axis=1))
     return np.concatenate(found)
 
 
 def _projections(synapses: Tensor, sizes: Mapping[str, int], bits: int) -> Iterator[Projection]:
-    synapses = synapses[np.lexsort(synapses[:, 3::-1].T)]
+    synapses = synapses[np.lexsort(synapses[:, 4::-1].T)]
     # Parallel synapses go to separate projections, since their sum need not fit a weight.
     index = np.arange(len(synapses))
-    opens = np.diff(synapses[:, :4], axis=0, prepend=-1).any(axis=1)
+    opens = np.diff(synapses[:, :5], axis=0, prepend=-1).any(axis=1)
     copy = index - np.maximum.accumulate(index * opens)
-    pre, post, delay, shift, weight = synapses.T
-    groups = group_synapses(sizes, pre, post, weight, delay, shift, copy)
+    pre, post, receptor, delay, shift, weight = synapses.T
+    groups = group_synapses(sizes, pre, post, weight, delay, shift, copy, receptor)
     parallel: dict[tuple[object, ...], list[Projection]] = {}
-    for source, target, weights, (ticks, exponent, layer) in groups:
-        op = SynapsesOp(source, target, weights, ticks, exponent, bits)
-        parallel.setdefault((source, target, exponent, layer), []).append(op)
+    for source, target, weights, (ticks, exponent, layer, into) in groups:
+        op = SynapsesOp(source, target, weights, ticks, exponent, bits, into)
+        parallel.setdefault((source, target, exponent, layer, into), []).append(op)
     for ops in parallel.values():
         yield from joined(ops)
 
 
 def rebuild(
-    chip: Chip,
+    design: Design,
     units: Sequence[Unit],
     inputs: Mapping[str, int],
     spans: Sequence[Sequence[tuple[str, int, int]]],
@@ -235,9 +266,12 @@ def rebuild(
         }
         for op in stored:
             own = slice(first := starts[op.name] - wires, first + sizes[op.name])
-            if np.ptp(kinds := table["kind"][own]) or kinds[0] >= len(chip.somas):
+            if np.ptp(kinds := table["kind"][own]) or int(kinds[0]) not in design.kinds:
                 raise ValueError(f"expected the neurons of '{op.name}' to be of one known kind")
-            soma = chip.somas[int(kinds[0])]
-            yield op.build(NeuronsOp, soma, {key: table[key][own] for key in chip.parameters(soma)})
-    synapses = _synapses(units, [*members, np.arange(wires)], chip.lanes)
-    yield from _projections(synapses, sizes, chip.weight_bits)
+            kind, names = design.kinds[int(kinds[0])], design.fields_of(int(kinds[0]))
+            fields = {key: table[name][own] for key, name in names.items()}
+            for key, values in fields.items():
+                require_within(f"'{key}'", values, kind.limits[key])
+            yield op.build(NeuronsOp, kind.model, fields)
+    synapses = _synapses(units, [*members, np.arange(wires)], design.chip.lanes)
+    yield from _projections(synapses, sizes, design.chip.weight_bits)

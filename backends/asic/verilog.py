@@ -1,21 +1,22 @@
 """A chip's design: its register map, and the Verilog from which the files in rtl/ take sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, IntegerType
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
 from ...dialects.asic import SHIFTS, Chip
-from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron import NeuronModel
+from ...dialects.neuron.models import Range
 from ...lowering.mapping.resources import index_bits
-from ...support.diagnostics import NmcError
+from .datapath import signed_bits
+from .soma import Bits, Kind, write_soma
 
+FIRST_PROGRAM = 3
+"""The `kind` of the first model that is not one of the chip's own."""
 ADDRESS = {"index": 20, "table": 4, "unit": 16}
 """The bits of a configuration address, from the lowest."""
 
@@ -76,14 +77,52 @@ class Table:
         return columns
 
 
+class Program(NamedTuple):
+    """A model with a datapath of its own, which is built for parameters within `limits`."""
+
+    model: NeuronModel
+    limits: Mapping[str, Range]
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The field of the table `neurons` that holds each parameter."""
+        return {key: f"parameter{k}" for k, key in enumerate(self.limits)}
+
+
 @dataclass(frozen=True)
 class Design:
-    """A chip with the cores and the input port that one network needs."""
+    """A chip with the cores, the input port and the programs that one network needs."""
 
     chip: Chip
     cores: int
     wires: int
     input_routes: int
+    programs: Sequence[Program] = ()
+
+    @cached_property
+    def kinds(self) -> dict[int, Kind]:
+        chip, kinds = self.chip, dict[int, Kind]()
+        for number, soma in enumerate(chip.somas):
+            limits = {key: soma.ranges()[key] for key in chip.parameters(soma)}
+            kinds[number] = Kind(soma.name.removeprefix("asic."), soma, limits, chip)
+        for number, program in enumerate(self.programs, FIRST_PROGRAM):
+            kinds[number] = Kind(f"program{number}", *program, chip)
+        return kinds
+
+    def fields_of(self, kind: int) -> dict[str, str]:
+        """The field of the table `neurons` that holds each parameter of a kind."""
+        if kind >= FIRST_PROGRAM:
+            return self.programs[kind - FIRST_PROGRAM].fields
+        return {key: key for key in self.kinds[kind].limits}
+
+    @property
+    def receptors(self) -> int:
+        return max((len(program.model.inputs) for program in self.programs), default=1)
+
+    @property
+    def output_bits(self) -> int:
+        sent = (signed_bits(program.model.output_range or (0, 1)) for program in self.programs)
+        return max([self.chip.value_bits, *sent])
 
     @property
     def blocks(self) -> int:
@@ -100,9 +139,15 @@ class Design:
             "subtract": (1, "0 resets to zero, and 1 subtracts the threshold", False),
             "floor": (chip.state_bits, "the least voltage", True),
         }
+        shared: dict[str, int] = {}
+        for program in self.programs:
+            for key, name in program.fields.items():
+                shared[name] = max(shared.get(name, 0), signed_bits(program.limits[key]))
+        kinds = "0 neuron, 1 gate, 2 relay" + ", and from 3 the programs" * bool(self.programs)
         neuron = [
-            Field("kind", 2, "0 neuron, 1 gate, 2 relay"),
+            Field("kind", index_bits(FIRST_PROGRAM + len(self.programs)), kinds),
             *(Field(key, *parameters[key]) for key in chip.parameters(chip.neuron)),
+            *(Field(name, bits, "as asic.json names it", True) for name, bits in shared.items()),
         ]
         word = [
             Field("weights", chip.weight_bits, "one for each lane", True, chip.lanes),
@@ -110,6 +155,8 @@ class Design:
             Field("shift", SHIFTS[1].bit_length(), "the weights are shifted left by this"),
             Field("delay", chip.delay.bit_length(), "the ticks until they count"),
             Field("last", 1, "ends its axon's words"),
+            *[Field("receptor", index_bits(self.receptors), "the input that they add to")]
+            * (self.receptors > 1),
         ]
         first = Field("first", index_bits(chip.words), "its first word in the crossbar")
         count = Field("count", chip.neurons.bit_length(), "the neurons in use")
@@ -179,54 +226,10 @@ def image_name(unit: str, table: str) -> str:
     return f"memories/{unit}.{table}.hex"
 
 
-_SOMA = """`include "asic_config.vh"
-
-module asic_soma (
-    input wire [`SUM_BITS-1:0] sum,
-    input wire [`STATE_WIDTH-1:0] state,
-    input wire [`NEURONS_WIDTH-1:0] neuron,
-    output wire [`STATE_WIDTH-1:0] next_state,
-    output wire [`SEEN_WIDTH-1:0] seen
-);
-  wire [1:0] kind = neuron[`NEURONS_KIND];
-"""
-
-# Every wire is signed, and one unsigned operand makes a whole Verilog expression unsigned.
-_EXPRESSIONS = {
-    "arith.addi": "{0} + {1}",
-    "arith.subi": "{0} - {1}",
-    "arith.muli": "{0} * {1}",
-    "arith.divsi": "{0} / {1}",
-    "arith.divui": "$unsigned({0}) / $unsigned({1})",
-    "arith.remsi": "{0} % {1}",
-    "arith.remui": "$unsigned({0}) % $unsigned({1})",
-    "arith.andi": "{0} & {1}",
-    "arith.ori": "{0} | {1}",
-    "arith.xori": "{0} ^ {1}",
-    "arith.shli": "{0} << {1}",
-    "arith.shrsi": "{0} >>> {1}",
-    "arith.shrui": "{0} >> {1}",
-    "arith.minsi": "{0} < {1} ? {0} : {1}",
-    "arith.maxsi": "{0} > {1} ? {0} : {1}",
-    "arith.minui": "$unsigned({0}) < $unsigned({1}) ? {0} : {1}",
-    "arith.maxui": "$unsigned({0}) > $unsigned({1}) ? {0} : {1}",
-    "arith.select": "{0} ? {1} : {2}",
-}
-_RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-
-
-def seen_fields(chip: Chip) -> dict[str, int]:
-    """What a core shows of each update, from the lowest bit up. Only `saturation` is unsigned."""
-    level = max(chip.sum_bits, chip.state_bits)
-    return {OUTPUT: chip.value_bits, "current": level, "voltage": level, "saturation": 1}
-
-
-def _states(chip: Chip) -> tuple[str, ...]:
-    return chip.neuron.states(chip.parameters(chip.neuron))
-
-
-def configuration(design: Design) -> str:
-    chip = design.chip
+def configuration(design: Design, used: Sequence[Collection[int]]) -> str:
+    """`used` are the kinds of each core's neurons. A core has no other program's datapath."""
+    chip, kinds, count = design.chip, design.kinds.values(), FIRST_PROGRAM + len(design.programs)
+    masks = ("".join(str(int(k in own or k < FIRST_PROGRAM)) for k in range(count)) for own in used)
     macros: dict[str, object] = {
         "CORES": design.cores,
         "LANES": chip.lanes,
@@ -234,8 +237,14 @@ def configuration(design: Design) -> str:
         "WEIGHT_BITS": chip.weight_bits,
         "VALUE_BITS": chip.value_bits,
         "SUM_BITS": chip.sum_bits,
-        "STATE_WIDTH": chip.state_bits * len(_states(chip)),
-        "SEEN_WIDTH": sum(seen_fields(chip).values()),
+        "RECEPTORS": design.receptors,
+        "KINDS": count,
+        "CORE_KINDS": f"{count * design.cores}'b{'_'.join(masks)[::-1]}",
+        "OUTPUT_BITS": design.output_bits,
+        "STATE_WIDTH": max(sum(bits.count for bits in kind.states.values()) for kind in kinds),
+        "SEEN_WIDTH": max(
+            sum(bits.count for bits in kind.seen(design.output_bits).values()) for kind in kinds
+        ),
         "DATA_WIDTH": design.data_bits,
     }
     for number, name in enumerate(design.core_tables):
@@ -255,36 +264,11 @@ def configuration(design: Design) -> str:
 
 
 def soma(design: Design) -> str:
-    """A datapath for each neuron model, and `asic_soma`, which picks one by a neuron's kind."""
-    chip, table = design.chip, design.core_tables["neurons"]
-    seen, bits = seen_fields(chip), chip.state_bits
-    operands = {"x": resized("sum", chip.sum_bits, 32, signed=True)}
-    for k, key in enumerate(_states(chip)):
-        operands[key] = resized("state", bits, 32, signed=True, first=k * bits)
-    for field, first in zip(table.fields, table.offsets.values(), strict=True):
-        operands[field.name] = resized("neuron", field.bits, 32, signed=field.signed, first=first)
-
-    modules, body = list[str](), list[str]()
-    choices = {key: f"{width}'d0" for key, width in seen.items()}
-    for kind, model in enumerate(chip.somas):
-        name, step = model.name.removeprefix("asic."), model.step(chip.parameters(model))
-        inputs = ("x", *step.states, *step.params)
-        results = {key: value for key, value in step.results.items() if key in seen}
-        ports = [f"in_{key}" for key in inputs], {f"out_{k}": v for k, v in results.items()}
-        modules.append(f"// {model}\n" + write_module(f"asic_{name}", step.block, *ports))
-        links = [f".in_{key}({operands[key]})" for key in inputs]
-        for key, value in results.items():
-            wire, width = f"{name}_{key}", width_of(value)
-            body.append(f"wire [{width - 1}:0] {wire};")
-            links.append(f".out_{key}({wire})")
-            sized = resized(wire, width, seen[key], signed=width > 1)
-            choices[key] = f"kind == 2'd{kind} ? {sized} : {choices[key]}"
-        body.append(f"asic_{name} as_{name} (\n      " + ",\n      ".join(links) + "\n  );")
-    body += [f"wire [{seen[key] - 1}:0] new_{key} = {choice};" for key, choice in choices.items()]
-    kept = ", ".join(f"new_{key}[{bits - 1}:0]" for key in reversed(_states(chip)))
-    body.append(f"assign next_state = {{{kept}}};")
-    body.append(f"assign seen = {{{', '.join(f'new_{key}' for key in reversed(seen))}}};")
-    return "\n".join([*modules, _SOMA + "".join(f"  {line}\n" for line in body) + "endmodule\n"])
+    table = design.core_tables["neurons"]
+    places = {f.name: Bits(table.offsets[f.name], f.bits, f.signed) for f in table.fields}
+    fields = map(design.fields_of, design.kinds)
+    params = [{key: places[name] for key, name in own.items()} for own in fields]
+    return write_soma(design.kinds, params, design.output_bits)
 
 
 def loading(design: Design, lengths: Mapping[str, int]) -> str:
@@ -297,60 +281,3 @@ def loading(design: Design, lengths: Mapping[str, int]) -> str:
                 lines.append(f'    $readmemh("{name}", image, 0, {count - 1});')
                 lines.append(f"    write_image(40'h{design.address(k, table):010x}, {count});")
     return "\n".join([*lines, "  end", "endtask", ""])
-
-
-def width_of(value: SSAValue) -> int:
-    if not isa(value.type, IntegerType):
-        raise NmcError(f"a datapath holds only integers, found {value.type}")
-    return value.type.bitwidth
-
-
-def resized(name: str, found: int, wanted: int, *, signed: bool, first: int = 0) -> str:
-    """`found` bits of a vector, from bit `first` on, extended or cut to `wanted` bits."""
-    kept = f"{name}[{first + min(found, wanted) - 1}:{first}]"
-    if wanted <= found:
-        return kept
-    fill = f"{name}[{first + found - 1}]" if signed else "1'b0"
-    return f"{{{{{wanted - found}{{{fill}}}}}, {kept}}}"
-
-
-def _expression(op: Operation, operands: Sequence[str]) -> str:
-    if op.name in _EXPRESSIONS:
-        return _EXPRESSIONS[op.name].format(*operands)
-    if isinstance(op, arith.ConstantOp) and isa(op.value, IntegerAttr):
-        width = width_of(op.result)
-        return f"{width}'sh{op.value.value.data % (1 << width):x}"
-    if isinstance(op, arith.CmpiOp):
-        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
-        sides = (f"$unsigned({name})" if predicate[0] == "u" else name for name in operands)
-        return f" {_RELATIONS[predicate[-2:]]} ".join(sides)
-    if isinstance(op, arith.ExtSIOp | arith.ExtUIOp | arith.TruncIOp):
-        widths = width_of(op.input), width_of(op.result)
-        return resized(operands[0], *widths, signed=isinstance(op, arith.ExtSIOp))
-    raise NmcError(f"a datapath cannot hold {op.name}")
-
-
-def write_module(
-    name: str, block: Block, inputs: Sequence[str], outputs: Mapping[str, SSAValue]
-) -> str:
-    """The block's arguments become the ports `inputs`, and each op that `outputs` needs a wire."""
-
-    def declared(value: SSAValue, label: str) -> str:
-        return f"wire signed [{width_of(value) - 1}:0] {label}"
-
-    needed = set(outputs.values())
-    for op in reversed(block.ops):
-        if needed.intersection(op.results):
-            needed.update(op.operands)
-    names: dict[SSAValue, str] = dict(zip(block.args, inputs, strict=True))
-    ports = [f"input {declared(*pair)}" for pair in names.items()]
-    ports += [f"output {declared(value, label)}" for label, value in outputs.items()]
-    body: list[str] = []
-    for op in block.ops:
-        if needed.intersection(op.results):
-            expression = _expression(op, [names[operand] for operand in op.operands])
-            names[op.results[0]] = label = f"_{len(body)}"
-            body.append(f"{declared(op.results[0], label)} = {expression};")
-    body += [f"assign {label} = {names[value]};" for label, value in outputs.items()]
-    header = ",\n".join(f"    {port}" for port in ports)
-    return f"module {name} (\n{header}\n);\n" + "".join(f"  {s}\n" for s in body) + "endmodule\n"

@@ -398,7 +398,7 @@ class InFixedPoint(Defined):
             return results
         waits = state[_AGE] < params[WAIT]
         held = {key: waits.select(0, value) for key, value in results.items()}
-        return held | {_AGE: waits.select(state[_AGE] + 1, params[WAIT])}
+        return held | {_AGE: (state[_AGE] + 1).at_most(params[WAIT])}
 
 
 def _definitions(module: Operation) -> dict[str, ModelOp]:

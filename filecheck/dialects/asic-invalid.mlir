@@ -57,7 +57,7 @@ neuron.network @net dt 1.0 {
   asic.chip model lif reset zero floor 0 weight_bits 4 sum_bits 12 state_bits 10
     decay_bits 6 payload_bits 0 delay 3 lanes 2 neurons 2 axons 2 words 2 routes 1
   neuron.input @x : spikes<2>
-  // expected-error @+1 {{expected #asic.neuron, #asic.gate or #asic.relay}}
+  // expected-error @+1 {{expected #asic.neuron, #asic.gate, #asic.relay or a model in fixed point}}
   asic.neurons @n : spikes<1> = #neuron.always_on
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, i1
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
@@ -63,15 +63,26 @@ def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bo
     params = [Interval.of(op.params[key].values) for key in step.params]
     if op.size > _MOST_APART:
         x, *params = (Interval.of(low.min(), high.max()) for low, high in (x, *params))
-    states = [Interval.of(0)] * len(step.states)
+    truths = ((v, found) for v, found in value_ranges(step, x, params).items() if v.type == i1)
+    return {value: bool(r.low.all()) for value, r in truths if r.low.min() == r.high.max()}
+
+
+def value_ranges(step: Step, x: Interval, params: Sequence[Interval]) -> dict[SSAValue, Interval]:
+    """The range of each value at every step of any run, if each input lies within `x`."""
+
+    def after(states: Sequence[Interval]) -> tuple[dict[SSAValue, Interval], list[Interval]]:
+        ranges = block_ranges(step.block, [*[x] * len(step.inputs), *states, *params])
+        return ranges, [Interval.of(0, *ranges[step.results[key]]) for key in step.states]
+
+    states, args = [Interval.of(0)] * len(step.states), step.block.args[len(step.inputs) :]
     for _ in range(_ROUNDS):
-        ranges = _evaluate(step, [*[x] * len(step.inputs), *states, *params])
-        after = [ranges[step.results[key]] for key in step.states]
-        if all(new.within(old).all() for new, old in zip(after, states, strict=True)):
-            truths = ((value, found) for value, found in ranges.items() if value.type == i1)
-            return {v: bool(r.low.all()) for v, r in truths if r.low.min() == r.high.max()}
-        states = [*map(_widened, states, after)]
-    return {}
+        reached = after(states)[1]
+        if all(new.within(old).all() for new, old in zip(reached, states, strict=True)):
+            break
+        states = [*map(_widened, states, reached)]
+    else:
+        reached = after([Interval.of_type(arg) for arg in args[: len(states)]])[1]
+    return after(reached)[0]
 
 
 def _widened(old: Interval, new: Interval) -> Interval:
@@ -83,7 +94,7 @@ def _widened(old: Interval, new: Interval) -> Interval:
     return Interval(-grown(-old.low, -new.low), grown(old.high, new.high))
 
 
-def _evaluate(step: Step, arguments: Sequence[Interval]) -> dict[SSAValue, Interval]:
+def block_ranges(block: Block, arguments: Sequence[Interval]) -> dict[SSAValue, Interval]:
     ranges: dict[SSAValue, Interval] = {}
 
     def record(value: SSAValue, found: Interval | None) -> None:
@@ -91,9 +102,9 @@ def _evaluate(step: Step, arguments: Sequence[Interval]) -> dict[SSAValue, Inter
         fits = False if found is None or not isa(value.type, IntegerType) else found.within(whole)
         ranges[value] = Interval(*map(np.where, [fits] * 2, found or whole, whole))
 
-    for value, given in zip(step.block.args, arguments, strict=True):
+    for value, given in zip(block.args, arguments, strict=True):
         record(value, given)
-    for op in step.block.ops:
+    for op in block.ops:
         record(op.results[0], _result(op, ranges))
     return ranges
 

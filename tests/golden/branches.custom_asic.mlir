@@ -1,5 +1,5 @@
 builtin.module {
-  nmc.target {name = "custom_asic", family = "custom_asic", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 1024 : i64, max_output_axons_per_core = 4096 : i64, max_delay_ticks = 15 : i64, graded_spike_bits = 24 : i64}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 256 : i64, max_chips = 1 : i64}, asic = {crossbar_words = 32768 : i64}}
+  nmc.target {name = "custom_asic", family = "custom_asic", version = "1", capabilities = {max_neurons_per_core = 256 : i64, max_input_axons_per_core = 1024 : i64, max_output_axons_per_core = 4096 : i64, max_delay_ticks = 15 : i64, graded_spike_bits = 24 : i64, programmable = true}, mesh = {width = 1 : i64, height = 1 : i64, cores_per_tile = 256 : i64, max_chips = 1 : i64}, asic = {crossbar_words = 32768 : i64}}
   nmc.note rounding "features": "weights rounded to 8 bits, off by 0.06% (RMS), 0 of 8 lost"
   nmc.note rounding "classes": "weights rounded to 8 bits, off by 0.39% (RMS), 0 of 28 lost; bias off by 0.01% (RMS)"
   nmc.note rounding "features": "decay rounded to 12 bits, off by at most 9.8e-05 (0.9 became 0.899902)"

@@ -1,8 +1,11 @@
 // A crossbar and its neurons. A packet adds a word of weights in each cycle to the sums of a
-// later tick. A tick updates a neuron in each cycle, and queues its spike for the sender.
+// later tick. A tick starts a neuron down the pipeline in each cycle, and queues the spikes that
+// leave it for the sender.
 `include "asic_config.vh"
 
-module asic_core (
+module asic_core #(
+    parameter KINDS = ~0
+) (
     input wire clk,
     input wire reset,
     input wire cfg_write,
@@ -27,7 +30,7 @@ module asic_core (
 );
   localparam NEURON_BITS = `NEURONS_INDEX_BITS, SLOT_BITS = `CROSSBAR_DELAY_BITS;
   localparam BLOCK_BITS = `CROSSBAR_BLOCK_BITS, ROW = `LANES * `SUM_BITS;
-  localparam [2:0] IDLE = 0, CLEAR_STATES = 1, CLEAR_SUMS = 2, UPDATE = 3, RECEIVE = 4;
+  localparam [2:0] IDLE = 0, CLEAR_STATES = 1, CLEAR_SUMS = 2, UPDATE = 3, RECEIVE = 4, DRAIN = 5;
 
   reg [`CONTROL_WIDTH-1:0] count;
   reg [`NEURONS_WIDTH-1:0] neurons[0:`NEURONS_DEPTH-1];
@@ -35,8 +38,6 @@ module asic_core (
   reg [`CROSSBAR_WIDTH-1:0] crossbar[0:`CROSSBAR_DEPTH-1];
 
   reg [`STATE_WIDTH-1:0] states[0:`NEURONS_DEPTH-1];
-  // For each block of neurons, a ring with a slot for each tick to come.
-  reg [ROW-1:0] sums[0:(1<<(BLOCK_BITS+SLOT_BITS))-1];
   reg [NEURON_BITS+`VALUE_BITS-1:0] queue[0:`NEURONS_DEPTH-1];
 
   reg [2:0] phase;
@@ -55,14 +56,30 @@ module asic_core (
   wire [SLOT_BITS-1:0] due = now + word[`CROSSBAR_DELAY];
   wire [BLOCK_BITS+SLOT_BITS-1:0] own = {block[BLOCK_BITS-1:0], now};
   wire [BLOCK_BITS+SLOT_BITS-1:0] row = phase == RECEIVE ? {word[`CROSSBAR_BLOCK], due} : own;
-  wire [ROW-1:0] own_sums = sums[own];
   wire spent = phase == CLEAR_SUMS || phase == UPDATE && (lane == `LANES - 1 || last_neuron);
 
+`ifdef CROSSBAR_RECEPTOR
+  wire [`CROSSBAR_RECEPTOR_BITS-1:0] receptor = word[`CROSSBAR_RECEPTOR];
+`else
+  wire receptor = 1'b0;
+`endif
+
+  wire [`RECEPTORS*`SUM_BITS-1:0] arrived;
   wire [`STATE_WIDTH-1:0] next_state;
-  asic_soma soma (
-      .sum(own_sums[lane*`SUM_BITS+:`SUM_BITS]),
+  wire updating;
+  asic_soma #(
+      .KINDS(KINDS)
+  ) soma (
+      .clk(clk),
+      .reset(reset),
+      .valid(phase == UPDATE),
+      .index(neuron),
+      .sums(arrived),
       .state(states[neuron]),
       .neuron(neurons[neuron]),
+      .busy(updating),
+      .done(seen_valid),
+      .done_index(seen_neuron),
       .next_state(next_state),
       .seen(seen)
   );
@@ -89,8 +106,6 @@ module asic_core (
 
   assign in_ready = phase == IDLE;
   assign busy = phase != IDLE || head != tail || out_valid;
-  assign seen_valid = phase == UPDATE;
-  assign seen_neuron = neuron;
 
   // Sums wrap, so the order in which packets arrive does not matter.
   function [ROW-1:0] added(input [ROW-1:0] old, input [`LANES*`WEIGHT_BITS-1:0] weights,
@@ -104,6 +119,20 @@ module asic_core (
     end
   endfunction
 
+  genvar r;
+  generate
+    for (r = 0; r < `RECEPTORS; r = r + 1) begin : receptors
+      // For each block of neurons, a ring with a slot for each tick to come.
+      reg [ROW-1:0] sums[0:(1<<(BLOCK_BITS+SLOT_BITS))-1];
+      wire [ROW-1:0] own_sums = sums[own];
+      assign arrived[r*`SUM_BITS+:`SUM_BITS] = own_sums[lane*`SUM_BITS+:`SUM_BITS];
+      always @(posedge clk)
+        if (phase == RECEIVE && receptor == r || spent)
+          sums[row] <= spent ? {ROW{1'b0}}
+              : added(sums[row], word[`CROSSBAR_WEIGHTS], value, word[`CROSSBAR_SHIFT]);
+    end
+  endgenerate
+
   always @(posedge clk) begin
     if (cfg_write) begin
       if (cfg_table == `CONTROL_TABLE) count <= cfg_data[`CONTROL_COUNT];
@@ -114,11 +143,12 @@ module asic_core (
       if (cfg_table == `CROSSBAR_TABLE)
         crossbar[cfg_index[`CROSSBAR_INDEX_BITS-1:0]] <= cfg_data[`CROSSBAR_WIDTH-1:0];
     end
-    if (phase == RECEIVE || spent)
-      sums[row] <= spent ? {ROW{1'b0}}
-          : added(sums[row], word[`CROSSBAR_WEIGHTS], value, word[`CROSSBAR_SHIFT]);
-    if (phase == UPDATE || phase == CLEAR_STATES)
-      states[neuron] <= phase == UPDATE ? next_state : {`STATE_WIDTH{1'b0}};
+    if (seen_valid || phase == CLEAR_STATES)
+      states[seen_valid ? seen_neuron : neuron] <= seen_valid ? next_state : {`STATE_WIDTH{1'b0}};
+    if (seen_valid && seen[`VALUE_BITS-1:0] != 0) begin
+      queue[tail[NEURON_BITS-1:0]] <= {seen_neuron, seen[`VALUE_BITS-1:0]};
+      tail <= tail + 1'b1;
+    end
     if (head != tail && spike_ready) head <= head + 1'b1;
 
     case (phase)
@@ -146,13 +176,10 @@ module asic_core (
         end
       end
       UPDATE: begin
-        if (seen[`VALUE_BITS-1:0] != 0) begin
-          queue[tail[NEURON_BITS-1:0]] <= {neuron, seen[`VALUE_BITS-1:0]};
-          tail <= tail + 1'b1;
-        end
         neuron <= last_neuron ? {NEURON_BITS{1'b0}} : neuron + 1'b1;
-        if (last_neuron) phase <= IDLE;
+        if (last_neuron) phase <= DRAIN;
       end
+      DRAIN: if (!updating) phase <= IDLE;
       default: begin
         at <= at + 1'b1;
         if (word[`CROSSBAR_LAST]) phase <= IDLE;

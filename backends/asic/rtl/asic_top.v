@@ -17,12 +17,13 @@ module asic_top (
     output wire in_ready,
     input wire [`INPUT_FANOUT_INDEX_BITS-1:0] in_wire,
     input wire [`VALUE_BITS-1:0] in_value,
-    // For each core, the neuron that it updates in this cycle, and the results.
+    // For each core, the neuron whose update ends in this cycle, and the results.
     output wire [`CORES-1:0] seen_valid,
     output wire [`CORES*`NEURONS_INDEX_BITS-1:0] seen_neuron,
     output wire [`CORES*`SEEN_WIDTH-1:0] seen
 );
   localparam CORE_BITS = `ROUTES_CORE_BITS, AXON_BITS = `ROUTES_AXON_BITS;
+  localparam [`CORES*`KINDS-1:0] CORE_KINDS = `CORE_KINDS;
 
   wire [`CORES:0] sent_valid, sent_ready;
   wire [(`CORES+1)*CORE_BITS-1:0] sent_core;
@@ -75,7 +76,9 @@ module asic_top (
   genvar k;
   generate
     for (k = 0; k < `CORES; k = k + 1) begin : cores
-      asic_core unit (
+      asic_core #(
+          .KINDS(CORE_KINDS[k*`KINDS+:`KINDS])
+      ) unit (
           .clk(clk),
           .reset(reset),
           .cfg_write(cfg_write && cfg_address[39:24] == k),

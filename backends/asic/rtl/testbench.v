@@ -41,7 +41,7 @@ module testbench;
   always @(negedge clk)
     if (!reset && |seen_valid)
       for (k = 0; k < `CORES; k = k + 1)
-        if (seen_valid[k] && (states || seen[k*`SEEN_WIDTH+:`VALUE_BITS] !== 0))
+        if (seen_valid[k] && (states || seen[k*`SEEN_WIDTH+:`OUTPUT_BITS] !== 0))
           $fdisplay(result, "%0d %0d %0d %h", ticks, k,
                     seen_neuron[k*`NEURONS_INDEX_BITS+:`NEURONS_INDEX_BITS],
                     seen[k*`SEEN_WIDTH+:`SEEN_WIDTH]);

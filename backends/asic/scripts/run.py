@@ -66,21 +66,14 @@ def execute(simulator: str | None, work: Path, states: bool) -> list[str]:
     return lines
 
 
-def decode(chip: Entry, lines: list[str], variable: str) -> np.ndarray:
-    """Rows of [tick, core, neuron, value]."""
-    names, widths = zip(*chip["seen"], strict=True)
-    first, bits = sum(widths[: names.index(variable)]), widths[names.index(variable)]
+def decode(lines: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of [tick, core, neuron], and what was seen of each, as Python's long integers."""
     try:
-        rows = [
-            (int(tick), int(core), int(neuron), int(seen, 16) >> first & (1 << bits) - 1)
-            for tick, core, neuron, seen in map(str.split, lines)
-        ]
+        rows = [(*map(int, place), int(seen, 16)) for *place, seen in map(str.split, lines)]
     except ValueError:
         raise RunError("the simulation gave undefined bits") from None
-    table = np.array(rows, np.int64).reshape(-1, 4)
-    if bits > 1:
-        table[:, 3] -= table[:, 3] >> (bits - 1) << bits
-    return table
+    table = np.array(rows, object).reshape(-1, 4)
+    return table[:, :3].astype(np.int64), table[:, 3]
 
 
 def simulate(simulator: str | None, chip: Entry, inputs: dict[str, np.ndarray]) -> Entry:
@@ -88,12 +81,12 @@ def simulate(simulator: str | None, chip: Entry, inputs: dict[str, np.ndarray]) 
         return {}
     network = chip_ports.load_network(FOLDER)
     wanted = {(result["source"], result.get("probe", "output")) for result in network["results"]}
-    variables = {variable for _, variable in wanted} & {name for name, _ in chip["seen"]}
+    wanted = {(name, key) for name, key in wanted if key in chip["seen"].get(name, ())}
     wires = np.concatenate([inputs[name] for name, _ in chip["inputs"]], axis=2)
     with tempfile.TemporaryDirectory() as place:
         copy_design(chip, work := Path(place))
         write_stimulus(work / "stimulus.txt", wires)
-        lines = execute(simulator, work, states=bool(variables - {"output"}))
+        lines = execute(simulator, work, states=any(key != "output" for _, key in wanted))
 
     spans = [span for core in chip["cores"] for span in core]
     owners = np.repeat([name for name, _, _ in spans], [stop - start for _, start, stop in spans])
@@ -101,14 +94,14 @@ def simulate(simulator: str | None, chip: Entry, inputs: dict[str, np.ndarray]) 
     bases = np.cumsum([0, *(sum(b - a for _, a, b in core) for core in chip["cores"])])
     sizes, (batch, ticks) = chip_ports.sizes(network), wires.shape[:2]
     recorded: Entry = {name: {} for name, _, _ in spans}
-    for variable in variables:
-        tick, core, neuron, value = decode(chip, lines, variable).T
-        place = bases[core] + neuron
-        for name in recorded:
-            if (name, variable) in wanted:
-                own, values = (owners == name)[place], np.zeros((batch * ticks, sizes[name]))
-                values[tick[own], indices[place[own]]] = value[own]
-                recorded[name][variable] = values.reshape(batch, ticks, -1)
+    places, seen = decode(lines)
+    tick, place = places[:, 0], bases[places[:, 1]] + places[:, 2]
+    for name, variable in wanted:
+        first, bits, signed = chip["seen"][name][variable]
+        own, values = (owners == name)[place], np.zeros((batch * ticks, sizes[name]))
+        found = (seen[own] >> first & (1 << bits) - 1).astype(np.int64)
+        values[tick[own], indices[place[own]]] = found - signed * (found >> bits - 1 << bits)
+        recorded[name][variable] = values.reshape(batch, ticks, -1)
     return recorded
 
 

@@ -36,9 +36,7 @@ from .numbers import fraction_for
 from .observing import Seen, Trial
 from .synapses import Crossbar, Feed, round_input
 
-_EXTRA_BITS, _WIDEST_PAYLOAD = 6, 24
-# A sum keeps this many bits for its weights' many sources, and a graded spike gets the rest.
-_FAN_IN_BITS = 2
+_EXTRA_BITS, _NARROWEST_PAYLOAD, _WIDEST_PAYLOAD = 6, 6, 24
 _LEANS = 0, 2.0**-10, -(2.0**-10)
 
 
@@ -220,8 +218,8 @@ class _Planner:
     def _conversion(self, name: str) -> Conversion:
         options, graded = self.options, _WIDEST_PAYLOAD
         if self.outgoing[name]:
-            graded = options.sum_bits - options.least_exponent - options.bits - _FAN_IN_BITS + 2
-        graded = max(2, min(graded, options.graded_bits))
+            room = options.sum_bits - options.least_exponent - options.bits
+            graded = min(max(room, _NARROWEST_PAYLOAD), options.graded_bits)
         return Conversion(self.trial.steps[name], options.state_bits, graded, self.sent.get(name))
 
     def _layer(self, name: str) -> FixedLayer:
