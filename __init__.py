@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .backends.interface import Backend, BackendInfo, Config, Option
     from .driver.api import Model, Program, compile, load
+    from .driver.data_files import read_inputs, stream_inputs
     from .driver.events import bin_events
     from .driver.telemetry import export_telemetry
     from .runtime.stream import Stream
@@ -35,6 +36,8 @@ __all__ = [
     "estimate",
     "export_telemetry",
     "load",
+    "read_inputs",
+    "stream_inputs",
     "tune",
     "verify",
 ]
@@ -44,6 +47,7 @@ _HOMES = {
     "support.diagnostics": ("NmcError",),
     "driver.api": ("Model", "Program", "compile", "load"),
     "tools.estimate": ("Estimate", "estimate"),
+    "driver.data_files": ("read_inputs", "stream_inputs"),
     "driver.events": ("bin_events",),
     "driver.telemetry": ("export_telemetry",),
     "tools.verify.check": ("verify",),

@@ -137,18 +137,25 @@ def run(
     imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
-    from ..driver.api import learning_run, runner_for, working_copy
-    from ..driver.data_files import check_result_path, write_arrays
+    from ..driver.api import learner, learning_run, runner_for, working_copy
+    from ..driver.data_files import check_result_path, open_inputs, write_arrays, write_chunks
+    from ..driver.events import Binning, Frames
     from ..interpreter.execution.executable import Alarms
     from ..interpreter.execution.runner import Runner, named_results
+    from ..runtime.stream import Stream
 
     loaded = imports.load(model, input, allow_edits)
     module = working_copy(loaded, reading.function, None)
     runner = runner_for(module, engine.value, probe or ())
     check_result_path(output, [port.name for port in runner.outputs])
-    if weights and isinstance(runner, Runner) and runner.executable.learned:
-        check_result_path(weights, [port.name for port in runner.executable.learned])
-    x = reading.read(input, loaded)
+    if weights:
+        check_result_path(weights, [port.name for port in learner(runner).executable.learned])
+    x = open_inputs(input, loaded, Binning(**reading.binning()), reading.function)
+    if isinstance(x, Frames) and isinstance(runner, Runner):
+        stream = Stream(runner, threads)
+        write_chunks(output, (named_results(runner, y) for y in stream.through(x)))
+        return write_arrays(weights, stream.weights()) if weights else None
+    x = x.whole() if isinstance(x, Frames) else x
     if weights:
         results, learned = learning_run(runner, x, threads)
         write_arrays(weights, learned)
@@ -307,13 +314,15 @@ def report(
     ] = None,
     allow_edits: flags.AllowEdits = False,
     bin_width: flags.BinWidth = None,
+    start: flags.Start = None,
+    crop: flags.Crop = None,
+    downscale: flags.Downscale = 1,
     *,
     imports: flags.Imports,
 ) -> None:
     """Write one HTML page: an artifact's network, floor plan, cost and accuracy."""
     from ..artifact.printed_ir import write_text
     from ..artifact.store import loading
-    from ..driver.data_files import read_inputs
     from ..tools.report.origin import Hints, Subject
     from ..tools.report.page import page
 
@@ -322,10 +331,13 @@ def report(
     subject, path = Subject.read(folder, allow_edits), output or folder / "report.html"
     if path.resolve() in {(folder / name).resolve() for name in subject.files}:
         raise UsageError("this file is part of the artifact", str(path))
-    x = None if input is None else read_inputs(input, subject.module, bin_width)
+    reading = flags.Reading(None, bin_width, None, start, crop, downscale)
+    x = reading.read(input, subject.module)
     # No loader checks the figures in the manifest, so an edit there shows only now.
     with loading(folder, "a valid artifact") if allow_edits else nullcontext():
-        text = page(subject, x, labels, Hints(model, calibrate, bin_width, imports.arguments()))
+        text = page(
+            subject, x, labels, Hints(model, calibrate, reading.binning(), imports.arguments())
+        )
     write_text(path, text, None)
     print(path)
 

@@ -71,6 +71,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--calibrate", type=Path, metavar="X", help="sample inputs")
     add("--bin-width", type=float, metavar="W", help="for events: a step, in the units of t")
     add("--steps", type=int, metavar="N", help="for events: cut or pad them to N steps")
+    add("--start", type=float, metavar="T", help="for events: the t at which step 0 begins")
+    add("--crop", metavar="X,Y,W,H", help="for events: keep this part of the picture")
+    add("--downscale", type=int, default=1, metavar="N", help="for events: merge N by N pixels")
     add("--approximate", action="store_true", default=None, help="allow changes to the model")
     add("--emit", choices=["mlir", "dot", "nir"], default="mlir", help="IR, Graphviz or a NIR file")
     add("--profile-jsonl", type=Path, metavar="FILE", help="append timers and counters")
@@ -193,8 +196,11 @@ class _Job:
         if self.args.calibrate is not None:
             from ..driver.api import attach_calibration
             from ..driver.data_files import read_inputs
+            from ..driver.events import crop_of
 
-            samples = read_inputs(self.args.calibrate, module, self.args.bin_width, self.args.steps)
+            keys, crop = ("bin_width", "steps", "start", "downscale"), crop_of(self.args.crop)
+            binning = {key: getattr(self.args, key) for key in keys}
+            samples = read_inputs(self.args.calibrate, module, crop=crop, **binning)
             attach_calibration(module, samples)
         observers: list[Observer] = [self.observe]
         run_passes(module, self.passes, observers, required=self.passes)

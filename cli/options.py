@@ -14,6 +14,8 @@ from typer import Argument, Option
 from ..support.diagnostics import UsageError
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
     from ..driver.api import Model
 
 
@@ -29,7 +31,10 @@ _EVENTS: dict[str, Any] = {"rich_help_panel": "Event lists"}
 _LOWER: dict[str, Any] = {"rich_help_panel": "Lowering"}
 
 ModelPath = Annotated[
-    Path, Argument(metavar="MODEL", help="NIR, ONNX, .pt2, .nmc, JSON, YAML, MLIR or a checkpoint.")
+    Path,
+    Argument(
+        metavar="MODEL", help="NIR, netx, ONNX, .pt2, .nmc, JSON, YAML, MLIR or a checkpoint."
+    ),
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the runs.")
@@ -45,10 +50,19 @@ Probes = Annotated[
     Option("--probe", metavar="LAYER:VARIABLE", help="Record spikes, current or voltage."),
 ]
 InputPath = Annotated[
-    Path, Option("--input", "-i", metavar="X", help="A .npy, .npz or CSV file: steps or events.")
+    Path, Option("--input", "-i", metavar="X", help="Arrays, a table, or a recording of events.")
 ]
 BinWidth = Annotated[
     float | None, Option(metavar="W", help="The length of a step, in the units of t.", **_EVENTS)
+]
+Start = Annotated[
+    float | None, Option(metavar="T", help="The value of t at which step 0 begins.", **_EVENTS)
+]
+Crop = Annotated[
+    str | None, Option(metavar="X,Y,W,H", help="Keep this part of the picture.", **_EVENTS)
+]
+Downscale = Annotated[
+    int, Option(metavar="N", min=1, help="Merge N by N pixels, after any crop.", **_EVENTS)
 ]
 ProfileJsonl = Annotated[
     Path | None, Option(metavar="FILE", help="Append timers and counters, as JSON lines.")
@@ -120,11 +134,21 @@ class Reading:
     steps: Annotated[
         int | None, Option(metavar="N", min=1, help="Cut or pad events to N steps.", **_EVENTS)
     ] = None
+    start: Start = None
+    crop: Crop = None
+    downscale: Downscale = 1
 
-    def read(self, path: Path | None, model: "Model") -> Any:
+    def binning(self) -> dict[str, Any]:
+        """The keyword arguments of `read_inputs` that say how events become frames."""
+        from ..driver.events import crop_of
+
+        view = {"start": self.start, "crop": crop_of(self.crop), "downscale": self.downscale}
+        return {"bin_width": self.bin_width, "steps": self.steps, **view}
+
+    def read(self, path: Path | None, model: "Model | ModuleOp") -> Any:
         from ..driver.data_files import read_inputs
 
-        return path and read_inputs(path, model, self.bin_width, self.steps, self.function)
+        return path and read_inputs(path, model, function=self.function, **self.binning())
 
 
 @dataclass(frozen=True)
@@ -146,8 +170,8 @@ class Lowering(Reading):
             if "=" not in setting:
                 raise UsageError(f"expected --option key=value, found '{setting}'")
         if self.calibrate:
-            binning = {"bin_width": self.bin_width, "steps": self.steps}
-            model.source["calibration"] = {"file": os.path.abspath(self.calibrate), **binning}
+            file = os.path.abspath(self.calibrate)
+            model.source["calibration"] = {"file": file, **self.binning()}
         return {
             "function": self.function,
             "calibrate": self.read(self.calibrate, model),

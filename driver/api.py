@@ -329,9 +329,13 @@ def runner_for(
 def learning_run(
     runner: Runner | TensorRunner | ScalarRunner, x: Inputs, threads: int
 ) -> tuple[Any, dict[str, Any]]:
+    return Stream(learner(runner), threads).finish(x)
+
+
+def learner(runner: Runner | TensorRunner | ScalarRunner) -> Runner:
     if not isinstance(runner, Runner) or not runner.executable.learned:
         raise UsageError("no projection of this model learns", hint="give one a 'plasticity'")
-    return Stream(runner, threads).finish(x)
+    return runner
 
 
 def built_passes(given: Passes) -> list[ModulePass]:

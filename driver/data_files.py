@@ -1,10 +1,13 @@
-"""Reading a model's inputs from arrays, rasters or event lists, and writing its results."""
+"""Reading a model's inputs from arrays, rasters, events or recordings, and writing its results."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,15 +23,17 @@ from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
 from ..interpreter.execution.runner import input_ports, takes_tensors
 from ..lowering.select_function import SelectFunction
+from ..support import hdf5
 from ..support.diagnostics import NmcError, UsageError, log
-from ..support.numpy_files import NUMPY_MAGIC, read_arrays, write_npy, write_npz
+from ..support.numpy_files import NUMPY_MAGIC, Spool, read_arrays, write_npy, write_npz
 from ..support.reading import reading
 from ..support.writing import replacing
-from .events import TIME, UNIT, bin_events, event_fields
+from .events import TIME, UNIT, Binning, Events, Frames, event_fields, frames_of
+from .recordings import only_port, read_data_set, recording_in
 from .tables import Table, read_table
 
 if TYPE_CHECKING:
-    from .api import Model
+    from .api import Model, PathLike
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 
@@ -47,43 +52,71 @@ class Clock(NamedTuple):
 
 
 def read_inputs(
-    path: Path,
+    path: "PathLike",
     model: "Model | ModuleOp",
     bin_width: float | None = None,
     steps: int | None = None,
     function: str | None = None,
+    *,
+    start: float | None = None,
+    crop: Sequence[int] | None = None,
+    downscale: int = 1,
 ) -> Tensor | dict[str, Tensor]:
-    """A model's inputs, from a file of arrays, a CSV raster or a list of events."""
+    """A model's inputs, from any file that `--input` takes. The options are `bin_events`'s."""
+    found = open_inputs(
+        Path(path), model, Binning(bin_width, steps, start, crop, downscale), function
+    )
+    with reading(Path(path)):
+        return found.whole() if isinstance(found, Frames) else found
+
+
+def stream_inputs(
+    path: "PathLike", model: "Model", bin_width: float | None = None, **options: Any
+) -> Iterator[Tensor | dict[str, Tensor]]:
+    """As `read_inputs`, in chunks for a `Stream`. A camera's recording is never held whole."""
+    function = options.pop("function", None)
+    found = open_inputs(Path(path), model, Binning(bin_width, **options), function)
+    return iter(found if isinstance(found, Frames) else [found])
+
+
+def open_inputs(
+    path: Path, model: "Model | ModuleOp", binning: Binning, function: str | None
+) -> Tensor | dict[str, Tensor] | Frames:
     module = model if isinstance(model, ModuleOp) else model.module
     if function is not None:
         SelectFunction(function).apply(Context(), module := module.clone())
     ports = cache(lambda: input_ports(module))
+    clock = cache(lambda: _clock(module, getattr(model, "manifest", {})))
     with reading(path):
         if _is_numpy(path):
             data = read_arrays(path)
+        elif is_hdf5(path):
+            _refuse_nan(data := read_data_set(path, ports(), binning, clock().dt), module)
+            return data
+        elif path.is_file() and (recording := recording_in(path)):
+            return Frames(*recording, only_port(ports()).shape, binning)
         else:
-            clock = _clock(module, getattr(model, "manifest", {}))
-            data = read_text_input(path, ports(), clock, bin_width is not None)
+            data = read_text_input(path, ports(), clock(), binning.bin_width is not None)
         if isinstance(data, dict) and len(data) == 1 and len(ports()) == 1:
             (data,) = data.values()
         elif not isinstance(data, dict) and not _is_numpy(path) and _is_tensor_model(module):
             data = _unflattened(data, ports()[0].shape)
-        if not _holds_events(data, ports):
-            if steps is not None:
-                log.warning("%s: warning: --steps is for events, so every step is kept", path)
-            _refuse_nan(data, module)
-            return data
-        if len(ports()) != 1:
-            raise NmcError(
-                f"events feed a model with one input, found {len(ports())}",
-                hint="bin them with nmc.bin_events, and save the frames by name in a .npz file",
-            )
-        if bin_width is None:
+        if _holds_events(data, ports):
+            shape, _ = only_port(ports()).shape, binning.width
+            return frames_of(Events.of(data), shape, binning)
+        if replace(binning, bin_width=None, steps=None) != Binning():
             raise UsageError(
-                "a list of events needs --bin-width",
-                hint="give the length of a step in the units of t, such as 1000 for 1 ms in µs",
+                "--start, --crop and --downscale are for events, but this file holds steps"
             )
-        return bin_events(data, ports()[0].shape, bin_width, steps)
+        if binning.steps is not None:
+            log.warning("%s: warning: --steps is for events, so every step is kept", path)
+        _refuse_nan(data, module)
+        return data
+
+
+def is_hdf5(path: Path) -> bool:
+    is_named = path.suffix.lower() in (".h5", ".hdf5")
+    return is_named or (path.is_file() and read_bytes(path, len(hdf5.MAGIC)) == hdf5.MAGIC)
 
 
 def example_in(sample: Path | None, model: Path) -> Any:
@@ -150,7 +183,7 @@ def check_result_path(path: Path, names: list[str]) -> None:
         )
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Tensor]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Tensor | Spool]) -> None:
     check_result_path(path, list(arrays))
     if (suffix := path.suffix.lower()) == ".npz" and any("\0" in name for name in arrays):
         raise NmcError("a .npz file cannot hold a name with a NUL in it", str(path))
@@ -158,10 +191,23 @@ def write_arrays(path: Path, arrays: Mapping[str, Tensor]) -> None:
         if suffix == ".npz":
             write_npz(file, arrays)
         elif suffix in _SEPARATORS:
-            for row in _table_rows(*arrays.values()):
+            (values,) = arrays.values()
+            for row in _table_rows(values.mapped() if isinstance(values, Spool) else values):
                 file.write(f"{_SEPARATORS[suffix].join(row)}\n".encode())
         else:
             write_npy(file, *arrays.values())
+
+
+def write_chunks(path: Path, chunks: Iterable[Mapping[str, Tensor]]) -> None:
+    """Write results that come a chunk of time after another. They wait on disk, not in memory."""
+    with ExitStack() as stack:
+        spools: dict[str, Spool] = {}
+        for chunk in chunks:
+            for name, values in chunk.items():
+                if name not in spools:
+                    spools[name] = Spool(stack.enter_context(TemporaryFile()))
+                spools[name].append(values)
+        write_arrays(path, spools)
 
 
 def _table_rows(values: Tensor) -> Iterator[list[str]]:

@@ -1,5 +1,6 @@
 """Running a module a chunk of time after another."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,11 @@ class Stream:
         answers = self._drain(nothing, state) if pending else self._advance(nothing, state, 0)
         self._flushed = True
         return self._runner.named(answers, self._batched)
+
+    def through(self, chunks: Iterable[Any]) -> Iterator[Any]:
+        """Feed each chunk in turn and then flush, and give the results as they come."""
+        yield from map(self.feed, chunks)
+        yield self.flush()
 
     def finish(self, x: Any) -> tuple[Any, dict[str, Tensor]]:
         """Feed the last chunk and flush. Gives the results of both, joined, and the weights."""

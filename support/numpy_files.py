@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import warnings
 import zipfile
 import zlib
@@ -99,16 +100,36 @@ def _array(file: IO[bytes], size: int, subject: str) -> Tensor:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def write_npy(file: BinaryIO, values: Tensor) -> None:
+class Spool:
+    """An array that grows along its first axis, in a file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.shape, self.dtype = file, (0,), np.dtype(np.float32)
+
+    def append(self, values: Tensor) -> None:
+        self.shape, self.dtype = (self.shape[0] + len(values), *values.shape[1:]), values.dtype
+        self.file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+
+    def mapped(self) -> Tensor:
+        self.file.flush()
+        return np.memmap(self.file, self.dtype, "r", shape=self.shape)
+
+
+def write_npy(file: IO[bytes], values: Tensor | Spool) -> None:
     """As np.save, which writes through C's buffer and misses a full disk on closing it."""
-    values = np.asarray(values, order="C")
-    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
-    file.write(values.reshape(-1).view(np.uint8).data)
+    values = values if isinstance(values, Spool) else np.asarray(values, order="C")
+    header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    if isinstance(values, Spool):
+        values.file.seek(0)
+        shutil.copyfileobj(values.file, file)
+    else:
+        file.write(values.reshape(-1).view(np.uint8).data)
 
 
-def write_npz(file: BinaryIO, arrays: Mapping[str, Tensor]) -> None:
+def write_npz(file: BinaryIO, arrays: Mapping[str, Tensor | Spool]) -> None:
     """As np.savez, which takes names as keywords, and so refuses an array called "file"."""
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
+                write_npy(member, array)

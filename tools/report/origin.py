@@ -60,7 +60,7 @@ class Hints:
 
     model: Path | None
     calibrate: Path | None
-    bin_width: float | None
+    binning: Mapping[str, Any]
     imports: dict[str, Any]
 
 
@@ -87,8 +87,9 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
             return Origin(None, doubt=f"{path.name} cannot be read with these import options.")
         recipe = _recipe(subject, scratch)
         if data is not None:
-            width = calibration.get("bin_width") or hints.bin_width
-            recipe["calibrate"] = read_inputs(data, first, width, calibration.get("steps"))
+            given = {"bin_width": hints.binning["bin_width"]} if calibration else hints.binning
+            recorded = {k: calibration[k] for k in hints.binning if calibration.get(k) is not None}
+            recipe["calibrate"] = read_inputs(data, first, **{**given, **recorded})
         elif subject.manifest.get("lowering", {}).get("calibrated"):
             doubt = (
                 "This artifact was calibrated, so the rows for each pass need that data: give it "

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.arrays import Tensor
+from ...driver.data_files import is_hdf5
+from ...driver.recordings import read_data_set_labels
 from ...driver.tables import read_table
 from ...support.diagnostics import NmcError
 from ...support.numpy_files import read_arrays
@@ -14,6 +16,8 @@ from ...support.reading import reading
 
 
 def read_labels(path: Path) -> Tensor:
+    if is_hdf5(path):
+        return read_data_set_labels(path)
     if path.suffix.lower() not in (".npy", ".npz"):
         return _from_text(path)
     if not isinstance(found := read_arrays(path), dict):
