@@ -154,6 +154,8 @@ class Backend(ABC):
     """Its targets need not list those rules under `on_chip_plasticity_rules`."""
     synaptic_delays: ClassVar[bool] = False
     """Its passes take a projection's `delays`. Otherwise they get a projection for each delay."""
+    integer_neurons: ClassVar[bool] = False
+    """It takes a netx file's neurons as they are. Otherwise it gets their float equivalents."""
 
     def validate(self, module: ModuleOp, config: Config) -> None:
         """Refuse, with an NmcError, a module that this backend's passes cannot take."""

@@ -87,4 +87,5 @@ def split_backend(chip: Backend, npu: Backend) -> Backend:
         first.required_features,
         {**second.options, **first.options, **SPLIT_OPTIONS},
     )
-    return type("SplitBackend", (_Split,), {"info": info, "synaptic_delays": True})(chip, npu)
+    members = {"info": info, "synaptic_delays": True, "integer_neurons": chip.integer_neurons}
+    return type("SplitBackend", (_Split,), members)(chip, npu)

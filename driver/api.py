@@ -108,11 +108,13 @@ class Model:
     ) -> None:
         """Write the network as NIR. The last four say how a ReLU network becomes a spiking one."""
         from ..frontend.nir.export import export_nir
+        from ..lowering.neuron.lifting import LiftNeurons
         from ..lowering.spiking.ann import ConvertAnnToSnn
 
         config = configure(target, 2, approximate, (), options)
         module = working_copy(self, function, calibrate)
         check_suffix(Path(path), ".nir", ".h5")
+        pipelines.run_passes(module, [LiftNeurons()])
         converting = is_tensor_model(only_model(module)[1]) and not networks_in(module)
         if optimise or converting:
             pipelines.run_passes(module, pipelines.shared_passes())

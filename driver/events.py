@@ -368,12 +368,12 @@ def _bins(times: Tensor, start: float | None, width: float) -> Tensor:
     """Bin numbers as floats, which cannot overflow however wrong the width is."""
     if not times.size:
         return np.zeros(0)
-    start = times.min().item() if start is None else start
+    zero: float = times.min().item() if start is None else start
     if times.dtype.kind == "f":
-        elapsed = times.astype(np.float64) - start
+        elapsed = times.astype(np.float64) - zero
         noise = float(np.spacing(np.abs(times).max()))
     else:
-        elapsed, noise = (times.astype(np.int64) - int(start)) - (start - int(start)), 0.0
+        elapsed, noise = (times.astype(np.int64) - int(zero)) - (zero - int(zero)), 0.0
     # 0.003 / 0.001 is just under 3, and belongs in bin 3.
     return np.floor(elapsed / width + 1e-9 + min(noise / width, 1e-3))
 

@@ -95,6 +95,7 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
     from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 
     from ..lowering.neuron.delays import JoinDelays
+    from ..lowering.neuron.lifting import LiftNeurons
     from ..lowering.neuron.probes import AddProbes
     from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
     from ..lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -111,7 +112,9 @@ def shared_passes(probes: Sequence[str] = (), target: Target | None = None) -> l
         JoinDelays(),
         RemoveDeadNeurons(),
     ]
+    lifts = target is not None and not get_backend(target.family).integer_neurons
     return [
+        *[LiftNeurons()] * lifts,
         CanonicalizePass(),
         DiscretiseSsm(),
         FoldConstants(),

@@ -8,19 +8,20 @@ from typing import Any, Literal, TypeAlias
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.text import new_context, parse
+from ..support import hdf5
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
 from ..support.reading import decode, plain_lines, read_whole, reading
 from .options import ImportOptions, check_options
 
 Format: TypeAlias = Literal[
-    "nir", "onnx", "pt2", "pickle", "weights", "mlir", "nmc", "json", "yaml"
+    "nir", "netx", "onnx", "pt2", "pickle", "weights", "mlir", "nmc", "json", "yaml"
 ]
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
 _HEAD = 512
 _BINARY: dict[str, Format] = {
     ".nir": "nir",
+    ".net": "netx",
     ".onnx": "onnx",
     ".pt2": "pt2",
     **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle", ".ckpt"), "pickle"),
@@ -36,11 +37,19 @@ _TEXT: dict[str, Format] = {
 _FIRST_LINE = re.compile(r"^[ \t]*(?!#|//)(\S.*)", re.MULTILINE)
 
 
+def format_of(path: Path) -> Format | None:
+    """As `binary_format`, but it tells the formats of HDF5 apart by their content."""
+    if not (head := read_bytes(path, _HEAD)).startswith(hdf5.MAGIC):
+        return binary_format(head, path.name)
+    with hdf5.open_hdf5(str(path), "a model") as file:
+        return "netx" if "layer" in list(file.root) else "nir"
+
+
 def binary_format(head: bytes, name: str) -> Format | None:
     """The format of a file that is not text, by its name or else its first bytes."""
     suffix = Path(name).suffix.lower()
-    if head.startswith(_HDF5):
-        return "nir"
+    if head.startswith(hdf5.MAGIC):
+        return "netx" if suffix == ".net" else "nir"
     if suffix in _BINARY or suffix in _TEXT:
         return _BINARY.get(suffix)
     if head.startswith(b"PK\x03\x04"):
@@ -93,7 +102,7 @@ def is_checkpoint(folder: Path) -> bool:
 def is_nir(source: Any) -> bool:
     """Whether a path names a NIR file, or an object is a NIR graph."""
     if isinstance(source, Path):
-        return source.is_file() and binary_format(read_bytes(source, _HEAD), source.name) == "nir"
+        return source.is_file() and format_of(source) == "nir"
     return hasattr(source, "nodes") and hasattr(source, "edges") and not callable(source)
 
 
@@ -149,7 +158,7 @@ def import_text(text: str, name: str, options: ImportOptions, first_line: int = 
 
 def import_file(path: Path, options: ImportOptions) -> ModuleOp:
     with reading(path):
-        kind = None if is_checkpoint(path) else binary_format(read_bytes(path, _HEAD), path.name)
+        kind = None if is_checkpoint(path) else format_of(path)
         if kind != "nir":
             options.refuse_nir_options()
         if is_checkpoint(path):
@@ -161,6 +170,10 @@ def import_file(path: Path, options: ImportOptions) -> ModuleOp:
                 from .nir import import_nir
 
                 return import_nir(path, options)
+            case "netx":
+                from .netx import import_netx
+
+                return import_netx(path, options)
             case "onnx":
                 from .onnx import import_onnx
 

@@ -112,7 +112,9 @@ def test_run_streams_a_recording(tmp_path, capsys, monkeypatch, output):
     )
     flags = "--bin-width", WIDTH, "--crop", "0,0,12,8", "--downscale", 2, "--start", 6000
     path, y = written(tmp_path, "a.aedat4"), tmp_path / output
-    outcome = call(capsys, "nmc", "run", model, "-i", path, "-o", y, "--engine", "reference", *flags)
+    outcome = call(
+        capsys, "nmc", "run", model, "-i", path, "-o", y, "--engine", "reference", *flags
+    )
     assert outcome.code == 0, outcome.err
     x = counted(some_events(), 6000)[..., :8, :12].reshape(-1, 2, 4, 2, 6, 2).sum(axis=(3, 5))
     expected = nmc.load(model).run(x.reshape(-1, 48), engine="reference")

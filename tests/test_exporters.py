@@ -335,7 +335,7 @@ def test_a_named_framework_keeps_its_decays_at_any_step():
     [
         (["version"], "cut short"),
         (["version", "node/nodes/input/type"], "cut short"),
-        (["layer/0/type"], "netx network, which is another HDF5 format"),
+        (["layer/0/type"], "netx builds no 'text' layer"),
         (["images"], "another HDF5 format, with the entries images"),
     ],
 )

@@ -74,6 +74,7 @@ class CpuBackend(Backend):
     learning_rules: ClassVar = frozenset(FLOAT_RULES)
     learns_in_software: ClassVar = True
     synaptic_delays: ClassVar = True
+    integer_neurons: ClassVar = True
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         tile, unroll = config.options.get("tile"), config.options.get("unroll")

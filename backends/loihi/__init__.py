@@ -36,6 +36,7 @@ class LoihiBackend(ChipBackend):
     learning_rules: ClassVar = frozenset({"stdp", "r_stdp"})
     sure_passes: ClassVar = frozenset({"convert-neuron-to-loihi"})
     synaptic_delays: ClassVar = True
+    integer_neurons: ClassVar = True
 
     def numbers_for(self, config: Config) -> NumberFormat:
         asked = config.options.get("one_threshold")

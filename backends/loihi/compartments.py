@@ -18,7 +18,7 @@ from ...dialects.loihi.neurons import (
     Cuba,
     ProgrammedLif,
 )
-from ...dialects.meta import module_of
+from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import Lif, NetworkOp, NeuronModel, Population
 from ...lowering.quantise.formats import Integers
 from ...lowering.quantise.judging import round_fraction
@@ -50,6 +50,15 @@ def compartment_for(op: Population, model: Lif) -> Compartment:
         refuse(op, f"expected {Lif.of()}, found {model}", LEGALISE_FIRST)
     refuse_parameters_beyond(op, *ProgrammedLif.RANGES)
     return _atrlif(op) or _programmed(op, model)
+
+
+def within_fields(op: Population) -> dict[str, Tensor]:
+    """The parameters of Lava's LIF, each at the nearest value that the chip holds."""
+    fields = {key: np.clip(op.param(key), *PARAMETER_RANGES[key]) for key in op.params}
+    if moved := [key for key, values in fields.items() if np.any(values != op.param(key))]:
+        text = f"{' and '.join(moved)} moved to the nearest that the chip holds"
+        add_note(op, "rounding", op.symbol, text)
+    return fields
 
 
 def _check_decay(op: Population, key: str) -> None:

@@ -32,7 +32,13 @@ from ..chips import (
     ChipConversion,
     take_place,
 )
-from .compartments import LAST_DECAY, compartment_for, refuse, refuse_parameters_beyond
+from .compartments import (
+    LAST_DECAY,
+    compartment_for,
+    refuse,
+    refuse_parameters_beyond,
+    within_fields,
+)
 
 _SLICE = "run --slice-weights first"
 _INPUT = "run --set-input-range first"
@@ -96,6 +102,8 @@ class ConvertNeuronToLoihi(ChipConversion):
             case Sum():
                 refuse_parameters_beyond(op)
                 model, fields = Graded(), dict[str, Tensor]()
+            case Cuba():
+                model, fields = op.model, within_fields(op)
             case _ if i32 == op.model.NUMBER:
                 model, fields = op.model, {key: array.values for key, array in op.params.items()}
                 if isinstance(model, Mode):
@@ -121,9 +129,12 @@ class ConvertNeuronToLoihi(ChipConversion):
             lacks("integer weights", op.weights.values.dtype, QUANTISE_FIRST)
         if op.bits is None or op.bits > 8:
             lacks("'bits' in 1..8", op.bits or "none", _SLICE if op.bits else QUANTISE_FIRST)
-        if op.weights.magnitude > (most := (1 << (op.bits - 1)) - 1):
+        least, greatest = op.weights.array.bounds
+        # Lava takes the least number of two's complement only beside positive weights.
+        if max(greatest, -least - (greatest > 0)) > (most := (1 << (op.bits - 1)) - 1):
             lacks(f"weights within ±{most}", op.weights.magnitude, QUANTISE_FIRST)
-        if not loihi.DELAYS[0] <= op.delay <= op.longest_delay <= loihi.DELAYS[1]:
+        is_timed = loihi.DELAYS[0] <= op.delay <= op.longest_delay <= loihi.DELAYS[1]
+        if not (is_timed or loihi.is_direct(op)):
             lacks(f"a delay in 1..{loihi.DELAYS[1]}", op.delay and op.longest_delay, BALANCE_FIRST)
         shift = 9 - op.bits
         low, high = (bound + shift for bound in loihi.EXPONENTS)

@@ -124,6 +124,8 @@ def _describe_connection(op: SynapsesOp, source: Source, store: ArrayStore) -> d
         **networks.describe_delays(op, store),
         **({"receptor": op.receptor} if op.receptor else {}),
     }
+    if not op.delay:
+        entry["process"] = "Direct"
     if isinstance(weights, Sparse):
         return entry | describe_pattern(weights, store)
     if isinstance(weights, Conv):
@@ -160,7 +162,7 @@ def _build_weights(entry: Any, values: Array, store: ArrayStore) -> Weights:
     match "Conv" if "image" in entry else entry["process"]:
         case "Dense" | "DelayDense" | "LearningDense":
             return Dense(values)
-        case "Sparse" | "DelaySparse":
+        case "Sparse" | "DelaySparse" | "Direct":
             return read_sparse(entry, values, store)
         case "Conv":
             steps = (tuple(entry[key]) for key in ("stride", "padding", "dilation"))

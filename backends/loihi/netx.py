@@ -128,6 +128,8 @@ def as_chain(network: NetworkOp) -> list[NetxLayer]:
                 f"netx builds Lava's LIF, which has one du, dv and vth, and '{op.symbol}' has more"
             )
         edges = [edge for edge in incoming[op.symbol] if isinstance(edge, SynapsesOp)]
+        if not all(edge.delay for edge in edges):
+            raise Inexpressible(f"netx leaves it to the user to feed '{op.symbol}'")
         forward = [edge for edge in edges if edge.pre == previous.symbol]
         loops = [edge for edge in edges if edge.pre == op.symbol]
         biases = [edge for edge in edges if edge.pre in clocks]

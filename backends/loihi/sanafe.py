@@ -91,6 +91,8 @@ class _Writer:
         for name, op in self.wiring.populations.items():
             if not isinstance(op.model, Cuba):
                 _refuse(f"has only binary LIF neurons, but '{name}' is {op.model}", op)
+        for edge in (edge for edge in self.edges if not edge.delay):
+            _refuse(f"cannot write an input straight to '{edge.post}'", edge)
         for name, values in sample.items():
             if (graded := values[(values != 0) & (values != 1)]).size:
                 _refuse(

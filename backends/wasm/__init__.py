@@ -31,6 +31,7 @@ _SCRIPTS = [_HERE / "scripts" / name for name in ("run.py", "model.mjs")]
 class WasmBackend(Backend):
     info: ClassVar = BackendInfo("wasm", "1", default_target="wasm")
     synaptic_delays: ClassVar = True
+    integer_neurons: ClassVar = True
 
     def passes(self, config: Config) -> Sequence[ModulePass]:
         return []

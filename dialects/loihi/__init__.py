@@ -12,10 +12,10 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.diagnostics import NmcError
 from ..arrays import Tensor
-from ..neuron import Dense, NetworkOp, Population, Projection
+from ..neuron import Dense, InputOp, NetworkOp, Population, Projection, Sparse
 from ..neuron.models import BINARY, Range, require_within
 from ..neuron.projections import PLASTICITY
-from .neurons import GRADED, STOCK, Cuba, ProgrammedLif, Stock
+from .neurons import GRADED, PARAMETER_RANGES, STOCK, Cuba, ProgrammedLif, Stock
 from .rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
 
 DELAYS: Range = (1, 63)
@@ -38,6 +38,8 @@ class CompartmentsOp(Population):
         for key in model.SHARED if isinstance(model, Stock) and model != Cuba() else ():
             if key in self.params and np.ptp(self.params[key].values):
                 raise VerifyException(f"expected one '{key}' for all neurons of {model.label}")
+        for key in sorted(self.params.keys() & PARAMETER_RANGES) if model == Cuba() else ():
+            require_within(f"'{key}'", self.params[key].bounds, PARAMETER_RANGES[key])
         super().verify_()
 
     @classmethod
@@ -45,6 +47,19 @@ class CompartmentsOp(Population):
         for op in network.all(SynapsesOp):
             if op.rule_name and (signal := network.sources[op.pre].signal).range != BINARY:
                 raise NmcError(f"expected spikes on synapses that learn, found {signal.text}", op)
+
+
+def is_direct(op: Projection) -> bool:
+    """Whether it only hands each element of an input to its own neuron, as the host can."""
+    weights, network = op.weights, op.parent_op()
+    if op.longest_delay or not (isinstance(weights, Sparse) and isinstance(network, NetworkOp)):
+        return False
+    return (
+        isinstance(network.sources.get(op.pre), InputOp)
+        and weights.array.is_all(2.0**-op.exponent)
+        and weights.shape == (weights.values.size,) * 2
+        and bool(weights.matrix().diagonal().all())
+    )
 
 
 def set_bits(values: Tensor) -> int:
@@ -57,7 +72,7 @@ class SynapsesOp(Projection):
     """Weight mantissas that Lava takes unchanged.
 
     `bits` is Lava's num_weight_bits and `exponent` its weight_exp. `delay` counts whole ticks, so
-    it is one more than Lava's.
+    it is one more than Lava's. With no delay, it wires an input straight to its neurons.
     """
 
     name = "loihi.synapses"
@@ -69,7 +84,8 @@ class SynapsesOp(Projection):
         if self.bits is None:
             raise VerifyException("expected 'bits' in 1..8, found none")
         require_within("'bits'", self.bits, WEIGHT_BITS)
-        require_within("a delay", (self.delay, self.longest_delay), DELAYS)
+        if not is_direct(self):
+            require_within("a delay", (self.delay, self.longest_delay), DELAYS)
         require_within("an exponent", self.exponent, EXPONENTS)
 
         low, high = self.weights.array.bounds

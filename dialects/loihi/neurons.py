@@ -13,10 +13,21 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ..arrays import Array, Shape
+from ..arrays import Array, Shape, Tensor
 from ..neuron import Lif, NeuronModel
 from ..neuron.library import fire
-from ..neuron.models import BINARY, HARMS, INPUT, OUTPUT, POTENTIAL, SINKS, Firing, Range, Values
+from ..neuron.models import (
+    BINARY,
+    HARMS,
+    INPUT,
+    OUTPUT,
+    POTENTIAL,
+    SINKS,
+    Firing,
+    Floats,
+    Range,
+    Values,
+)
 from ..scalar import Scalar, decayed
 
 DECAY_BITS = 12
@@ -58,6 +69,11 @@ class Stock(NeuronModel, ABC):
     SHARED: ClassVar[tuple[str, ...]] = ()
     """The parameters of which Lava declares one value for all neurons."""
 
+    def in_floats(self, params: Mapping[str, Tensor]) -> Floats | None:
+        from .floats import floats_of
+
+        return floats_of(self, params)
+
 
 class _Compartment(Stock, ABC):
     OPTIONAL: ClassVar[tuple[str, ...]] = ("bias_mant", "bias_exp")
@@ -98,7 +114,13 @@ class Cuba(_Compartment):
     PROCESS: ClassVar = "LIF"
     REQUIRED: ClassVar = ("du", "dv", "vth")
     SHARED: ClassVar = REQUIRED
-    RANGES: ClassVar = PARAMETER_RANGES
+    # Lava and SLAYER go a little beyond what `loihi.compartments` holds.
+    RANGES: ClassVar = {
+        **PARAMETER_RANGES,
+        "du": (-1, DECAY_UNIT - 1),
+        "dv": (0, DECAY_UNIT),
+        "vth": (0, (1 << 18) - 1),
+    }
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
         return "current", "voltage"
@@ -167,6 +189,59 @@ class Graded(Stock):
         return {OUTPUT: x, "overflow": _outside(x, STATE_LIMIT)}
 
 
+def _change(act: Scalar, state: Values, params: Values) -> dict[str, Scalar]:
+    delta = act - state["act"] + state["residue"]
+    sent = ((delta < params["vth"]) & (0 - params["vth"] < delta)).select(0, delta)
+    return {
+        OUTPUT: sent >> params["state_exp"] if "state_exp" in params else sent,
+        "act": act,
+        "residue": delta - sent,
+        "overflow": _outside(delta, STATE_LIMIT),
+    }
+
+
+@irdl_attr_definition
+class Sigma(Stock):
+    """Lava's Sigma: it adds its input to `sigma`, and sends that."""
+
+    name = "loihi.sigma"
+    PROCESS: ClassVar = "Sigma"
+    FAULTS: ClassVar = ("overflow",)
+
+    @property
+    def output_range(self) -> Range:
+        return GRADED
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return ("sigma",)
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        sigma = state["sigma"] + x
+        return {OUTPUT: sigma, "sigma": sigma, "overflow": _outside(sigma, STATE_LIMIT)}
+
+
+@irdl_attr_definition
+class Delta(Stock):
+    """Lava's Delta: it shifts its input up by both exponents, and sends changes as SigmaDelta."""
+
+    name = "loihi.delta"
+    PROCESS: ClassVar = "Delta"
+    REQUIRED: ClassVar = ("vth", "spike_exp", "state_exp")
+    SHARED: ClassVar = REQUIRED
+    RANGES: ClassVar = {"vth": (0, GRADED[1]), "spike_exp": _SHIFTS, "state_exp": _SHIFTS}
+    FAULTS: ClassVar = ("overflow",)
+
+    @property
+    def output_range(self) -> Range:
+        return GRADED
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return "act", "residue"
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        return _change(x << (params["spike_exp"] + params["state_exp"]), state, params)
+
+
 @irdl_attr_definition
 class SigmaDelta(Stock):
     """Lava's SigmaDelta: it adds its input to `sigma`, and sends the changes of its activation.
@@ -196,15 +271,9 @@ class SigmaDelta(Stock):
             act = act + params["bias"]
         if "relu" in params:
             act = (params["relu"] > 0).select(act.at_least(0), act)
-        delta = act - state["act"] + state["residue"]
-        sent = ((delta < params["vth"]) & (0 - params["vth"] < delta)).select(0, delta)
-        return {
-            OUTPUT: sent >> params["state_exp"] if "state_exp" in params else sent,
-            "sigma": sigma,
-            "act": act,
-            "residue": delta - sent,
-            "overflow": _outside(sigma, STATE_LIMIT) | _outside(delta, STATE_LIMIT),
-        }
+        results = _change(act, state, params)
+        overflow = _outside(sigma, STATE_LIMIT) | results["overflow"]
+        return {**results, "sigma": sigma, "overflow": overflow}
 
 
 class _Resonator(Stock, ABC):
@@ -339,4 +408,4 @@ class ProgrammedLif(NeuronModel):
         return Lif.parse_parameters(parser)
 
 
-STOCK: tuple[type[Stock], ...] = Cuba, AtrLif, Graded, SigmaDelta, Rf, RfIz
+STOCK: tuple[type[Stock], ...] = Cuba, AtrLif, Graded, Sigma, Delta, SigmaDelta, Rf, RfIz

@@ -136,6 +136,14 @@ class Firing(NamedTuple):
     max_spikes: int
 
 
+class Floats(NamedTuple):
+    """A float model and its parameters, whose weights are an integer model's times `gain`."""
+
+    model: NeuronModel
+    params: Mapping[str, Tensor]
+    gain: Tensor
+
+
 class NeuronModel(ParametrizedAttribute, ABC):
     """The meaning of one neuron. Its parameters are arrays on the op that uses it."""
 
@@ -190,6 +198,10 @@ class NeuronModel(ParametrizedAttribute, ABC):
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
         return ()
+
+    def in_floats(self, params: Mapping[str, Tensor]) -> Floats | None:
+        """What a chip's model of integers stands for, if another target could take that."""
+        return None
 
     def resting_range(self, params: Mapping[str, Array]) -> tuple[Tensor | None, Tensor] | None:
         """The range of voltages in which a step only adds the input, if the model has one."""

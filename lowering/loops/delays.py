@@ -25,7 +25,7 @@ class SplitWhereBetter(SplitByDelay):
         assert isinstance(target, Population)
         return bool(target.model.ACCUMULATOR) or (
             runs_densely(op.weights)
-            and np.count_nonzero(np.bincount(op.synapses().delays)) <= FEW_DELAYS
+            and int(np.count_nonzero(np.bincount(op.synapses().delays))) <= FEW_DELAYS
         )
 
 

@@ -23,6 +23,8 @@ from . import calibration
 
 _DEFAULT_GRADED: Range = (0, 255)
 _LIKELY_BURST = 4
+UNDECLARED = "nmc.undeclared"
+"""On an input whose range the model did not state, so that a chip may choose another."""
 EXPECTED = "nmc.expected"
 """On an input that admits more than was declared or calibrated: the range that was."""
 
@@ -101,6 +103,8 @@ class BoundInput(RewritePattern):
         options, edges, shape = self.options, self.outgoing[op.symbol], op.signal.shape
         if op.copies is not None or op.clipped is not None:
             return
+        if op.attributes.pop(UNDECLARED, None):
+            op.signal = Signal.of(shape)
         if learning := [edge for edge in edges if edge.rule_name]:
             _as_spikes(op, learning[0])
             return

@@ -20,7 +20,7 @@ from lava.proc.lif.process import LIF
 from lava.proc.rf.process import RF
 from lava.proc.rf_iz.process import RF_IZ
 from lava.proc.s4d.process import S4d
-from lava.proc.sdn.process import ActivationMode, SigmaDelta
+from lava.proc.sdn.process import ActivationMode, Delta, Sigma, SigmaDelta
 from lava.proc.sparse.process import DelaySparse, Sparse
 from lava_arrays import ArrayLIF
 from lava_ports import Entry, load_array, sizes
@@ -138,6 +138,9 @@ def _connect(
             target, sender = entry["target"], spikes[entry["source"]]
             dendrites = processes[target].inputs[entry.get("receptor", 0)]
             ports = rewarded.get(target, []) if entry.get("reward") else [dendrites]
+            if entry["process"] == "Direct":
+                sender.connect(dendrites)
+                continue
             connect = _convolve if entry["process"] == "Conv" else _multiply
             circuit.memory += [connect(entry, values, sender, port) for port in ports]
 
@@ -161,6 +164,14 @@ def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Neurons:
         return Neurons(modes, [modes.a_in], [modes.s4_state])
     if kind == "ATRLIF":
         return _subtracting(shape, given)
+    if kind == "Sigma":
+        return Neurons.of(Sigma(shape=shape), ["a_in"], {"sigma": "sigma"})
+    if kind == "Delta":
+        coder = Delta(
+            shape=shape, vth=0, spike_exp=given["spike_exp"], state_exp=given["state_exp"]
+        )
+        coder.vth.init = given["vth"]
+        return Neurons.of(coder, ["a_in"], {key: key for key in ("act", "residue")})
     if kind == "SigmaDelta":
         mode = ActivationMode(int(given.get("relu", 0)))
         coder = SigmaDelta(shape=shape, vth=0, act_mode=mode, state_exp=given.get("state_exp", 0))
