@@ -92,7 +92,7 @@ def example(folder, name):
 def lava_gives(folder, path, x, bits=0):
     np.save(folder / "x.npy", x)
     script = ROOT / "tests/support/lava_netx.py"
-    command = [oracle("lava"), script, path, folder / "x.npy", folder / "y.npy", str(bits)]
+    command = [oracle("lava"), "-I", script, path, folder / "x.npy", folder / "y.npy", str(bits)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     y = np.load(folder / "y.npy")

@@ -62,7 +62,7 @@ neuron.network @net dt 1.0 {
   neuron.input @x : spikes<2>
   neuron.population @n : spikes<1> = #neuron.lif<reset zero> with(threshold = 1.0)
   // expected-error @+1 {{expected weights within ±7, found 8}}
-  neuron.projection @x -> @n delay 1 bits 4 dense<1x2xi8: [1, -8]>
+  neuron.projection @x -> @n delay 1 bits 4 dense<1x2xi8: [1, 8]>
 }
 
 // -----
