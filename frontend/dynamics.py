@@ -4,13 +4,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Block, Region
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.arrays import Array, Shape, Tensor
-from ..dialects.neuron import Projection, Rule
+from ..dialects.neuron import ModelOp, Projection, Rule, YieldOp
 from ..dialects.neuron.library import Integrator, Lif, without_neutral
-from ..dialects.neuron.models import NeuronModel
+from ..dialects.neuron.models import OUTPUT, NeuronModel
 from ..dialects.neuron.rules import FLOAT_RULES
+from ..dialects.scalar import Scalar
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_DELAY
 from .options import ImportOptions
@@ -59,6 +65,7 @@ def neurons(
         params["syn_decay"] = _decay(values, "tau_syn", "syn_decay", dt)
     if "r" in values:
         params["gain"] = rate * values["r"]
+    params["v_init"] = values.get("v_init", 0.0)
     model: NeuronModel = Integrator()
     if fires(kind):
         model = Lif.of(firing.reset or "zero", firing.max_spikes or 1)
@@ -71,6 +78,30 @@ def neurons(
     kept = without_neutral(arrays)
     model.check(kept, shape)
     return model, kept
+
+
+def with_refractory_period(
+    model: NeuronModel, params: Mapping[str, Array], steps: Tensor
+) -> tuple[ModelOp, dict[str, Array]]:
+    """The same neurons, which hold their voltage so that spikes lie at least `steps` apart."""
+    states, params = (
+        (*model.states(params), "wait"),
+        {**params, "held": Array.per_neuron(steps - 1)},
+    )
+    block = Block(arg_types=[f32] * (1 + len(states) + len(params)))
+    x, *rest = (Scalar(Builder(InsertPoint.at_end(block)), arg) for arg in block.args)
+    given = dict(zip((*states, *params), rest, strict=True))
+    results, free = dict(model.update(x, given, {k: given[k] for k in params})), given["wait"] < 0.5
+    counts = model.firing.max_spikes if model.firing and model.firing.max_spikes > 1 else None
+    spikes = (
+        free.select(results[OUTPUT], results[OUTPUT].like(0)) if counts else results[OUTPUT] & free
+    )
+    results["voltage"] = free.select(results["voltage"], given["voltage"])
+    fired = spikes > 0 if counts else spikes
+    results["wait"] = fired.select(given["held"], (given["wait"] - 1).at_least(0))
+    block.add_op(YieldOp([spikes.value, *(results[key].value for key in states)]))
+    region_dce(body := Region(block))
+    return ModelOp("refractory", [(key, 0) for key in states], [*params], body, counts), params
 
 
 def whole_steps(seconds: Tensor | float, dt: float) -> tuple[Tensor, float]:

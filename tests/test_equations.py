@@ -17,6 +17,8 @@ LAYERS = {
     "adaptive_lif": "adaptive_lif(0.3 * x, tau=0.01, tau_adapt=0.05, rise=0.3)",
     "adaptive_current_lif": "adaptive_current_lif(0.3 * x, tau=0.01, tau_adapt=0.05, a=0.5, b=0.4)",
     "resonate_and_fire": "resonate_and_fire(0.8 * (x - 1), tau=0.02, frequency=40)",
+    "conductance_lif": "conductance_lif(0.1 * x, inhibition=0.02 * (2 - x), tau=0.01, "
+    "tau_exc=0.003, tau_inh=0.008, refractory=0.002, bias=5)",
 }
 
 
@@ -75,6 +77,66 @@ def test_a_lif_in_equations_goes_on_the_chip():
     program = nmc.compile(source, "loihi2")
     assert "#loihi.cuba" in str(program)
     assert_spikes_near(program.run(spikes), y, 0.05)
+
+
+def test_a_neuron_takes_several_inputs():
+    text = "neuron gate([a, b, c], k = 1) {\nstate v\nv = v / 2 + a * b - c * k\nreturn v\n}"
+    y, v = model("gate(x, x[0] + 1, c=3, k=2)", text).run(X), 0
+    for t, x in enumerate(X[:50]):
+        np.testing.assert_allclose(y[t], v := v / 2 + x * (x[0] + 1) - 6, atol=1e-5)
+    with pytest.raises(nmc.NmcError, match="gate lacks the argument 'c'"):
+        model("gate(x, x)", text)
+    with pytest.raises(nmc.NmcError, match="the name 'a' is taken"):
+        model("x", text.replace("b, c]", "a, c]"))
+
+
+def described(kind, params, *connections, **more):
+    """Four neurons behind the input `x`."""
+    layers = {"x": {"size": 4, "model": "input"}, "y": {"size": 4, "model": kind, "params": params}}
+    links = [{"pre": "x", "post": "y", "pattern": "one_to_one", **link} for link in connections]
+    return nmc.load({"dt_ms": 0.5, "populations": layers, "connections": links, **more})
+
+
+@pytest.mark.parametrize(
+    ("kind", "params", "weight"),
+    [
+        ("Izhikevich", {}, 12),
+        ("adex", {"tau_m": 10, "tau_w": "0.1 s", "a": 0.1, "b": 2}, 40),
+        ("refractory_lif", {"tau_ms": 10, "refractory_ms": 3}, 0.5),
+        ("adaptive_lif", {"tau": 10, "tau_adapt": 50, "rise": 0.3}, 0.3),
+        ("adaptive_current_lif", {"tau": 10, "tau_adapt": 50, "a": 0.5, "b": 0.4}, 0.3),
+        ("lif", {"tau_ms": 10, "refractory_ms": 3}, 0.5),
+    ],
+)
+def test_a_description_has_the_same_neurons(kind, params, weight):
+    graph = described(kind, params, {"weight": weight})
+    expected = model(LAYERS["refractory_lif" if kind == "lif" else kind.lower()])
+    y = nmc.load(str(graph)).run(X, engine="reference")
+    np.testing.assert_array_equal(y, expected.run(X, engine="reference"))
+
+
+def test_a_connection_names_the_input_that_it_feeds():
+    params = {"tau": 10, "tau_exc": 3, "tau_inh": 8, "v_init": [-70, -65, -60, -55]}
+    links = {"weight": 0.1, "receptor": "excitatory"}, {"weight": 0.03, "receptor": "inhibition"}
+    probes = [{"target": "y", "kind": kind} for kind in ("g_exc", "g_inh", "v")]
+    found = described("conductance_lif", params, *links, probes=probes).run(X)
+    assert found["y"].sum() > 20
+    np.testing.assert_allclose(found["y:g_exc"][0], 0.1 * X[0] * (1 - 0.5 / 3), rtol=1e-5)
+    np.testing.assert_allclose(found["y:g_inh"][0], 0.03 * X[0] * (1 - 0.5 / 8), rtol=1e-5)
+    np.testing.assert_allclose(found["y:voltage"][0], params["v_init"], atol=1.3)
+    with pytest.raises(nmc.NmcError, match=r"(?s)several inputs.*receptor: inhibition"):
+        described("conductance_lif", params, {"weight": 1})
+    with pytest.raises(nmc.NmcError, match="has one input"):
+        described("lif", {}, links[1])
+
+
+@pytest.mark.parametrize("more", [{}, {"reset": "subtract", "max_spikes": 3}, {"tau_syn_ms": 2}])
+def test_any_lif_has_a_refractory_period_and_a_first_voltage(more):
+    params = {"tau_ms": 10, "v_rest": -60, "v_th": -50, "v_init": [-60, -60, -60, -40], **more}
+    graph = described("lif", params | {"refractory_ms": [0, 1, 2.5, 4]}, {"weight": 50})
+    y = graph.run(np.ones((41, 4)) * (np.arange(41) > 0)[:, None])
+    assert y[0].astype(bool).tolist() == [False, False, False, True]
+    assert [set(np.diff(np.flatnonzero(spikes))) for spikes in y.T] == [{1}, {2}, {5}, {8}]
 
 
 def test_layers_share_a_definition_unless_their_steps_differ():

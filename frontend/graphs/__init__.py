@@ -26,6 +26,7 @@ from ...lowering.analysis.graphs import depth_first, reachable
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, suggest
 from ...support.reading import check_nesting, check_op_count
+from ..definitions import Definitions
 from ..dynamics import DEFAULT_DT
 from ..notes import Notes
 from ..options import ImportOptions, check_options
@@ -70,14 +71,15 @@ def import_description(data: Any, options: ImportOptions, name: str = "<graph>")
         hint = f"give its folder, {Path(name).parent}"
         raise NmcError("this is a checkpoint's configuration, not a graph", name, hint=hint)
     document = Document(name, Folder(name), Notes())
-    module = ModuleOp([build_network(Entry(document, "", data, KEYS), options)])
+    network = build_network(Entry(document, "", data, KEYS), options, models := Definitions())
+    module = ModuleOp([*models.values(), network])
     verify(module)
     check_options(module, options)
     document.notes.record_in(module)
     return module
 
 
-def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
+def build_network(top: Entry, options: ImportOptions, models: Definitions) -> NetworkOp:
     stem = Path(top.document.name).stem
     name = top.text("name") if "name" in top else "model" if stem.startswith("<") else stem
     parts = [top.values.get(key) for key in ("populations", "connections", "probes")]
@@ -90,13 +92,13 @@ def build_network(top: Entry, options: ImportOptions) -> NetworkOp:
     top.document.time_unit = unit_of(top, times, options.dt or DEFAULT_DT, options.dt is not None)
     top.document.weight_rows = top.choice("weight_rows", _ROWS, "")
     network = NetworkOp(name, dt := _step(top, options))
-    network.location = top.location
+    network.location, models.taken = top.location, {name}
     sources: dict[str, Source] = {}
     for entry in groups:
         if (name := entry.text("name")) in sources:
             raise entry.error(f"a second population is called '{name}'")
         entry.path = name
-        sources[name] = _add(network, populations.population(entry, dt, options), entry)
+        sources[name] = _add(network, populations.population(entry, dt, options, models), entry)
     if not network.all(Population):
         raise top.error("expected 'populations' to list at least one population of neurons")
     rewarded: list[tuple[Entry, Projection]] = []
@@ -198,7 +200,9 @@ def _add_probes(network: NetworkOp, top: Entry, sources: Mapping[str, Source]) -
     given = {op.port: (op.watched, op.variable) for op in network.all(OutputOp)}
     for entry in _entries(top, "probes", _PROBE_KEYS):
         name = entry.name_among("target", sources)
-        layer, kind = sources[name], entry.choice("kind", _KINDS, OUTPUT)
+        layer = sources[name]
+        states = layer.model.states(layer.params) if isinstance(layer, Population) else ()
+        kind = entry.choice("kind", _KINDS | {key: key for key in states if key[0] != "_"}, OUTPUT)
         if kind == "spikes" and isinstance(layer, Population) and layer.signal.range is None:
             raise entry.error(f"'{name}' never fires, so it has no spikes", "probe its voltage")
         variable = OUTPUT if kind == "spikes" else kind

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import StringAttr
 from ...dialects.neuron import (
     InputOp,
     NetworkOp,
+    Population,
     Projection,
     ProjectionOp,
     Reward,
@@ -32,11 +33,14 @@ KEYS = spellings(
         "delay_ms": "delay",
         "plasticity": "learning learning_rule",
         "pattern": "connectivity",
+        "receptor": "input receptor_type",
         "name": "",
         "description": "",
     }
 )
 _PATTERNS = spellings({"all_to_all": "dense full", "one_to_one": ""})
+
+_RECEPTORS = spellings({"excitation": "exc excitatory", "inhibition": "inh inhibitory"})
 
 _RULE_KEYS = ("rule", "kind", "type", "name", "model")
 _PLASTICITY_KEYS = spellings(
@@ -71,8 +75,27 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
         raise entry.error(f"expected neurons as 'post', found the input '{post.symbol}'")
     subject = f"{pre.symbol} -> {post.symbol}"
     with entry.blaming():
-        op = ProjectionOp(pre.symbol, post.symbol, _weights(entry, subject, pre, post))
+        op = ProjectionOp(
+            pre.symbol,
+            post.symbol,
+            _weights(entry, subject, pre, post),
+            receptor=_receptor(entry, post),
+        )
         return _delayed(op, entry, subject, dt) if "delay_ms" in entry else op
+
+
+def _receptor(entry: Entry, post: Source) -> int:
+    inputs = post.model.inputs if isinstance(post, Population) else ()
+    if len(inputs) < 2:
+        if "receptor" in entry:
+            hint = "leave it out, and give an inhibitory connection a negative weight"
+            raise entry.error(f"'{post.symbol}' has one input, so no 'receptor' to choose", hint)
+        return 0
+    if "receptor" not in entry:
+        hint = f"add {' or '.join(f'`receptor: {name}`' for name in inputs)}"
+        raise entry.error(f"'{post.symbol}' has several inputs, so say which this feeds", hint)
+    known = {word: key for word, key in _RECEPTORS.items() if key in inputs}
+    return inputs.index(entry.choice("receptor", known | {key: key for key in inputs}, ""))
 
 
 def _delayed(op: ProjectionOp, entry: Entry, subject: str, dt: float) -> ProjectionOp:

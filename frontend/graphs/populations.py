@@ -1,16 +1,25 @@
 """A description's populations."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...dialects.arrays import Shape, Tensor
-from ...dialects.neuron import InputOp, PopulationOp, Signal, Source
+from ...dialects.arrays import Array, Shape, Tensor
+from ...dialects.neuron import InputOp, ModelOp, PopulationOp, Signal, Source
+from ...support.diagnostics import NmcError
 from ...support.limits import MAX_NEURONS
 from .. import dynamics
+from ..definitions import Definitions
 from ..options import ImportOptions
-from .entries import IMPLIED, Entry, Time, spellings
+from .entries import IMPLIED, Entry, Time, plain, spellings
+
+if TYPE_CHECKING:
+    from ..language.neurons import Neuron
 
 KEYS = spellings(
     {
@@ -35,6 +44,9 @@ _MODELS = spellings(
 _TIMES = {
     "tau": "tau_m tau_mem tau_v tau_rc",
     "tau_syn": "tau_s tau_i",
+    "tau_adapt": "tau_w tau_a",
+    "tau_exc": "tau_e tau_syn_e tau_syn_ex",
+    "tau_inh": "tau_syn_i tau_syn_in",
     "refractory": "t_ref tau_ref tau_refrac t_refrac refractory_period",
 }
 _PARAMS = spellings(
@@ -48,17 +60,35 @@ _PARAMS = spellings(
         "floor": "v_floor v_min",
         "r": "r_m resistance",
         "bias": "i_offset i_bias i_e",
+        "v_init": "v_initial v_0",
+        "e_exc": "e_rev_e e_ex",
+        "e_inh": "e_rev_i e_in",
         "reset": "reset_mechanism reset_mode",
         "max_spikes": "",
     }
 )
 _USUAL_SECONDS = {"tau": ("decay", 20e-3), "tau_syn": ("syn_decay", 5e-3)}
-_VOLTAGES = ("threshold", "v_reset", "floor")
+_VOLTAGES = ("threshold", "v_reset", "floor", "v_init")
+# A rate or a frequency among their parameters is in real time.
+_IN_REAL_TIME = ("izhikevich", "resonate_and_fire")
+
+
+def _library() -> Mapping[str, Neuron]:
+    # Parsing it takes a moment, which most descriptions need not spend.
+    from ..language.neurons import library_neurons
+
+    return library_neurons()
 
 
 def _model(entry: Entry) -> tuple[str, Entry]:
-    kind, given = entry.choice("model", _MODELS, "lif"), entry.values.get("params", {})
-    params = Entry(entry.document, entry.text("name"), given, _PARAMS, "parameter")
+    name, given = entry.text("name"), entry.values.get("params", {})
+    if "model" in entry and plain(entry.text("model")) not in map(plain, _MODELS):
+        kind = entry.choice("model", _MODELS | {key: key for key in _library()}, "")
+        own = _library()[kind].defaults
+        known = {word: key for word, key in _PARAMS.items() if key in (*own, "v_init")}
+        return kind, Entry(entry.document, name, given, known | {k: k for k in own}, "parameter")
+    kind = entry.choice("model", _MODELS, "lif")
+    params = Entry(entry.document, name, given, _PARAMS, "parameter")
     has_current = "tau_syn" in params or "syn_decay" in params
     return "cuba_lif" if kind == "lif" and has_current else kind, params
 
@@ -78,15 +108,20 @@ def times(entry: Entry) -> list[Time]:
     given = [Time.at(params, key, "delay" if key == "refractory" else "tau") for key in keys]
     # Without a leak, r is a gain per second.
     has_rate = "r" in params and "tau" not in dynamics.PARAMETERS.get(kind, ())
+    has_rate |= kind in _IN_REAL_TIME
     return [*given, IMPLIED] if has_rate or _defaulted(kind, params) else given
 
 
-def population(entry: Entry, dt: float, options: ImportOptions) -> Source:
+def population(entry: Entry, dt: float, options: ImportOptions, models: Definitions) -> Source:
     name, shape, notes = entry.text("name"), _shape(entry), entry.document.notes
     kind, params = _model(entry)
     if "model" not in entry:
         notes.add(name, "LIF neurons, as it names no model")
-    _check_known(params, kind, dt)
+    if kind not in _MODELS:
+        with params.blaming():
+            definition, arrays = _from_library(_library()[kind], params, shape, dt)
+        return PopulationOp(name, shape, models.define(definition), arrays)
+    _check_known(params, kind)
     if kind == "input":
         return InputOp(name, Signal.of(shape))
     with params.blaming():
@@ -101,12 +136,45 @@ def population(entry: Entry, dt: float, options: ImportOptions) -> Source:
             notes.add(name, f"{key} = {1000 * max(usual, dt):g} ms")
         if dynamics.fires(kind) and "threshold" not in given:
             notes.add(name, "a threshold of 1 above rest")
-        if "v_leak" in params:
-            given["v_leak"] = params.numbers("v_leak")
+        given |= {key: params.numbers(key) for key in ("v_leak", "v_init") if key in params}
         rest = _measure_from_rest(given, shape)
-        op = PopulationOp(name, shape, *dynamics.neurons(kind, given, shape, dt, firing))
-    op.rescale("voltage", offset=rest)
+        model, arrays = dynamics.neurons(kind, given, shape, dt, firing)
+        if (steps := _refractory_steps(params, shape, dt)).max() > 1:
+            definition, arrays = dynamics.with_refractory_period(model, arrays, steps.clip(1))
+            model = models.define(definition)
+    (op := PopulationOp(name, shape, model, arrays)).rescale("voltage", offset=rest)
     return op
+
+
+def _refractory_steps(params: Entry, shape: Shape, dt: float) -> Tensor:
+    """The least time between two spikes."""
+    seconds = params.seconds("refractory") if "refractory" in params else np.zeros(())
+    steps, moved = dynamics.whole_steps(dynamics.spread("refractory", seconds, shape), dt)
+    if moved and seconds.max() > dt:
+        text = f"its refractory period is rounded to steps of {1000 * dt:g} ms"
+        params.document.notes.add(params.path, text)
+    return steps
+
+
+def _from_library(
+    neuron: Neuron, params: Entry, shape: Shape, dt: float
+) -> tuple[ModelOp, dict[str, Array]]:
+    from ..language.builder import ModelBuilder
+
+    given = {k: params.seconds(k) if k in _TIMES else params.numbers(k) for k in params.values}
+    for key in (key for key in given if key.startswith("tau")):
+        if (least := given[key].min()) < dt * (1 - 1e-6):
+            raise NmcError(f"expected '{key}' of at least one step, {dt:g} s, found {least:g} s")
+    _refractory_steps(params, shape, dt)
+    first = (
+        {"voltage": dynamics.spread("v_init", given["v_init"], shape)} if "v_init" in given else {}
+    )
+    builder = ModelBuilder(params.document.folder, ImportOptions(), params.document.notes)
+    builder.dt = dt
+    definition, arrays = neuron.model(builder, shape, given, first)
+    if first and "voltage" not in (state.data for state in definition.states):
+        raise NmcError(f"the model '{neuron.name}' has no voltage, so no 'v_init'")
+    return definition, arrays
 
 
 def _shape(entry: Entry) -> Shape:
@@ -117,20 +185,14 @@ def _shape(entry: Entry) -> Shape:
     return shape
 
 
-def _check_known(params: Entry, kind: str, dt: float) -> None:
-    known = [] if kind == "input" else [*dynamics.PARAMETERS[kind], "v_leak"]
+def _check_known(params: Entry, kind: str) -> None:
+    known = [] if kind == "input" else [*dynamics.PARAMETERS[kind], "v_leak", "v_init"]
     if "threshold" in known:
         known += ["reset", "max_spikes", "refractory"]
     for key, word in params.spelt.items():
         if key not in known:
             hint = f"it has {', '.join(dict.fromkeys(known)) or 'none'}"
             raise params.error(f"the model '{kind}' has no parameter '{word}'", hint)
-    if "refractory" in params and params.seconds("refractory").max() > dt * (1 + 1e-6):
-        raise params.error(
-            f"'{params.spelt['refractory']}' is longer than a step of {1000 * dt:g} ms, "
-            "but nmc's neurons have no refractory period",
-            "remove it, or choose a step at least as long",
-        )
 
 
 def _firing(params: Entry, options: ImportOptions) -> ImportOptions:

@@ -14,7 +14,7 @@ from ...dialects import ssm
 from ...dialects.arrays import Shape
 from ...dialects.functions import function_from, name_ports
 from ...dialects.models import networks_in
-from ...dialects.neuron import ModelOp, ProbeOp
+from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.text import verify
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -22,6 +22,7 @@ from ...lowering.tensor.constants import FoldConstants
 from ...support.diagnostics import NmcError, fill_locations, suggest
 from ...support.limits import MAX_AXES, MAX_NEURONS, MAX_WRITTEN_BYTES
 from ...support.reading import check_length
+from ..definitions import Definitions
 from ..dynamics import DEFAULT_DT
 from ..notes import Notes
 from ..options import ImportOptions, check_options
@@ -42,7 +43,7 @@ def import_language(text: str, name: str, options: ImportOptions, first_line: in
     source, folder = Source(text, name, first_line), Folder(name)
     constants: dict[str, Any] = {}
     models: dict[str, Operation] = {}
-    notes, neurons, definitions = Notes(), dict[str, Callable[..., Any]](), dict[str, ModelOp]()
+    notes, neurons, definitions = Notes(), dict[str, Callable[..., Any]](), Definitions()
     for item in source.parse():
         builder = ModelBuilder(folder, options, notes)
         builder.own_neurons, builder.definitions = neurons, definitions

@@ -2,16 +2,15 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
-from ...dialects.neuron import Defined, ModelOp
 from ...support.diagnostics import NmcError
+from ..definitions import Definitions
 from ..notes import Notes
 from ..options import ImportOptions
 from ..step import StepBuilder
@@ -38,8 +37,13 @@ def function(
     return register
 
 
-def with_keywords(body: _Function, keywords: Mapping[str, str]) -> _Function:
+def with_keywords(
+    body: _Function, keywords: Mapping[str, str], tensors: Sequence[str] = ()
+) -> _Function:
+    """Declare what its `**` parameter takes: `tensors`, which are needed, then `keywords`."""
     *fixed, _ = inspect.signature(body).parameters.values()
+    in_order = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    fixed += [inspect.Parameter(key, in_order, annotation="Value") for key in tensors]
     kind = inspect.Parameter.KEYWORD_ONLY
     for key, annotation in keywords.items():
         fixed.append(inspect.Parameter(key, kind, default=None, annotation=annotation))
@@ -62,18 +66,8 @@ class ModelBuilder(StepBuilder):
         self.plastic: list[Any] = []
         """The weights that learn, as `state_ops.Plastic`."""
         self.own_neurons: Mapping[str, Callable[..., Any]] = {}
-        self.definitions: dict[str, ModelOp] = {}
+        self.definitions = Definitions()
         """The file's `neuron` blocks so far, and the models that its layers have made of any."""
-
-    def define(self, definition: ModelOp) -> Defined:
-        """The model, under a name that no other model has. One that is known already is reused."""
-        stem = definition.sym_name.data
-        for number in count(2):
-            known = self.definitions.setdefault(definition.sym_name.data, definition)
-            if known is definition or known.model == definition.model:
-                break
-            definition.sym_name = StringAttr(f"{stem}_{number}")
-        return definition.model
 
     def new_layer(self, given: str | None, kind: str) -> str:
         """The name of a layer: as given, or after its variable, or after its kind."""

@@ -6,12 +6,12 @@ the arithmetic that depends on the input and the states.
 
 from __future__ import annotations
 
-import keyword
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from itertools import groupby
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -84,10 +84,15 @@ class _Step(Scope):
     """The names of one layer's step, and the block that its statements fill."""
 
     def __init__(
-        self, source: Source, builder: ModelBuilder, names: dict[str, Any], shape: Shape
+        self,
+        source: Source,
+        builder: ModelBuilder,
+        names: dict[str, Any],
+        shape: Shape,
+        inputs: int,
     ) -> None:
         super().__init__(source, builder, names)
-        self.shape, self.block = shape, Block(arg_types=[f32])
+        self.shape, self.block, self._inputs = shape, Block(arg_types=[f32] * inputs), inputs
         self.ops = Builder(InsertPoint.at_end(self.block))
         self.states: dict[str, float] = {}
         """Each state's first value."""
@@ -100,7 +105,7 @@ class _Step(Scope):
         return Scalar(self.ops, argument)
 
     def declare(self, name: str, first: Tensor) -> Scalar:
-        state = self._argument(name, 1 + len(self.states))
+        state = self._argument(name, self._inputs + len(self.states))
         self.states[name] = 0 if first.ndim else float(first)
         if not first.ndim:
             return state
@@ -261,7 +266,9 @@ class Neuron:
         _, self.title, first, *rest, close = node.children
         self.source, self.constants, error = scope.source, dict(scope.names), scope.source.error
         self.name, parts = name_of(self.title), [part for part in rest if part is not None]
-        self.input, self.method = name_of(first), "euler"
+        self.inputs, self.method = [*map(name_of, first.children)], "euler"
+        for index, token in enumerate(first.children if first.children[1:] else ()):
+            self._check_name(token, self.inputs[:index])
         self.defaults: dict[str, Any] = {}
         self.body = [part for part in parts if kind_of(part) not in ("coefficient", "NAME")]
         if self.name in FUNCTIONS:
@@ -273,44 +280,60 @@ class Neuron:
                 self.method = method
             elif kind_of(part) == "coefficient":
                 token, default = part.children
-                key, taken = name_of(token), (*self.defaults, self.input, "x", "name", "dt")
-                if (
-                    key in taken
-                    or keyword.iskeyword(key)
-                    or key[0] == "_"
-                    or not key.isidentifier()
-                ):
-                    raise error(token, f"the name '{key}' is taken")
-                self.defaults[key] = default and scope.single(default)
+                self._check_name(token, (*self.defaults, *self.inputs, "x"))
+                self.defaults[name_of(token)] = default and scope.single(default)
         if not self.body or kind_of(self.body[-1]) != "return" or self.body[-1].children[2:]:
             raise error(close, f"expected '{self.name}' to end by returning one value")
 
+    def _check_name(self, token: Node, taken: Sequence[str]) -> None:
+        key = name_of(token)
+        if (
+            key in (*taken, "name", "dt")
+            or iskeyword(key)
+            or key[0] == "_"
+            or not key.isidentifier()
+        ):
+            raise self.source.error(token, f"the name '{key}' is taken")
+
     @property
     def function(self) -> Callable[..., Value]:
-        def layer(_builder: ModelBuilder, x: Value, **given: Any) -> Value:
+        inputs = self.inputs if self.inputs[1:] else ["x"]
+
+        def layer(_builder: ModelBuilder, **given: Any) -> Value:
             b = _builder  # `b` itself is a usual name for a neuron's parameter.
-            name = b.new_layer(given.pop("name", None), self.name)
-            definition, params = self._model(b, b.shape(x), given)
-            b.layers[name] = b.neurons(name, b.value(x), b.define(definition), params).output
+            name, sums = b.new_layer(given.pop("name", None), self.name), [*map(given.pop, inputs)]
+            shape = np.broadcast_shapes(*map(b.shape, sums))
+            definition, params = self.model(b, shape, given)
+            x, *others = (b.broadcast(b.value(each), shape) for each in sums)
+            b.layers[name] = b.neurons(
+                name, x, b.definitions.define(definition), params, *others
+            ).output
             return b.layers[name]
 
         keywords = dict.fromkeys(self.defaults, "Constant") | {"name": "str"}
-        return with_keywords(layer, keywords)
+        return with_keywords(layer, keywords, inputs)
 
-    def _model(
-        self, b: ModelBuilder, shape: Shape, given: Mapping[str, Any]
+    def model(
+        self,
+        b: ModelBuilder,
+        shape: Shape,
+        given: Mapping[str, Any],
+        first: Mapping[str, Tensor] = {},
     ) -> tuple[ModelOp, dict[str, Array]]:
-        step = _Step(self.source, b, self.constants | {"dt": b.step_length()}, shape)
+        """One layer's model and parameters. `first` holds other first values for some states."""
+        names = self.constants | {"dt": b.step_length()}
+        step = _Step(self.source, b, names, shape, len(self.inputs))
         for key, default in self.defaults.items():
             if (value := given.get(key, default)) is None:
                 raise NmcError(f"expected the parameter '{key}'")
             step.names[key] = spread(key, values.CHECKS["Constant"](value), shape)
-        step.names[self.input] = Scalar(step.ops, step.block.args[0])
+        for name, argument in zip(self.inputs, step.block.args, strict=True):
+            step.names[name] = Scalar(step.ops, argument)
         for kind, group in groupby(self.body[:-1], kind_of):
             if kind == "derivative":
                 step.integrate([*group], self.method)
             for statement in () if kind == "derivative" else group:
-                self._run(step, statement)
+                self._run(step, statement, first)
         output = step.term(self.body[-1].children[1])
         following = [step.number(step.names[state]).value for state in step.states]
         step.block.add_op(
@@ -318,13 +341,13 @@ class Neuron:
         )
         region_dce(body := Region(step.block))
         params = {key: Array.per_neuron(value) for key, (value, _) in step.params.items()}
-        definition = ModelOp(self.name, [*step.states.items()], [*params], body)
+        definition = ModelOp(self.name, [*step.states.items()], [*params], body, inputs=self.inputs)
         definition.location = self.source.location(self.title)
         with self.source.blaming(self.title):
             definition.verify_()
         return definition, params
 
-    def _run(self, step: _Step, statement: Node) -> None:
+    def _run(self, step: _Step, statement: Node, first: Mapping[str, Tensor]) -> None:
         *targets, expression = statement.children
         name = name_of(token := targets[-1])
         value = np.zeros(()) if expression is None else step.term(expression)
@@ -334,22 +357,27 @@ class Neuron:
             if len(targets) > 1 or name == "dt":
                 raise self.source.error(token, "expected one name to assign to, other than dt")
             step.names[name] = value
-        elif name in (*step.states, *self.defaults, self.input, "dt"):
+        elif name in (*step.states, *self.defaults, *self.inputs, "dt"):
             raise self.source.error(token, f"'{name}' is defined already")
         elif isinstance(value, Scalar):
             raise self.source.error(expression, "expected a first value that is a constant")
         else:
             with self.source.blaming(token):
-                step.names[name] = step.declare(name, value)
+                step.names[name] = step.declare(name, first.get(name, value))
+
+
+@cache
+def library_neurons() -> dict[str, Neuron]:
+    """The neurons of neurons.nmc."""
+    source = _LibrarySource(Path(__file__).with_suffix(".nmc").read_text("utf-8"), "neurons.nmc", 1)
+    scope = Scope(source, ModelBuilder(Folder(__file__), ImportOptions(), Notes()), {})
+    return {(neuron := Neuron(scope, node)).name: neuron for node in source.parse()}
 
 
 @cache
 def library() -> dict[str, Callable[..., Value]]:
-    """The neurons of neurons.nmc, as functions of the language."""
-    source = _LibrarySource(Path(__file__).with_suffix(".nmc").read_text("utf-8"), "neurons.nmc", 1)
-    scope = Scope(source, ModelBuilder(Folder(__file__), ImportOptions(), Notes()), {})
-    neurons = (Neuron(scope, node) for node in source.parse())
-    return {neuron.name: neuron.function for neuron in neurons}
+    """The same, as functions of the language."""
+    return {name: neuron.function for name, neuron in library_neurons().items()}
 
 
 class _LibrarySource(Source):

@@ -27,8 +27,9 @@ parameter: NAME ":" type | NAME "=" sum -> setting
 results: "->" (type | "(" _listed{type} ")")
 type: NAME "[" _listed{sum}? "]" | NAME
 
-neuron: NEURON NAME "(" NAME ("," coefficient)* ","? ")" [NAME] _END* "{" _END* (_step _END+)* _end
+neuron: NEURON NAME "(" sums ("," coefficient)* ","? ")" [NAME] _END* "{" _END* (_step _END+)* _end
 _end: return _END* CLOSE | _step? CLOSE
+sums: NAME | "[" NAME ("," NAME)* "]"
 coefficient: NAME ["=" sum]
 _step: assign | state | derivative
 state: STATE NAME ["=" sum]

@@ -39,6 +39,13 @@ NEURONS = {
            dv/dt = -v / (20*ms) + 2*pi*40*c / second : 1""",
         *("v > 1", "c = 0; v = 1", "c += 0.8*(drive(t, i) - 1)", {"method": "rk4"}, {}),
     ),
+    "conductance_lif": (
+        """dv/dt = (-60 - v - ge*v + gi*(-80 - v) + 5) / (10*ms) : 1 (unless refractory)
+           dge/dt = -ge / (3*ms) : 1
+           dgi/dt = -gi / (8*ms) : 1""",
+        *("v > -50", "v = -60", "ge += 0.1*drive(t, i); gi += 0.02*(2 - drive(t, i))"),
+        *({"refractory": 2 * ms}, {"v": -60}),
+    ),
 }
 
 spikes = {}
@@ -47,7 +54,7 @@ for name, (equations, threshold, reset, kick, settings, first) in NEURONS.items(
     group = b2.NeuronGroup(x.shape[1], equations, threshold=threshold, reset=reset, **settings)
     group.set_states(first)
     if kick:
-        group.run_regularly(kick, when="before_thresholds")
+        group.run_regularly(kick, when="before_groups" if "ge" in kick else "before_thresholds")
     monitor = b2.SpikeMonitor(group)
     b2.Network(group, monitor).run(len(x) * b2.defaultclock.dt)
     spikes[name] = np.zeros(x.shape)
