@@ -266,6 +266,13 @@ class Target(Section):
         return self
 
     @property
+    def synapse_words(self) -> tuple[int, int] | None:
+        """If a core stores weights in words that share a delay: a word's weights, and the words."""
+        return (
+            (self.asic.lanes, words) if self.asic and (words := self.asic.crossbar_words) else None
+        )
+
+    @property
     def features(self) -> frozenset[str]:
         """What a backend may require, and a user may switch off."""
         able = self.capabilities

@@ -163,6 +163,13 @@ def test_chips_keep_them_and_relay_only_what_is_too_long(tmp_path, target, limit
 
 
 @pytest.mark.slow
+def test_the_asic_takes_more_cores_where_delays_fill_its_words():
+    net = Network(14, sizes=(200, 150, 4))
+    program = nmc.compile(nmc.load(net.description()), "custom_asic")
+    assert "relay" not in str(program) and str(program).count("core.core") > 1
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["casm", "memxbar"])
 def test_other_targets_take_a_projection_for_each_delay(target):
     net = Network(4)

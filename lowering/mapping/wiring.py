@@ -93,6 +93,26 @@ class _Listed:
         )
 
 
+class _InWords(_Listed):
+    """The same in a crossbar, whose words each hold a few neighbours' weights of one delay."""
+
+    def __init__(self, op: Projection, storage: Storage, lanes: int) -> None:
+        super().__init__(op, storage)
+        self.lanes, self.delays = lanes, op.longest_delay - op.delay + 1
+        self.matrix = op.wired.matrix()
+
+    def footprint(self, neurons: Tensor) -> tuple[Tensor, float, float]:
+        sources, stored, _ = super().footprint(neurons)
+        # An upper bound, since the neurons may begin anywhere in a word.
+        most = self.delays * (-(-(neurons.size - 1) // self.lanes) + 1)
+        words = np.minimum(np.bincount(self.matrix[neurons].indices), most).sum()
+        return sources, stored, float(words) * _word_bits(self.storage, self.lanes)
+
+
+def _word_bits(storage: Storage, lanes: int) -> int:
+    return lanes * max(storage.able.weight_precisions)
+
+
 class _Banked:
     """A convolution: a core stores the kernel of each output channel once, for all positions."""
 
@@ -149,6 +169,17 @@ class Wiring:
             else _Listed(op, self.storage)
             for op in network.all(Projection)
         }
+        if target.synapse_words and any(op.delays for op in self._synapses):
+            self._plan_words(*target.synapse_words)
+
+    def _plan_words(self, lanes: int, words: int) -> None:
+        """With a delay for each synapse, words fill a crossbar long before its weights would."""
+        for kind in self.kinds:
+            kind.capacity[MEMORY] = min(
+                kind.capacity[MEMORY], words * _word_bits(self.storage, lanes)
+            )
+        listed = (op for op in [*self._synapses] if not isinstance(op.weights, Conv))
+        self._synapses |= {op: _InWords(op, self.storage, lanes) for op in listed}
 
     @cached_property
     def rates(self) -> Tensor:
