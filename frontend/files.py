@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.text import new_context, parse
@@ -12,6 +13,7 @@ from ..support import hdf5
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
 from ..support.reading import decode, plain_lines, read_whole, reading
+from ..support.registry import registered
 from .options import ImportOptions, check_options
 
 Format: TypeAlias = Literal[
@@ -171,9 +173,11 @@ def import_file(path: Path, options: ImportOptions) -> ModuleOp:
 
                 return import_nir(path, options)
             case "netx":
-                from .netx import import_netx
+                from .dynamics import DEFAULT_DT
 
-                return import_netx(path, options)
+                options.refuse_neuron_options()
+                shape = None if options.example is None else np.shape(options.example)
+                return registered("importers")[kind]()(path, options.dt or DEFAULT_DT, shape)
             case "onnx":
                 from .onnx import import_onnx
 

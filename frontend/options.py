@@ -71,6 +71,11 @@ class ImportOptions:
         for flag in (flag for flag, value in given.items() if value):
             raise UsageError(f"{flag} says how to read a NIR file, but this model is not one")
 
+    def refuse_neuron_options(self) -> None:
+        for key in (k for k in ("reset", "max_spikes", "v_floor") if getattr(self, k) is not None):
+            flag = f"--{key.replace('_', '-')}"
+            raise UsageError(f"this file says what its neurons do, so {flag} does not apply")
+
     def __post_init__(self) -> None:
         if self.dt is not None and not (_is_number(self.dt) and self.dt > 0):
             raise UsageError(f"expected dt to be a number of seconds above 0, found {self.dt!r}")

@@ -5,6 +5,7 @@ A folder lists what it holds in a `registry.toml`, as `name = ".module:attribute
 - `passes` and `dialects`, which stock `xdsl-opt` gets too.
 - `subsets`: our parts of other people's dialects. xDSL refuses a name that comes twice, so only
   nmc's own context has these.
+- `importers`: readers of a vendor's own format, which take a path, `dt` and an input's shape.
 - `aliases`: `x = "backend"` makes `--lower-to-x` another name for that backend's pipeline.
 """
 

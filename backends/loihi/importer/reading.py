@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import LocationAttr
 
-from ...dialects.arrays import Shape, Tensor
-from ...dialects.neuron.models import Range
-from ...support.diagnostics import NmcError, node_location
-from ...support.hdf5 import AGAIN, Hdf5, open_hdf5
-from ...support.limits import MAX_AXES, MAX_NEURONS
+from ....dialects.arrays import Shape, Tensor
+from ....dialects.neuron.models import Range
+from ....support.diagnostics import NmcError, node_location
+from ....support.hdf5 import AGAIN, Hdf5, open_hdf5
+from ....support.limits import MAX_AXES, MAX_NEURONS
 
 _PARTS = "neuron", "weight"
 _WORD: Range = (-(2**31), 2**31 - 1)

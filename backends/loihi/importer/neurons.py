@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...dialects.arrays import Array, Shape, Tensor
-from ...dialects.loihi.neurons import (
+from ....dialects.arrays import Array, Shape, Tensor
+from ....dialects.loihi.neurons import (
     DECAY_UNIT,
     GRADED,
     PARAMETER_RANGES,
@@ -19,8 +19,8 @@ from ...dialects.loihi.neurons import (
     Sigma,
     SigmaDelta,
 )
-from ...dialects.neuron import NeuronModel, PopulationOp
-from ...support.diagnostics import suggest
+from ....dialects.neuron import NeuronModel, PopulationOp
+from ....support.diagnostics import suggest
 from .reading import Layer
 
 SPIKE_EXP = 6

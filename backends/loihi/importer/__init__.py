@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.arrays import Array, Shape, Tensor, narrowest_integer
-from ...dialects.loihi import set_bits
-from ...dialects.loihi.neurons import SUM_LIMIT
-from ...dialects.neuron import (
+from ....dialects.arrays import Array, Shape, Tensor, narrowest_integer
+from ....dialects.loihi import set_bits
+from ....dialects.loihi.neurons import SUM_LIMIT
+from ....dialects.meta import add_notes
+from ....dialects.neuron import (
     Conv,
     Dense,
     InputOp,
@@ -24,17 +25,14 @@ from ...dialects.neuron import (
     Source,
     Weights,
 )
-from ...dialects.neuron.models import BINARY, Range
-from ...dialects.syntax import shape_text
-from ...dialects.text import verify
-from ...dialects.window import Window
-from ...lowering.neuron import algebra
-from ...lowering.quantise.input_range import UNDECLARED
-from ...support.diagnostics import NmcError, UsageError, file_location
-from ...support.limits import MAX_DELAY
-from ..dynamics import DEFAULT_DT
-from ..notes import Notes
-from ..options import ImportOptions
+from ....dialects.neuron.models import BINARY, Range
+from ....dialects.syntax import shape_text
+from ....dialects.text import verify
+from ....dialects.window import Window
+from ....lowering.neuron import algebra
+from ....lowering.quantise.input_range import UNDECLARED
+from ....support.diagnostics import NmcError, file_location
+from ....support.limits import MAX_DELAY
 from .neurons import is_readout, population
 from .reading import Layer, read_layers
 
@@ -45,21 +43,18 @@ _WEIGHTS: Range = (-256, 255)
 _IMAGES, _MATRICES = ("conv", "pool"), ("dense", "dense_rec", "dense_comp")
 
 
-def import_netx(path: Path, options: ImportOptions) -> ModuleOp:
-    for key in ("reset", "max_spikes", "v_floor"):
-        if getattr(options, key) is not None:
-            flag = f"--{key.replace('_', '-')}"
-            raise UsageError(f"a netx file says what its neurons do, so {flag} does not apply")
-    chain = _Chain(None if options.example is None else np.shape(options.example))
+def import_netx(path: Path, dt: float, shape: Shape | None) -> ModuleOp:
+    """`shape` is the input's, for a file that leaves it open."""
+    chain = _Chain(shape)
     for layer in read_layers(str(path)):
         try:
             chain.add(layer)
         except VerifyException as error:
             raise layer.error(str(error)) from None
-    network = NetworkOp(path.stem, options.dt or DEFAULT_DT, chain.finished())
+    network = NetworkOp(path.stem, dt, chain.finished())
     network.location = file_location(str(path))
     verify(module := ModuleOp([network]))
-    chain.notes.record_in(module)
+    add_notes(module, (("assumed", *note) for note in chain.notes.items()))
     return module
 
 
@@ -67,7 +62,7 @@ class _Chain:
     """The layers so far. Each connection takes a tick, as in Lava."""
 
     def __init__(self, shape: Shape | None) -> None:
-        self.ops, self.notes = list[Operation](), Notes()
+        self.ops, self.notes = list[Operation](), dict[str, str]()
         self._shape = shape
         """Of the signal that the next layer reads, if that is known."""
         self._last: Source | None = None
@@ -91,7 +86,7 @@ class _Chain:
             raise NmcError("the last layer delays its own spikes, which Lava cannot", last)
         if not is_readout(last):
             return [*self.ops, OutputOp(_OUTPUT, last.symbol, last.signal.shape)]
-        self.notes.add(last.symbol, "its voltage is the output, as its threshold is out of reach")
+        self.notes[last.symbol] = "its voltage is the output, as its threshold is out of reach"
         return [*self.ops, ProbeOp(_OUTPUT, last.symbol, "voltage")]
 
     def _put(self, layer: Layer, op: Source | ProjectionOp) -> None:
@@ -113,7 +108,7 @@ class _Chain:
                     for key, usual in (("weight", 64), ("bias", 0))
                 )
                 text = f"it takes whole numbers, as in Lava; SLAYER's were {weight} * x + {bias}"
-                self.notes.add(layer.name, text)
+                self.notes[layer.name] = text
 
     def _add_layer(self, layer: Layer, kind: str) -> None:
         shape = layer.sizes("shape")
@@ -138,7 +133,7 @@ class _Chain:
             self._put(layer, _projection(layer.name, layer.name, weights))
         if late is not None:
             text = "its delays hold back the spikes that leave it, as in SLAYER and unlike Lava"
-            self.notes.add(layer.name, text)
+            self.notes[layer.name] = text
         self._last, self._shape, self._late = neurons, neurons.signal.shape, late
 
     def _source(self, layer: Layer, weights: Weights, neurons: PopulationOp) -> Source:
