@@ -1,16 +1,18 @@
 """Choosing Loihi's model for a quantised LIF: Lava's LIF, its ATRLIF, or else microcode."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
 import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
-from ...dialects.loihi import set_bits
+from ...dialects.loihi import EXPONENTS, set_bits
 from ...dialects.loihi.neurons import (
     DECAY_BITS,
     DECAY_UNIT,
     FINE_DECAY_BITS,
-    HALF_THRESHOLDS,
     PARAMETER_RANGES,
     STATE_LIMIT,
     STATE_SHIFT,
@@ -19,10 +21,11 @@ from ...dialects.loihi.neurons import (
     ProgrammedLif,
 )
 from ...dialects.meta import add_note, module_of
-from ...dialects.neuron import Lif, NetworkOp, NeuronModel, Population
+from ...dialects.neuron import Lif, NetworkOp, NeuronModel, Population, ProjectionOp, Source
+from ...dialects.syntax import integer
 from ...lowering.quantise.formats import Integers
 from ...lowering.quantise.judging import round_fraction
-from ...lowering.quantise.kinds import is_plain, subtracted_share, unreset_thresholds
+from ...lowering.quantise.kinds import HALVED, is_plain, subtracted_share
 from ...support.diagnostics import NmcError
 from ...targets import recorded_target
 from ..chips import LEGALISE_FIRST, QUANTISE_FIRST, hint_to_remove, unsupported_parameter
@@ -42,14 +45,34 @@ def refuse_parameters_beyond(op: Population, *allowed: str) -> None:
         refuse(op, f"it has the parameter '{key}'", hint_to_remove(key))
 
 
-def compartment_for(op: Population, model: Lif) -> Compartment:
+def is_programmed(op: Population) -> bool:
+    return bool(op.model.firing) and not is_plain(op) and HALVED not in op.attributes
+
+
+def compartment_for(op: Population, network: NetworkOp) -> Compartment:
     if is_plain(op):
         return _cuba(op)
     if not ((target := recorded_target(module_of(op))) and target.capabilities.programmable):
         refuse_parameters_beyond(op, "threshold", "decay", "syn_decay")
-        refuse(op, f"expected {Lif.of()}, found {model}", LEGALISE_FIRST)
+        refuse(op, f"expected {Lif.of()}, found {op.model}", LEGALISE_FIRST)
     refuse_parameters_beyond(op, *ProgrammedLif.RANGES)
-    return _atrlif(op) or _programmed(op, model)
+    return _programmed(op, network) if is_programmed(op) else _atrlif(op)
+
+
+@dataclass
+class UseCoarseInput(RewritePattern):
+    """Sends weights beyond the largest exponent to a programmed neuron's coarse input."""
+
+    sources: Mapping[str, Source]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ProjectionOp, rewriter: PatternRewriter, /) -> None:
+        target = self.sources[op.post]
+        assert isinstance(target, Population)
+        if op.bits and op.exponent + op.bits - 9 > EXPONENTS[1] and is_programmed(target):
+            op.input_index = integer(op.receptor + len(target.model.inputs))
+            op.power = integer(op.exponent - STATE_SHIFT)
+            rewriter.notify_op_modified(op)
 
 
 def within_fields(op: Population) -> dict[str, Tensor]:
@@ -104,27 +127,12 @@ def _clear_of_ties(op: Population, threshold: Tensor) -> Tensor:
     return np.where((threshold > 0) & (threshold % step == 0), threshold + step // 2, threshold)
 
 
-def _level(op: Population, key: str) -> Tensor:
-    """A parameter in the units of the states."""
-    exact = op.param(key) * _STATE_UNIT
-    levels = np.maximum(exact, 1 - STATE_LIMIT) if key == "floor" else exact
-    if (wrong := levels[(levels != np.rint(levels)) | (abs(levels) >= STATE_LIMIT)]).size:
-        expected = f"expected a {key} in whole 64ths, within ±{STATE_LIMIT >> STATE_SHIFT}"
-        refuse(op, f"{expected}, found {wrong[0] / _STATE_UNIT:g}", QUANTISE_FIRST)
-    return levels
-
-
-def _atrlif(op: Population) -> Compartment | None:
+def _atrlif(op: Population) -> Compartment:
     """ATRLIF subtracts twice its threshold. An offset in its voltage puts the threshold back."""
-    threshold = _level(op, "threshold")
-    if (share := subtracted_share(op)) is None or np.ptp(threshold):
-        return None
-    half = threshold[0] * share / 2
-    theta = round(half / _STATE_UNIT)
-    is_even = abs(theta * _STATE_UNIT - half) <= 2 * share
-    has_room = threshold[0] * unreset_thresholds(op) < STATE_LIMIT
-    if not (is_even and has_room and HALF_THRESHOLDS[0] <= theta <= HALF_THRESHOLDS[1]):
-        return None
+    threshold, share = np.rint(op.param("threshold") * _STATE_UNIT), subtracted_share(op)
+    if share is None or np.ptp(threshold):
+        refuse(op, "expected one subtraction, threshold and decay for all", QUANTISE_FIRST)
+    theta = max(1, round(threshold[0] * share / (2 * _STATE_UNIT)))
     fields, start = _decay_fields(op), theta * _STATE_UNIT - int(threshold[0]) - 1
     # The bias gives back what `v` loses at rest.
     lost = start - int(start * (DECAY_UNIT - fields["dv"][0]) / DECAY_UNIT)
@@ -134,12 +142,20 @@ def _atrlif(op: Population) -> Compartment | None:
     return AtrLif(), fields | {key: np.array(value) for key, value in numbers.items()}
 
 
-def _programmed(op: Population, model: Lif) -> Compartment:
-    fields = {key: _level(op, key) for key in ("threshold", "v_reset", "floor") if key in op.params}
+def _programmed(op: Population, network: NetworkOp) -> Compartment:
+    assert op.model.firing
+    fields = {key: op.param(key) for key in ("threshold", "v_reset", "floor") if key in op.params}
+    if "floor" in fields:
+        fields["floor"] = np.maximum(fields["floor"], 1 - STATE_LIMIT)
+    for key, levels in fields.items():
+        if (wrong := levels[(levels % 1 != 0) | (abs(levels) >= STATE_LIMIT)]).size:
+            refuse(op, f"expected a whole {key} of 24 bits, found {wrong[0]:g}", QUANTISE_FIRST)
     for key in ("syn_decay", "decay"):
         if key in op.params:
             _check_decay(op, key)
             fields[key] = round_fraction(op, key, FINE_DECAY_BITS)
+    (reset, spikes), inputs = op.model.firing, len(op.model.inputs)
     most = (STATE_LIMIT - 1) // max(1, int(fields["threshold"].min()))
-    counts = Lif.of(model.reset.data, min(model.max_spikes.data, max(2, most)))
-    return ProgrammedLif(counts.reset, counts.max_spikes), fields
+    coarse = any(edge.receptor >= inputs for edge in network.incoming()[op.symbol])
+    lif = Lif.of(reset, min(spikes, max(2, most)))
+    return ProgrammedLif(lif, integer(inputs - 1), integer(int(coarse))), fields

@@ -16,13 +16,24 @@ from ...dialects.loihi import CompartmentsOp, SynapsesOp, neurons, rules
 from ...dialects.loihi.neurons import Cuba, Graded
 from ...dialects.loihi.rules import LoihiRewardedStdp, LoihiStdp
 from ...dialects.meta import add_note, change_model
-from ...dialects.neuron import AlwaysOn, Dense, InputOp, Lif, NetworkOp, Population, Projection, Sum
+from ...dialects.neuron import (
+    AlwaysOn,
+    Dense,
+    InputOp,
+    Lif,
+    NetworkOp,
+    PooledLif,
+    Population,
+    Projection,
+    Sum,
+)
 from ...dialects.neuron.models import BINARY, Range
 from ...dialects.neuron.network import UNSUPPORTED
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
 from ...dialects.ssm import Mode
 from ...lowering.neuron import algebra
+from ...lowering.quantise.kinds import HALVED
 from ...lowering.rewriting import apply_patterns
 from ...support.diagnostics import NmcError
 from ..chips import (
@@ -34,6 +45,7 @@ from ..chips import (
 )
 from .compartments import (
     LAST_DECAY,
+    UseCoarseInput,
     compartment_for,
     refuse,
     refuse_parameters_beyond,
@@ -90,13 +102,14 @@ class ConvertNeuronToLoihi(ChipConversion):
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         planned = plan_learning(network, self.approximate, self.seed)
-        apply_patterns(network, ConvertLearning(planned))
+        apply_patterns(network, ConvertLearning(planned), UseCoarseInput(network.sources))
         super().rewrite(network, rewriter)
 
     def population(self, op: Population, network: NetworkOp) -> Population:
         match op.model:
-            case Lif():
-                model, fields = compartment_for(op, op.model)
+            case Lif() | PooledLif():
+                model, fields = compartment_for(op, network)
+                op.attributes.pop(HALVED, None)
             case AlwaysOn():
                 model, fields = Cuba(), _ALWAYS_ON
             case Sum():
@@ -111,7 +124,7 @@ class ConvertNeuronToLoihi(ChipConversion):
             case _:
                 refuse(op, f"the chip has no {op.model}", SPLIT_FIRST)
         new = CompartmentsOp.replacing(op, model, fields)
-        if isinstance(op.model, Lif):
+        if op.model.firing and not isinstance(model, neurons.ProgrammedLif):
             for variable in ("current", "voltage"):
                 new.rescale(variable, 2.0**-neurons.STATE_SHIFT)
         return new
@@ -136,7 +149,9 @@ class ConvertNeuronToLoihi(ChipConversion):
         is_timed = loihi.DELAYS[0] <= op.delay <= op.longest_delay <= loihi.DELAYS[1]
         if not (is_timed or loihi.is_direct(op)):
             lacks(f"a delay in 1..{loihi.DELAYS[1]}", op.delay and op.longest_delay, BALANCE_FIRST)
-        shift = 9 - op.bits
+        # Narrow mantissas are shifted up, and a small exponent may have no room for that.
+        bits = min(8, max(op.bits, loihi.EXPONENTS[0] + 9 - op.exponent))
+        shift = 9 - bits
         low, high = (bound + shift for bound in loihi.EXPONENTS)
         if not low <= op.exponent <= high:
             lacks(f"an exponent in {low}..{high}", op.exponent, QUANTISE_FIRST)
@@ -144,7 +159,7 @@ class ConvertNeuronToLoihi(ChipConversion):
         mantissas = op.weights.values.astype(np.int16)
         mantissas <<= shift
         weights, exponent = op.weights.with_values(mantissas), op.exponent - shift
-        return SynapsesOp(op.pre, op.post, weights, op.delay, exponent, op.bits, op.receptor)
+        return SynapsesOp(op.pre, op.post, weights, op.delay, exponent, bits, op.receptor)
 
     def check_input(self, op: InputOp) -> None:
         limits = op.signal.range

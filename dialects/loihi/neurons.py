@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntAttr, StringAttr, i32
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import VerifyException
 
 from ..arrays import Array, Shape, Tensor
 from ..neuron import Lif, NeuronModel
-from ..neuron.library import fire
+from ..neuron.library import MOST_TAPS, fire, pooled, tap_names
 from ..neuron.models import (
     BINARY,
     HARMS,
@@ -23,12 +23,13 @@ from ..neuron.models import (
     OUTPUT,
     POTENTIAL,
     SINKS,
-    Firing,
     Floats,
     Range,
     Values,
+    require_within,
 )
 from ..scalar import Scalar, decayed
+from ..syntax import Int, value_of
 
 DECAY_BITS = 12
 DECAY_UNIT = 1 << DECAY_BITS
@@ -47,7 +48,7 @@ PARAMETER_RANGES: Mapping[str, Range] = {
 }
 HALF_THRESHOLDS: Range = (1, (1 << 12) - 1)
 """ATRLIF's `theta_0`."""
-FINE_DECAY_BITS = 15
+FINE_DECAY_BITS = 23
 """The decays of a neuron in microcode."""
 _STATES: Range = (1 - STATE_LIMIT, STATE_LIMIT - 1)
 _SHIFTS: Range = (0, 7)
@@ -340,11 +341,16 @@ class RfIz(_Resonator):
         return {OUTPUT: fired, **results, "real": real, "imag": imag}
 
 
+def _kept(value: Scalar, share: Scalar) -> Scalar:
+    return ((value.to(i64) * share.to(i64) + (1 << FINE_DECAY_BITS - 1)) >> FINE_DECAY_BITS).to(i32)
+
+
 @irdl_attr_definition
 class ProgrammedLif(NeuronModel):
-    """`#neuron.lif` with any reset, in 24 bits. Lava has no such process, so it needs microcode.
+    """Any `#neuron.lif` or `#neuron.pooled_lif` in 24 bits, which needs microcode.
 
-    The states count in 64ths of the summed input, and clip. The decays count in 2^-15.
+    States clip. Decays count in 2^-23, and round to nearest. With `coarse` 1, each input has a twin
+    that counts 64 times, for weights beyond the largest exponent. The twins come last.
     """
 
     name = "loihi.lif"
@@ -356,56 +362,67 @@ class ProgrammedLif(NeuronModel):
         **dict.fromkeys(("threshold", "v_reset", "floor"), _STATES),
     }
     FAULTS: ClassVar = ("overflow", "saturation")
-    reset: StringAttr
-    max_spikes: IntAttr
+    lif: Lif
+    taps: Int
+    coarse: Int
 
     @property
     def output_range(self) -> Range:
-        return 0, self.max_spikes.data
+        return self.lif.output_range
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        fine = INPUT, *tap_names(value_of(self.taps))
+        return *fine, *(f"coarse_{key}" for key in fine if value_of(self.coarse))
 
     def verify(self) -> None:
         super().verify()
-        Lif(self.reset, self.max_spikes)
-        if self.max_spikes.data > GRADED[1]:
-            raise VerifyException(
-                f"expected max_spikes in 1..{GRADED[1]}, found {self.max_spikes.data}"
-            )
+        require_within("taps", value_of(self.taps), (0, MOST_TAPS))
+        require_within("coarse", value_of(self.coarse), BINARY)
 
     def check(self, params: Mapping[str, Array], shape: Shape) -> None:
         super().check(params, shape)
-        Lif(self.reset, self.max_spikes).check_firing(params)
+        self.lif.check_firing(params)
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
-        return ("current",) * ("syn_decay" in params) + ("voltage",)
+        return self.lif.states(params)
 
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
-        most = STATE_LIMIT >> STATE_SHIFT
+        sums = [x, *(state[key] for key in self.inputs[1:])]
+        wrapped = reduce(Scalar.__or__, (_outside(each, STATE_LIMIT) for each in sums))
+        if value_of(self.coarse):
+            half = len(sums) // 2
+            sums = [a + (b << STATE_SHIFT) for a, b in zip(sums, sums[half:], strict=False)]
 
         def integrate(now: Values) -> dict[str, Scalar]:
-            charge = x.at_least(-2 * most).at_most(2 * most) << STATE_SHIFT
+            charge = pooled(sums[0], sums[1:])
             if "syn_decay" in params:
-                charge = charge + decayed(now["current"], params["syn_decay"], FINE_DECAY_BITS)
-            kept, current = now["voltage"], _clipped(charge)
-            if "decay" in params:
-                kept = decayed(kept, params["decay"], FINE_DECAY_BITS)
+                charge = charge + _kept(now["current"], params["syn_decay"])
+            kept = _kept(now["voltage"], params["decay"]) if "decay" in params else now["voltage"]
+            current = _clipped(charge) if "syn_decay" in params else charge
             voltage = _clipped(total := kept + current)
-            faults = {"overflow": current.differs(charge), "saturation": voltage.differs(total)}
-            return {"current": current, "voltage": voltage, **faults}
+            return {
+                "current": current,
+                "voltage": voltage,
+                "overflow": wrapped | current.differs(charge),
+                "saturation": voltage.differs(total),
+            }
 
-        return fire(Firing(self.reset.data, self.max_spikes.data), integrate, state, params)
+        return fire(self.lif.firing, integrate, state, params)
 
     def hazards(self, x: Scalar, results: Values, params: Values) -> Values:
         harms, sinks = results["overflow"], results["voltage"] <= _STATES[0]
-        if self.reset.data.endswith("subtract") or self.reset.data == "none":
+        if self.lif.firing not in (("zero", 1), ("late_zero", 1), ("hold", 1)):
             harms = harms | (results["saturation"] & (results[POTENTIAL] > 0))
         return {HARMS: harms, SINKS: sinks}
 
     def print_parameters(self, printer: Printer) -> None:
-        Lif(self.reset, self.max_spikes).print_parameters(printer)
+        self.lif.print_settings(printer, taps=value_of(self.taps), coarse=value_of(self.coarse))
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
-        return Lif.parse_parameters(parser)
+        lif, counts = Lif.parse_settings(parser, "taps", "coarse")
+        return lif, *counts
 
 
 STOCK: tuple[type[Stock], ...] = Cuba, AtrLif, Graded, Sigma, Delta, SigmaDelta, Rf, RfIz

@@ -4,7 +4,7 @@ from xdsl.ir import Dialect
 
 from .definitions import Defined, InFixedPoint, InFloats, ModelOp, YieldOp
 from .fixed_point import FIXED_OPS
-from .library import AlwaysOn, Integrator, Lif, Sum
+from .library import AlwaysOn, Integrator, Lif, PooledLif, Sum
 from .models import NeuronModel, Signal
 from .network import NetworkOp
 from .projections import Projection, ProjectionOp
@@ -34,6 +34,7 @@ DIALECT = Dialect(
         AlwaysOn,
         Integrator,
         Lif,
+        PooledLif,
         InFloats,
         InFixedPoint,
         Dense,
@@ -60,6 +61,7 @@ __all__ = [
     "NetworkOp",
     "NeuronModel",
     "OutputOp",
+    "PooledLif",
     "Population",
     "PopulationOp",
     "ProbeOp",

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -20,8 +21,22 @@ from xdsl.utils.exceptions import VerifyException
 from ...support.limits import MAX_SPIKES
 from ..arrays import Array, Shape, Tensor
 from ..scalar import Scalar
-from .models import BINARY, OUTPUT, POTENTIAL, THRESHOLD, Firing, NeuronModel, Range, Values
+from ..syntax import Int, integer, value_of
+from .models import (
+    BINARY,
+    INPUT,
+    OUTPUT,
+    POTENTIAL,
+    THRESHOLD,
+    Firing,
+    NeuronModel,
+    Range,
+    Values,
+    require_within,
+)
 
+MOST_TAPS = 16
+"""The largest window of a max pool that becomes the inputs of neurons."""
 NEUTRAL = {
     "bias": 0,
     "syn_gain": 1,
@@ -252,16 +267,74 @@ class Lif(_Leaky):
             high = np.asarray(np.nextafter(high, np.float32(0)))
         return params["floor"].values if "floor" in params else None, high
 
+    def print_settings(self, printer: Printer, **more: int) -> None:
+        """Its reset, and each of its count and `more` that says something."""
+        counts = {"max_spikes": self.max_spikes.data * (self.max_spikes.data > 1), **more}
+        words = (f", {key} {value}" for key, value in counts.items() if value)
+        printer.print_string(f"<reset {self.reset.data}{''.join(words)}>")
+
+    @staticmethod
+    def parse_settings(parser: AttrParser, *more: str) -> tuple[Lif, list[Int]]:
+        with parser.in_angle_brackets():
+            parser.parse_keyword("reset")
+            reset, counts = parser.parse_identifier(), dict[str, int]()
+            while parser.parse_optional_punctuation(","):
+                key = parser.parse_keyword_in(("max_spikes", *more))
+                counts[key] = parser.parse_integer()
+        return Lif.of(reset, counts.get("max_spikes", 1)), [integer(counts.get(k, 0)) for k in more]
+
     def print_parameters(self, printer: Printer) -> None:
-        several = f", max_spikes {self.max_spikes.data}" if self.max_spikes.data > 1 else ""
-        printer.print_string(f"<reset {self.reset.data}{several}>")
+        self.print_settings(printer)
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
-        with parser.in_angle_brackets():
-            parser.parse_keyword("reset")
-            reset, max_spikes = parser.parse_identifier(), 1
-            if parser.parse_optional_punctuation(","):
-                parser.parse_keyword("max_spikes")
-                max_spikes = parser.parse_integer()
-        return StringAttr(reset), IntAttr(max_spikes)
+        return cls.parse_settings(parser)[0].parameters
+
+
+def tap_names(taps: int) -> tuple[str, ...]:
+    return tuple(f"tap{index + 1}" for index in range(taps))
+
+
+def pooled(x: Scalar, taps: Sequence[Scalar]) -> Scalar:
+    return x + reduce(Scalar.at_least, taps) if taps else x
+
+
+@irdl_attr_definition
+class PooledLif(_Leaky):
+    """A `#neuron.lif` behind a max pool: it adds the greatest of its `taps` to its first input."""
+
+    name = "neuron.pooled_lif"
+    REQUIRED: ClassVar = Lif.REQUIRED
+    OPTIONAL: ClassVar = Lif.OPTIONAL
+    lif: Lif
+    taps: Int
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return INPUT, *tap_names(value_of(self.taps))
+
+    @property
+    def output_range(self) -> Range:
+        return self.lif.output_range
+
+    @property
+    def firing(self) -> Firing:
+        return self.lif.firing
+
+    def verify(self) -> None:
+        super().verify()
+        require_within("taps", value_of(self.taps), (1, MOST_TAPS))
+
+    def check(self, params: Mapping[str, Array], shape: Shape) -> None:
+        self.lif.check(params, shape)
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        return self.lif.update(pooled(x, [state[key] for key in self.inputs[1:]]), state, params)
+
+    def print_parameters(self, printer: Printer) -> None:
+        self.lif.print_settings(printer, taps=value_of(self.taps))
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        lif, counts = Lif.parse_settings(parser, "taps")
+        return lif, *counts

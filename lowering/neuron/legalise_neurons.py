@@ -18,7 +18,7 @@ from ...dialects.meta import (
     set_calibration,
 )
 from ...dialects.models import networks_in
-from ...dialects.neuron import Lif, NetworkOp, Population, ProbeOp, ProjectionOp
+from ...dialects.neuron import Lif, NetworkOp, PooledLif, Population, ProbeOp, ProjectionOp
 from ...dialects.neuron.models import Firing
 from ...interpreter.execution.runner import Runner, runnable, takes_tensors
 from ...support.diagnostics import quietly
@@ -44,6 +44,11 @@ _LOSSES = {
 _RATES, _STEPS, _SAMPLES = (0.02, 0.1), 100, 16
 # A layer must fire this often for its count to mean something, and change by this factor.
 _FEWEST_SPIKES, _FACTOR = 20, 2
+
+
+def _fire_as(op: Population, reset: str, max_spikes: int = 1) -> None:
+    lif = Lif.of(reset, max_spikes)
+    op.set_model(PooledLif(lif, op.model.taps) if isinstance(op.model, PooledLif) else lif)
 
 
 @dataclass
@@ -85,9 +90,9 @@ class ResetPromptly(_OnFiring):
         helps = forgets or (self.chip.subtract and not self.chip.any_reset)
         if firing.reset == "late_subtract" and helps:
             self._make_up_for_decay(op, rewriter)
-            op.set_model(Lif.of("subtract"))
+            _fire_as(op, "subtract")
         elif firing.reset == "late_zero" or (firing.reset == "none" and forgets):
-            op.set_model(Lif.of("zero", firing.max_spikes))
+            _fire_as(op, "zero", firing.max_spikes)
 
     def _make_up_for_decay(self, op: Population, rewriter: PatternRewriter) -> None:
         """Add self-synapses that cancel the extra decay of a threshold subtracted a step early."""
@@ -112,7 +117,7 @@ class GiveUpLateReset(_OnFiring):
         lacks = f"{_LACKED_RESETS[reset]} (reset {reset}), but the chip can only reset {can}"
         instead = "it subtracts at once" if subtracts else "it resets to zero"
         self.give_up(op, "UNSUPPORTED_RESET", lacks, instead)
-        op.set_model(Lif.of("subtract" if subtracts else "zero", firing.max_spikes))
+        _fire_as(op, "subtract" if subtracts else "zero", firing.max_spikes)
 
 
 class ResetToZero(_OnFiring):
@@ -127,7 +132,7 @@ class ResetToZero(_OnFiring):
         if remembers:
             lacks = "resets by subtraction, but the chip can only reset to a fixed voltage"
             self.give_up(op, "UNSUPPORTED_RESET", lacks, "it resets to zero")
-        op.set_model(Lif.of("zero", firing.max_spikes))
+        _fire_as(op, "zero", firing.max_spikes)
 
 
 class FireOnce(_OnFiring):
@@ -137,7 +142,7 @@ class FireOnce(_OnFiring):
         if (most := firing.max_spikes) > 1 and not self.chip.several_spikes:
             lacks = f"fires up to {most} times a step, but the chip's neurons fire once"
             self.give_up(op, "UNSUPPORTED_SPIKE_COUNT", lacks, "it fires at most once")
-            op.set_model(Lif.of(firing.reset))
+            _fire_as(op, firing.reset)
 
 
 class DropFloor(_OnFiring):

@@ -26,6 +26,7 @@ from ..mapping.resources import (
     index_bits,
     synapse_limits,
 )
+from ..mapping.wiring import widths
 from ..neuron import algebra
 from .formats import Integers
 from .judging import GROSS, NOTABLE, ON_BIAS, SLIGHT, Neurons, Verdict, judge, rows_of, sample_of
@@ -40,7 +41,7 @@ _LARGEST_CORRECTION = 1.25
 
 _EXTRA_BITS = 6
 _WIDEST = 22
-_FEW_WEIGHTS = 2**15
+_FEW_WEIGHTS, _FEW_STEPS, _WIDE_COUNT = 2**15, 16, 15
 _USUAL_LIFT, _GREATEST_LIFT = 3, 7
 # Another grid must leave less than this share of the change to be worth its cost.
 _GAIN = 0.75
@@ -170,8 +171,9 @@ class LayerQuantiser(Quantiser):
     def _fitted(self, result: Quantised) -> Fit:
         layer, grid, scale = self.layer, self.grid, result.scale
         totals, parts = np.zeros((5, self.outputs)), iter(result.weights)
-        for block in self.blocks:
-            totals += block.products([next(parts) for _ in block.weights])
+        for block, edges in zip(self.blocks, layer.bundles, strict=True):
+            products = block.products([next(parts) for _ in block.weights])
+            totals += layer.share(edges[0]) * np.array(products)
         w, q, ww, qw, qq = totals
         if self.corrects and grid.per_neuron:
             gained, power = (layer.over_group(np.add, total) for total in (qw, ww))
@@ -251,7 +253,8 @@ def verdict_on(layer: SpikingLayer, fit: Fit) -> Verdict:
     picked = sample_of(layer.op.size, stored // layer.op.size)
     scale = fit.scale[picked]
     exact, rounded = [np.zeros((picked.size, 0))], [np.zeros((picked.size, 0))]
-    for op, whole in fit.weights.items():
+    # One tap stands for a max pool.
+    for op, whole in (pair for pair in fit.weights.items() if pair[0].receptor <= 1):
         # Counts are mostly well below their bound.
         count = np.sqrt(max(map(abs, layer.counts(op))))
         exact.append(count * scale[:, None] * rows_of(algebra.real_weights(op), picked))
@@ -315,14 +318,22 @@ def explain(layer: SpikingLayer, fit: Fit, verdict: Verdict) -> tuple[str, str]:
 
 def _wider(grid: Grid) -> Grid:
     """The grid with bits for one more synapse, at the low end as far as its exponent allows."""
-    return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=max(0, grid.exponent - _EXTRA_BITS))
+    exponent = max(min(0, grid.exponent), grid.exponent - _EXTRA_BITS)
+    return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=exponent)
 
 
-def _takes_slices(layer: SpikingLayer, target: Target, bits: int) -> bool:
+def takes_slices(layer: SpikingLayer, target: Target, bits: int) -> bool:
     """Whether a core can bring a neuron the synapses that weights of `bits` take."""
     inputs = sum(int(op.weights.fan_in().max()) for op in (*layer.synapses, *layer.biases))
     widest = min(8, max(target.capabilities.weight_precisions))
     return math.ceil((bits - 1) / max(1, widest - 1)) * inputs <= synapse_limits(target)[0]
+
+
+def has_room_for(layer: SpikingLayer, target: Target, bits: int) -> bool:
+    """Whether the layer needs no partial sums, even with weights of `bits`."""
+    inputs = sum(int(widths(op.weights).max()) for op in (*layer.synapses, *layer.biases))
+    synapses, axons = synapse_limits(target)
+    return inputs <= axons and inputs * math.ceil(bits / 7) <= synapses
 
 
 class Choice:
@@ -354,18 +365,15 @@ class GridSearch:
     """Every bias is made finer, and not just one that needs it."""
     fine_bias: bool
     slices: bool
-    share: bool
-    """A layer gets one threshold if it can, though the chip allows one for each neuron."""
     target: Target | None
 
-    def choose(self, fitter: Fitter, grid: Grid) -> Choice:
-        """The best fit. It gives up a shared threshold or headroom only for a real gain."""
-        layer, options = fitter.layer, [grid]
-        roomy = replace(grid, roomy=self.least_exponent is not None)
-        if np.any(safe_scale(layer, roomy, fitter.peaks) < safe_scale(layer, grid, fitter.peaks)):
-            options.insert(0, roomy)
-        if self.share and grid.per_neuron and _is_uniform(layer):
-            options[:0] = [replace(each, per_neuron=False) for each in options]
+    def choose(self, fitter: Fitter, grid: Grid, shared: Grid | None) -> Choice:
+        """The best fit. It gives up headroom, or `shared` thresholds, only for a real gain."""
+        layer, options = fitter.layer, list[Grid]()
+        for each in (shared, grid) if shared and _is_uniform(layer) else (grid,):
+            roomy = replace(each, roomy=self.least_exponent is not None)
+            room = [safe_scale(layer, x, fitter.peaks) for x in (roomy, each)]
+            options += [roomy, each] if np.any(room[0] < room[1]) else [each]
         best = self._refined(fitter, options[0])
         for option in options[1:]:
             # A scale for each neuron is never coarser, so it needs no comparing.
@@ -378,11 +386,19 @@ class GridSearch:
 
     def _refined(self, fitter: Fitter, grid: Grid) -> Choice:
         layer = fitter.layer
-        if self.lift and layer.biases and (spare := _spare_bits(fitter, grid)[0]):
+        if grid.synapse_bits:
+            # The states of a programmed neuron count as finely as they have room for.
+            grid = _shifted(grid, _spare_bits(fitter, grid)[0])
+        if (
+            self.lift
+            and layer.biases
+            and not grid.synapse_bits
+            and (spare := _spare_bits(fitter, grid)[0])
+        ):
             first = _shifted(grid, min(spare, _USUAL_LIFT))
         else:
             first = grid if self.least_exponent is None else _lowered(fitter, grid, 0)
-        choice = Choice(fitter, first)
+        choice = Choice(fitter, first := self._resolving(fitter, first))
         if self.least_exponent is None or choice.verdict.change <= SLIGHT:
             return choice
         if self.fine_bias and layer.biases:
@@ -398,12 +414,50 @@ class GridSearch:
             choice.consider(first, self._worth_slices(layer, first.bits))
         return choice
 
+    def _resolving(self, fitter: Fitter, grid: Grid) -> Grid:
+        """A first grid for two kinds of error that rates alone do not show.
+
+        The weights of wide graded spikes are small, and must not drown. And where a spike does not
+        clear the voltage, errors add up, so a small or coarse layer gets more bits at once.
+        """
+        layer, widest = fitter.layer, min(_WIDEST, grid.widest) if self.slices else grid.bits
+        graded = [op for op in layer.synapses if max(map(abs, layer.counts(op))) > _WIDE_COUNT]
+        if graded and self.least_exponent is not None:
+            scale = LayerQuantiser(fitter, grid).widest
+            peaks = [peak[peak > 0] for op in graded if (peak := layer.peak([op]) * scale).any()]
+            least = min((float(np.median(peak)) for peak in peaks), default=grid.step * grid.levels)
+            exponent = max(self.least_exponent, math.ceil(math.log2(least / grid.levels)))
+            top = float(np.median(layer.peak(layer.synapses) * scale))
+            span = math.ceil(math.log2(max(top, least)) - 0.1) + 1
+            exponent = min(grid.exponent, max(exponent, span - widest))
+            grid = replace(grid, exponent=exponent, bits=max(grid.bits, span - exponent))
+        wider, is_small = _wider(grid), _stored(layer) <= _FEW_WEIGHTS
+        if (
+            (layer.piles_up and (grid.subtraction_bits or grid.synapse_bits))
+            and wider.bits <= widest
+            and (not self.target or takes_slices(layer, self.target, wider.bits))
+            and (is_small or _is_coarse(fitter, grid))
+        ):
+            return wider
+        return grid
+
     def _worth_slices(self, layer: SpikingLayer, bits: int) -> float:
         """The change that justifies more synapses: the more they cost, the larger."""
-        if self.target and not _takes_slices(layer, self.target, bits):
+        if self.target and not takes_slices(layer, self.target, bits):
             return GROSS
-        stored = sum(op.weights.values.size for op in layer.synapses)
-        return SLIGHT if stored <= _FEW_WEIGHTS else NOTABLE
+        return SLIGHT if _stored(layer) <= _FEW_WEIGHTS else NOTABLE
+
+
+def _stored(layer: SpikingLayer) -> int:
+    return sum(op.weights.values.size for op in layer.synapses)
+
+
+def _is_coarse(fitter: Fitter, grid: Grid) -> bool:
+    """Whether a typical neuron's weights span few steps, as they do beside an outlier."""
+    layer, scale = fitter.layer, LayerQuantiser(fitter, grid).widest
+    count = np.sum([layer.share(op) * op.weights.fan_in() for op in layer.synapses], axis=0)
+    sizes = np.sqrt(layer.total(layer.synapses, 2) / np.maximum(count, 1)) * scale
+    return bool(np.median(sizes) < _FEW_STEPS * grid.step)
 
 
 def _is_uniform(layer: SpikingLayer) -> bool:
@@ -487,17 +541,21 @@ def widened(
     neurons = sum(layer.op.size for layer in fits)
     chips = max(1, math.ceil(max(neurons / chip[NEURONS], *(used / room))))
     spare = _USABLE * chips * room - used
-    losses = {layer: _loss(layer, fit) for layer, fit in fits.items()}
-    finer: dict[SpikingLayer, Fit] = {}
-    for layer in sorted(fits, key=lambda layer: -losses[layer] / max(1, costs[layer][1])):
-        grid = fits[layer].grid
-        if losses[layer] < _NEGLIGIBLE or np.any(costs[layer] > spare):
-            continue
-        # A layer that has its second synapses already gets the bit that they have left.
-        grid = _wider(grid) if grid.bits == bits else replace(grid, bits=grid.bits + 1)
-        if not _takes_slices(layer, target, grid.bits):
-            continue
-        fit = fitters[layer].best(grid)
-        if _loss(layer, fit) < _GAIN * losses[layer]:
-            finer[layer], spare = fit, spare - costs[layer]
-    return finer
+    fits = dict(fits)
+    # A programmed neuron can use a third synapse, since its sum is as fine as its states.
+    for layers in (list(fits), [layer for layer, fit in fits.items() if fit.grid.synapse_bits]):
+        losses = {layer: _loss(layer, fits[layer]) for layer in layers}
+        for layer in sorted(layers, key=lambda layer: -losses[layer] / max(1, costs[layer][1])):
+            grid = fits[layer].grid
+            least = _NEGLIGIBLE / 2**_EXTRA_BITS if grid.synapse_bits else _NEGLIGIBLE
+            if losses[layer] < least or np.any(costs[layer] > spare):
+                continue
+            # A layer that has its second synapses already gets the bit that they have left.
+            is_new = grid.bits == bits or grid.synapse_bits
+            grid = _wider(grid) if is_new else replace(grid, bits=grid.bits + 1)
+            if grid.bits > _WIDEST or not takes_slices(layer, target, grid.bits):
+                continue
+            fit = fitters[layer].best(grid)
+            if _loss(layer, fit) < _GAIN * losses[layer]:
+                fits[layer], spare = fit, spare - costs[layer]
+    return fits

@@ -5,13 +5,19 @@ import numpy as np
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import Firing
 
+HALVED = "nmc.halved"
+"""On a layer that was rounded for a neuron that subtracts twice its own threshold."""
 # Beyond these decays, what was subtracted outgrows a state, or the threshold has too few steps.
 _SLOWEST, _FASTEST_IF_LATE = 1 - 1 / 256, 1 / 16
 
 
 def is_plain(op: Population) -> bool:
     """Whether it fires once a step and resets to zero, as every chip's own neuron can."""
-    return op.model.firing == Firing("zero", 1) and "floor" not in op.params
+    return op.model.firing == Firing("zero", 1) and _has_no_extras(op)
+
+
+def _has_no_extras(op: Population) -> bool:
+    return "floor" not in op.params and len(op.model.inputs) == 1
 
 
 def subtracted_share(op: Population) -> float | None:
@@ -21,7 +27,7 @@ def subtracted_share(op: Population) -> float | None:
     is a prompt one of `1 / decay` thresholds.
     """
     firing, decay = op.model.firing, float(op.param("decay")[0])
-    if "floor" in op.params or any(np.ptp(op.param(key)) for key in ("decay", "syn_decay")):
+    if not _has_no_extras(op) or any(np.ptp(op.param(key)) for key in ("decay", "syn_decay")):
         return None
     if firing == Firing("subtract", 1) and 0 <= decay <= _SLOWEST:
         return 1

@@ -62,13 +62,9 @@ class Grid:
     level_step: float = 1.0
     """The step of a threshold or a floor."""
     subtraction_bits: int = 0
-    """With one threshold, a spike adds twice a number of so many bits to a second state."""
+    """A spike adds twice a number of so many bits to a second state."""
     synapse_bits: int = 0
-    """The most that one weight can have, if that is not `sum_bits`."""
-
-    @property
-    def halves(self) -> bool:
-        return bool(self.subtraction_bits) and not self.per_neuron
+    """Of a programmed neuron, whose sum is wider than this: the most that one weight can have."""
 
     @property
     def widest(self) -> int:
@@ -120,8 +116,12 @@ class SpikingLayer:
     @property
     def bundles(self) -> list[list[Projection]]:
         """The synapses as they are rounded: all dense ones together, and each other alone."""
-        dense = [op for op in self.synapses if isinstance(op.weights, Dense)]
+        dense = [op for op in self.synapses if isinstance(op.weights, Dense) and not op.receptor]
         return [dense] * bool(dense) + [[op] for op in self.synapses if op not in dense]
+
+    def share(self, op: Projection) -> float:
+        """How much of the input it decides. The taps of a max pool take turns."""
+        return 1 / (len(self.op.model.inputs) - 1) if op.receptor else 1
 
     def blocks(self) -> list[Block]:
         """A block for each bundle, without statistics."""
@@ -130,7 +130,7 @@ class SpikingLayer:
     @property
     def steady_bias(self) -> Projection | None:
         """A bias that acts from the first step, and so can absorb a constant error."""
-        return next((op for op in self.biases if not op.delay), None)
+        return next((op for op in self.biases if not op.delay and not op.receptor), None)
 
     @property
     def gain(self) -> Tensor:
@@ -158,19 +158,20 @@ class SpikingLayer:
 
     def level_step(self, grid: Grid) -> float:
         """The step between the thresholds that the chip can hold."""
-        return 2 / (subtracted_share(self.op) or 1) if grid.halves else 1
+        return 2 / (subtracted_share(self.op) or 1) if grid.subtraction_bits else 1
 
     def counts(self, op: Projection) -> Range:
         return expected_range(self.sources[op.pre])
 
     def reach(self, weights: Mapping[Projection, Weights]) -> Tensor:
         """How far up and how far down these synapses can move a step's sum, as [2, neurons]."""
-        reach = np.zeros((2, self.op.size))
+        reach = np.zeros((len(self.op.model.inputs), 2, self.op.size))
         for op, part in weights.items():
             size, net = (algebra.reduce_rows(part, np.add, each) for each in (abs, np.positive))
             low, high = self.counts(op)
-            reach += ((high - low) * size + np.array([[1], [-1]]) * (high + low) * net) / 2
-        return reach
+            ends = (high - low) * size + np.array([[1], [-1]]) * (high + low) * net
+            reach[op.receptor] += ends / 2
+        return reach[0] + reach[1:].max(axis=0, initial=0)
 
     @cached_property
     def bias_reach(self) -> Tensor:
@@ -207,6 +208,7 @@ class SpikingLayer:
     def total(self, edges: list[Projection], power: int) -> Tensor:
         sums = (
             algebra.reduce_rows(algebra.real_weights(op), np.add, lambda w: w**power)
+            * self.share(op)
             for op in edges
         )
         return sum(sums, np.zeros(self.op.size))
@@ -312,7 +314,7 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
         if layer.piles_up:
             deepest = np.maximum(deepest, _GREATEST_DEPTH * peaks[1])
         voltage = _READOUT * peaks[2] if layer.never_resets else np.minimum(peaks[2], deepest)
-    if grid.halves:
+    if grid.subtraction_bits:
         voltage = voltage + unreset_thresholds(layer.op) * layer.threshold
     if grid.wraps:
         largest = np.maximum(*layer.extremes)
@@ -330,8 +332,8 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
         ratio(2 ** (grid.widest - 2), layer.peak(layer.biases)),
     ]
     if grid.synapse_bits:
-        limits.append(ratio(127 << (grid.synapse_bits - 8), layer.strongest.max(axis=0)))
-    if grid.halves:
+        limits.append(ratio(0.99 * 2 ** (grid.widest - 1), layer.strongest.max(axis=0)))
+    if grid.subtraction_bits:
         most = (2**grid.subtraction_bits - 1) * layer.level_step(grid)
         limits.append(ratio(most, layer.threshold))
     return np.min(limits, axis=0)

@@ -1,10 +1,12 @@
 """The `quantise` pass: rounding the weights and thresholds of spiking layers to integers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
@@ -29,11 +31,20 @@ from ..neuron import algebra
 from ..neuron.timing import NormaliseNeurons
 from ..rewriting import ChipPass, apply_patterns
 from . import calibration
-from .fitting import Fit, Fitter, GridSearch, explain, fit_learning, verdict_on, widened
+from .fitting import (
+    Fit,
+    Fitter,
+    GridSearch,
+    explain,
+    fit_learning,
+    has_room_for,
+    verdict_on,
+    widened,
+)
 from .formats import Integers, NumberFormat
 from .input_range import EXPECTED
 from .judging import NOTABLE, Deviation, enforce
-from .kinds import is_plain, subtracted_share
+from .kinds import HALVED, is_plain, subtracted_share
 from .layers import Grid, SpikingLayer, absorb_gains, calibrate
 
 _BIASES = Integers.within(2**30)
@@ -73,7 +84,7 @@ class Quantise(ChipPass):
 
     `subtraction_bits` and `fine_decay_bits` are for a chip whose own neuron only resets to zero. A
     layer that subtracts can then run as Lava's ATRLIF, with half its threshold in so many bits, if
-    it has one threshold. Any other is programmed: its sum is as wide as its states.
+    it has one threshold. Any other is programmed: its sum is as wide and as fine as its states.
     """
 
     name = "quantise"
@@ -119,21 +130,35 @@ class Quantise(ChipPass):
             stated.truncation if self.truncation is None else self.truncation,
         )
 
-    def _grid_for(self, layer: SpikingLayer, grid: Grid, *, measured: bool = False) -> Grid:
+    def _grids(
+        self, layer: SpikingLayer, grid: Grid, *, measured: bool
+    ) -> tuple[Grid, Grid | None]:
+        """The layer's grid, and one with a single threshold that it had better take."""
+        shared = replace(grid, per_neuron=False) if self.share and grid.per_neuron else None
         if not self.fine_decay_bits or is_plain(layer.op):
-            return grid
-        grid = replace(grid, level_step=grid.truncation or 1)
-        if self._is_shared(layer):
-            return replace(grid, subtraction_bits=self.subtraction_bits)
-        wide = replace(grid, sum_bits=grid.state_bits, synapse_bits=grid.sum_bits)
-        return replace(wide, decay_bits=self.fine_decay_bits, wraps=grid.wraps and not measured)
-
-    def _is_shared(self, layer: SpikingLayer) -> bool:
-        """Whether one threshold is wanted for it, to run on a neuron that the chip has anyway."""
-        if not self.fine_decay_bits or is_plain(layer.op):
-            return self.share
-        subtracts = bool(self.subtraction_bits and subtracted_share(layer.op))
-        return subtracts and (self.share or not self.per_neuron)
+            return grid, shared
+        # A programmed neuron counts its sum as finely as its states.
+        shift, target = (
+            round(-math.log2(grid.truncation or 1)),
+            recorded_target(module_of(layer.op)),
+        )
+        # Only the neuron itself, and no partial sum, can shift its largest weights up.
+        is_whole = target is None or has_room_for(layer, target, grid.sum_bits + shift)
+        programmed = replace(
+            grid,
+            exponent=grid.exponent + shift,
+            sum_bits=grid.state_bits + shift,
+            state_bits=grid.state_bits + shift,
+            synapse_bits=grid.sum_bits + shift * is_whole,
+            decay_bits=self.fine_decay_bits,
+            truncation=0,
+            wraps=grid.wraps and not measured,
+        )
+        if not (self.subtraction_bits and subtracted_share(layer.op)):
+            return programmed, None
+        fine = {"level_step": grid.truncation or 1, "subtraction_bits": self.subtraction_bits}
+        halved = replace(grid, per_neuron=False, **fine)
+        return (programmed, shared and halved) if grid.per_neuron else (halved, None)
 
     def _fits(self, network: NetworkOp) -> dict[Population, tuple[SpikingLayer, Fit]]:
         incoming, grid = network.incoming(), self._grid(network)
@@ -150,7 +175,8 @@ class Quantise(ChipPass):
                     fixed.append(layer)
         fits = self._search(network, fixed, grid)
         for layer, plastic in learning.items():
-            own = self._grid_for(layer, grid)
+            own = self._grids(layer, grid, measured=False)[0]
+            own = replace(own, exponent=grid.exponent)
             fits[layer] = fit_learning(layer, plastic, own, self.learning_levels)
         return {layer.op: (layer, fit) for layer, fit in fits.items()}
 
@@ -164,12 +190,10 @@ class Quantise(ChipPass):
         target = recorded_target(module_of(network))
         lift = bool(peaks) and not self.per_neuron if self.fine_bias is None else self.fine_bias
         fine = self.fine_bias is not False
-        search = GridSearch(self.least_exponent, lift, fine, self.slices, self.share, target)
+        search = GridSearch(self.least_exponent, lift, fine, self.slices, target)
         fitters = {k: Fitter(k, k.blocks() if peaks else blocks[k], peaks.get(k)) for k in layers}
         plain = {
-            k: replace(search, share=self._is_shared(k)).choose(
-                fitter, self._grid_for(k, grid, measured=bool(peaks))
-            )
+            k: search.choose(fitter, *self._grids(k, grid, measured=bool(peaks)))
             for k, fitter in fitters.items()
         }
         candidates = [self._widened(network, fitters, {k: plain[k].fit for k in layers})]
@@ -204,6 +228,8 @@ class RoundLayer(RewritePattern):
         if (verdict := verdict_on(layer, fit)).change > NOTABLE:
             cause, remedy = explain(layer, fit, verdict)
             enforce(op, verdict, strict=self.strict, cause=cause, remedy=remedy)
+        if fit.grid.subtraction_bits:
+            op.attributes[HALVED] = UnitAttr()
         if changes := _write(layer, fit):
             add_note(op, "rounding", op.symbol, changes)
         rewriter.notify_op_modified(op)
