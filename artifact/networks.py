@@ -139,16 +139,17 @@ def _describe_input(op: InputOp) -> dict[str, Any]:
     return {
         "name": op.symbol,
         "shape": op.given.shape,
-        "range": op.given.range,
+        "range": op.given.range or op.signal.range,
         "copies": value_of(op.copies),
         "clipped": op.clipped is not None,
+        **({"unit": op.unit} if op.unit else {}),
     }
 
 
 def _build_input(entry: Any) -> InputOp:
     shape, (low, high), copies = tuple(entry["shape"]), entry["range"], entry["copies"]
     signal = Signal.of((copies, *shape), (0, 1)) if copies else Signal.of(shape, (low, high))
-    return InputOp(entry["name"], signal, copies or None, entry["clipped"])
+    return InputOp(entry["name"], signal, copies or None, entry["clipped"], entry.get("unit"))
 
 
 def _describe_result(op: Recorder, source: Source) -> dict[str, Any]:

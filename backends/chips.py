@@ -31,16 +31,19 @@ from ..lowering.mapping.fan_in import SplitFanIn
 from ..lowering.mapping.passes import MeasureActivity, Pack, Partition, Place, Route, Schedule
 from ..lowering.mapping.relays import RelayDelays, SplitFanOut
 from ..lowering.neuron.delays import SplitDelays
+from ..lowering.neuron.gates import ConvertNeuronsToGates
 from ..lowering.neuron.legalise_neurons import ForecastApproximations, LegaliseNeurons
 from ..lowering.neuron.models import RecogniseNeurons
 from ..lowering.neuron.plasticity import CheckPlasticity
+from ..lowering.neuron.pools import ConvertPoolsToNeurons
 from ..lowering.neuron.simplify import FoldProjections, RemoveDeadNeurons
 from ..lowering.neuron.timing import BalanceDelays, NormaliseNeurons
-from ..lowering.partition.networks import SplitStages
+from ..lowering.partition.networks import SplitStages, takes_whole_networks
+from ..lowering.partition.products import ConvertProductsToNeurons
 from ..lowering.partition.segments import SplitSegments
 from ..lowering.partition.step import SplitStep
 from ..lowering.quantise.formats import NumberFormat
-from ..lowering.quantise.input_range import SetInputRange
+from ..lowering.quantise.input_range import SetInputRange, carries_reals
 from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.regions import QuantiseNeurons
 from ..lowering.quantise.slice_weights import SliceWeights
@@ -65,6 +68,9 @@ CHIP_OPTIONS = {
     ),
     "input_min": Option(integer_in(-(2**23), 0), None, "the least value that an input carries"),
     "input_max": Option(integer_in(1, 2**23 - 1), None, "the greatest value that an input carries"),
+    "keep_on_host": Option(
+        truth, False, "true leaves readouts, max pools, products and defined neurons in float"
+    ),
     "steps": Option(integer_in(1, MOST_STEPS), 64, "the steps over which spikes stand for a ReLU"),
     "max_chips": Option(integer_in(1, 2**20), None, "the most chips to use"),
     "segments": Option(truth, False, "true runs a model beyond max_chips in successive parts"),
@@ -155,9 +161,19 @@ class ChipBackend(Backend, ABC):
         """From any model to float neurons that the chip has. The rest goes to the host."""
         options, approximate = _options(config), config.approximate
         numbers, widest = self.number_format(config), self._precisions(config)[-1]
-        features = dict.fromkeys(self.features_for(config), True)
+        features, able = dict.fromkeys(self.features_for(config), True), config.target.capabilities
+        on_host, declared = options["keep_on_host"], (options["input_min"], options["input_max"])
+        is_whole = takes_whole_networks(config.target) and not on_host
+        graded = able.graded_spike_bits * carries_reals(config.target)
+        spiking = not able.graded_spike_bits and declared in ((None, None), (None, 1), (0, 1))
+        pooling = [
+            ConvertPoolsToNeurons(bool(numbers.fine_decay_bits), bool(graded), spiking),
+            FoldProjections(force=True),
+            ConvertNeuronsToGates(spiking_inputs=spiking),
+        ]
         return [
-            SplitStep(options["input_min"] is not None or options["input_max"] is not None),
+            *[ConvertProductsToNeurons()] * is_whole,
+            SplitStep(declared != (None, None), on_host),
             ConvertScanToNeuron(widest),
             ConvertAnnToSnn(
                 approximate,
@@ -171,17 +187,14 @@ class ChipBackend(Backend, ABC):
             RecogniseNeurons(),
             CheckPlasticity(approximate),
             FoldProjections(force=True),
+            *pooling * is_whole,
             RemoveDeadNeurons(),
             *[SplitDelays()] * (not self.synaptic_delays),
-            SplitStages(),
-            SetInputRange(
-                options["input_min"],
-                options["input_max"],
-                config.target.capabilities.graded_spike_bits,
-                approximate,
-            ),
+            SplitStages(declared != (None, None), on_host),
+            SetInputRange(*declared, able.graded_spike_bits, approximate),
             *[ForecastApproximations(**features)] * approximate,
             LegaliseNeurons(approximate, **features),
+            *[ConvertNeuronsToGates(graded)] * is_whole,
             NormaliseNeurons(),
         ]
 

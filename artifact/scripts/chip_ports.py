@@ -48,6 +48,7 @@ def from_wires(
     values = ticks[:, result["lag"] : result["lag"] + leading[-1]].astype(np.float32)
     sources = network["inputs"] + network["neurons"]
     source = next(entry for entry in sources if entry["name"] == result["source"])
+    values *= np.float32(source.get("unit", 1))
     if "probe" in result and source.get("copies"):
         return values.reshape(*leading, source["copies"], *source["shape"]).sum(axis=len(leading))
     return stage_files.as_result(folder, result, source, values.reshape(*leading, values.shape[2]))

@@ -177,16 +177,22 @@ def ports_of(entries: list) -> list:
         SimpleNamespace(
             name=entry["name"],
             shape=tuple(entry["shape"]),
-            range=entry.get("accepts", entry.get("range")) or None,
+            range=None if entry.get("unit") else entry.get("accepts", entry.get("range")) or None,
             clipped=entry.get("clipped", False),
+            unit=entry.get("unit", 0),
+            most=entry["range"][1] if entry.get("unit") else 0,
         )
         for entry in entries
     ]
 
 
 def over_time(x: Any, entries: list) -> tuple[list, bool]:
-    """Each input as [batch, time, *shape], and whether the user gave a batch axis."""
+    """Each input as [batch, time, *shape], and whether the user gave a batch axis.
+
+    One with a `unit` comes back as counts of that.
+    """
     arrays, batched = model_inputs.over_time(ports := ports_of(entries), x)
+    arrays = map(model_inputs.as_counts, ports, arrays)
     return [a.reshape(*a.shape[:2], *p.shape) for p, a in zip(ports, arrays, strict=True)], batched
 
 

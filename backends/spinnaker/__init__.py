@@ -32,7 +32,7 @@ _OPTIONS = {
         None,
         "size ring buffers for the mean input plus this many deviations, not for the worst case",
     ),
-    **{key: CHIP_OPTIONS[key] for key in ("input_max", "steps", "max_chips")},
+    **{key: CHIP_OPTIONS[key] for key in ("input_max", "keep_on_host", "steps", "max_chips")},
 }
 
 

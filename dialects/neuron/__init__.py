@@ -53,6 +53,7 @@ __all__ = [
     "Defined",
     "Dense",
     "InFixedPoint",
+    "InFloats",
     "InputOp",
     "Integrator",
     "Lif",

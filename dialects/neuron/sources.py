@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from xdsl.dialects.builtin import DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import DictionaryAttr, FloatAttr, StringAttr, f64
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -22,7 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.limits import MAX_DELAY
 from .. import syntax
-from ..arrays import Array, Shape, Tensor
+from ..arrays import Array, Shape, Tensor, format_number
 from ..syntax import Int, optional_integer, value_of
 from .definitions import parse_model, print_model
 from .library import NEUTRAL, without_neutral
@@ -69,15 +70,22 @@ class InputOp(Source):
     """A signal from outside.
 
     With `copies n`, each count arrives as spikes on that many of n wires, wire-major. With
-    `clipped`, values beyond the range are clipped rather than refused.
+    `clipped`, values beyond the range are clipped rather than refused. With a `unit`, it is given
+    as real numbers, and each is rounded to a count of that.
     """
 
     name = "neuron.input"
     copies = opt_prop_def(Int)
     clipped = opt_prop_def(Int)
+    worth = opt_prop_def(FloatAttr)
 
     def __init__(
-        self, name: str, signal: Signal, copies: int | None = None, clipped: bool = False
+        self,
+        name: str,
+        signal: Signal,
+        copies: int | None = None,
+        clipped: bool = False,
+        unit: float | None = None,
     ) -> None:
         super().__init__(
             properties={
@@ -85,18 +93,27 @@ class InputOp(Source):
                 "signal": signal,
                 "copies": optional_integer(copies),
                 "clipped": optional_integer(1 if clipped else None),
+                "worth": None if unit is None else FloatAttr(unit, f64),
             }
         )
 
     @property
+    def unit(self) -> float | None:
+        return None if self.worth is None else self.worth.value.data
+
+    @property
     def given(self) -> Signal:
-        """The signal that the user supplies, before it is spread over copies."""
+        """The signal that the user supplies, before it is spread over copies or rounded."""
         if self.copies is None:
-            return self.signal
+            return self.signal if self.unit is None else Signal.of(self.signal.shape)
         return Signal.of(self.signal.shape[1:], (0, value_of(self.copies)))
 
     def verify_(self) -> None:
         shape = self.signal.shape
+        if self.unit is not None and not (0 < self.unit < math.inf and self.signal.range):
+            raise VerifyException(
+                f"expected a unit above 0 on counts, found {self.unit} on {self.signal.text}"
+            )
         if self.copies is not None and (len(shape) < 2 or shape[0] != value_of(self.copies)):
             raise VerifyException(
                 f"expected a first axis of {value_of(self.copies)} copies, found {shape}"
@@ -106,13 +123,16 @@ class InputOp(Source):
         self.print_head(printer)
         syntax.print_clause(printer, "copies", self.copies)
         printer.print_string("" if self.clipped is None else " clipped")
+        printer.print_string("" if self.unit is None else f" unit {format_number(self.unit)}")
         syntax.print_extra(printer, self)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         name, signal = cls.parse_head(parser)
         copies = value_of(syntax.parse_clause(parser, "copies")) or None
-        op = cls(name, signal, copies, parser.parse_optional_keyword("clipped") is not None)
+        clipped = parser.parse_optional_keyword("clipped") is not None
+        unit = float(parser.parse_number()) if parser.parse_optional_keyword("unit") else None
+        op = cls(name, signal, copies, clipped, unit)
         op.attributes = syntax.parse_extra(parser)
         return op
 

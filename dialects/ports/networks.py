@@ -40,6 +40,9 @@ class Port:
     clipped: bool = field(default=False, compare=False, repr=False)
     copies: int = field(default=0, compare=False, repr=False)
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    unit: float = field(default=0, compare=False, repr=False)
+    most: int = field(default=0, compare=False, repr=False)
+    """Real numbers travel as counts of a `unit`, and at most so many either way."""
 
     @cached_property
     def size(self) -> int:
@@ -51,7 +54,7 @@ class Port:
         return self.origin.indices.size if self.origin else self.size * max(self.copies, 1)
 
     def to_attribute(self) -> DictionaryAttr:
-        keys = ("name", "shape", "range", "lag", "clipped", "copies")
+        keys = ("name", "shape", "range", "lag", "clipped", "copies", "unit", "most")
         entries = {key: to_attribute(getattr(self, key)) for key in keys if getattr(self, key)}
         arrays = vars(self.origin) if self.origin else {}
         return DictionaryAttr(entries | {key: Array.of(array) for key, array in arrays.items()})
@@ -71,6 +74,8 @@ class Port:
             plain.get("clipped", False),
             plain.get("copies", 0),
             Origin(**arrays) if arrays else None,
+            plain.get("unit", 0),
+            plain.get("most", 0),
         )
 
 
@@ -102,12 +107,17 @@ def weight_ports(network: NetworkOp) -> tuple[Port, ...]:
 
 def _input_port(op: InputOp) -> Port:
     given = op.given
+    if op.unit and op.signal.range:
+        return Port(op.symbol, given.shape, unit=op.unit, most=op.signal.range[1])
     return Port(
         op.symbol, given.shape, given.range, op.lag, op.clipped is not None, value_of(op.copies)
     )
 
 
 def _result_port(op: Recorder, source: Source) -> Port:
+    if isinstance(source, InputOp) and source.unit:
+        origin = Origin(np.array(source.unit), np.zeros(()), np.arange(source.size))
+        return Port(op.port, source.signal.shape, origin=origin)
     if isinstance(op, OutputOp):
         if isinstance(source, Population) and f"{OUTPUT}_unit" in source.origin:
             origin = Origin(*source.units(OUTPUT), np.arange(source.size))

@@ -130,6 +130,8 @@ def _layout_hint(shapes: list[Shape], found: Shape) -> str | None:
 
 def checked_values(port: Port, x: Tensor) -> Tensor:
     """`x` with every value in the port's range, or an error that shows one that is not."""
+    if port.unit and x.size:
+        return _within_scale(port, _finite(port, x))
     if x.dtype.kind == "b" or not x.size:
         return x
     if port.range is None:
@@ -151,8 +153,27 @@ def checked_values(port: Port, x: Tensor) -> Tensor:
             hint=None if low == -high - 1 else "declare the range with --option input_max=N",
         )
     if whole is not x and not np.array_equal(whole, x):
-        raise NmcError(f"{expected}, found {x[whole != x][0]}")
+        raise NmcError(
+            f"{expected}, found {x[whole != x][0]}",
+            hint="real numbers need a scale: compile with typical inputs as --calibrate",
+        )
     return x
+
+
+def _within_scale(port: Port, x: Tensor) -> Tensor:
+    if (largest := float(np.abs(x).max())) > (limit := port.unit * (port.most + 0.5)):
+        raise NmcError(
+            f"expected numbers within ±{limit:.4g} in input '{port.name}', found {largest:.4g}",
+            hint="its scale comes from --calibrate, so compile with data like this",
+        )
+    return x
+
+
+def as_counts(port: Port, x: Tensor) -> Tensor:
+    """What travels on the wires for these values."""
+    if not port.unit:
+        return x
+    return np.clip(np.rint(x.astype(np.float32) / np.float32(port.unit)), -port.most, port.most)
 
 
 def _finite(port: Port, x: Tensor) -> Tensor:

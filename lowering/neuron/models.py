@@ -11,7 +11,16 @@ from xdsl.transforms.dead_code_elimination import region_dce
 
 from ...dialects import syntax
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK, TENSOR
-from ...dialects.neuron import ModelOp, NetworkOp, Population, ProbeOp, YieldOp
+from ...dialects.meta import module_of
+from ...dialects.neuron import (
+    InFloats,
+    ModelOp,
+    NetworkOp,
+    NeuronModel,
+    Population,
+    ProbeOp,
+    YieldOp,
+)
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ssm import NeuronsOp
 from ..analysis.linearity import linear_form
@@ -53,32 +62,40 @@ class RecogniseNeurons(NetworkPass):
         return [UseLibraryModel(network.all(ProbeOp))]
 
 
-@dataclass
+def outlined(op: Population | NeuronsOp, name: str) -> ModelOp:
+    """A definition of the layer's float model that is its own, and in no module yet."""
+    if isinstance(op.model, InFloats):
+        (definition := op.model.definition.clone()).sym_name = StringAttr(name)
+        return definition
+    step = op.model.step(op.params)
+    step.block.add_op(YieldOp([step.results[key] for key in (OUTPUT, *step.states)]))
+    inputs = "x", *step.inputs[1:]
+    for arg, hint in zip(step.block.args, (*inputs, *step.states, *step.params), strict=True):
+        arg.name_hint = hint
+    region_dce(body := Region(step.block))
+    counts = op.model.firing.max_spikes if op.model.firing else 1
+    states, named = [(key, 0.0) for key in step.states], inputs if inputs[1:] else ()
+    return ModelOp(name, states, step.params, body, counts if counts > 1 else None, inputs=named)
+
+
+def define(definition: ModelOp, user: Operation, rewriter: PatternRewriter) -> NeuronModel:
+    """Put a definition into the module of `user`, under a name that is free, and give its model."""
+    ops = list(module_of(user).ops)
+    while any(op.properties.get("sym_name") == definition.sym_name for op in ops):
+        definition.sym_name = StringAttr(f"{definition.sym_name.data}_")
+    first = next(op for op in ops if "sym_name" in op.properties and not isinstance(op, ModelOp))
+    rewriter.insert(definition, InsertPoint.before(first))
+    return definition.model
+
+
 class OutlineModel(RewritePattern):
     """Write a layer's library model out as a `neuron.model`, named after the layer."""
 
-    module: ModuleOp
-    taken: set[str]
-
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if not isinstance(op, Population | NeuronsOp) or not op.model.LINEAR:
-            return
-        name = f"{op.symbol if isinstance(op, Population) else op.layer.data}_model"
-        while name in self.taken:
-            name += "_"
-        self.taken.add(name)
-        step = op.model.step(op.params)
-        step.block.add_op(YieldOp([step.results[key] for key in (OUTPUT, *step.states)]))
-        for arg, hint in zip(step.block.args, ("x", *step.states, *step.params), strict=True):
-            arg.name_hint = hint
-        region_dce(body := Region(step.block))
-        counts = op.model.firing.max_spikes if op.model.firing else 1
-        states = [(key, 0.0) for key in step.states]
-        definition = ModelOp(name, states, step.params, body, counts if counts > 1 else None)
-        first = next(other for other in self.module.ops if not isinstance(other, ModelOp))
-        rewriter.insert(definition, InsertPoint.before(first))
-        op.model = definition.model
-        rewriter.notify_op_modified(op)
+        if isinstance(op, Population | NeuronsOp) and op.model.LINEAR:
+            name = f"{op.symbol if isinstance(op, Population) else op.layer.data}_model"
+            op.model = define(outlined(op, name), op, rewriter)
+            rewriter.notify_op_modified(op)
 
 
 @dataclass(frozen=True)
@@ -89,5 +106,4 @@ class OutlineNeuronModels(PatternPass):
     needs, leaves = (NETWORK, FIXED_POINT, MAPPED, TENSOR), ()
 
     def patterns(self, module: ModuleOp) -> list[RewritePattern]:
-        names = (op.properties.get("sym_name") for op in module.ops)
-        return [OutlineModel(module, {name.data for name in names if isinstance(name, StringAttr)})]
+        return [OutlineModel()]

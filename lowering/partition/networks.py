@@ -29,21 +29,24 @@ from ...dialects.neuron import (
     Result,
     SoftmaxOp,
     Source,
+    Transform,
 )
 from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.recorders import before_pooling
 from ...support.diagnostics import fill_locations
 from ...targets import Target, target_of
+from ...targets.manifest import is_split
 from ...targets.schema import NEURON_MODELS
 from ..analysis.graphs import components, feeders
 from ..analysis.rest import is_clock
 from ..neuron.networks import is_committed
+from ..quantise.input_range import carries_reals, has_fractions
 from ..quantise.regions import needs_program
 from .placement import Device, Placement
 
 # Time constants are stored in f32, so a decay of 0 may arrive as 1e-7.
 _NOISE = 1e-6
-_FEWEST_GRADED_BITS = 8
+_REAL = "gives real numbers, but the chip's neurons give spikes"
 
 
 class Group(NamedTuple):
@@ -146,36 +149,59 @@ def _located(op: Operation, like: Source) -> Operation:
 class SplitStages(Placement):
     """Move what the chip cannot run to stages on the host, using as few stages as possible.
 
-    A network that the chip can run whole is left as it is.
+    A network that the chip can run whole is left as it is. With `on_host`, a programmable chip
+    takes only its own neurons. Where the chip has no graded spikes, an input whose calibration data
+    has fractions is read by the host, unless `counts` declares it whole.
     """
 
     name = "split-stages"
     leaves = (TENSOR,)
     needs: ClassVar = ANY_NETWORK
+    counts: bool = False
+    on_host: bool = False
 
     def devices(self, module: ModuleOp) -> Iterator[Device[NetworkOp]]:
         for network in networks_in(module):
             is_open = not (runs_on_host(network) or is_committed(network))
-            if is_open and (chip := _Chip(network)).reasons:
+            if is_open and (chip := _Chip(network, self)).reasons:
                 yield chip
 
 
 class _Chip(Device[NetworkOp]):
     code: ClassVar = "UNSUPPORTED_NEURON_MODEL"
 
-    def __init__(self, model: NetworkOp) -> None:
+    def __init__(self, model: NetworkOp, options: SplitStages) -> None:
         super().__init__(model)
         self._sources, self._feeders, target = model.sources, feeders(model), target_of(model)
         self.reasons = {
-            n: why for n, op in self._sources.items() if (why := unsupported(op, target))
+            name: why
+            for name, op in self._sources.items()
+            if (why := unsupported(op, target, on_host=options.on_host))
         }
         """Why each source that leaves the chip does so."""
         watched = (op.watched for op in model.all(OutputOp))
         self._wired = [name for name in watched if isinstance(self._sources[name], InputOp)]
         self.reasons |= dict.fromkeys(self._wired, "goes straight from an input to an output")
-        self._graded = target.capabilities.graded_spike_bits >= _FEWEST_GRADED_BITS
-        self._units = units(model) if self.reasons or needs_program(model) else []
+        self._graded = carries_reals(target)
+        inputs = [] if self._graded or options.counts else model.all(InputOp)
+        self._fractions = {op.symbol for op in inputs if has_fractions(op)}
+        self._units = (
+            units(model) if self.reasons or self._fractions or needs_program(model) else []
+        )
+        self._leave_readouts()
         self._spread()
+
+    def _leave_readouts(self) -> None:
+        """Add the linear layers that the chip could run, but to no gain."""
+        on_host = {op.watched for op in self.model.all(Transform)}
+        for unit in self._units:
+            for name in unit:
+                op = self._sources[name]
+                if not isinstance(op, Population) or not op.model.LINEAR or op.model.firing:
+                    continue
+                # A loop has no tick for it, and a sum may as well be made where it is used.
+                if len(unit) > 1 or (op.model.only_sums and name in on_host):
+                    self.reasons.setdefault(name, _REAL)
 
     def _spread(self) -> None:
         """Add what reads real numbers from the host, and the rest of each loop that is there."""
@@ -184,7 +210,9 @@ class _Chip(Device[NetworkOp]):
         real = {
             name
             for name, op in sources.items()
-            if op.signal.range is None and not isinstance(before_pooling(op, sources), InputOp)
+            for first in [before_pooling(op, sources)]
+            if op.signal.range is None
+            and (first.symbol in self._fractions or not isinstance(first, InputOp))
         }
         programmed = {op.symbol: op.signal.range for op in needs_program(self.model)}
         for edge in self.model.all(Projection):
@@ -234,7 +262,12 @@ def _symbol(op: Operation) -> str:
     return op.symbol
 
 
-def unsupported(op: Source, target: Target) -> str | None:
+def takes_whole_networks(target: Target) -> bool:
+    """Whether readouts, max pools and products go to its chip. Beside an NPU they do not."""
+    return target.capabilities.programmable and not is_split(target)
+
+
+def unsupported(op: Source, target: Target, *, on_host: bool = False) -> str | None:
     if isinstance(op, SoftmaxOp | MaxPoolOp):
         return (
             f"is a {'softmax' if isinstance(op, SoftmaxOp) else 'max pool'}, which the chip lacks"
@@ -242,11 +275,14 @@ def unsupported(op: Source, target: Target) -> str | None:
     if not isinstance(op, Population) or is_clock(op):
         return None
     if not op.model.LINEAR:
-        if target.capabilities.programmable:
+        if target.capabilities.programmable and not on_host:
             return None
         return f"is of the model {op.model.label}, and the chip has only LIF neurons and their kin"
     if not op.model.firing:
-        return "gives real numbers, but the chip's neurons give spikes"
+        if on_host or not takes_whole_networks(target):
+            return _REAL
+        forgets = op.model.only_sums or abs(op.param("decay")).max() < 1 - _NOISE
+        return None if forgets else "sums for ever, which no range of the chip's would hold"
     leaks = abs(op.param("decay") - 1).max() > _NOISE
     kind = 2 if abs(op.param("syn_decay")).max() > _NOISE else int(leaks)
     has = target.capabilities.neuron_models

@@ -78,7 +78,7 @@ class ConvertNeuronToSsm(NetworkPass):
             not isinstance(network.parent_op(), ModuleOp)
             or any(op.is_plastic for op in network.all(neuron.Projection))
             or any(op.origin or is_clock(op) for op in populations)
-            or any(op.copies or op.clipped for op in network.all(neuron.InputOp))
+            or any(op.copies or op.clipped or op.unit for op in network.all(neuron.InputOp))
         )
 
     def rewrite(self, network: neuron.NetworkOp, rewriter: PatternRewriter) -> None:

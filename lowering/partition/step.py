@@ -34,7 +34,7 @@ from ..tensor.decompose import DelayToSlices, decompose
 from ..tensor.fusion import unfuse
 from ..tensor.networks import NeuronsToTensorOps
 from ..tensor.rewriting import rewrite_tensors
-from .networks import unsupported
+from .networks import takes_whole_networks, unsupported
 from .placement import Device, Placement, TensorDevice
 
 _FEWEST_GRADED_BITS = 6
@@ -53,8 +53,14 @@ class StepPlan:
     """
 
     def __init__(
-        self, recur: ssm.RecurOp, counts: Mapping[SSAValue, Range | None], target: Target
+        self,
+        recur: ssm.RecurOp,
+        counts: Mapping[SSAValue, Range | None],
+        target: Target,
+        *,
+        on_host: bool = False,
     ) -> None:
+        self._on_host, self._pools = on_host, takes_whole_networks(target) and not on_host
         self.following = dict[SSAValue, SSAValue](zip(recur.states, recur.next_states, strict=True))
         self.varying, self.ops = set[SSAValue](recur.body.block.args), list[Operation]()
         for op in list(recur.body.ops)[:-1]:
@@ -114,7 +120,23 @@ class StepPlan:
         shape = nn.shape_of(op.input) or (1,)
         # `recognise-neurons` gives it this form once it is in a network.
         known = op if op.model.LINEAR else linear_form(op.model, op.params) or op
-        return unsupported(PopulationOp(op.layer.data, shape, known.model, known.params), target)
+        alone = PopulationOp(op.layer.data, shape, known.model, known.params)
+        return unsupported(alone, target, on_host=self._on_host)
+
+    def lies_on_loop(self, op: Operation) -> bool:
+        return op in self._loops
+
+    def carries(self, value: SSAValue) -> bool:
+        """Whether the chip has the value, or can take it as it is."""
+        return value in self._wires or value in self.whole or self.is_sent(value)
+
+    def is_sent(self, value: SSAValue) -> bool:
+        """Whether it is the output of a layer on the chip."""
+        return (
+            isinstance(op := value.owner, ssm.NeuronsOp)
+            and op in self.layers
+            and value is op.output
+        )
 
     def _is_linear(self, op: Operation) -> bool:
         if op in self._loops:
@@ -124,14 +146,15 @@ class StepPlan:
         elif REASON in op.attributes:
             return False
         fixed = [value not in self.varying for value in op.operands]
-        lacking = isinstance(op, ssm.NeuronsOp | nn.MaxPool2dOp | nn.SoftmaxOp)
+        lacking = isinstance(op, ssm.NeuronsOp | nn.SoftmaxOp)
+        lacking |= isinstance(op, nn.MaxPool2dOp) and not self._pools
         return not lacking and not why_not_linear(op, fixed)
 
     def _find_wires(self) -> set[SSAValue]:
         """The values that synapses can carry, being linear in spikes or counts."""
         linear, wires = [op for op in self.ops if self._is_linear(op)], set[SSAValue]()
         while True:
-            known = wires | self.whole.keys()
+            known = wires | self.whole.keys() | {op.output for op in self.layers}
             found = {op.results[0] for op in linear if not known.isdisjoint(op.operands)}
             found |= {state for state, value in self.following.items() if value in known}
             if found <= wires:
@@ -142,14 +165,19 @@ class StepPlan:
         for op in self._loops.get(layer, ()):
             if op not in self.layers and op.results[0] not in self._wires:
                 return f"lies on a loop with {op.name}, which is off the chip"
-        if not graded and any(value not in self.whole for value in self.synapses([layer])[1]):
-            return "reads real numbers, but the chip has no graded spikes to carry them"
+        if not all(map(self.carries, self.synapses([layer])[1])):
+            if layer.model.LINEAR and not layer.model.firing:
+                return "takes and gives real numbers"
+            if not graded:
+                return "reads real numbers, but the chip has no graded spikes to carry them"
         return None
 
     def synapses(self, layers: Iterable[ssm.NeuronsOp]) -> tuple[set[SSAValue], list[SSAValue]]:
         """The values on the way into some layers, and those at which that way starts."""
-        inside, starts = set[SSAValue](), dict[SSAValue, None]()
-        pending: list[SSAValue] = [value for layer in layers for value in layer.inputs][::-1]
+        return self.paths([value for layer in layers for value in layer.inputs])
+
+    def paths(self, ends: Sequence[SSAValue]) -> tuple[set[SSAValue], list[SSAValue]]:
+        inside, starts, pending = set[SSAValue](), dict[SSAValue, None](), [*reversed(ends)]
         while pending:
             if (value := pending.pop()) in inside or value not in self.varying:
                 continue
@@ -325,25 +353,29 @@ class SplitStep(Placement):
 
     Real numbers that reach them are rounded to graded spikes, by the calibration data. Inputs count
     as real beside an NPU, or if that data has fractions; `counts` declares them whole instead.
+    With `on_host`, a programmable chip takes only its own neurons.
     """
 
     name = "split-step"
     needs, leaves = (TENSOR, *ANY_NETWORK), (NETWORK,)
     exact: ClassVar[bool] = False
     counts: bool = False
+    on_host: bool = False
 
     def devices(self, module: ModuleOp) -> Iterator[Device[FuncOp]]:
         for model in list(module.ops):
             if isinstance(model, FuncOp) and ssm.has_recur(model):
                 unfuse(model)
                 if any(isinstance(inner, ssm.NeuronsOp) for inner in model.walk()):
-                    yield _Chip(model, self._whole_inputs(model))
+                    yield _Chip(model, self._whole_inputs(model), self.on_host)
 
     def _whole_inputs(self, model: FuncOp) -> dict[SSAValue, Range | None]:
         data, takes = calibration_of(module_of(model)), ssm.unpack_model(model)[1]
         whole: dict[SSAValue, Range | None] = {}
         for port in step_ports(model)[0]:
+            # A model that can be one network has its inputs scaled by `set-input-range`.
             fractions = port.name in data and np.any(data[port.name].values % 1)
+            fractions = fractions and why_no_network(model) is not None
             if port.range or self.counts or not (is_split(target_of(model)) or fractions):
                 whole[takes[port.name]] = port.range
         return whole
@@ -354,9 +386,11 @@ class _Chip(TensorDevice):
 
     code: ClassVar = "UNSUPPORTED_NEURON_MODEL"
 
-    def __init__(self, model: FuncOp, counts: Mapping[SSAValue, Range | None]) -> None:
+    def __init__(
+        self, model: FuncOp, counts: Mapping[SSAValue, Range | None], on_host: bool
+    ) -> None:
         super().__init__(model)
-        self.plan = StepPlan(ssm.unpack_model(model)[0], counts, target_of(model))
+        self.plan = StepPlan(ssm.unpack_model(model)[0], counts, target_of(model), on_host=on_host)
 
     @property
     def name(self) -> str:
@@ -399,7 +433,13 @@ class _Chip(TensorDevice):
     def _units(self, model: FuncOp, plan: StepPlan) -> dict[SSAValue, Coding]:
         """How each real value that reaches the chip is counted."""
         starts = {layer: plan.synapses([layer])[1] for layer in plan.layers}
-        readers = {v: layer for layer in starts for v in starts[layer] if v not in plan.whole}
+        stages = self.stages()
+        readers = {
+            v: layer
+            for layer in starts
+            for v in starts[layer]
+            if v not in plan.whole and not (plan.is_sent(v) and stages[layer] == stages[v.owner])
+        }
         if not readers:
             return {}
         first = next(iter(readers.values()))

@@ -118,6 +118,9 @@ class LayerQuantiser(Quantiser):
     def factors(self) -> Iterable[float]:
         clipping, size = self.fitter.clipping, sum(part.values.size for part in self.exact)
         trials = min(_TRIALS, _EFFORT * (8 if self.fitter.measured else 1) // (size + self.outputs))
+        # A programmed neuron's wide weights have nothing to gain.
+        if self.grid.synapse_bits and self.grid.bits > 8:
+            return ()
         # A smaller scale may suit the weights a little better, but it coarsens the bias.
         if trials <= 2 or (self.grid.fine_bias and not clipping):
             return ()

@@ -16,6 +16,7 @@ from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Signa
 from ...dialects.neuron.models import BINARY, Range
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
+from ...targets import Target
 from ..neuron import algebra
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass
@@ -25,6 +26,13 @@ _DEFAULT_GRADED: Range = (0, 255)
 _LIKELY_BURST = 4
 UNDECLARED = "nmc.undeclared"
 """On an input whose range the model did not state, so that a chip may choose another."""
+_FEWEST_GRADED_BITS = 8
+# The counts for the largest calibrated value share a sum with the weights and their number.
+_LEVELS, _SUM_LEVELS = (127, 2047), 2**16
+# Sums have room for this many times that value, and spikes for that many.
+_HEADROOM, _ADMITTED = 1.25, 16
+# Whole numbers beyond this would leave the weights too few bits, and are scaled like real ones.
+_LARGEST_COUNT = 4095
 EXPECTED = "nmc.expected"
 """On an input that admits more than was declared or calibrated: the range that was."""
 
@@ -56,6 +64,19 @@ def _sample(op: InputOp) -> Array | None:
     return Array.of(np.concatenate([np.unique(x) for (x,) in calibration.values(function, [fed])]))
 
 
+def carries_reals(target: Target) -> bool:
+    """Whether its spikes are graded finely enough to stand for real numbers."""
+    return target.capabilities.graded_spike_bits >= _FEWEST_GRADED_BITS
+
+
+def has_fractions(op: InputOp) -> bool:
+    """Whether the calibration data shows an input of no known range to take real numbers."""
+    sample = None if op.signal.range else _sample(op)
+    return (
+        sample is not None and sample.values.dtype.kind == "f" and bool(np.any(sample.values % 1))
+    )
+
+
 def _as_spikes(op: InputOp, plastic: Projection) -> None:
     """Hold an input that feeds plastic weights to 0..1, since traces count any spike as one."""
     sample = None if op.signal.range else _sample(op)
@@ -73,6 +94,9 @@ class SetInputRange(ChipPass):
     It is `low`..`high`, or what the calibration data holds, or 0..1. Unless it was declared, a chip
     whose spikes carry `graded_bits` admits up to 255. A chip without graded spikes takes counts on
     copies of its axons; with `approximate` it clips them. Weights that learn take 0..1.
+
+    Where graded spikes have 8 bits or more, an input whose data has fractions gets a `unit`, in
+    which a run rounds it to counts. So does one with counts beyond 4,095.
     """
 
     name = "set-input-range"
@@ -108,6 +132,12 @@ class BoundInput(RewritePattern):
         if learning := [edge for edge in edges if edge.rule_name]:
             _as_spikes(op, learning[0])
             return
+        is_open = not op.signal.range and (options.low, options.high) == (None, None)
+        if is_open and options.graded_bits >= _FEWEST_GRADED_BITS and (sample := _sample(op)):
+            peak = max(map(abs, sample.bounds))
+            if peak > _LARGEST_COUNT or has_fractions(op):
+                self._scale(op, sample, rewriter)
+                return
         known = op.signal.range or self._declared(op)
         low, high = self._admitted(op, known or BINARY)
         if options.graded_bits or known == BINARY or (known is None and not options.approximate):
@@ -121,6 +151,25 @@ class BoundInput(RewritePattern):
             for edge in edges:
                 edge.weights = algebra.repeat_sources(edge.weights, high)
             rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
+
+    def _scale(self, op: InputOp, sample: Array, rewriter: PatternRewriter) -> None:
+        """Let the input count in a unit, and the weights that read it make up for that."""
+        edges, (low, high) = self.outgoing[op.symbol], sample.bounds
+        calibration.require_finite(np.array([low, high]), op)
+        widest = 2 ** (self.options.graded_bits - 1) - 1
+        fan_in = max((int(edge.weights.fan_in().max()) for edge in edges), default=1)
+        levels = min(np.clip(_SUM_LEVELS // max(1, fan_in), *_LEVELS), widest // 2)
+        unit = float(np.float32(max(-low, high) / levels))
+        for edge in edges:
+            weights = algebra.real_weights(edge)
+            edge.weights, edge.power = weights.with_values(weights.values * np.float32(unit)), None
+        most = int(min(widest, _ADMITTED * levels))
+        new = InputOp(op.symbol, Signal.of(op.signal.shape, (-most, most)), unit=unit)
+        expected = (round(_HEADROOM * end / unit) for end in (min(low, 0), max(high, unit)))
+        new.attributes = {**op.attributes, EXPECTED: integers(expected)}
+        text = f"real input rounded to graded spikes of {unit:.3g} each, up to ±{most * unit:.3g}"
+        add_note(op, "rounding", op.symbol, text)
+        rewriter.replace(op, new)
 
     def _admitted(self, op: InputOp, expected: Range) -> Range:
         """The counts that a run may give the input. Refuses those that no spike can carry."""
@@ -156,7 +205,7 @@ class BoundInput(RewritePattern):
                 "whole numbers",
                 op,
                 code="INPUT_RANGE_EXCEEDED",
-                hint="encode the input as spikes or counts, or let an NPU take the first weights, "
-                "as with --target loihi2+npu",
+                hint="encode the input as spikes or counts, or use a chip with graded spikes, "
+                "such as loihi2",
             )
         return min(0, int(sample.bounds[0])), max(1, int(sample.bounds[1]))

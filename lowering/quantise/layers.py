@@ -31,6 +31,8 @@ _LIKELY_ACTIVITY = 0.25
 _HEADROOM = 1.5
 # A voltage that is never reset is itself a result, and gets this many times as much again.
 _READOUT = 4
+# A programmed neuron whose threshold has so many steps gets up to so many times more room instead.
+_FINE, _SPARE = 2**16, 8
 # Without a leak a voltage can sink forever. It gets room for this many thresholds below rest when
 # there is no data, and at most for the second number when there is.
 _LEAST_DEPTH, _GREATEST_DEPTH = 16, 64
@@ -314,6 +316,9 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
         if layer.piles_up:
             deepest = np.maximum(deepest, _GREATEST_DEPTH * peaks[1])
         voltage = _READOUT * peaks[2] if layer.never_resets else np.minimum(peaks[2], deepest)
+        if grid.synapse_bits:
+            # The peak was taken after the reset.
+            voltage = np.maximum(voltage, layer.threshold + peaks[1])
     if grid.subtraction_bits:
         voltage = voltage + unreset_thresholds(layer.op) * layer.threshold
     if grid.wraps:
@@ -336,7 +341,10 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
     if grid.subtraction_bits:
         most = (2**grid.subtraction_bits - 1) * layer.level_step(grid)
         limits.append(ratio(most, layer.threshold))
-    return np.min(limits, axis=0)
+    scale = np.min(limits, axis=0)
+    if grid.synapse_bits and not grid.wraps:
+        scale = np.minimum(scale, np.maximum(scale / _SPARE, ratio(_FINE, layer.threshold)))
+    return scale
 
 
 def burst_scale(layer: SpikingLayer, grid: Grid) -> Tensor:

@@ -16,10 +16,10 @@ from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import (
     Conv,
     InFixedPoint,
-    InputOp,
     NetworkOp,
     Population,
     Projection,
+    Source,
     Weights,
 )
 from ...dialects.neuron.library import reached_level
@@ -114,7 +114,7 @@ class Quantise(ChipPass):
             NormaliseNeurons().rewrite(network, rewriter)
             apply_patterns(network, RoundLayer(self._fits(network), self.strict))
             apply_patterns(network, EraseZeroWeights())
-        for op in network.all(InputOp):
+        for op in network.all(Source):
             op.attributes.pop(EXPECTED, None)
 
     def _grid(self, network: NetworkOp) -> Grid:

@@ -255,7 +255,7 @@ class _Step(NetworkStep):
         return (op.size,)
 
     def write_source(self, op: neuron.Source, incoming: Sequence[neuron.Projection]) -> None:
-        if op.lag or (isinstance(op, neuron.InputOp) and op.copies is not None):
+        if op.lag or (isinstance(op, neuron.InputOp) and (op.copies or op.unit)):
             raise NmcError(f"@{op.symbol} has a chip's timing or wiring", op, hint=FOR_A_CHIP)
         super().write_source(op, incoming)
 

@@ -52,7 +52,7 @@ class Standalone:
         if odd := [
             port.name
             for port, _ in interface.ports
-            if port.lag or port.copies or port.origin or port.clipped
+            if port.lag or port.copies or port.origin or port.clipped or port.unit
         ]:
             raise NmcError(
                 f"'{odd[0]}' has been lowered for a chip", model, hint="start from the model"

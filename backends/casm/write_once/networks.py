@@ -50,7 +50,7 @@ class _Network:
         ]
 
     def _signal(self, op: Source, at: str) -> View:
-        is_input = isinstance(op, InputOp) and op.copies is None and op.clipped is None
+        is_input = isinstance(op, InputOp) and not (op.copies or op.clipped or op.unit)
         is_fixed = isinstance(op, Population) and isinstance(op.model, FixedNeuron) and not op.lag
         if not op.signal.range or not (is_input or is_fixed):
             raise NmcError(

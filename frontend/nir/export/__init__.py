@@ -81,7 +81,7 @@ def _check_expressible(network: NetworkOp) -> None:
             lacking[f"{op.name} '{op.symbol}'"] = op
         elif isinstance(op, Population) and not (op.model.LINEAR or is_clock(op)):
             lacking[f"the {op.model.label.removeprefix('#')} neurons '{op.symbol}'"] = op
-        elif isinstance(op, InputOp) and (op.copies or op.clipped):
+        elif isinstance(op, InputOp) and (op.copies or op.clipped or op.unit):
             lacking[f"the copied or clipped input '{op.symbol}'"] = op
     if lacking:
         raise NmcError(f"NIR has no node for {', '.join(lacking)}", next(iter(lacking.values())))

@@ -41,10 +41,10 @@ _LEANS = 0, 2.0**-10, -(2.0**-10)
 
 
 def needs_program(network: NetworkOp) -> list[Population]:
-    """In step order, the float neurons that are not linear, or read real numbers from such."""
+    """In step order, the float neurons that are no LIF, or read real numbers from such."""
     floats = [op for op in network.step_order() if isinstance(op, Population)]
     floats = [op for op in floats if f32 == op.model.NUMBER and not is_clock(op)]
-    found, reads = {op.symbol: op for op in floats if not op.model.LINEAR}, feeders(network)
+    found, reads = {op.symbol: op for op in floats if not op.model.firing}, feeders(network)
     for _ in floats if found else ():
         real = {name for name, op in found.items() if op.signal.range is None}
         found |= {op.symbol: op for op in floats if not real.isdisjoint(reads[op.symbol])}
