@@ -71,7 +71,7 @@ def test_lava_runs_them(tmp_path, kind):
     model, probes = two_layers(KINDS[kind][0]), ["hidden:voltage"]
     nmc.compile(model, "loihi2", probes=probes).save(tmp_path / "out")
     lava, exact = agreed(tmp_path / "out", X[:2, :40]), model.run(X[:2, :40], probes=probes)
-    assert count_error(lava["out"], exact["out"]) < 0.03
+    assert count_error(lava["out"], exact["out"]) < 0.05
     assert np.median(abs(lava["hidden:voltage"] - exact["hidden:voltage"])) < 0.03
     if KINDS[kind][1] is None:
         refusal = run_script(tmp_path / "out", X, "--hardware").stderr

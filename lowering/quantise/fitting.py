@@ -41,7 +41,7 @@ _LARGEST_CORRECTION = 1.25
 
 _EXTRA_BITS = 6
 _WIDEST = 22
-_FEW_WEIGHTS, _FEW_STEPS, _WIDE_COUNT = 2**15, 16, 15
+_FEW_WEIGHTS, _FEW_STEPS = 2**15, 16
 _USUAL_LIFT, _GREATEST_LIFT = 3, 7
 # Another grid must leave less than this share of the change to be worth its cost.
 _GAIN = 0.75
@@ -62,6 +62,11 @@ class Fit:
     """What to add to the steady bias."""
     error: Tensor
     """The mean square error of each neuron's smoothed input."""
+    exponents: dict[Projection, int]
+
+    @property
+    def steps(self) -> dict[Projection, float]:
+        return {op: 2.0**exponent for op, exponent in self.exponents.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +145,7 @@ class LayerQuantiser(Quantiser):
         fit = self.fit(result)
         biases = (layer.bias_reach + abs(fit.correction)) * fit.scale
         biases += len(layer.biases) * grid.clock_step / 2
-        largest = (grid.step * layer.reach(fit.weights) + biases).max(axis=0)
+        largest = (layer.reach(fit.weights, fit.steps) + biases).max(axis=0)
         over = largest / input_limit(layer, grid)
         return np.where(over > 1, over * 1.01**attempt, 1)
 
@@ -191,7 +196,14 @@ class LayerQuantiser(Quantiser):
         if not self.fitter.measured:
             error = error + drift**2
         edges = (op for bundle in layer.bundles for op in bundle)
-        return Fit(grid, dict(zip(edges, result.weights, strict=True)), scale, correction, error)
+        weights = dict(zip(edges, result.weights, strict=True))
+        exponents = dict.fromkeys(weights, grid.exponent)
+        for op in layer.apart:
+            peak = float((layer.peak([op]) * scale).max()) or 1
+            exponents[op] = max(layer.least_exponent or 0, math.ceil(math.log2(peak / grid.levels)))
+            block = Block.of(algebra.real_weights(op), diffuse=True)
+            (weights[op],) = block.rounded(scale / 2.0 ** exponents[op], self.integers)
+        return Fit(grid, weights, scale, correction, error, exponents)
 
     def _corrected(self, scale: Tensor, gained: Tensor, power: Tensor) -> Tensor:
         """Clipping weakens a neuron's input, and its threshold should follow, in whole steps."""
@@ -261,7 +273,7 @@ def verdict_on(layer: SpikingLayer, fit: Fit) -> Verdict:
         # Counts are mostly well below their bound.
         count = np.sqrt(max(map(abs, layer.counts(op))))
         exact.append(count * scale[:, None] * rows_of(algebra.real_weights(op), picked))
-        rounded.append(count * grid.step * rows_of(whole, picked))
+        rounded.append(count * fit.steps[op] * rows_of(whole, picked))
     biases = {op: layer.total([op], 1)[picked] * scale for op in layer.biases}
     bias, held = np.zeros((2, picked.size))
     for op, wanted in biases.items():
@@ -272,7 +284,7 @@ def verdict_on(layer: SpikingLayer, fit: Fit) -> Verdict:
     decays = layer.op.param("decay")[picked], layer.op.param("syn_decay")[picked]
     decay, syn_decay = (np.rint(d / grid.decay_step) * grid.decay_step for d in decays)
     level = np.rint(threshold / grid.level_step) * grid.level_step
-    floored = len(fit.weights) * max(0, 1 - grid.step) / 2
+    floored = sum(max(0, 1 - step) for step in fit.steps.values()) / 2
     after = np.hstack(rounded), held, level, decay, syn_decay, floored, grid.truncation
     return judge(Neurons(np.hstack(exact), bias, threshold, *decays), Neurons(*after))
 
@@ -389,8 +401,8 @@ class GridSearch:
 
     def _refined(self, fitter: Fitter, grid: Grid) -> Choice:
         layer = fitter.layer
-        if grid.synapse_bits:
-            # The states of a programmed neuron count as finely as they have room for.
+        if grid.synapse_bits or layer.apart:
+            # A programmed neuron's states, and small weights, count as finely as there is room for.
             grid = _shifted(grid, _spare_bits(fitter, grid)[0])
         if (
             self.lift
@@ -424,20 +436,13 @@ class GridSearch:
         clear the voltage, errors add up, so a small or coarse layer gets more bits at once.
         """
         layer, widest = fitter.layer, min(_WIDEST, grid.widest) if self.slices else grid.bits
-        graded = [op for op in layer.synapses if max(map(abs, layer.counts(op))) > _WIDE_COUNT]
-        if graded and self.least_exponent is not None:
-            scale = LayerQuantiser(fitter, grid).widest
-            peaks = [peak[peak > 0] for op in graded if (peak := layer.peak([op]) * scale).any()]
-            least = min((float(np.median(peak)) for peak in peaks), default=grid.step * grid.levels)
-            exponent = max(self.least_exponent, math.ceil(math.log2(least / grid.levels)))
-            top = float(np.median(layer.peak(layer.synapses) * scale))
-            span = math.ceil(math.log2(max(top, least)) - 0.1) + 1
-            exponent = min(grid.exponent, max(exponent, span - widest))
-            grid = replace(grid, exponent=exponent, bits=max(grid.bits, span - exponent))
+        if layer.graded and not layer.apart and self.least_exponent is not None:
+            grid = _lowered(fitter, grid, self.least_exponent)
         wider, is_small = _wider(grid), _stored(layer) <= _FEW_WEIGHTS
         if (
             (layer.piles_up and (grid.subtraction_bits or grid.synapse_bits))
             and wider.bits <= widest
+            and grid.exponent >= 0
             and (not self.target or takes_slices(layer, self.target, wider.bits))
             and (is_small or _is_coarse(fitter, grid))
         ):

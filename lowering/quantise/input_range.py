@@ -28,7 +28,7 @@ UNDECLARED = "nmc.undeclared"
 """On an input whose range the model did not state, so that a chip may choose another."""
 _FEWEST_GRADED_BITS = 8
 # The counts for the largest calibrated value share a sum with the weights and their number.
-_LEVELS, _SUM_LEVELS = (127, 2047), 2**16
+_LEVELS, _SUM_LEVELS = (127, 1023), 2**13
 # Sums have room for this many times that value, and spikes for that many.
 _HEADROOM, _ADMITTED = 1.25, 16
 # Whole numbers beyond this would leave the weights too few bits, and are scaled like real ones.

@@ -24,6 +24,7 @@ from .rounding import OBSERVATIONS, Block, Statistics
 
 # A reset wipes the voltage, so even a neuron without leak forgets.
 _LONGEST_MEMORY = 0.95
+_LARGE_COUNT = 15
 
 # A range that saturates has room for this share of the sources firing, plus four deviations.
 _LIKELY_ACTIVITY = 0.25
@@ -103,12 +104,31 @@ class SpikingLayer:
     synapses: list[Projection]
     biases: list[Projection]
     sources: Mapping[str, Source]
+    least_exponent: int | None = None
+    """If given, a projection may have an exponent of its own, down to this."""
 
     @staticmethod
-    def of(network: NetworkOp, op: Population, incoming: list[Projection]) -> "SpikingLayer":
+    def of(
+        network: NetworkOp,
+        op: Population,
+        incoming: list[Projection],
+        least_exponent: int | None = None,
+    ) -> "SpikingLayer":
         sources = network.sources
         biases = [edge for edge in incoming if is_clock(sources[edge.pre])]
-        return SpikingLayer(op, [edge for edge in incoming if edge not in biases], biases, sources)
+        synapses = [edge for edge in incoming if edge not in biases]
+        return SpikingLayer(op, synapses, biases, sources, least_exponent)
+
+    @cached_property
+    def graded(self) -> list[Projection]:
+        """The synapses that carry large counts, and so have small weights."""
+        return [op for op in self.synapses if max(map(abs, self.counts(op))) > _LARGE_COUNT]
+
+    @property
+    def apart(self) -> list[Projection]:
+        """The `graded` ones, if a grid that suits the others would drown them."""
+        is_mixed = self.least_exponent is not None and len(self.graded) < len(self.synapses)
+        return self.graded if is_mixed else []
 
     @property
     def groups(self) -> int:
@@ -118,8 +138,9 @@ class SpikingLayer:
     @property
     def bundles(self) -> list[list[Projection]]:
         """The synapses as they are rounded: all dense ones together, and each other alone."""
-        dense = [op for op in self.synapses if isinstance(op.weights, Dense) and not op.receptor]
-        return [dense] * bool(dense) + [[op] for op in self.synapses if op not in dense]
+        edges = [op for op in self.synapses if op not in self.apart]
+        dense = [op for op in edges if isinstance(op.weights, Dense) and not op.receptor]
+        return [dense] * bool(dense) + [[op] for op in edges if op not in dense]
 
     def share(self, op: Projection) -> float:
         """How much of the input it decides. The taps of a max pool take turns."""
@@ -165,14 +186,16 @@ class SpikingLayer:
     def counts(self, op: Projection) -> Range:
         return expected_range(self.sources[op.pre])
 
-    def reach(self, weights: Mapping[Projection, Weights]) -> Tensor:
+    def reach(
+        self, weights: Mapping[Projection, Weights], steps: Mapping[Projection, float] = {}
+    ) -> Tensor:
         """How far up and how far down these synapses can move a step's sum, as [2, neurons]."""
         reach = np.zeros((len(self.op.model.inputs), 2, self.op.size))
         for op, part in weights.items():
             size, net = (algebra.reduce_rows(part, np.add, each) for each in (abs, np.positive))
             low, high = self.counts(op)
             ends = (high - low) * size + np.array([[1], [-1]]) * (high + low) * net
-            reach[op.receptor] += ends / 2
+            reach[op.receptor] += steps.get(op, 1) * ends / 2
         return reach[0] + reach[1:].max(axis=0, initial=0)
 
     @cached_property

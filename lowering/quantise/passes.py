@@ -167,7 +167,10 @@ class Quantise(ChipPass):
             if op.model.firing:
                 edges = incoming[op.symbol]
                 layer = SpikingLayer.of(
-                    network, op, [edge for edge in edges if not edge.is_plastic]
+                    network,
+                    op,
+                    [edge for edge in edges if not edge.is_plastic],
+                    self.least_exponent,
                 )
                 if plastic := [edge for edge in edges if edge.rule_name]:
                     learning[layer] = plastic
@@ -254,7 +257,9 @@ def _write(layer: SpikingLayer, fit: Fit) -> str:
         edge.precision = integer(max(grid.bits, int(rounded.magnitude).bit_length() + 1))
         return Deviation.between(exact.values, rounded.values, 2.0**exponent)
 
-    weights = sum((store(*pair, grid.exponent) for pair in fit.weights.items()), Deviation())
+    weights = sum(
+        (store(e, whole, fit.exponents[e]) for e, whole in fit.weights.items()), Deviation()
+    )
     if (steady := layer.steady_bias) is not None and fit.correction.any():
         column = algebra.selection(np.zeros(op.size, int), steady.weights.shape[1], fit.correction)
         total = algebra.real_weights(steady).matrix() + column.matrix()
