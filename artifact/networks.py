@@ -139,7 +139,7 @@ def _describe_input(op: InputOp) -> dict[str, Any]:
     return {
         "name": op.symbol,
         "shape": op.given.shape,
-        "range": op.given.range or op.signal.range,
+        "range": op.counts,
         "copies": value_of(op.copies),
         "clipped": op.clipped is not None,
         **({"unit": op.unit} if op.unit else {}),

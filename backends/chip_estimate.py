@@ -11,6 +11,7 @@ from ..lowering.estimation.links import Uncertain
 from ..lowering.estimation.sizing import Sizer
 from ..lowering.estimation.sketch import Sketch, read_graph, sketch, with_partial_sums
 from ..lowering.mapping.relays import RelayDelays
+from ..lowering.partition.networks import takes_whole_networks
 from ..lowering.quantise.passes import Quantise
 from ..lowering.quantise.slice_weights import SliceWeights
 from ..support.diagnostics import NmcError
@@ -52,7 +53,7 @@ def _size(backend: ChipBackend, module: ModuleOp, config: Config) -> tuple[Sizer
     if any(map(is_scalar_program, module.ops)):
         raise Uncertain("a scalar program has no neurons")
     graph = read_graph(module)
-    outline = _with_input_copies(sketch(graph), config)
+    outline = _with_input_copies(sketch(graph, whole=takes_whole_networks(target)), config)
     for op in outline.layers.values():
         margins.check_neurons(op, target.capabilities, config.approximate)
     for key, option in backend.info.options.items():

@@ -187,6 +187,8 @@ def test_a_program_with_a_host_stage_is_calibrated_too():
     graph = nets.chain((12,), layers)
     graph.nodes["out"] = nir.LI(np.full(4, 1e-3), np.full(4, 10.0), np.zeros(4))
     model, (sample, x) = nmc.load(graph, dt=nets.DT, reset="zero"), spikes((2, 16, 60, 12))
-    program = nmc.compile(model, "loihi2", opt_level=3, calibrate=sample)
+    program = nmc.compile(
+        model, "loihi2", opt_level=3, calibrate=sample, options={"keep_on_host": True}
+    )
     assert len(program.manifest["stages"]) == 2
     assert count_error(program, model, x) < 0.02

@@ -87,7 +87,12 @@ def test_the_cost_is_the_mean_over_samples_in_any_chunks(monkeypatch):
 def test_host_stages_cost_the_chip_nothing():
     graph = relay()
     graph.nodes["b"] = nir.LI(np.full(2, 10 * DT), np.ones(2), np.zeros(2))
-    result = nmc.estimate(nmc.load(graph, exporter="nir", dt=DT), "loihi2", x=np.array([[3], [0]]))
+    result = nmc.estimate(
+        nmc.load(graph, exporter="nir", dt=DT),
+        "loihi2",
+        x=np.array([[3], [0]]),
+        options={"keep_on_host": True},
+    )
     assert (result.cost.events["spike"], result.cost.events["synapse"]) == (2, 2)
     assert [(layer.name, layer.binds is None) for layer in result.layers] == [
         ("a", False),

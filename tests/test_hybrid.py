@@ -136,7 +136,8 @@ neuron.network @loop dt 0.001 {{
 @pytest.mark.parametrize("target", ["loihi1", "loihi2"])
 def test_a_leaky_readout_runs_on_the_host(target, tmp_path, caplog):
     model, x, probes = chain("cuba", "lif", "li"), spikes(16), ["n1", "n2:voltage"]
-    program = nmc.compile(model, target, calibrate=x)
+    options = {"keep_on_host": target == "loihi2"}
+    program = nmc.compile(model, target, calibrate=x, options=options)
     assert "on the host: n2: gives real numbers" in caplog.text
     assert places(program) == ["chip", "host"]
     used = program.manifest["resources"]
@@ -146,7 +147,7 @@ def test_a_leaky_readout_runs_on_the_host(target, tmp_path, caplog):
     program.save(tmp_path / "out")
     exact, early = (
         model.run(x, probes=probes),
-        nmc.compile(model, target, calibrate=x, probes=probes).run(x),
+        nmc.compile(model, target, calibrate=x, probes=probes, options=options).run(x),
     )
     for engine in ENGINES:
         found = nmc.load(tmp_path / "out").run(x, engine=engine, probes=probes)
@@ -255,7 +256,7 @@ def test_segments_give_the_spikes_of_the_whole(last, opt_level, tmp_path):
     whole = nmc.compile(model, **common)
     program = nmc.compile(model, options={"max_chips": 1, "segments": True}, **common)
     assert whole.manifest["resources"]["chips"] == 3 and program.manifest["resources"]["chips"] == 1
-    assert places(program) == ["chip"] * 3 + ["host"] * (last == "li")
+    assert places(program) == ["chip"] * 3
     for engine in ENGINES:
         found, expected = (p.run(x, engine=engine, probes=["n4"]) for p in (program, whole))
         np.testing.assert_equal(found, expected)
@@ -284,7 +285,7 @@ def test_advancing_in_chunks_equals_one_run(engine, tmp_path):
 
 
 def test_printed_stages_continue_to_the_same_artifact(tmp_path):
-    program = nmc.compile(parsed(tmp_path, CNN), "loihi2")
+    program = nmc.compile(parsed(tmp_path, CNN), "loihi2", options={"keep_on_host": True})
     again = nmc.compile(parsed(tmp_path, str(program)), "loihi2")
     assert str(again) == str(program)
     contents = []

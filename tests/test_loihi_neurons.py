@@ -78,6 +78,60 @@ def test_lava_runs_them(tmp_path, kind):
         assert "the neurons of 'hidden' need microcode" in refusal
 
 
+OWN = """
+    neuron crossing(x, gain = 0.5) {
+      state b
+      state a
+      turned = 0.85 * a - 0.4 * b + gain * x
+      risen = 0.4 * a + 0.85 * b
+      spike = (turned >= 0.3) * (risen >= 0) * (b < 0)
+      a = turned
+      b = risen
+      return spike
+    }
+    neuron cubic(x) {
+      state v
+      v = 0.8 * v - 0.1 * v ** 3 + tanh(x)
+      spike = v > 0.9
+      v = select(spike, -0.2, v)
+      return spike
+    }"""
+NEURONS = {
+    "resonate_and_fire(drive, tau=0.02, frequency=40)": "RF_IZ",
+    "crossing(drive)": "RF",
+    "sigma_delta(drive, threshold=0.5)": "SigmaDelta",
+    'resonate_and_fire(drive, tau=0.02, frequency=w["hertz"])': "Neuron0",
+    "cubic(drive)": "Neuron0",
+}
+
+
+def written_as(tmp_path, neuron):
+    rng = np.random.default_rng(1)
+    first, second = (rng.normal(0.04, 0.25, (16, size)).astype(np.float32) for size in (24, 16))
+    np.savez(tmp_path / "w.npz", first=first, second=second, hertz=np.linspace(20, 60, 16))
+    (tmp_path / "net.nmc").write_text(f"""w = load("w.npz") {OWN}
+        model net(x: f32[time, 24]) {{
+          drive = linear(x, w["first"])
+          hidden = {neuron}
+          out = lif(linear(hidden, w["second"]), decay=0.9, threshold=0.5)
+          probe hidden
+          return out
+        }}""")
+    model = nmc.load(tmp_path / "net.nmc")
+    nmc.compile(model, "loihi2").save(tmp_path / "out")
+    return model
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("neuron", NEURONS)
+def test_a_neuron_is_a_stock_process_where_one_fits(tmp_path, neuron):
+    exact = written_as(tmp_path, neuron).run(X, engine="reference")
+    assert processes(tmp_path / "out")["hidden"] == NEURONS[neuron]
+    lava = agreed(tmp_path / "out", X)
+    assert exact["out"].mean() > 0.02 and count_error(lava["out"], exact["out"]) < 0.06
+    assert abs(lava["hidden"]).sum() == pytest.approx(abs(exact["hidden"]).sum(), rel=0.03)
+
+
 def stock_processes():
     """Each of Lava's other processes, driven in some neurons until its states clip."""
     rng, turning = np.random.default_rng(0), {"sin_decay": 1900, "vth": 40_000, "state_exp": 6}

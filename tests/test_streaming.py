@@ -29,7 +29,7 @@ def runnable(request, tmp_path_factory):
     model = layered("cuba", "lif", "li" if request.param == "hybrid" else "lif")
     if request.param == "model":
         return model
-    program = nmc.compile(model, "cpu" if request.param == "cpu" else "loihi2")
+    program = nmc.compile(model, {"cpu": "cpu", "hybrid": "loihi1"}.get(request.param, "loihi2"))
     assert ("stages" in program.manifest) == (request.param == "hybrid")
     if request.param in ("cpu", "chip"):
         return program

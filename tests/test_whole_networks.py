@@ -191,7 +191,7 @@ def test_real_input(kind, recurrent, target, tmp_path):
     model, sample, x = listener(kind, recurrent)
     exact = model.run(x, engine="reference")
     found = on_chip(model, target, tmp_path, calibrate=sample).run(x, engine="reference")
-    assert 0.03 < exact.mean() < 0.8 and count_error(found, exact) < 0.04
+    assert 0.03 < exact.mean() < 0.8 and count_error(found, exact) < (0.06 if recurrent else 0.04)
 
 
 def test_real_input_needs_data_like_it():

@@ -27,7 +27,7 @@ def to_wires(network: Entry, inputs: Any) -> tuple[dict[str, np.ndarray], tuple[
     for port, x in zip(network["inputs"], arrays, strict=True):
         leading, size = x.shape[:2], math.prod(port["shape"])
         if port["copies"]:
-            x = x.reshape(*leading, 1, size) > np.arange(port["copies"])[:, None]
+            x = stage_files.model_inputs.on_copies(x, port["copies"], as_bits="unit" in port)
             size *= port["copies"]
         wires[port["name"]] = x.reshape(*leading, size).astype(np.int32, copy=False)
     return wires, leading if batched else leading[1:]
@@ -50,7 +50,13 @@ def from_wires(
     source = next(entry for entry in sources if entry["name"] == result["source"])
     values *= np.float32(source.get("unit", 1))
     if "probe" in result and source.get("copies"):
-        return values.reshape(*leading, source["copies"], *source["shape"]).sum(axis=len(leading))
+        worth = np.ones(source["copies"], np.float32)
+        if "unit" in source:
+            worth = np.exp2(np.arange(worth.size, dtype=np.float32))
+            worth[-1] *= -1
+        return (worth @ values.reshape(*leading, worth.size, -1)).reshape(
+            *leading, *source["shape"]
+        )
     return stage_files.as_result(folder, result, source, values.reshape(*leading, values.shape[2]))
 
 

@@ -17,6 +17,7 @@ from ...lowering.quantise.formats import NumberFormat
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option, integer_in, truth
 from .conversion import ConvertNeuronToLoihi
+from .matching import MatchProcesses
 
 
 class LoihiBackend(ChipBackend):
@@ -34,7 +35,7 @@ class LoihiBackend(ChipBackend):
         },
     )
     learning_rules: ClassVar = frozenset({"stdp", "r_stdp"})
-    sure_passes: ClassVar = frozenset({"convert-neuron-to-loihi"})
+    sure_passes: ClassVar = frozenset({"loihi-match-processes", "convert-neuron-to-loihi"})
     synaptic_delays: ClassVar = True
     integer_neurons: ClassVar = True
 
@@ -55,6 +56,14 @@ class LoihiBackend(ChipBackend):
     def passes(self, config: Config) -> list[ModulePass]:
         seed = config.options.get("learning_seed", 0)
         return [*super().passes(config), ConvertNeuronToLoihi(config.approximate, seed)]
+
+    def number_passes(self, config: Config) -> list[ModulePass]:
+        able, chosen = config.target.capabilities, config.options.get("weight_bits")
+        stock = MatchProcesses(chosen or self._precisions(config)[-1], slices=not chosen)
+        return [
+            *[stock] * (able.programmable and carries_sums(config.target)),
+            *super().number_passes(config),
+        ]
 
     def timing_passes(self, config: Config) -> list[ModulePass]:
         # Lava's LearningDense has no delay.

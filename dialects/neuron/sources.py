@@ -27,7 +27,7 @@ from ..arrays import Array, Shape, Tensor, format_number
 from ..syntax import Int, optional_integer, value_of
 from .definitions import parse_model, print_model
 from .library import NEUTRAL, without_neutral
-from .models import NeuronModel, Signal
+from .models import NeuronModel, Range, Signal, require_within
 
 if TYPE_CHECKING:
     from .network import NetworkOp
@@ -71,7 +71,8 @@ class InputOp(Source):
 
     With `copies n`, each count arrives as spikes on that many of n wires, wire-major. With
     `clipped`, values beyond the range are clipped rather than refused. With a `unit`, it is given
-    as real numbers, and each is rounded to a count of that.
+    as real numbers, and each is rounded to a count of that. Its `copies` then carry the bits of
+    that count in two's complement, lowest first.
     """
 
     name = "neuron.input"
@@ -102,11 +103,18 @@ class InputOp(Source):
         return None if self.worth is None else self.worth.value.data
 
     @property
+    def counts(self) -> Range | None:
+        """The integers that an element stands for."""
+        if self.unit and self.copies:
+            return -(most := 2 ** (value_of(self.copies) - 1) - 1), most
+        return self.signal.range if self.unit else self.given.range
+
+    @property
     def given(self) -> Signal:
         """The signal that the user supplies, before it is spread over copies or rounded."""
         if self.copies is None:
             return self.signal if self.unit is None else Signal.of(self.signal.shape)
-        return Signal.of(self.signal.shape[1:], (0, value_of(self.copies)))
+        return Signal.of(self.signal.shape[1:], None if self.unit else (0, value_of(self.copies)))
 
     def verify_(self) -> None:
         shape = self.signal.shape
@@ -114,6 +122,8 @@ class InputOp(Source):
             raise VerifyException(
                 f"expected a unit above 0 on counts, found {self.unit} on {self.signal.text}"
             )
+        if self.unit and self.copies:
+            require_within("the bits of a count", value_of(self.copies), (2, 24))
         if self.copies is not None and (len(shape) < 2 or shape[0] != value_of(self.copies)):
             raise VerifyException(
                 f"expected a first axis of {value_of(self.copies)} copies, found {shape}"

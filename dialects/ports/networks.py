@@ -105,10 +105,16 @@ def weight_ports(network: NetworkOp) -> tuple[Port, ...]:
     return tuple(ports)
 
 
+def bit_values(bits: int) -> Tensor:
+    """What each bit of a number in two's complement is worth, or with no bits the number itself."""
+    return np.append(2.0 ** np.arange(bits - 1), -(2.0 ** (bits - 1))) if bits else np.ones(1)
+
+
 def _input_port(op: InputOp) -> Port:
     given = op.given
-    if op.unit and op.signal.range:
-        return Port(op.symbol, given.shape, unit=op.unit, most=op.signal.range[1])
+    if op.unit and op.counts:
+        copies = value_of(op.copies)
+        return Port(op.symbol, given.shape, copies=copies, unit=op.unit, most=op.counts[1])
     return Port(
         op.symbol, given.shape, given.range, op.lag, op.clipped is not None, value_of(op.copies)
     )
@@ -116,7 +122,8 @@ def _input_port(op: InputOp) -> Port:
 
 def _result_port(op: Recorder, source: Source) -> Port:
     if isinstance(source, InputOp) and source.unit:
-        origin = Origin(np.array(source.unit), np.zeros(()), np.arange(source.size))
+        worth = np.repeat(source.unit * bit_values(value_of(source.copies)), source.given.size)
+        origin = Origin(worth, np.zeros(()), np.arange(source.size))
         return Port(op.port, source.signal.shape, origin=origin)
     if isinstance(op, OutputOp):
         if isinstance(source, Population) and f"{OUTPUT}_unit" in source.origin:

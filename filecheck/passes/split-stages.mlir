@@ -1,4 +1,4 @@
-// RUN: nmc-opt %s --target loihi2 --split-stages --split-stages | filecheck %s
+// RUN: nmc-opt %s --target loihi1 --split-stages --split-stages | filecheck %s
 
 neuron.network @net dt 1.0 {
   neuron.input @x : real<1>

@@ -23,7 +23,7 @@ func.func @m(%0: tensor<?x?x2xf32> {nmc.name = "x"}) -> (tensor<?x?x1xf32> {nmc.
 // CHECK: neuron.projection @x -> @a
 // CHECK: nn.linear
 // CHECK-NEXT: nn.relu
-// CHECK: [[V:%[0-9]+]] = nn.add {{.*}}reason = "updates 'y', which gives real numbers
+// CHECK: [[V:%[0-9]+]] = nn.add {{.*}}reason = "updates 'y', which takes and gives real numbers
 // CHECK-NEXT: func.return [[V]], [[V]]
 // REAL: error: NEEDS_CALIBRATION: 'a' reads real numbers
 

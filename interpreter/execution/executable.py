@@ -12,7 +12,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron import NetworkOp, Population
 from ...dialects.ports.networks import Port
 from ...support.diagnostics import NmcError, UsageError, log
-from .inputs import as_counts, require_same_steps
+from .inputs import as_counts, on_copies, require_same_steps
 
 Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 """Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""
@@ -123,7 +123,7 @@ def _to_wires(port: Port, x: Tensor) -> Tensor:
         raise NmcError(f"expected '{port.name}' as [batch, time, {port.size}], found {list(shape)}")
     x = as_counts(port, x)
     if port.copies:
-        x = x.reshape(*shape[:2], 1, port.size) > np.arange(port.copies)[:, None]
+        x = on_copies(x, port.copies, as_bits=bool(port.unit))
     if (kind := x.dtype.char) == "?":
         x = x.view(np.uint8)
     x = np.ascontiguousarray(x) if kind in "?B" else np.require(x, np.float32, ("C", "ALIGNED"))

@@ -176,6 +176,15 @@ def as_counts(port: Port, x: Tensor) -> Tensor:
     return np.clip(np.rint(x.astype(np.float32) / np.float32(port.unit)), -port.most, port.most)
 
 
+def on_copies(counts: Tensor, copies: int, *, as_bits: bool) -> Tensor:
+    """[batch, time, ...] counts as spikes on [batch, time, copies, elements]."""
+    counts, ranks = (
+        counts.reshape(*counts.shape[:2], 1, math.prod(counts.shape[2:])),
+        np.arange(copies)[:, None],
+    )
+    return counts.astype(np.int32) >> ranks & 1 != 0 if as_bits else counts > ranks
+
+
 def _finite(port: Port, x: Tensor) -> Tensor:
     with np.errstate(over="ignore"):
         single = x.astype(np.float32, copy=False)

@@ -29,6 +29,10 @@ _SANE = 1e-9, 1e9
 def check_neurons(op: Node, able: Capabilities, approximate: bool) -> None:
     name, bounds = op.symbol, {key: array.bounds for key, array in op.params.items()}
     decay, syn_decay = bounds.get("decay", (1, 1)), bounds.get("syn_decay", (0, 0))
+    if not op.model.firing:
+        if not op.model.only_sums and max(map(abs, decay)) > 0.99999:
+            raise Uncertain(f"'{name}' may sum for ever, on the host")
+        return
     in_range = min(*decay, *syn_decay) >= -1e-6 and max(*decay, *syn_decay) <= 1 + 1e-6
     plain = op.model.firing == ("zero", 1)
     if not approximate and not (plain and "floor" not in bounds and in_range):

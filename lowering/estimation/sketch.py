@@ -242,8 +242,11 @@ def _keeps_a_layer(graph: Graph, links: list[Link], layers: set[str]) -> bool:
     )
 
 
-def sketch(graph: Graph) -> Sketch:
-    """Fold the sums of a graph into its projections, and drop what no result depends on."""
+def sketch(graph: Graph, *, whole: bool = False) -> Sketch:
+    """Fold the sums of a graph into its projections, and drop what no result depends on.
+
+    With `whole`, readouts are layers on the chip.
+    """
     order, links, recorded = graph.nodes, graph.links, graph.recorded
     observed = reachable(recorded, _neighbours(links, "post", "pre"))
     if odd := [op.symbol for op in order if not op.model.LINEAR]:
@@ -276,14 +279,16 @@ def sketch(graph: Graph) -> Sketch:
     fed = reachable(graph.inputs, _neighbours(links, "pre", "post"))
     if not (recorded & layers.keys() or _keeps_a_layer(graph, links, set(layers))):
         raise Uncertain("it may have no spiking neuron that a result depends on")
-    whole = (
+    if whole:
+        layers, readouts = {op.symbol: op for op in kept}, {}
+    is_solid = (
         all(link.solid for link in links)
         and len({(link.pre, link.post) for link in links}) == len(links)
         and fed >= layers.keys()
     )
     restless = biased | {name for name, op in layers.items() if "floor" in op.params}
     layers, links = _without_dead_neurons(layers, links, recorded, restless)
-    return Sketch(layers, readouts, [k for k in links if k.post in layers], biased, late, whole)
+    return Sketch(layers, readouts, [k for k in links if k.post in layers], biased, late, is_solid)
 
 
 def _without_dead_neurons(

@@ -25,6 +25,7 @@ from ...support.diagnostics import quietly
 from ..quantise.calibration import signals
 from ..rewriting import ChipPass, Pass, add_to
 from . import algebra
+from .models import define, outlined
 
 # Time constants are stored in f32, so a decay of 0 may arrive as -1e-7.
 _NOISE = 1e-5
@@ -46,6 +47,10 @@ _RATES, _STEPS, _SAMPLES = (0.02, 0.1), 100, 16
 _FEWEST_SPIKES, _FACTOR = 20, 2
 
 
+class _LackedError(Exception):
+    """The chip's own neuron cannot do it, but a program can."""
+
+
 def _fire_as(op: Population, reset: str, max_spikes: int = 1) -> None:
     lif = Lif.of(reset, max_spikes)
     op.set_model(PooledLif(lif, op.model.taps) if isinstance(op.model, PooledLif) else lif)
@@ -65,7 +70,11 @@ class _OnFiring(RewritePattern, ABC):
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         if firing := op.model.firing:
             before = op.model, op.parameters
-            self.rewrite(op, firing, rewriter)
+            try:
+                self.rewrite(op, firing, rewriter)
+            except _LackedError:
+                if not any(edge.is_plastic for edge in self.network.incoming()[op.symbol]):
+                    op.model = define(outlined(op, f"{op.symbol}_model"), op, rewriter)
             if before != (op.model, op.parameters):
                 rewriter.notify_op_modified(op)
 
@@ -74,6 +83,8 @@ class _OnFiring(RewritePattern, ABC):
         return any((probe.watched, probe.variable) == (op.symbol, "voltage") for probe in probes)
 
     def give_up(self, op: Population, code: str, lacks: str, instead: str) -> None:
+        if self.chip.program:
+            raise _LackedError
         allowed = self.chip.approximate
         change_model(op, op.symbol, allowed=allowed, code=code, lacks=lacks, instead=instead)
 
@@ -175,6 +186,7 @@ class LegaliseNeurons(ChipPass):
     `subtract`, `several_spikes` and `floor` say that the chip has that feature as well. A late
     subtraction becomes a prompt one and synapses from each neuron to itself, with the same spikes.
     With `any_reset` the chip takes them all, and only those that equal a reset to zero become one.
+    With `program`, a layer that needs what the chip lacks gets a `neuron.model` instead.
     """
 
     name = "legalise-neurons"
@@ -185,6 +197,7 @@ class LegaliseNeurons(ChipPass):
     several_spikes: bool = False
     floor: bool = False
     any_reset: bool = False
+    program: bool = False
 
     def is_exact(self) -> bool:
         return not self.approximate

@@ -30,6 +30,12 @@ def is_committed(network: NetworkOp) -> bool:
     return NETWORK not in levels_of(network)
 
 
+def has_neurons(network: NetworkOp) -> bool:
+    """Whether any population is more than a linear filter or a clock."""
+    own = (op for op in network.all(Population) if not is_clock(op))
+    return any(op.model.firing or not op.model.LINEAR for op in own)
+
+
 def has_chip_ops(network: NetworkOp) -> bool:
     """Whether some backend has already turned it into its own dialect."""
     return any(op.dialect_name() not in ("neuron", "core") for op in network.body.ops)

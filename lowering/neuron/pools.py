@@ -39,7 +39,7 @@ from ..rewriting import ChipPass, add_to
 from . import algebra
 from .gates import as_gate, assume_spikes
 from .models import define, outlined
-from .networks import drive
+from .networks import drive, has_neurons
 from .ssm_to_neuron import as_image
 
 
@@ -183,4 +183,4 @@ class ConvertPoolsToNeurons(ChipPass):
     spiking_inputs: bool = False
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
-        return [PoolToNeurons(self, network)]
+        return [PoolToNeurons(self, network)] * has_neurons(network)

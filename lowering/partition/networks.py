@@ -39,7 +39,7 @@ from ...targets.manifest import is_split
 from ...targets.schema import NEURON_MODELS
 from ..analysis.graphs import components, feeders
 from ..analysis.rest import is_clock
-from ..neuron.networks import is_committed
+from ..neuron.networks import has_neurons, is_committed
 from ..quantise.input_range import carries_reals, has_fractions
 from ..quantise.regions import needs_program
 from .placement import Device, Placement
@@ -150,7 +150,7 @@ class SplitStages(Placement):
     """Move what the chip cannot run to stages on the host, using as few stages as possible.
 
     A network that the chip can run whole is left as it is. With `on_host`, a programmable chip
-    takes only its own neurons. Where the chip has no graded spikes, an input whose calibration data
+    takes only its own neurons. Where the chip cannot scale it, an input whose calibration data
     has fractions is read by the host, unless `counts` declares it whole.
     """
 
@@ -183,7 +183,8 @@ class _Chip(Device[NetworkOp]):
         self._wired = [name for name in watched if isinstance(self._sources[name], InputOp)]
         self.reasons |= dict.fromkeys(self._wired, "goes straight from an input to an output")
         self._graded = carries_reals(target)
-        inputs = [] if self._graded or options.counts else model.all(InputOp)
+        is_scaled = self._graded or (takes_whole_networks(target) and not options.on_host)
+        inputs = [] if is_scaled or options.counts else model.all(InputOp)
         self._fractions = {op.symbol for op in inputs if has_fractions(op)}
         self._units = (
             units(model) if self.reasons or self._fractions or needs_program(model) else []
@@ -194,13 +195,16 @@ class _Chip(Device[NetworkOp]):
     def _leave_readouts(self) -> None:
         """Add the linear layers that the chip could run, but to no gain."""
         on_host = {op.watched for op in self.model.all(Transform)}
+        is_spiking = has_neurons(self.model)
         for unit in self._units:
             for name in unit:
                 op = self._sources[name]
                 if not isinstance(op, Population) or not op.model.LINEAR or op.model.firing:
                     continue
                 # A loop has no tick for it, and a sum may as well be made where it is used.
-                if len(unit) > 1 or (op.model.only_sums and name in on_host):
+                is_misplaced = len(unit) > 1 or (op.model.only_sums and name in on_host)
+                feeders = [pre for pre in self._feeders[name] if not is_clock(self._sources[pre])]
+                if is_misplaced or not is_spiking or all(pre in self.reasons for pre in feeders):
                     self.reasons.setdefault(name, _REAL)
 
     def _spread(self) -> None:

@@ -18,6 +18,7 @@ from ...dialects.levels import TENSOR
 from ...dialects.neuron import ModelOp, YieldOp
 from ...dialects.tensors import Tensors
 from ...targets import target_of
+from ..analysis.graphs import reachable
 from ..neuron.models import define
 from ..rewriting import Pass, apply_patterns
 from ..tensor.fusion import unfuse
@@ -38,6 +39,12 @@ def _is_spikes(plan: StepPlan, value: SSAValue) -> bool:
     return not is_mixed and any(start.owner in plan.layers for start in starts)
 
 
+def _feeds_layer(plan: StepPlan, op: Operation) -> bool:
+    reads = {x: [plan.maker(value) for value in x.operands] for x in plan.ops}
+    known = {x: [y for y in makers if y in reads] for x, makers in reads.items()}
+    return op in reachable(plan.layers, known)
+
+
 @dataclass
 class ProductToNeurons(RewritePattern):
     plan: StepPlan
@@ -51,7 +58,8 @@ class ProductToNeurons(RewritePattern):
             return
         if not all(map(plan.carries, op.operands)):
             return
-        if not any(_is_spikes(plan, value) for value in op.operands):
+        spiking = [_is_spikes(plan, value) for value in op.operands]
+        if not (all(spiking) or (any(spiking) and _feeds_layer(plan, op))):
             return
         (word, kind), block = _KINDS[op.name], Block(arg_types=[f32] * 2)
         block.add_op(YieldOp(Builder(InsertPoint.at_end(block)).insert(kind(*block.args)).results))
@@ -68,7 +76,8 @@ class ProductToNeurons(RewritePattern):
 class ConvertProductsToNeurons(Pass):
     """Make neurons of each product, maximum or minimum of spikes and what a chip's synapses carry.
 
-    One on a loop is left, since the neurons cost a tick.
+    One on a loop is left, since the neurons cost a tick. So is one of spikes and other values that
+    no layer reads.
     """
 
     name = "convert-products-to-neurons"

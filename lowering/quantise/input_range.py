@@ -14,6 +14,7 @@ from ...dialects.functions import port_names
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Signal, Source
 from ...dialects.neuron.models import BINARY, Range
+from ...dialects.ports.networks import bit_values
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
 from ...targets import Target
@@ -33,6 +34,7 @@ _LEVELS, _SUM_LEVELS = (127, 1023), 2**13
 _HEADROOM, _ADMITTED = 1.25, 16
 # Whole numbers beyond this would leave the weights too few bits, and are scaled like real ones.
 _LARGEST_COUNT = 4095
+_MOST_COPIES, _PLANE_LEVELS = 15, 255
 EXPECTED = "nmc.expected"
 """On an input that admits more than was declared or calibrated: the range that was."""
 
@@ -47,8 +49,8 @@ def expected_range(op: Source) -> Range:
 
 def is_open_ended(op: Source) -> bool:
     """Whether it may fire far more often in a step than all of its neurons ever will at once."""
-    firing = op.model.firing if isinstance(op, Population) else None
-    return bool(firing and firing.max_spikes > _LIKELY_BURST)
+    low, high = op.signal.range or BINARY
+    return isinstance(op, Population) and not low and high > _LIKELY_BURST
 
 
 def _sample(op: InputOp) -> Array | None:
@@ -96,7 +98,8 @@ class SetInputRange(ChipPass):
     copies of its axons; with `approximate` it clips them. Weights that learn take 0..1.
 
     Where graded spikes have 8 bits or more, an input whose data has fractions gets a `unit`, in
-    which a run rounds it to counts. So does one with counts beyond 4,095.
+    which a run rounds it to counts. So does one with counts beyond 4,095. With `planes`, a
+    chip without graded spikes takes such an input, or counts beyond 15, on a wire for each bit.
     """
 
     name = "set-input-range"
@@ -105,6 +108,7 @@ class SetInputRange(ChipPass):
     high: int | None = None
     graded_bits: int = 0
     approximate: bool = False
+    planes: bool = False
 
     def is_exact(self) -> bool:
         return bool(self.graded_bits) or not self.approximate
@@ -133,10 +137,15 @@ class BoundInput(RewritePattern):
             _as_spikes(op, learning[0])
             return
         is_open = not op.signal.range and (options.low, options.high) == (None, None)
-        if is_open and options.graded_bits >= _FEWEST_GRADED_BITS and (sample := _sample(op)):
-            peak = max(map(abs, sample.bounds))
-            if peak > _LARGEST_COUNT or has_fractions(op):
-                self._scale(op, sample, rewriter)
+        graded = options.graded_bits >= _FEWEST_GRADED_BITS
+        if is_open and (graded or options.planes) and (sample := _sample(op)):
+            low, high = sample.bounds
+            calibration.require_finite(np.array([low, high]), op)
+            if graded and (max(-low, high) > _LARGEST_COUNT or has_fractions(op)):
+                self._scale(op, low, high, rewriter)
+                return
+            if not graded and (low < 0 or high > _MOST_COPIES or has_fractions(op)):
+                self._spread_bits(op, max(-low, high), rewriter)
                 return
         known = op.signal.range or self._declared(op)
         low, high = self._admitted(op, known or BINARY)
@@ -152,10 +161,25 @@ class BoundInput(RewritePattern):
                 edge.weights = algebra.repeat_sources(edge.weights, high)
             rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
 
-    def _scale(self, op: InputOp, sample: Array, rewriter: PatternRewriter) -> None:
+    def _spread_bits(self, op: InputOp, peak: float, rewriter: PatternRewriter) -> None:
+        """Give each bit of the input's counts wires of its own, with the weights that it is worth."""
+        is_whole = peak <= _PLANE_LEVELS and not has_fractions(op)
+        unit = 1.0 if is_whole else float(np.float32(peak / _PLANE_LEVELS))
+        planes = round(peak / unit).bit_length() + 2
+        worth = unit * bit_values(planes)
+        for edge in self.outgoing[op.symbol]:
+            factors = algebra.diagonal(np.repeat(worth, op.size), planes * op.size)
+            wide = algebra.repeat_sources(algebra.real_weights(edge), planes)
+            edge.weights, edge.power = algebra.compose(wide, factors), None
+            edge.delays = edge.delays and algebra.repeat_sources(edge.delays, planes)
+        text = f"input rounded to steps of {unit:.3g}, on a wire for each of its {planes} bits"
+        add_note(op, "rounding", op.symbol, text)
+        signal = Signal.of((planes, *op.signal.shape), BINARY)
+        rewriter.replace(op, InputOp(op.symbol, signal, planes, unit=unit))
+
+    def _scale(self, op: InputOp, low: float, high: float, rewriter: PatternRewriter) -> None:
         """Let the input count in a unit, and the weights that read it make up for that."""
-        edges, (low, high) = self.outgoing[op.symbol], sample.bounds
-        calibration.require_finite(np.array([low, high]), op)
+        edges = self.outgoing[op.symbol]
         widest = 2 ** (self.options.graded_bits - 1) - 1
         fan_in = max((int(edge.weights.fan_in().max()) for edge in edges), default=1)
         levels = min(np.clip(_SUM_LEVELS // max(1, fan_in), *_LEVELS), widest // 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import UnitAttr, i32
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
@@ -15,7 +15,6 @@ from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note, module_of
 from ...dialects.neuron import (
     Conv,
-    InFixedPoint,
     NetworkOp,
     Population,
     Projection,
@@ -321,7 +320,7 @@ def _is_rounded(network: NetworkOp) -> bool:
     target = recorded_target(module_of(network))
     if target and target.capabilities.analog and network.all(CoreOp):
         return True
-    done = {op.symbol for op in network.all(Population) if isinstance(op.model, InFixedPoint)}
+    done = {op.symbol for op in network.all(Population) if i32 == op.model.NUMBER}
     edges = (op for op in network.all(Projection) if op.post not in done)
     return any(op.bits is not None or _is_rescaled(op) for op in edges)
 

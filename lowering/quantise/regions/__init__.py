@@ -19,7 +19,15 @@ from ....dialects import syntax
 from ....dialects.arrays import Array, Tensor
 from ....dialects.levels import FIXED_POINT, NETWORK
 from ....dialects.meta import add_note, module_of
-from ....dialects.neuron import ModelOp, NetworkOp, Population, ProbeOp, Projection, Weights
+from ....dialects.neuron import (
+    Integrator,
+    ModelOp,
+    NetworkOp,
+    Population,
+    ProbeOp,
+    Projection,
+    Weights,
+)
 from ....dialects.neuron.fixed_point import TableOp
 from ....dialects.neuron.models import OUTPUT
 from ....interpreter.arithmetic import Update
@@ -137,7 +145,11 @@ class QuantiseNeurons(ChipPass):
         for op in ops:
             for edge in incoming[op.symbol]:
                 keep_whole(edge, "feed neurons that the chip runs as a program")
-            steps[op.symbol] = FloatStep(op, [p.variable for p in probes if p.watched == op.symbol])
+            probed = [probe.variable for probe in probes if probe.watched == op.symbol]
+            # The current of a readout can be probed in any artifact, like that of a LIF.
+            steps[op.symbol] = FloatStep(
+                op, probed + ["current"] * isinstance(op.model, Integrator)
+            )
         trial = Trial(network, steps)
         layers, changes = self._search(network, trial)
         module = module_of(network)
