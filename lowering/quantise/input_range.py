@@ -162,7 +162,7 @@ class BoundInput(RewritePattern):
             rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
 
     def _spread_bits(self, op: InputOp, peak: float, rewriter: PatternRewriter) -> None:
-        """Give each bit of the input's counts wires of its own, with the weights that it is worth."""
+        """Give each bit of the counts its own wires, with the weights that it is worth."""
         is_whole = peak <= _PLANE_LEVELS and not has_fractions(op)
         unit = 1.0 if is_whole else float(np.float32(peak / _PLANE_LEVELS))
         planes = round(peak / unit).bit_length() + 2
