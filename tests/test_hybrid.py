@@ -286,7 +286,7 @@ def test_advancing_in_chunks_equals_one_run(engine, tmp_path):
 
 def test_printed_stages_continue_to_the_same_artifact(tmp_path):
     program = nmc.compile(parsed(tmp_path, CNN), "loihi2", options={"keep_on_host": True})
-    again = nmc.compile(parsed(tmp_path, str(program)), "loihi2")
+    again = nmc.compile(parsed(tmp_path, str(program)), "loihi2", options={"keep_on_host": True})
     assert str(again) == str(program)
     contents = []
     for folder, each in ((tmp_path / "a", program), (tmp_path / "b", again)):

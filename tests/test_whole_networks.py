@@ -178,7 +178,7 @@ def listener(kind, recurrent=False):
         spread=0.6 / width**0.5 / abs(size),
     )
     if recurrent:
-        drive = net.add(drive, net.dense(before := net.argument((32,)), 32, mean=0, spread=0.08))
+        drive = net.add(drive, net.dense(before := net.argument((32,)), 32, mean=0, spread=0.05))
     hidden = net.lif("hidden", drive, "late_subtract", decay=0.8)
     net.next_states |= {before: hidden} if recurrent else {}
     return net.model(out=hidden), *(draw(4, 40, width).astype(np.float32) for _ in range(2))
