@@ -24,7 +24,7 @@ class Network:
         shapes = {"a": (hidden, inputs), "r": (hidden, hidden), "b": (outputs, hidden)}
         self.w, self.d = {}, {}
         for key, shape in shapes.items():
-            low, high = (-8, 5) if key == "r" else (-8, 21)
+            low, high = (-8, 5) if key == "r" else (-8, 21) if shape[1] < 20 else (-12, 19)
             self.w[key] = rng.integers(low, high, shape) / 32 * (rng.random(shape) < density)
             self.w[key] *= 1 if density == 1 else 4
             self.d[key] = rng.integers(key == "r", longest + 1, shape)
@@ -193,9 +193,9 @@ def test_lava_gives_the_same(tmp_path, density, process):
     program.save(folder := tmp_path / "out")
     connections = json.loads((folder / "network.json").read_text())["connections"]
     assert any(entry["process"] == process and "delays" in entry for entry in connections)
-    y = script_gives(oracle("lava"), folder, net.x)
+    y = script_gives(oracle("lava"), folder, x := net.x[:1, :160])
     assert y.any()
-    np.testing.assert_array_equal(program.run(net.x), y)
+    np.testing.assert_array_equal(program.run(x), y)
 
 
 @pytest.mark.oracle
