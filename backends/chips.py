@@ -52,6 +52,7 @@ from ..lowering.spiking.ann import MOST_STEPS, ConvertAnnToSnn
 from ..lowering.spiking.scans import ConvertScanToNeuron
 from ..support.diagnostics import NmcError
 from ..targets import Target
+from ..targets.schema import REFRACTORY
 from .interface import Backend, Config, Metrics, Option, SearchSpace, Sizing, integer_in, truth
 
 QUANTISE_FIRST = "run --quantise first"
@@ -184,7 +185,7 @@ class ChipBackend(Backend, ABC):
                 numbers.state_bits,
                 numbers.fractions,
             ),
-            RecogniseNeurons(),
+            RecogniseNeurons(REFRACTORY in config.target.capabilities.neuron_models),
             CheckPlasticity(approximate),
             FoldProjections(force=True),
             *pooling * is_whole,

@@ -21,7 +21,8 @@ from ..support.diagnostics import NmcError
 from . import syntax
 from .arrays import Array, Tensor
 from .core import CoreOp
-from .neuron import Conv, NetworkOp, NeuronModel, Population, Projection
+from .neuron import Conv, InFixedPoint, NetworkOp, NeuronModel, Population, Projection
+from .neuron.library import rested
 from .neuron.models import BINARY, OUTPUT, Range, Values, require_within
 from .neuron.rules import REWARD, SPIKE, WEIGHT, Clock, Rule
 from .neuron.weights import Matrix
@@ -57,9 +58,12 @@ DELAY_SLOTS = 32
 
 @dataclass(frozen=True, init=False)
 class Cell(NeuronModel, ABC):
-    """A current and a voltage that both decay. It fires above `threshold`."""
+    """A current and a voltage that both decay. It fires above `threshold`.
 
-    OPTIONAL: ClassVar = ("floor",)
+    For `refractory` ticks after a spike, its voltage stays as it is.
+    """
+
+    OPTIONAL: ClassVar = ("floor", "refractory")
     RING: ClassVar[int]
     """The most that a slot of a ring buffer holds."""
     reset: StringAttr
@@ -73,15 +77,19 @@ class Cell(NeuronModel, ABC):
         return BINARY
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
-        return "current", "voltage"
+        return "current", "voltage", *["wait"] * ("refractory" in params)
 
-    def fire(self, voltage: Scalar, params: Values) -> Values:
-        fired = voltage > params["threshold"]
+    def fire(self, voltage: Scalar, state: Values, params: Values) -> Values:
+        fired, waiting = voltage > params["threshold"], dict[str, Scalar]()
+        if "refractory" in params:
+            fired &= (free := state["wait"] <= 0)
+            voltage = free.select(voltage, state["voltage"])
+            waiting["wait"] = rested(fired, state, params)
         rest = voltage - params["threshold"] if self.reset.data == "subtract" else 0
         voltage = fired.select(rest, voltage)
         if "floor" in params:
             voltage = voltage.at_least(params["floor"])
-        return {OUTPUT: fired, "voltage": voltage}
+        return {OUTPUT: fired, "voltage": voltage, **waiting}
 
     def verify(self) -> None:
         super().verify()
@@ -118,7 +126,7 @@ class _FixedPoint(Cell, ABC):
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
         current, first = leaked(state["current"], params["syn_decay"], x << params["shift"])
         voltage, second = leaked(state["voltage"], params["decay"], current)
-        return {**self.fire(voltage, params), "current": current, "overflow": first | second}
+        return {**self.fire(voltage, state, params), "current": current, "overflow": first | second}
 
 
 @irdl_attr_definition
@@ -138,7 +146,7 @@ class Saturating(_FixedPoint):
     ACCUMULATOR: ClassVar = "buffers"
 
     def states(self, params: Collection[str]) -> tuple[str, ...]:
-        return "current", "voltage", "buffers"
+        return *super().states(params), "buffers"
 
     def accumulate(self, total: Scalar, amount: Scalar) -> Scalar:
         excitation, inhibition = _halves(total)
@@ -173,7 +181,7 @@ class Float(Cell):
     def update(self, x: Scalar, state: Values, params: Values) -> Values:
         current = state["current"] * params["syn_decay"] + x * params["scale"]
         return {
-            **self.fire(state["voltage"] * params["decay"] + current, params),
+            **self.fire(state["voltage"] * params["decay"] + current, state, params),
             "current": current,
         }
 
@@ -415,14 +423,15 @@ class RowsOp(Projection):
 
 @irdl_op_definition
 class NeuronsOp(Population):
-    """A population of SpiNNaker's neurons. A core runs up to 256 of one population."""
+    """A population of SpiNNaker's neurons, or of a model in fixed point. A core runs up to 256."""
 
     name = "spinnaker.neurons"
 
     def verify_(self) -> None:
-        if not isinstance(self.model, Cell):
+        if not isinstance(self.model, Cell | InFixedPoint):
             raise VerifyException(
-                f"expected #spinnaker.fixed, .saturating or .float, found {self.model}"
+                "expected #spinnaker.fixed, .saturating, .float or a model in fixed point, "
+                f"found {self.model}"
             )
         super().verify_()
 
@@ -430,7 +439,9 @@ class NeuronsOp(Population):
     def verify_network(cls, network: NetworkOp) -> None:
         sources, incoming = network.sources, network.incoming()
         for edge in network.all(RowsOp):
-            if (signal := sources[edge.pre].signal).range != BINARY:
+            target, signal = sources[edge.post], sources[edge.pre].signal
+            reads_payloads = isinstance(getattr(target, "model", None), InFixedPoint)
+            if signal.range != BINARY and not reads_payloads:
                 raise NmcError(
                     f"a packet carries one spike, but @{edge.pre} gives {signal.text}", edge
                 )

@@ -12,6 +12,8 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 NEURON_MODELS = ("if", "lif", "cuba_lif")
 """The neuron models of chips. Each can stand in for those before it."""
+REFRACTORY = "refractory"
+"""Among a chip's neuron models, it says that they have a refractory period."""
 
 
 def _whole(number: object) -> object:

@@ -12,12 +12,15 @@ from ...dialects.spinnaker import CORE_NEURONS, FIXED_RULES, WEIGHT_BITS
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.passes import MeasureActivity, Schedule
 from ...lowering.neuron.timing import BalanceDelays
+from ...lowering.quantise.regions import QuantiseNeurons
 from ...support.diagnostics import NmcError
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option
 from .conversion import ConvertNeuronToSpinnaker, ExtendDelays
 from .mapping import AllocateKeys, BuildTrees, CompressTables, PlacePopulations, SliceNeurons
 from .scaling import ScaleBuffers
+
+_WIDEST = 30
 
 
 def _deviations(text: str) -> float:
@@ -60,8 +63,16 @@ class SpinnakerBackend(ChipBackend):
             )
 
     def passes(self, config: Config) -> list[ModulePass]:
+        numbers = self.number_format(config)
+        programs = QuantiseNeurons(
+            min(numbers.state_bits, _WIDEST),
+            WEIGHT_BITS,
+            min(numbers.sum_bits, _WIDEST),
+            strict=config.strict,
+        )
         return [
             *self.model_passes(config),
+            *[programs] * config.target.capabilities.programmable,
             BalanceDelays(config.approximate),
             ExtendDelays(),
             MeasureActivity(),

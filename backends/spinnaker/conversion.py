@@ -12,12 +12,14 @@ from ...dialects.levels import FIXED_POINT
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
     AlwaysOn,
+    InFixedPoint,
     InputOp,
     Lif,
     NetworkOp,
     Population,
     Projection,
     ProjectionOp,
+    RefractoryLif,
 )
 from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.projections import PLASTICITY
@@ -64,6 +66,8 @@ def _neurons(op: Population, model: Cell, fields: dict[str, Any]) -> Population:
     dtype = np.float32 if isinstance(model, Float) else np.int32
     new = NeuronsOp.replacing(op, model, {})
     arrays = {key: Array.per_neuron(values, dtype) for key, values in fields.items()}
+    if "refractory" in op.params:
+        arrays["refractory"] = Array.per_neuron(op.param("refractory"), dtype)
     new.parameters = dictionary(arrays)
     return new
 
@@ -135,24 +139,27 @@ class ConvertNeuronToSpinnaker(ChipConversion):
         cell = cell_of(network)
         if isinstance(op.model, AlwaysOn):
             return _neurons(op, cell.of(), dict.fromkeys(cell.REQUIRED, 0) | {"threshold": -1})
-        if not isinstance(op.model, Lif) or op.model.max_spikes.data > 1:
+        if isinstance(op.model, InFixedPoint):
+            params = {key: array.values for key, array in op.params.items()}
+            return NeuronsOp.replacing(op, op.model, params)
+        if not isinstance(op.model, Lif | RefractoryLif) or op.model.firing.max_spikes > 1:
             raise NmcError(
                 f"@{op.symbol}: the chip has no {op.model}",
                 op,
                 hint="run --split-stages --legalise-neurons first",
             )
-        if left := sorted(op.params.keys() - {"threshold", "floor", *DECAYS}):
+        if left := sorted(op.params.keys() - {"threshold", "floor", "refractory", *DECAYS}):
             raise NmcError(f"@{op.symbol} has the parameter '{left[0]}'", op, hint=_SCALE)
         if cell is Float:
-            return _in_float(op, Float.of(op.model.reset.data))
+            return _in_float(op, Float.of(op.model.firing.reset))
         if (load := greatest_input(network.incoming()[op.symbol], op.size)) > cell.RING:
             cell = Saturating
             text = f"a ring buffer saturates beyond {cell.RING / load:.0%} of its greatest input"
             add_note(op, "rounding", op.symbol, text)
-        return _in_fixed_point(op, cell.of(op.model.reset.data), load)
+        return _in_fixed_point(op, cell.of(op.model.firing.reset), load)
 
     def projection(self, op: Projection, network: NetworkOp) -> Projection:
-        rows = RowsOp(op.pre, op.post, op.weights, op.delay, bits=WEIGHT_BITS)
+        rows = RowsOp(op.pre, op.post, op.weights, op.delay, bits=WEIGHT_BITS, receptor=op.receptor)
         if isinstance(rule := op.rule, PairRule) and cell_of(network) is not Float:
             rows.attributes[PLASTICITY] = in_fixed_point(rule, network.dt.value.data)
             text = f"traces have {TRACE_BITS} fractional bits, and stop at 2048"

@@ -14,11 +14,12 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
 
 from ...artifact.networks import Document, StoredPopulation, load_chip, require_converted, save_chip
-from ...artifact.store import loading, read_file
+from ...artifact.store import copy_scripts, loading, read_file
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import from_spans, to_spans
+from ...dialects.loops import dtype_of
 from ...dialects.models import networks_in
-from ...dialects.neuron import NetworkOp, Population, Projection
+from ...dialects.neuron import InFixedPoint, NetworkOp, Population, Projection
 from ...dialects.neuron.network import learners_of
 from ...dialects.neuron.projections import LABEL, PLASTICITY, Synapses
 from ...dialects.neuron.rules import FLOAT_RULES, Reward
@@ -41,6 +42,7 @@ from ...dialects.spinnaker import (
 )
 from ...lowering.mapping.layout import read_layout
 from ...support.diagnostics import NmcError
+from . import c_source
 from .conversion import DECAYS
 from .mapping import MONITOR, deliver, keys_of, senders_of
 from .scaling import plastic_weights, section_of
@@ -48,10 +50,9 @@ from .scaling import plastic_weights, section_of
 MACHINE, MEMORY = "spinnaker.json", "sdram.bin"
 RECEPTOR_BIT, DELAY_BIT = INDEX_BITS, INDEX_BITS + 1
 _DENDRITIC = "PyNN's STDP counts a delay as dendritic, so it pairs spikes two delays further apart"
-_SCRIPTS = [
-    Path(__file__).parent / "scripts" / name
-    for name in ("run.py", "pynn_network.py", "board_cells.py")
-]
+_SCRIPTS = Path(__file__).parent / "scripts"
+_PYNN = [_SCRIPTS / f"{name}.py" for name in ("run", "pynn_network", "board_cells", "memory_image")]
+_UNTRIED = "no board has run it, and it holds the neurons' update alone"
 
 _CELLS = {cell.name: cell for cell in (Fixed, Saturating, Float)}
 _RULES = {rule.name: rule for rule in (*FIXED_RULES.values(), *FLOAT_RULES.values())}
@@ -89,6 +90,18 @@ def _learning(op: Projection, name: str | None) -> Document:
     if (rule := op.rule) is None:
         return {"rule": Reward.name}
     return {"rule": rule.name, "weights": name, "settings": rule.settings}
+
+
+def _functions(network: NetworkOp) -> dict[str, Population]:
+    return {f"update{index}": op for index, op in enumerate(network.all(Population))}
+
+
+def _model(op: Population, function: str) -> Document:
+    model = op.model
+    assert isinstance(model, Cell | InFixedPoint)
+    own = {"reset": model.reset.data} if isinstance(model, Cell) else {"text": model.text.data}
+    arrays = {"inputs": model.inputs, "states": model.states(op.params)}
+    return {"name": model.name, **own, "function": function, **arrays}
 
 
 def _describe(network: NetworkOp, memory: _Memory) -> Document:
@@ -129,11 +142,8 @@ def _describe(network: NetworkOp, memory: _Memory) -> Document:
         "dt": network.dt.value.data,
         "size": layout.board.shape[::-1],
         "router_entries": section_of(network).router_entries,
-        "models": {
-            op.symbol: {"name": op.model.name, "reset": op.model.reset.data}
-            for op in network.all(Population)
-            if isinstance(op.model, Cell)
-        },
+        "models": {op.symbol: _model(op, name) for name, op in _functions(network).items()},
+        "receptors": {str(k): op.receptor for k, (op, _) in enumerate(projections) if op.receptor},
         "learning": {
             str(index): _learning(op, names.get(op))
             for index, (op, _) in enumerate(projections)
@@ -150,6 +160,8 @@ def _describe(network: NetworkOp, memory: _Memory) -> Document:
 
 def _why_no_script(network: NetworkOp) -> str | None:
     for op in network.all(Population):
+        if isinstance(op.model, InFixedPoint):
+            return f"'{op.symbol}' has a model of its own, which PyNN's standard cells lack"
         if "floor" in op.params:
             return f"'{op.symbol}' has a voltage floor, which PyNN's standard cells lack"
         if (
@@ -176,12 +188,20 @@ def write(module: ModuleOp, folder: Path) -> dict[str, Any]:
     memory, reason = _Memory(), _why_no_script(network)
     document = _describe(network, memory)
     (folder / MEMORY).write_bytes(memory.content)
-    save_chip(module, folder / MACHINE, lambda _: document, () if reason else _SCRIPTS)
+    populations, scripts = network.all(Population), [] if reason else _PYNN
+    program = {"file": c_source.FILE, "untried": _UNTRIED}
+    if programmed := any(isinstance(op.model, InFixedPoint) for op in populations):
+        (folder / c_source.FILE).write_bytes(c_source.source_of(_functions(network)).encode())
+        if not document["learning"] and not any(op.model.ACCUMULATOR for op in populations):
+            copy_scripts(folder, run=_SCRIPTS / "run_c.py")
+            scripts, program["script"] = [_SCRIPTS / "memory_image.py"], "run.py"
+    save_chip(module, folder / MACHINE, lambda _: document, scripts)
     entries = [len(router["entries"]) for router in document["routers"]]
     script = {"file": "run.py"} | ({"differs": _DENDRITIC} if document["learning"] else {})
     return {
         "routing": {"entries": sum(entries), "largest_table": max(entries, default=0)},
         "pynn": {"reason": reason} if reason else script,
+        **({"c": program} if programmed else {}),
     }
 
 
@@ -223,18 +243,19 @@ def _neurons(sender: Document) -> Tensor:
 
 def _population(stored: StoredPopulation, machine: Document, memory: Tensor) -> NeuronsOp:
     model = machine["models"][stored.name]
-    cell = _CELLS[model["name"]]
+    if model["name"] == InFixedPoint.name:
+        cell = InFixedPoint(StringAttr(model["text"]))
+    else:
+        cell = _CELLS[model["name"]].of(model["reset"])
     cores = [core for core in machine["cores"] if core["source"] == stored.name]
     neurons = [_neurons(core) for core in cores]
-    order, dtype = np.argsort(np.concatenate(neurons)), np.float32 if cell is Float else np.int32
+    order, dtype = np.argsort(np.concatenate(neurons)), dtype_of(cell.NUMBER)
     params: dict[str, Array] = {}
     for name in cores[0]["parameters"]:
         parts = zip((core["parameters"][name] for core in cores), neurons, strict=True)
         words = np.concatenate([memory[address : address + own.size] for address, own in parts])
         params[name] = Array.per_neuron(words.view(dtype)[order], dtype)
-    return NeuronsOp(
-        stored.name, stored.shape, cell.of(model["reset"]), params, stored.tier, stored.origin
-    )
+    return NeuronsOp(stored.name, stored.shape, cell, params, stored.tier, stored.origin)
 
 
 class _Keys:
@@ -310,7 +331,8 @@ def _projections(
         own = synapses.stored((keys.sizes[post], keys.sizes[pre]))
         learning = machine["learning"].get(str(index))
         stored = plastic_weights(own["weights"].matrix()) if learning else own["weights"]
-        op = RowsOp(pre, post, stored, own["delay"], bits=WEIGHT_BITS)
+        receptor = machine.get("receptors", {}).get(str(index), 0)
+        op = RowsOp(pre, post, stored, own["delay"], bits=WEIGHT_BITS, receptor=receptor)
         op.delays = own["delays"]
         op.attributes.update(_plasticity(learning) if learning else {})
         yield op

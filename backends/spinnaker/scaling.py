@@ -12,7 +12,16 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects.arrays import Tensor
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note
-from ...dialects.neuron import Lif, NetworkOp, Population, PopulationOp, Projection, Sparse, Weights
+from ...dialects.neuron import (
+    Lif,
+    NetworkOp,
+    Population,
+    PopulationOp,
+    Projection,
+    RefractoryLif,
+    Sparse,
+    Weights,
+)
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import UNIT, PairRule
 from ...dialects.neuron.weights import Matrix
@@ -124,7 +133,7 @@ class ScalePopulation(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
-        if not isinstance(op.model, Lif):
+        if not isinstance(op.model, Lif | RefractoryLif):
             return
         if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
             raise NmcError(f"@{op.symbol} has a {left[0]}", hint="run --normalise-neurons first")

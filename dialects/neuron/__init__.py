@@ -4,7 +4,7 @@ from xdsl.ir import Dialect
 
 from .definitions import Defined, InFixedPoint, InFloats, ModelOp, YieldOp
 from .fixed_point import FIXED_OPS
-from .library import AlwaysOn, Integrator, Lif, PooledLif, Sum
+from .library import AlwaysOn, Integrator, Lif, PooledLif, RefractoryLif, Sum
 from .models import NeuronModel, Signal
 from .network import NetworkOp
 from .projections import Projection, ProjectionOp
@@ -35,6 +35,7 @@ DIALECT = Dialect(
         Integrator,
         Lif,
         PooledLif,
+        RefractoryLif,
         InFloats,
         InFixedPoint,
         Dense,
@@ -68,6 +69,7 @@ __all__ = [
     "ProbeOp",
     "Projection",
     "ProjectionOp",
+    "RefractoryLif",
     "Result",
     "Reward",
     "RewardedStdp",

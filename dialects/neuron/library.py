@@ -18,7 +18,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ...support.limits import MAX_SPIKES
+from ...support.limits import MAX_DELAY, MAX_SPIKES
 from ..arrays import Array, Shape, Tensor
 from ..scalar import Scalar
 from ..syntax import Int, integer, value_of
@@ -338,3 +338,38 @@ class PooledLif(_Leaky):
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         lif, counts = Lif.parse_settings(parser, "taps")
         return lif, *counts
+
+
+def rested(fired: Scalar, state: Values, params: Values) -> Scalar:
+    """The steps of a refractory period that are left after this one."""
+    return fired.select(params["refractory"], (state["wait"] - 1).at_least(0))
+
+
+@irdl_attr_definition
+class RefractoryLif(_Leaky):
+    """A `#neuron.lif<reset zero>` that stays at `v_reset` for `refractory` steps after a spike.
+
+    Its current goes on as ever.
+    """
+
+    name = "neuron.refractory_lif"
+    REQUIRED: ClassVar = ("threshold", "refractory")
+    OPTIONAL: ClassVar = Lif.OPTIONAL
+    RANGES: ClassVar = {"refractory": (0, MAX_DELAY)}
+
+    @property
+    def output_range(self) -> Range:
+        return BINARY
+
+    @property
+    def firing(self) -> Firing:
+        return Firing("zero", 1)
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return (*super().states(params), "wait")
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        results, free = Lif.of().update(x, state, params), state["wait"] <= 0
+        fired = results[OUTPUT] & free
+        voltage = free.select(results["voltage"], state["voltage"])
+        return {**results, OUTPUT: fired, "voltage": voltage, "wait": rested(fired, state, params)}

@@ -24,6 +24,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.ssm import NeuronsOp
 from ..analysis.linearity import linear_form
+from ..analysis.refractory import refractory_form
 from ..rewriting import NetworkPass, PatternPass
 
 
@@ -32,10 +33,12 @@ class UseLibraryModel(RewritePattern):
     """Replace a model that is linear until it fires by the library's, and rename its probes."""
 
     probes: Sequence[ProbeOp]
+    refractory: bool
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
-        if op.model.LINEAR or not (form := linear_form(op.model, op.params)):
+        finders = () if op.model.LINEAR else (linear_form, *[refractory_form] * self.refractory)
+        if not (form := next(filter(None, (find(op.model, op.params) for find in finders)), None)):
             return
         names = form.variables | {OUTPUT: OUTPUT}
         probes = [probe for probe in self.probes if probe.watched == op.symbol]
@@ -52,14 +55,16 @@ class UseLibraryModel(RewritePattern):
 class RecogniseNeurons(NetworkPass):
     """Give each population whose step is that of a library model that model, for chips to match.
 
-    Constant factors are multiplied out, so floats may round differently.
+    Constant factors are multiplied out, so floats may round differently. With `refractory`, a LIF
+    that counts out a refractory period becomes a `#neuron.refractory_lif`.
     """
 
     name = "recognise-neurons"
     needs, leaves = (NETWORK,), ()
+    refractory: bool = False
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
-        return [UseLibraryModel(network.all(ProbeOp))]
+        return [UseLibraryModel(network.all(ProbeOp), self.refractory)]
 
 
 def outlined(op: Population | NeuronsOp, name: str) -> ModelOp:

@@ -36,8 +36,9 @@ from ...dialects.neuron.recorders import before_pooling
 from ...support.diagnostics import fill_locations
 from ...targets import Target, target_of
 from ...targets.manifest import is_split
-from ...targets.schema import NEURON_MODELS
+from ...targets.schema import NEURON_MODELS, REFRACTORY
 from ..analysis.graphs import components, feeders
+from ..analysis.lacking import lacked
 from ..analysis.rest import is_clock
 from ..neuron.networks import has_neurons, is_committed
 from ..quantise.input_range import carries_reals, has_fractions
@@ -278,10 +279,14 @@ def unsupported(op: Source, target: Target, *, on_host: bool = False) -> str | N
         )
     if not isinstance(op, Population) or is_clock(op):
         return None
+    rests = REFRACTORY in target.capabilities.neuron_models
     if not op.model.LINEAR:
         if target.capabilities.programmable and not on_host:
             return None
-        return f"is of the model {op.model.label}, and the chip has only LIF neurons and their kin"
+        why = lacked(op.model, op.params, has_refractory=rests)
+        return f"is of the model {op.model.label}, which {why}"
+    if "refractory" in op.params and not rests:
+        return "has a refractory period, but the chip's neurons have none"
     if not op.model.firing:
         if on_host or not takes_whole_networks(target):
             return _REAL

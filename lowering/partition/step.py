@@ -26,8 +26,10 @@ from ...dialects.tensors import Tensors
 from ...support.diagnostics import NmcError
 from ...targets import Target, target_of
 from ...targets.manifest import is_split
+from ...targets.schema import REFRACTORY
 from ..analysis.graphs import strongly_connected
 from ..analysis.linearity import linear_form
+from ..analysis.refractory import refractory_form
 from ..neuron.ssm_to_neuron import network_of, why_no_network, why_not_linear
 from ..quantise import calibration
 from ..tensor.decompose import DelayToSlices, decompose
@@ -120,6 +122,8 @@ class StepPlan:
         shape = nn.shape_of(op.input) or (1,)
         # `recognise-neurons` gives it this form once it is in a network.
         known = op if op.model.LINEAR else linear_form(op.model, op.params) or op
+        if known is op and REFRACTORY in target.capabilities.neuron_models:
+            known = refractory_form(op.model, op.params) or op
         alone = PopulationOp(op.layer.data, shape, known.model, known.params)
         return unsupported(alone, target, on_host=self._on_host)
 

@@ -23,6 +23,7 @@ from .measuring import Run, loss_of, measure, prepare_runs, score
 from .reference import check_import
 from .results import Verification
 from .stages import Judge, Pipeline, Stage, measure_draws, record_stages, seeds_of
+from .states import state_losses
 from .watching import Batch, Watcher
 
 # Without labels every change counts, even one that mends a wrong answer, so more is allowed.
@@ -134,6 +135,7 @@ def _verify_spikes(
         layers=findings.layers(runs),
         culprit=find_culprit(runs, request),
         warnings=findings.warnings(results, runs),
+        states=state_losses(runs, batch),
     )
     return result, lambda stage: compare([stages[0], stage])
 

@@ -99,6 +99,15 @@ class LayerResult:
 
 
 @dataclass(frozen=True)
+class StateLoss:
+    """How far a state's means over time move in fixed point, as a share of its size."""
+
+    layer: str
+    state: str
+    error: float
+
+
+@dataclass(frozen=True)
 class Culprit:
     """The pass and the layer that cost the most."""
 
@@ -154,6 +163,8 @@ class Verification:
     """With these, `loss` is their mean. The stages are those of the first."""
     reference: ImportCheck | None = None
     """Without it, the import itself was not checked."""
+    states: list[StateLoss] = field(default_factory=list[StateLoss])
+    """Of the neuron models that were converted to fixed point, the worst first."""
 
     @property
     def ok(self) -> bool:
@@ -253,6 +264,13 @@ def _end(result: Verification) -> list[str]:
     if culprit := result.culprit:
         lines.append(f"costs the most: {culprit.stage}, in '{culprit.layer}', from {culprit.first}")
         lines += [f"  {culprit.cause}", *(f"  try: {text}" for text in culprit.suggestions)]
+    if result.states:
+        worst, *others = result.states
+        rest = [f"'{x.state}' by {_percent(x.error)}" for x in others if x.layer == worst.layer]
+        lines.append(
+            f"the state that loses most: '{worst.state}' of '{worst.layer}', off by "
+            + ", then ".join([_percent(worst.error), *rest])
+        )
     if draws := result.draws:
         lines.append(
             f"over {len(draws.seeds)} device draws: a loss of {draws.mean:.1%} +/- "

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import board_cells
 import chip_ports
+import memory_image
 import numpy as np
-from stage_files import read_unchanged
 
 FOLDER = Path(__file__).resolve().parent
 START = 4
@@ -35,18 +35,17 @@ router_table_compress_as_far_as_possible = True
 """
 
 
-def _neurons(sender):
-    return np.concatenate([np.arange(*span) for span in sender["neurons"]])
-
-
 def _cells(machine, memory, name):
     """A population's parameters as real numbers. `scale` is what a weight of 1 adds."""
     cores = [core for core in machine["cores"] if core["source"] == name]
     fixed = machine["models"][name]["name"] != "spinnaker.float"
-    words, size = memory.view("<i4" if fixed else "<f4"), sum(_neurons(c).size for c in cores)
-    cells = {key: np.zeros(size) for key in cores[0]["parameters"]}
+    words, size = (
+        memory.view("<i4" if fixed else "<f4"),
+        sum(memory_image.neurons_of(c).size for c in cores),
+    )
+    cells = {key: np.zeros(size) for key in ("refractory", *cores[0]["parameters"])}
     for core in cores:
-        neurons = _neurons(core)
+        neurons = memory_image.neurons_of(core)
         for key, address in core["parameters"].items():
             cells[key][neurons] = words[address : address + neurons.size]
     if not fixed:
@@ -54,28 +53,9 @@ def _cells(machine, memory, name):
     return {
         "scale": 2 ** (cells["shift"] - 15),
         "threshold": cells["threshold"] / 2**15,
+        "refractory": cells["refractory"],
         **{key: cells[key] / 2**30 for key in ("decay", "syn_decay")},
     }
-
-
-def _projections(machine, memory):
-    """Rows of [source, target, weight, delay], by projection, source, target and receptor."""
-    senders = {sender["key"] >> 8: sender for sender in machine["inputs"] + machine["cores"]}
-    found = defaultdict(list)
-    for core in machine["cores"]:
-        for block in core["blocks"]:
-            start, rows = block["address"], block["rows"]
-            keys, lengths = memory[start : start + 2 * rows].reshape(2, rows)
-            words, keys = memory[start + 2 * rows :][: lengths.sum()], np.repeat(keys, lengths)
-            sources = np.zeros(keys.size)
-            for prefix in np.unique(keys >> 8):
-                own = keys >> 8 == prefix
-                sources[own] = _neurons(senders[prefix])[keys[own] & 255]
-            columns = sources, _neurons(core)[words & 255], words >> 16, (words >> 9 & 127) + 1
-            receptor = "inhibitory" if words[0] >> 8 & 1 else "excitatory"
-            pre = senders[keys[0] >> 8]["source"]
-            found[block["projection"], pre, core["source"], receptor].append(np.stack(columns, 1))
-    return {key: np.concatenate(parts) for key, parts in sorted(found.items())}
 
 
 def _spike_source(sim, name, spikes):
@@ -87,7 +67,7 @@ def _population(sim, name, values, **settings):
     size = values["tau_m"].size
     values = {key: each if np.ptp(each) else float(each[0]) for key, each in values.items()}
     kind = sim.IF_curr_exp if "tau_syn_E" in values else sim.IF_curr_delta
-    cell = kind(v_rest=0.0, v_reset=0.0, tau_refrac=0.0, **values)
+    cell = kind(v_rest=0.0, v_reset=0.0, **values)
     return sim.Population(size, cell, initial_values={"v": 0.0}, label=name, **settings)
 
 
@@ -102,7 +82,7 @@ def _for_nest(sim, name, cells, ticks):
     # PyNN's cells fire at the threshold, and ours only above it.
     values = {"tau_m": tau_m, "cm": cm, "v_thresh": cells["threshold"] + 2.0**-16}
     values |= {"tau_syn_E": tau_syn, "tau_syn_I": tau_syn} if filtered else {}
-    population = _population(sim, name, values)
+    population = _population(sim, name, values | {"tau_refrac": cells["refractory"]})
     if filtered:
         gap = 1 / tau_syn - 1 / tau_m + 1e-15
         unit = unit * cm * gap / (-decay * np.expm1(-gap))
@@ -115,6 +95,7 @@ def _for_nest(sim, name, cells, ticks):
 
 def _for_a_board(sim, name, cells, load):
     values, unit, ring = board_cells.parameters(name, cells, load)
+    values["tau_refrac"] = cells["refractory"]
     # Left to itself, sPyNNaker sizes the ring buffers for 30 Hz, and they saturate above that.
     sized = {"additional_parameters": {"max_expected_summed_weight": [ring, ring]}}
     population = _population(sim, name, values, **sized if "spi" in sim.__name__ else {})
@@ -163,12 +144,9 @@ def build(sim, machine, inputs):
     A spike moves the voltage of NEST's IF_curr_exp only in the step after it arrives, and that of
     SpiNNaker's at once. So NEST takes many steps a tick, and the spike arrives early.
     """
-    memory, ticks = (
-        np.frombuffer(read_unchanged(FOLDER / "sdram.bin"), "<u4"),
-        len(next(iter(inputs.values()))),
-    )
+    memory, ticks = memory_image.read(), len(next(iter(inputs.values())))
     cells = {name: _cells(machine, memory, name) for name in machine["models"]}
-    projections, nest = _projections(machine, memory), sim.__name__ == "pyNN.nest"
+    projections, nest = memory_image.projections(machine, memory), sim.__name__ == "pyNN.nest"
     early = {name for name, own in cells.items() if nest and own["syn_decay"].any()}
     step = 1 / SUBSTEPS if early else 1.0
     sim.setup(timestep=step, min_delay=step, **({"spike_precision": "on_grid"} if nest else {}))

@@ -20,6 +20,7 @@ from ....dialects.neuron.models import INPUT, OUTPUT, STARTED
 from ....dialects.scalar import Scalar, predicate_of
 from ....dialects.syntax import integer
 from ....support.diagnostics import NmcError
+from ..formats import Integers
 from .curves import tabulate
 from .float_step import FloatStep
 from .numbers import Arithmetic, Constant, Number, Real, fraction_for, given, peak_of
@@ -97,7 +98,7 @@ class Conversion:
             formats, attempt = wider, attempt + 1
 
     def _widened(self, old: Format, result: Real, peak: float, attempt: int) -> Format:
-        headroom, (least, most) = 2 ** (self.bits // 6), signed_range(self.bits)
+        headroom, (least, most) = 2 ** (self.bits // 6), Integers.symmetric(self.bits)
         fraction = max(old.fraction, result.fraction)
         finest = fraction_for(peak * headroom, self.bits)
         if fraction > finest or (fraction > old.fraction and attempt > _PATIENCE and peak):

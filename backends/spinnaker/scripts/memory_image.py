@@ -1,0 +1,37 @@
+"""Reading sdram.bin: the neurons of each core, and their synaptic rows."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from stage_files import read_unchanged
+
+FOLDER = Path(__file__).resolve().parent
+
+
+def read():
+    return np.frombuffer(read_unchanged(FOLDER / "sdram.bin"), "<u4")
+
+
+def neurons_of(sender):
+    return np.concatenate([np.arange(*span) for span in sender["neurons"]])
+
+
+def projections(machine, memory):
+    """Rows of [source, target, weight, delay], by projection, source, target and sign."""
+    senders = {sender["key"] >> 8: sender for sender in machine["inputs"] + machine["cores"]}
+    found = defaultdict(list)
+    for core in machine["cores"]:
+        for block in core["blocks"]:
+            start, rows = block["address"], block["rows"]
+            keys, lengths = memory[start : start + 2 * rows].reshape(2, rows)
+            words, keys = memory[start + 2 * rows :][: lengths.sum()], np.repeat(keys, lengths)
+            sources = np.zeros(keys.size)
+            for prefix in np.unique(keys >> 8):
+                own = keys >> 8 == prefix
+                sources[own] = neurons_of(senders[prefix])[keys[own] & 255]
+            columns = sources, neurons_of(core)[words & 255], words >> 16, (words >> 9 & 127) + 1
+            sign = "inhibitory" if words[0] >> 8 & 1 else "excitatory"
+            pre = senders[keys[0] >> 8]["source"]
+            found[block["projection"], pre, core["source"], sign].append(np.stack(columns, 1))
+    return {key: np.concatenate(parts) for key, parts in sorted(found.items())}
