@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.arrays import Tensor
 from ..dialects.core import CoreOp
 from ..dialects.models import networks_in
-from ..dialects.neuron import NetworkOp
+from ..dialects.neuron import InFixedPoint, NetworkOp
 from ..dialects.neuron.models import OUTPUT
 from ..interpreter.execution.runner import TensorRunner, runnable, takes_tensors
 from ..interpreter.execution.signals import Watch, stream_signals
@@ -68,9 +68,10 @@ class _Stage:
         self.model = CostModel(layout := read_layout(network))
         self.wiring = wiring = layout.allocation.wiring
         self.watches = [Watch(index, name) for name in wiring.sources] + [
-            Watch(index, name, _VOLTAGE)
+            Watch(index, name, key)
             for name, op in wiring.populations.items()
-            if _VOLTAGE in op.model.states(op.params)
+            for key in op.model.states(op.params)
+            if key == _VOLTAGE or (isinstance(op.model, InFixedPoint) and key[0] != "_")
         ]
         self.events: dict[str, float] = {}
         self.nanoseconds = 0.0
@@ -85,10 +86,11 @@ class _Stage:
         for watch in self.watches:
             lag = min(ticks, self.wiring.sources[watch.source].lag)
             marks = spikes if watch.variable == OUTPUT else charged
-            marks[lag:, self.wiring.spans[watch.source]] = (
+            marks[lag:, self.wiring.spans[watch.source]] |= (
                 signals[watch][sample, : ticks - lag] != 0
             )
-        # A neuron is updated in a tick if it fires, or holds a voltage before or after.
+        # A neuron is updated in a tick if it fires, or holds a voltage before or after. In a
+        # model of its own, any state counts.
         awake = spikes | charged
         awake[1:] |= charged[:-1]
         work = self.model.work(spikes, awake)

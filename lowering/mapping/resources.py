@@ -20,6 +20,8 @@ BITS_PER_KIB = 8192
 STANDARD = "standard"
 LOOP_ATTEMPTS = 10
 """How often a loop is cut again, since its output axons are known only after the cut."""
+USUAL_STATES = 2
+"""`neuron_mem_kib_per` holds a current and a voltage."""
 # A chip's dialect adds constants of its own, such as a bias, but never one for each neuron.
 _PARAMETERS_PER_NEURON = 3
 _Piece = TypeVar("_Piece")
@@ -168,6 +170,10 @@ class Storage:
     def tile_bits(self, neurons: float, varying: int) -> float:
         """The states and parameters of a tile whose neurons differ in `varying` parameters."""
         return self.neuron_bits(neurons, max(0, _PARAMETERS_PER_NEURON - varying), varying)
+
+    def state_bits(self, neurons: float, more: int) -> float:
+        """What `more` states or inputs take, in neurons whose model has more than the usual."""
+        return neurons * more * self.able.neuron_mem_kib_per * BITS_PER_KIB / USUAL_STATES
 
     def neuron_bits(self, neurons: float, shared: int, varying: int) -> float:
         """Neurons with `shared` parameters stored once, and `varying` ones stored for each."""

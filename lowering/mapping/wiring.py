@@ -9,12 +9,12 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import ActivityOp, from_spans
-from ...dialects.neuron import Conv, NetworkOp, Population, Projection, Sparse, Weights
+from ...dialects.neuron import Conv, InFixedPoint, NetworkOp, Population, Projection, Sparse, Weights
 from ...dialects.numbering import spans_of
 from ...support.diagnostics import NmcError
 from ...targets import Target
 from ..analysis.rest import is_clock
-from .resources import AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, Storage, core_kinds
+from .resources import (AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, USUAL_STATES, Storage, core_kinds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +163,11 @@ class Wiring:
             name: [array.values for array in op.params.values() if array.values.ndim]
             for name, op in self.populations.items()
         }
+        self._more_states = {
+            name: max(0, len(op.model.states(op.params)) + len(op.model.inputs) - 1 - USUAL_STATES)
+            * isinstance(op.model, InFixedPoint)
+            for name, op in self.populations.items()
+        }
         self._synapses = {
             op: _Banked(op, op.weights, self.storage)
             if isinstance(op.weights, Conv)
@@ -203,6 +208,7 @@ class Wiring:
         neurons, usage = np.sort(neurons), np.zeros(len(RESOURCES))
         varying = sum(bool(np.ptp(values[neurons])) for values in self._varying[population])
         usage[NEURONS], usage[MEMORY] = neurons.size, self.storage.tile_bits(neurons.size, varying)
+        usage[MEMORY] += self.storage.state_bits(neurons.size, self._more_states[population])
         parts: list[Tensor] = []
         for op in self.incoming[population]:
             sources, stored, bits = self._synapses[op].footprint(neurons)
