@@ -191,12 +191,15 @@ class Formula:
     """A block of ops with one result each, as a function from its arguments to all its values."""
 
     def __init__(self, block: Block) -> None:
-        self._block, self._ops = block, [(op, function_of(op)) for op in block.ops]
+        self._args, ops = block.args, [(op.results[0], function_of(op), op) for op in block.ops]
+        self._constants = {result: function() for result, function, op in ops if not op.operands}
+        self._ops = [(result, f, tuple(op.operands)) for result, f, op in ops if op.operands]
 
     def __call__(self, *operands: Tensor) -> dict[SSAValue, Tensor]:
-        values: dict[SSAValue, Tensor] = dict(zip(self._block.args, operands, strict=True))
-        for op, function in self._ops:
-            values[op.results[0]] = function(*(values[operand] for operand in op.operands))
+        values: dict[SSAValue, Tensor] = dict(self._constants)
+        values.update(zip(self._args, operands, strict=True))
+        for result, function, given in self._ops:
+            values[result] = function(*map(values.__getitem__, given))
         return values
 
 

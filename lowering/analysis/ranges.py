@@ -10,7 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Population, Projection, Source
+from ...dialects.neuron import InFixedPoint, Population, Projection, Source
 from ...dialects.neuron.models import Step
 from ...dialects.scalar import predicate_of
 from ..neuron import algebra
@@ -58,7 +58,8 @@ def input_range(incoming: Sequence[Projection], sources: Mapping[str, Source]) -
 
 def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bool]:
     """The truth values of `step` that are the same for every neuron, at every step of any run."""
-    if op.model.ACCUMULATOR:
+    # The conversion to fixed point has left out whatever check an analysis could settle.
+    if op.model.ACCUMULATOR or isinstance(op.model, InFixedPoint):
         return {}
     params = [Interval.of(op.params[key].values) for key in step.params]
     if op.size > _MOST_APART:

@@ -14,6 +14,7 @@ from xdsl.ir import Attribute
 from ...dialects.arrays import Tensor
 from ...dialects.loops import ExceedsOp, dtype_of
 from ...dialects.neuron import (
+    InFixedPoint,
     InputOp,
     MaxPoolOp,
     NetworkOp,
@@ -172,6 +173,8 @@ def narrowed(network: NetworkOp) -> tuple[int, NetworkOp] | None:
 def _may_overflow(network: NetworkOp) -> bool:
     incoming, sources = network.incoming(), network.sources
     for op in watched_in(network):
+        if isinstance(op.model, InFixedPoint):
+            continue
         step = op.model.step(op.params, hazards=True)
         known = settled_truths(op, step, input_range(incoming[op.symbol], sources))
         if HARMS in step.results and known.get(step.results[HARMS], True):

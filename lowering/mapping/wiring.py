@@ -9,12 +9,29 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.core import ActivityOp, from_spans
-from ...dialects.neuron import Conv, InFixedPoint, NetworkOp, Population, Projection, Sparse, Weights
+from ...dialects.neuron import (
+    Conv,
+    InFixedPoint,
+    NetworkOp,
+    Population,
+    Projection,
+    Sparse,
+    Weights,
+)
 from ...dialects.numbering import spans_of
 from ...support.diagnostics import NmcError
 from ...targets import Target
 from ..analysis.rest import is_clock
-from .resources import (AXONS_IN, MEMORY, NEURONS, RESOURCES, SYNAPSES, USUAL_STATES, Storage, core_kinds)
+from .resources import (
+    AXONS_IN,
+    MEMORY,
+    NEURONS,
+    RESOURCES,
+    SYNAPSES,
+    USUAL_STATES,
+    Storage,
+    core_kinds,
+)
 
 
 @dataclass(frozen=True, eq=False)

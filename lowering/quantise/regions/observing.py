@@ -48,7 +48,7 @@ class Seen:
         places = np.concatenate([ends, ends + shape[2], drawn]) % signals[OUTPUT].size
         sample, t, neuron = np.unravel_index(places, shape)
         row = {key: signals[key][sample, t, neuron] for key in inputs}
-        row |= {key: signals[key][sample, t - 1, neuron] * (t > 0) for key in states}
+        row |= {key: np.where(t, signals[key][sample, t - 1, neuron], 0) for key in states}
         self.rows.append(row)
         self.neurons.append(neuron)
         if not self.traces:
