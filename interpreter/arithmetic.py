@@ -196,7 +196,7 @@ class Formula:
         self._ops = [(result, f, tuple(op.operands)) for result, f, op in ops if op.operands]
 
     def __call__(self, *operands: Tensor) -> dict[SSAValue, Tensor]:
-        values: dict[SSAValue, Tensor] = dict(self._constants)
+        values = dict[SSAValue, Tensor](self._constants.items())
         values.update(zip(self._args, operands, strict=True))
         for result, function, given in self._ops:
             values[result] = function(*map(values.__getitem__, given))

@@ -159,6 +159,7 @@ class Capabilities(CoreLimits):
     graded_spike_bits: Annotated[Whole, Field(ge=0, le=24)] = 0
     per_neuron_thresholds: bool = True
     programmable: bool = False
+    payload_bits: Annotated[Whole, Field(ge=0, le=24)] = 0
     analog: bool = False
     on_chip_learning: bool = False
     on_chip_plasticity_rules: list[str] = []

@@ -70,7 +70,7 @@ neuron.network @net dt 0.001 {
   neuron.projection @x -> @first dense<3x24xf32: WEIGHTS>
   neuron.projection @first -> @a dense<3x3xf32: [0.9, 0.3, 0, 0.2, 0.7, 0.1, 0, -0.4, 1.1]>
   neuron.projection @x -> @a receptor 1 delay 2 dense<3x24xf32: WEIGHTS>
-  neuron.projection @a -> @b dense<2x3xf32: [1.3, 0.4, -0.2, 0.3, 0.9, 1.2]>
+  neuron.projection @a -> @b delay 40 dense<2x3xf32: [1.3, 0.4, -0.2, 0.3, 0.9, 1.2]>
   neuron.projection @b -> @last dense<1x2xf32: [0.45, 0.35]>
   neuron.output "y" = @last : <1>
   neuron.output "real" = @a : <3>
@@ -87,6 +87,17 @@ def test_two_inputs_real_numbers_and_counts_beside_the_chips_own_neurons(tmp_pat
     found = assert_script_agrees(tmp_path, program, target, x)
     for name, wanted in model.run(x).items():
         assert found[name].sum() == pytest.approx(wanted.sum(), rel=0.05) and wanted.sum() > 30
+
+
+@pytest.mark.slow
+def test_partial_sums_reach_a_neuron_in_fixed_point(tmp_path):
+    text = 'name = "own"\nfamily = "custom_asic"\n[capabilities]\nprogrammable = true\n'
+    (tmp_path / "own.toml").write_text(text + "graded_spike_bits = 20\nmax_fan_in = 16\n")
+    model, x = two_layers(*LIBRARY["adaptive"]), spikes(0, 1, 150)
+    program = nmc.compile(model, tmp_path / "own.toml", probes=["a"])
+    assert "a.partial" in str(program)
+    found = assert_script_agrees(tmp_path, program, "custom_asic", x)
+    assert found["b"].sum() == pytest.approx(model.run(x).sum(), rel=0.1)
 
 
 @pytest.fixture(scope="module")

@@ -46,11 +46,11 @@ module asic_soma #(
 
 class Bits(NamedTuple):
     first: int
-    count: int
+    width: int
     signed: bool = True
 
     def of(self, vector: str) -> str:
-        part = f"{vector}[{self.first + self.count - 1}:{self.first}]"
+        part = f"{vector}[{self.first + self.width - 1}:{self.first}]"
         return f"$signed({part})" if self.signed else f"$signed({{1'b0, {part}}})"
 
 
@@ -128,7 +128,7 @@ class Kind:
         for vector, places in vectors.items():
             for key, bits in places.items():
                 lines.append(
-                    f"wire [{bits.count - 1}:0] {vector}_{ports[key]}_bits = out_{ports[key]};"
+                    f"wire [{bits.width - 1}:0] {vector}_{ports[key]}_bits = out_{ports[key]};"
                 )
             parts = ", ".join(f"{vector}_{ports[key]}_bits" for key in reversed(places))
             lines.append(f"assign {vector}{number} = {f'{{{parts}}}' if parts else 0};")

@@ -241,9 +241,9 @@ def configuration(design: Design, used: Sequence[Collection[int]]) -> str:
         "KINDS": count,
         "CORE_KINDS": f"{count * design.cores}'b{'_'.join(masks)[::-1]}",
         "OUTPUT_BITS": design.output_bits,
-        "STATE_WIDTH": max(sum(bits.count for bits in kind.states.values()) for kind in kinds),
+        "STATE_WIDTH": max(sum(bits.width for bits in kind.states.values()) for kind in kinds),
         "SEEN_WIDTH": max(
-            sum(bits.count for bits in kind.seen(design.output_bits).values()) for kind in kinds
+            sum(bits.width for bits in kind.seen(design.output_bits).values()) for kind in kinds
         ),
         "DATA_WIDTH": design.data_bits,
     }

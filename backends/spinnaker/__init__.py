@@ -68,6 +68,7 @@ class SpinnakerBackend(ChipBackend):
             min(numbers.state_bits, _WIDEST),
             WEIGHT_BITS,
             min(numbers.sum_bits, _WIDEST),
+            graded_bits=max(2, config.target.capabilities.payload_bits),
             strict=config.strict,
         )
         return [

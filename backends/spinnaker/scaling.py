@@ -7,6 +7,7 @@ from itertools import compress
 from typing import ClassVar
 
 import numpy as np
+from xdsl.dialects.builtin import i32
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Tensor
@@ -134,6 +135,9 @@ class ScalePopulation(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op.model, Lif | RefractoryLif):
+            # The weights into a model in fixed point are whole already, even those of a relay.
+            for edge in self.wiring.incoming[op.symbol] if i32 == op.model.NUMBER else ():
+                edge.precision = integer(WEIGHT_BITS)
             return
         if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
             raise NmcError(f"@{op.symbol} has a {left[0]}", hint="run --normalise-neurons first")

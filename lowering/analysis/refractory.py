@@ -64,7 +64,7 @@ def refractory_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearFo
         tests = [v for v, own in sources.items() if v.type == i1 and counter in own]
         if not tests or any(counter in sources[value] for value in others):
             continue
-        if any(sources[test] != {counter} for test in tests):
+        if any(len(sources[test]) > 1 for test in tests):
             continue
         form = linear_form(frozen(model, [counter]), params)
         if not form or not (firing := form.model.firing) or firing.max_spikes > 1:

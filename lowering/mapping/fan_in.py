@@ -18,7 +18,6 @@ from ...dialects.neuron import (
     PopulationOp,
     Projection,
     Sparse,
-    Sum,
     Weights,
 )
 from ...support.diagnostics import NmcError
@@ -31,7 +30,7 @@ from ..neuron.plasticity import keep_whole
 from ..neuron.timing import earliest_tiers
 from ..quantise.calibration import ASSUMED_RATE, spike_rates
 from ..rewriting import ChipPass, add_to
-from .relays import copying
+from .relays import copying, passing_on
 from .resources import band_count, carries_sums, first_fit, synapse_limits
 from .wiring import widths
 
@@ -266,6 +265,6 @@ def _add_graded_sum(
     name = network.fresh_name(f"{op.symbol}.partial")
     receptor = pieces[0].receptor
     onward = copying(network, name, op.symbol, np.arange(op.size), op.size, receptor=receptor)
-    total = PopulationOp(name, op.signal.shape, Sum())
+    total = PopulationOp(name, op.signal.shape, passing_on(network, rewriter, pieces))
     moved = (piece.changed(post=name, receptor=0) for piece in pieces)
     add_to(network, rewriter, [total, *moved, onward], op)

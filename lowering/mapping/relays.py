@@ -1,17 +1,21 @@
 """Neurons that repeat spikes: for delays that are too long, and for fan-out that is too wide."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, f32, i32
+from xdsl.ir import Block, Region
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.levels import FIXED_POINT
 from ...dialects.neuron import (
     Lif,
+    ModelOp,
     NetworkOp,
+    NeuronModel,
     Population,
     PopulationOp,
     Projection,
@@ -20,6 +24,7 @@ from ...dialects.neuron import (
     Source,
     Sparse,
     Sum,
+    YieldOp,
 )
 from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.weights import sparse_module
@@ -28,6 +33,7 @@ from ...support.diagnostics import UsageError
 from ...targets import target_of
 from ..analysis.rest import is_clock
 from ..neuron import algebra
+from ..neuron.models import define
 from ..neuron.networks import ROLE, is_balanced
 from ..neuron.plasticity import keep_whole
 from ..neuron.timing import earliest_tiers
@@ -52,10 +58,25 @@ def copying(
     )
 
 
+def passing_on(
+    network: NetworkOp, rewriter: PatternRewriter, edges: Sequence[Projection]
+) -> NeuronModel:
+    """A model that gives its input, for the targets of `edges`: in integers if any sums those."""
+    targets = {edge.post for edge in edges}
+    if all(f32 == op.model.NUMBER for op in network.all(Population) if op.symbol in targets):
+        return Sum()
+    block, able = Block(arg_types=[i32]), target_of(network).capabilities
+    block.add_op(YieldOp(block.args))
+    definition = ModelOp("relay", (), (), Region(block))
+    definition.graded = integer(max(2, able.graded_spike_bits, able.payload_bits))
+    return define(definition, network, rewriter)
+
+
 def _repeater(
     network: NetworkOp,
     rewriter: PatternRewriter,
     source: Source,
+    edges: Sequence[Projection],
     role: str,
     copied: Tensor,
     delay: int,
@@ -68,7 +89,7 @@ def _repeater(
         zero = Array.of(0, np.float32)
         op = PopulationOp(name, shape, Lif.of(), {"decay": zero, "threshold": zero}, tier)
     else:
-        op = PopulationOp(name, shape, Sum(), tier=tier)
+        op = PopulationOp(name, shape, passing_on(network, rewriter, edges), tier=tier)
     sources = np.tile(np.arange(source.size), len(copied))
     settings = {"delay": delay, "exponent": int(binary)}
     feed = copying(network, source.symbol, name, sources, source.size, copied.ravel(), **settings)
@@ -86,7 +107,7 @@ def _relay(
 ) -> Population:
     """Move `delay` ticks of each edge to before a relay of the `used` neurons of their source."""
     tier = source.lag + 1 if is_balanced(network) else None
-    relay = _repeater(network, rewriter, source, "relay", used[None], delay, tier)
+    relay = _repeater(network, rewriter, source, edges, "relay", used[None], delay, tier)
     for op in edges:
         op.source, op.delay_steps = SymbolRefAttr(relay.symbol), integer(op.delay - delay)
         rewriter.notify_op_modified(op)
@@ -193,7 +214,7 @@ class RepeatSpikes(RewritePattern):
         copies = -(-int(counts[0].max()) // limit)
         if limit > 1 and (counts[1] - counts[0]).max() + copies < need:
             copied = counts[0] > np.arange(copies)[:, None] * limit
-            repeater = _repeater(network, rewriter, op, "repeater", copied, 0, None)
+            repeater = _repeater(network, rewriter, op, moved, "repeater", copied, 0, None)
             _deal_out(rewriter, moved, repeater.symbol, op.size, limit, copies)
             if not balanced or isinstance(earliest_tiers(network), dict):
                 return

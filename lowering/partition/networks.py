@@ -219,6 +219,7 @@ class _Chip(Device[NetworkOp]):
             if op.signal.range is None
             and (first.symbol in self._fractions or not isinstance(first, InputOp))
         }
+        graded = self._graded or target_of(self.model).capabilities.payload_bits > 0
         programmed = {op.symbol: op.signal.range for op in needs_program(self.model)}
         for edge in self.model.all(Projection):
             if edge.is_plastic and edge.post in programmed:
@@ -226,9 +227,9 @@ class _Chip(Device[NetworkOp]):
         for unit in self._units:
             for name, pre in ((post, pre) for post in unit for pre in self._feeders[post]):
                 sent = pre in programmed and pre not in reasons
-                if pre in real and not (sent and self._graded):
+                if pre in real and not (sent and graded):
                     reasons.setdefault(name, f"reads real numbers from '{pre}'")
-                elif sent and programmed[pre] != BINARY and not self._graded:
+                elif sent and programmed[pre] != BINARY and not graded:
                     reasons.setdefault(name, f"reads counts from '{pre}', but spikes are binary")
             if cause := next((name for name in unit if name in reasons), None):
                 for name in unit:

@@ -1,4 +1,4 @@
-"""Two layers of a neuron that is written in `.nmc`: one of the library's, or a seeded random one."""
+"""Two layers of a neuron in `.nmc`: one of the library's, or a seeded random one."""
 
 import numpy as np
 
@@ -85,7 +85,8 @@ def random_neuron(seed):
       v = held / {unit}
       i = {random.choice([0.5, 0.8])} * i + 0.5 * x
       u = {slow}
-      v = select({waits}, v, maximum({random.choice(["0.999", "exp(-dt / tau)"])} * v + {bend} + {drive}, -3))
+      kept = {random.choice(["0.999", "exp(-dt / tau)"])} * v
+      v = select({waits}, v, maximum(kept + {bend} + {drive}, -3))
       s = v > {level}
       held = minimum({reset}, 3) * {unit}
       z = 1 * s

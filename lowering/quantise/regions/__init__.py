@@ -13,7 +13,6 @@ from typing import ClassVar
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, f32
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint
 
 from ....dialects import syntax
 from ....dialects.arrays import Array, Tensor
@@ -21,7 +20,6 @@ from ....dialects.levels import FIXED_POINT, NETWORK
 from ....dialects.meta import add_note, module_of
 from ....dialects.neuron import (
     Integrator,
-    ModelOp,
     NetworkOp,
     Population,
     ProbeOp,
@@ -29,11 +27,13 @@ from ....dialects.neuron import (
     Weights,
 )
 from ....dialects.neuron.fixed_point import TableOp
-from ....dialects.neuron.models import OUTPUT
+from ....dialects.neuron.models import BINARY, OUTPUT
 from ....interpreter.arithmetic import Update
+from ....targets import recorded_target
 from ...analysis.graphs import feeders
 from ...analysis.rest import is_clock
 from ...neuron import algebra
+from ...neuron.models import define
 from ...neuron.plasticity import keep_whole
 from ...rewriting import ChipPass, apply_patterns
 from ..input_range import expected_range
@@ -49,12 +49,18 @@ _LEANS = 0, 2.0**-10, -(2.0**-10)
 
 
 def needs_program(network: NetworkOp) -> list[Population]:
-    """In step order, the float neurons that are no LIF, or read real numbers from such."""
+    """In step order, the float neurons that are no LIF, or read real numbers from such.
+
+    Where only programs read a packet's payload, counts are such numbers too.
+    """
+    target = recorded_target(module_of(network))
+    counts = bool(target and target.capabilities.payload_bits)
     floats = [op for op in network.step_order() if isinstance(op, Population)]
     floats = [op for op in floats if f32 == op.model.NUMBER and not is_clock(op)]
     found, reads = {op.symbol: op for op in floats if not op.model.firing}, feeders(network)
     for _ in floats if found else ():
-        real = {name for name, op in found.items() if op.signal.range is None}
+        sent = {name: op.signal.range for name, op in found.items()}
+        real = {name for name in sent if not sent[name] or (counts and sent[name] != BINARY)}
         found |= {op.symbol: op for op in floats if not real.isdisjoint(reads[op.symbol])}
     return [op for op in floats if op.symbol in found]
 
@@ -152,13 +158,11 @@ class QuantiseNeurons(ChipPass):
             )
         trial = Trial(network, steps)
         layers, changes = self._search(network, trial)
-        module = module_of(network)
         for op in ops:
             layer = layers[op.symbol]
             self._report(op, layer, changes[op.symbol], trial)
             layer.step.definition.location = op.location
-            first = next(other for other in module.ops if other.is_ancestor(network))
-            rewriter.insert(layer.step.definition, InsertPoint.before(first))
+            define(layer.step.definition, op, rewriter)
         _write(layers, network)
         watched = {edge.pre for edge in network.all(Projection)}
         watched |= {getattr(op, "watched", None) for op in network.body.ops}
@@ -220,8 +224,6 @@ class _Planner:
         self.outgoing = network.outgoing()
         exponents = options.least_exponent, options.most_exponent
         self.crossbar = Crossbar(bits, options.sum_bits, exponents)
-        self.taken = {op.sym_name.data for op in module_of(network).ops if isinstance(op, ModelOp)}
-        self.taken |= {network.sym_name.data}
         self.sent: dict[str, Format] = {}
 
     def layers(self) -> dict[str, FixedLayer]:
@@ -251,11 +253,7 @@ class _Planner:
             )
             sums.append(result.total)
             deviation += result.deviation
-        symbol = f"{name}_fixed"
-        while symbol in self.taken:
-            symbol += "_"
-        self.taken.add(symbol)
-        step = _on_time(self._conversion(name), seen).convert(symbol, sums)
+        step = _on_time(self._conversion(name), seen).convert(f"{name}_fixed", sums)
         self.sent[name] = step.formats[OUTPUT]
         return FixedLayer(step, list(map(rounded.get, edges)), self.crossbar.bits, deviation)
 
