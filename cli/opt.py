@@ -66,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--max-spikes", type=int, metavar="N", help="spikes that a neuron may fire in a step")
     add("--v-floor", type=float, metavar="V", help="the least voltage")
     add("--shape", action="append", metavar="[NAME=]1x3x8x8", help="an input that is left open")
+    add("--time-axis", type=int, metavar="K", help="the axis that an ONNX or .pt2 file loops over")
     add("-t", "--target", metavar="T", help="a built-in target or a manifest")
     add("-O", "--opt-level", type=int, choices=range(4), help="for the --lower-to pipelines")
     add("--calibrate", type=Path, metavar="X", help="sample inputs")
@@ -140,7 +141,8 @@ class _Job:
         defaults = {key: getattr(args, key) for key in ("opt_level", "approximate")}
         given = {key: value for key, value in defaults.items() if value is not None}
         self.passes = [build_pass(spec, given) for spec in specs]
-        plain = {key: getattr(args, key) for key in ("exporter", "dt", "max_spikes", "v_floor")}
+        keys = "exporter", "dt", "max_spikes", "v_floor", "time_axis"
+        plain = {key: getattr(args, key) for key in keys}
         self.options = ImportOptions.of(
             resets_of(args.reset), args.voltage, example=example_of(args.shape), **plain
         )

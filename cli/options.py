@@ -103,6 +103,10 @@ class Imports:
         list[str] | None,
         Option(metavar="[NAME=]1x3x8x8", help="An input that the file leaves open.", **_IMPORT),
     ] = None
+    time_axis: Annotated[
+        int | None,
+        Option(metavar="K", help="The axis that an ONNX or .pt2 file loops over.", **_IMPORT),
+    ] = None
 
     def arguments(self) -> dict[str, Any]:
         """The options that were given, as keyword arguments of `nmc.load`."""

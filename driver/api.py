@@ -166,6 +166,8 @@ def load(
     max_spikes: int | None = None,
     v_floor: float | None = None,
     example: Any = None,
+    step: bool = False,
+    time_axis: int | None = None,
     allow_edits: bool = False,
 ) -> Model:
     """Read a model from a file, a folder, text or an object. An artifact gives a Program.
@@ -173,10 +175,14 @@ def load(
     `exporter` names the framework that wrote a NIR file. Its `reset` may be a dict by layer, with
     "*" for the others, and `voltage` names the layers whose voltage is an output.
     `example` holds inputs whose shapes a PyTorch module needs, or an ONNX file leaves open.
+    It is one step for a module that keeps its state, or with `step` takes and returns it. For a
+    model that loops over time itself it is a sequence, and `time_axis` says along which axis.
     An artifact whose files have changed is refused, unless `allow_edits` makes that a warning.
     """
     given = {"dt": dt, "max_spikes": max_spikes, "v_floor": v_floor, "example": example}
-    options = ImportOptions.of(reset, voltage, exporter=exporter, **given)
+    options = ImportOptions.of(
+        reset, voltage, exporter=exporter, step=step, time_axis=time_axis, **given
+    )
     if (path := path_of(source)) is None:
         return Model(import_object(source, options), source if is_nir(source) else None)
     if not path.is_dir() or is_checkpoint(path):
@@ -184,6 +190,7 @@ def load(
         model.source = {"model": os.path.abspath(path), "imports": options.arguments()}
         return model
     options.refuse_nir_options()
+    options.refuse_time_options()
     module, manifest = artifact.read(path, get_backend, allow_edits)
     check_options(module, options)
     return Program(module, manifest, path.resolve())

@@ -116,6 +116,8 @@ def import_object(source: Any, options: ImportOptions) -> ModuleOp:
     kinds = {
         (base.__module__.partition(".")[0], base.__name__) for base in source.__class__.__mro__
     }
+    if not any(name in ("Module", "ExportedProgram", "ModelProto") for _, name in kinds):
+        options.refuse_time_options()
     if is_nir(source):
         from .nir import import_nir
 
@@ -144,6 +146,7 @@ def import_text(text: str, name: str, options: ImportOptions, first_line: int = 
     """Import a model's text. The files that it names lie beside `name`, which may be "<stdin>"."""
     with reading(name):
         options.refuse_nir_options()
+        options.refuse_time_options()
         match text_format(text, name):
             case "nmc":
                 from .language import import_language
@@ -163,6 +166,8 @@ def import_file(path: Path, options: ImportOptions) -> ModuleOp:
         kind = None if is_checkpoint(path) else format_of(path)
         if kind != "nir":
             options.refuse_nir_options()
+        if kind not in ("onnx", "pt2", "pickle"):
+            options.refuse_time_options()
         if is_checkpoint(path):
             from .mamba import import_mamba
 

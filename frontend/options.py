@@ -36,6 +36,10 @@ class ImportOptions:
     """By layer, in place of `reset`."""
     voltage: tuple[str, ...] = ()
     """The layers whose voltage, not their spikes, is an output."""
+    time_axis: int | None = None
+    """The axis of the inputs that a module, an ONNX file or a `.pt2` file loops over."""
+    step: bool = False
+    """The module takes its state, and returns it."""
 
     @classmethod
     def of(cls, reset: Any = None, voltage: str | Sequence[str] = (), **others: Any) -> Self:
@@ -46,7 +50,7 @@ class ImportOptions:
 
     def arguments(self) -> dict[str, Any]:
         """Those that were given, as `nmc.load` takes them and JSON can hold them. No example."""
-        numbers = {key: getattr(self, key) for key in ("dt", "max_spikes", "v_floor")}
+        numbers = {key: getattr(self, key) for key in ("dt", "max_spikes", "v_floor", "time_axis")}
         given = {key: np.asarray(x).item() for key, x in numbers.items() if x is not None}
         resets = {**({EVERY_LAYER: self.reset} if self.reset else {}), **self.resets}
         others = {"exporter": self.exporter, "reset": resets, "voltage": list(self.voltage)}
@@ -76,7 +80,18 @@ class ImportOptions:
             flag = f"--{key.replace('_', '-')}"
             raise UsageError(f"this file says what its neurons do, so {flag} does not apply")
 
+    def refuse_time_options(self) -> None:
+        """Raise an error for options that only apply to models which are traced."""
+        if self.step or self.time_axis is not None:
+            flag = "step=True" if self.step else "--time-axis"
+            raise UsageError(f"{flag} is for PyTorch and ONNX models, but this model is not one")
+
     def __post_init__(self) -> None:
+        if self.time_axis is not None and (self.step or not _is_integer(self.time_axis)):
+            raise UsageError(
+                f"expected time_axis to be the number of an axis, and without step=True, "
+                f"found {self.time_axis!r}"
+            )
         if self.dt is not None and not (_is_number(self.dt) and self.dt > 0):
             raise UsageError(f"expected dt to be a number of seconds above 0, found {self.dt!r}")
         for reset in (self.reset, *self.resets.values()):
@@ -140,6 +155,10 @@ def _shape(text: str) -> tuple[int, ...]:
 
 def _is_number(value: object) -> bool:
     return not isinstance(value, bool) and isinstance(value, Real) and abs(float(value)) <= _LARGEST
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _is_count(value: object) -> bool:

@@ -79,7 +79,7 @@ SATURATION, WAIT, _AGE = "saturation", "_wait", "_age"
 """Of a model in fixed point: its fault, the ticks before its step 0, and those that have passed."""
 _FLOAT_TESTS = "ogt", "oge", "olt", "ole", "oeq", "une"
 _INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
-_RESERVED = "", INPUT, "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
+RESERVED = "", INPUT, "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
 _RESERVED_IN: dict[Attribute, tuple[str, ...]] = {f32: (), i32: (SATURATION, WAIT, _AGE)}
 _Entry = TypeVar("_Entry")
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
@@ -162,7 +162,7 @@ class ModelOp(IRDLOperation):
         states, number = len(self.states), self.number
         names = [name.data for name in (*(self.receptors or ()), *self.states, *self.parameters)]
         for name in names:
-            if names.count(name) > 1 or name in (*_RESERVED, *_RESERVED_IN[number]):
+            if names.count(name) > 1 or name in (*RESERVED, *_RESERVED_IN[number]):
                 raise VerifyException(f"the name '{name}' is taken")
         if len(self.initial) != states or not all(
             math.isfinite(value.value.data) for value in self.initial

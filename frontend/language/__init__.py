@@ -17,6 +17,7 @@ from ...dialects.models import networks_in
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.text import verify
+from ...lowering.finding import Labels, find_neurons
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
 from ...lowering.tensor.constants import FoldConstants
 from ...support.diagnostics import NmcError, fill_locations, suggest
@@ -149,15 +150,17 @@ class ModelReader:
         title, *parts, close = model.children
         parts = [part for part in parts if part is not None]
         self._header(title, [p for p in parts if kind_of(p) in ("parameter", "setting")])
+        layers, later = self.builder.layers, list[Node]()
         for part in parts:
             match kind_of(part):
                 case "assign":
                     assign(self.scope, part)
                 case "feedback":
                     self._feedback(*part.children)
+                case "probe" if self.feedback and name_of(part.children[0]) not in layers:
+                    later.append(part)
                 case "probe":
-                    probe = probe_of(self.scope, *part.children)
-                    self.probes[probe.label] = probe
+                    self._probe(part)
                 case _:
                     pass
         if not parts or kind_of(parts[-1]) != "return":
@@ -167,9 +170,32 @@ class ModelReader:
             self._check_results(declared, list(results.values()))
         function = self._function(name_of(title), results)
         fill_locations(function, self.scope.source.location(title))
+        if self.feedback:
+            function = self._with_neurons(function, later)
         if self.probes or self.builder.plastic:
             return as_network(function, list(self.probes.values()), self.builder)
         return function
+
+    def _probe(self, statement: Node) -> None:
+        probe = probe_of(self.scope, *statement.children)
+        self.probes[probe.label] = probe
+
+    def _with_neurons(self, function: FuncOp, probes: list[Node]) -> FuncOp:
+        """Make neurons of the element-wise states, and add the probes that waited for them."""
+        names = {
+            value: key for key, value in self.scope.names.items() if isinstance(value, SSAValue)
+        }
+        names |= {state: key for key, (_, state) in self.feedback.items()}
+        found = find_neurons(function, Labels(names), self.builder.definitions)
+        self.builder.layers |= {op.layer.data: op.output for op in found}
+        for statement in probes:
+            self._probe(statement)
+        if not probes:
+            return function
+        results = ssm.unpack_model(function)[2] | {key: x.value for key, x in self.probes.items()}
+        located = ssm.with_outputs(function, results)
+        fill_locations(located, function.location)
+        return located
 
     def _header(self, title: Node, parameters: list[Node]) -> None:
         timed: list[bool] = []

@@ -44,7 +44,7 @@ def import_onnx(source: Path | Any, options: ImportOptions) -> ModuleOp:
                 outputs[port.name] = term.ssa
         return outputs
 
-    return traced(file, path.stem if path else "model", write)
+    return traced(file, path.stem if path else "model", write, options)
 
 
 def unsupported(graph: Any) -> Counter[str]:

@@ -1,8 +1,9 @@
 """Imports PyTorch models as `nn` ops. docs/guides/onnx-and-pytorch.md lists what is covered."""
 
 import warnings
-from collections.abc import Generator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, UsageError
 from ...support.plugins import require
 from ..options import ImportOptions
-from ..tracing.ports import Input, positional
+from ..tracing.ports import Input, positional, traced
 from .archive import read_archive
 from .program import (
+    IN_TRAINING,
     Call,
     Graph,
     Program,
@@ -26,76 +28,88 @@ from .program import (
     name_outputs,
     op_name,
 )
-from .state import has_content, preserved, refuse_single_steps, refuse_state
-from .walk import SUPPORTED, build, is_supported
+from .state import has_content, inferring, kept_state, refuse_single_steps
+from .walk import SUPPORTED, is_supported, refuse_unknown, write
 
 __all__ = ["SUPPORTED", "import_torch"]
 
 
 def import_torch(source: Path | Any, options: ImportOptions) -> ModuleOp:
-    """One tensor model, from a `.pt2` file, a `torch.nn.Module` or an `ExportedProgram`."""
+    """One model, from a `.pt2` file, a `torch.nn.Module` or an `ExportedProgram`."""
     if isinstance(source, str | Path):
-        return build(read_archive(Path(source)), options.example)
-    return build(*export(source, options.example))
+        program = read_archive(Path(source))
+    elif isinstance(source, (torch := require("torch", "torch")).nn.Module):
+        return _import_module(torch, source, options)
+    elif isinstance(source, torch.export.ExportedProgram):
+        refuse_single_steps(program := _as_program(torch, source, "model", is_module=False))
+    else:
+        found = type(source).__name__
+        raise UsageError(f"expected a torch.nn.Module or an ExportedProgram, found {found}")
+    return _build(program, options)
 
 
-def export(source: Any, example: Any) -> tuple[Program, Any]:
-    """A module or an `ExportedProgram` as plain data, and the example if shapes are still open."""
-    torch = require("torch", "torch")
-    name = "model" if isinstance(source, torch.export.ExportedProgram) else type(source).__name__
-    training, is_module = False, isinstance(source, torch.nn.Module)
-    with warnings.catch_warnings(action="ignore"):
-        if is_module:
-            training = any(part.training for part in source.modules())
-            source, example = _export(torch, source, example), None
-        elif not isinstance(source, torch.export.ExportedProgram):
-            raise UsageError(f"expected a torch.nn.Module or an ExportedProgram, found {name}")
-        try:
-            program = _program(torch, _decomposed(torch, source), name, is_module)
-        except ValueError as error:
-            raise NmcError(str(error), f"<{name}>") from None
-    if not is_module:
-        refuse_single_steps(program)
-    if training:
-        program.assumed.append("inference, as after eval(), though the module is in training mode")
-    return program, example
+def _build(program: Program, options: ImportOptions) -> ModuleOp:
+    refuse_unknown(program)
+    return traced(program.file, program.name, partial(write, program, options.example), options)
 
 
-def _export(torch: Any, module: Any, example: Any) -> Any:
+def _import_module(torch: Any, module: Any, options: ImportOptions) -> ModuleOp:
+    name = type(module).__name__
+    args, kwargs = _arguments(torch, module, options.example)
+    kept: list[str] | None = []
+    if options.time_axis is None and not options.step:
+        with warnings.catch_warnings(action="ignore"), inferring(torch, module):
+            kept = kept_state(torch, module, args, kwargs)
+    if kept is None:
+        program = _as_program(torch, _export(torch, module, args, kwargs), name, is_module=True)
+        if any(part.training for part in module.modules()):
+            program.assumed.append(IN_TRAINING)
+        return _build(program, replace(options, example=None))
+    from .over_time import import_over_time
+
+    try:
+        return import_over_time(torch, module, args, kwargs, options)
+    except NmcError as error:
+        if kept and not error.hint:
+            places = ", ".join(kept[:4]) + " and more" * (len(kept) > 4)
+            error.hint = f"it was read as a model over time, since it keeps state in {places}"
+        raise
+
+
+def _as_program(torch: Any, exported: Any, name: str, *, is_module: bool) -> Program:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _program(torch, _decomposed(torch, exported), name, is_module)
+    except ValueError as error:
+        raise NmcError(str(error), f"<{name}>") from None
+
+
+def _arguments(torch: Any, module: Any, example: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if example is None:
         raise UsageError(
             "a PyTorch module does not say what shapes it takes",
             hint="give an input, as in nmc.load(module, example=x)",
         )
-    if hasattr(example, "keys"):
-        args, kwargs = (), {key: _input(torch, example[key]) for key in example}
-    else:
-        given = positional(example)
-        args, kwargs = tuple(_input(torch, x) for x in given), {}
-    name = f"<{type(module).__name__}>"
     if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+        name = f"<{type(module).__name__}>"
         raise NmcError("it has lazy layers with no weights yet", name, hint="run it once first")
-    with _inferring(torch, module):
-        refuse_state(torch, module, args, kwargs)
+    if hasattr(example, "keys"):
+        return (), {key: _input(torch, example[key]) for key in example}
+    return tuple(_input(torch, x) for x in positional(example)), {}
+
+
+def _export(torch: Any, module: Any, args: Any, kwargs: Any) -> Any:
     try:
-        with _inferring(torch, module):
+        with warnings.catch_warnings(action="ignore"), inferring(torch, module):
             return torch.export.export(module, args, kwargs, strict=False)
     except Exception as error:  # this runs the user's own code
         reason = str(error).strip().partition("\n")[0]
         raise NmcError(
             f"torch.export cannot trace it: {type(error).__name__}: {reason}",
-            name,
-            hint="check that it never branches on a tensor's values",
+            f"<{type(module).__name__}>",
+            hint="check that it never branches on a tensor's values. If it loops over time, give "
+            "time_axis=; if it takes and returns its state, step=True",
         ) from error
-
-
-@contextmanager
-def _inferring(torch: Any, module: Any) -> Generator[None]:
-    with preserved(torch, module):
-        # Not eval(), which a module may override to change its weights.
-        for part in module.modules():
-            part.training = False
-        yield
 
 
 def _input(torch: Any, x: Any) -> Any:

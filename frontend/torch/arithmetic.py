@@ -172,6 +172,7 @@ CONVERTERS: dict[str, Converter] = {
     "hardsigmoid": functions.hard_sigmoid,
     "hardswish": lambda x: x * functions.hard_sigmoid(x),
     "hardtanh": lambda x, min_val=-1, max_val=1: clip(x, min_val, max_val),
+    "heaviside": lambda x, values: x.equals(0).where(values, (x > 0).astype(x.dtype)),
     "leaky_relu": lambda x, negative_slope=0.01: functions.leaky_relu(x, negative_slope),
     "lerp": _lerp,
     "linalg_vector_norm": _norm,

@@ -229,6 +229,7 @@ CONVERTERS: dict[str, Converter] = {
     "instance_norm": _instance_norm,
     "layer_norm": _layer_norm,
     "linear": functions.linear,
+    "native_batch_norm": partial(_first_of_several, _batch_norm),
     "native_group_norm": _native_group_norm,
     "native_layer_norm": partial(_first_of_several, _layer_norm),
     "outer": _outer,

@@ -17,6 +17,8 @@ from ..tracing.indexing import places, put, take
 from ..tracing.terms import Operand, Term
 from .arithmetic import Converter, also_on_scalars
 
+PICKED = "nmc.picked"
+"""No ATen op: the view of some flat places of a tensor."""
 _PADDINGS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
@@ -175,10 +177,10 @@ def _shuffle(move: Any, x: Term, block: int) -> Term:
 
 
 VIEWS: dict[str, Converter] = {
-    **dict.fromkeys(("alias", "detach"), _same),
+    **dict.fromkeys(("alias", "detach", "lift_fresh"), _same),
     **dict.fromkeys(("alpha_dropout", "dropout", "feature_dropout"), _dropout),
     **dict.fromkeys(("_unsafe_view", "view"), _view),
-    **dict.fromkeys(("split", "split_with_sizes"), _split),
+    **dict.fromkeys(("split", "split_with_sizes", "unsafe_split"), _split),
     **dict.fromkeys(("swapaxes", "transpose"), also_on_scalars(Term.swap)),
     **dict.fromkeys(("numpy_T", "t"), lambda x: x.transpose(range(x.ndim)[::-1])),
     "chunk": lambda x, chunks, dim=0: _split(x, -(-x.shape[dim] // chunks), dim),
@@ -196,6 +198,7 @@ VIEWS: dict[str, Converter] = {
     "unfold": _unfold,
     "unsqueeze": lambda x, dim: indexing.unsqueeze(x, [dim]),
     "view_as": lambda x, other: x.reshape(other.shape),
+    PICKED: lambda x, places: take(x.reshape([-1]), places, 0),
 }
 """Their results share memory with their first operand."""
 RESHAPES: dict[str, Converter] = {

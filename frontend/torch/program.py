@@ -10,6 +10,8 @@ import numpy as np
 from ...dialects.arrays import Tensor
 from ..tracing.ports import Input
 
+IN_TRAINING = "inference, as after eval(), though the module is in training mode"
+
 
 @dataclass(frozen=True)
 class Ref:
@@ -37,6 +39,12 @@ class Call(NamedTuple):
     unpack: bool = False
     within: Sequence[Sequence[str]] = ()
     """The path and the class of each module that was running, outermost first."""
+    step: int | None = None
+    """The round of a loop over time in which it was made."""
+    names: Mapping[str, str] = {}
+    """What the source calls its operands."""
+    firsts: Mapping[str, Tensor] = {}
+    """For an operand from the round before, what the first round had in its place."""
 
 
 @dataclass

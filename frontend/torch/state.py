@@ -1,4 +1,4 @@
-"""Refusing a module whose result depends on its earlier calls. `torch.export` would drop that.
+"""Finding whether a module's result depends on its earlier calls. `torch.export` would drop that.
 
 Comparing results would miss a membrane that the example leaves below its threshold. So the module
 is called several times, and each tensor is numbered by how it was computed. A stateless module
@@ -14,7 +14,7 @@ import inspect
 import sys
 import sysconfig
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from types import SimpleNamespace as Namespace
@@ -32,10 +32,6 @@ _INSTALLED = sysconfig.get_path("purelib")
 _TABLES = ("._modules", "._parameters", "._buffers", "._memories")
 PLAIN: tuple[type, ...] = (bool, int, float, complex, str, bytes, type(None), np.generic)
 
-_HINT = (
-    "nmc does not yet import state that a module keeps. Export the network to NIR, or wrap it in "
-    "a module whose forward resets it and then loops over time, or takes and returns the state"
-)
 # A log or a counter never settles. Such a module gets this many calls, or elements of work.
 _MOST_CALLS, _MOST_WORK, _OP_WORK = 128, 2**27, 2**12
 _LEAP = 2**24
@@ -195,7 +191,33 @@ def preserved(torch: Any, module: Any) -> Generator[None]:
                 write(value)
 
 
-def _copies_shape(op: str) -> bool:
+@contextmanager
+def inferring(torch: Any, module: Any) -> Generator[None]:
+    with preserved(torch, module):
+        # Not eval(), which a module may override to change its weights.
+        for part in module.modules():
+            part.training = False
+        yield
+
+
+def intercept(torch: Any, handler: Callable[..., Any]) -> Any:
+    """A context in which `handler(op, args, kwargs)` stands in for each ATen op."""
+
+    class Mode(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            return handler(op, args, kwargs or {})
+
+    return Mode()
+
+
+def written_by(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """The operands that an ATen op changes in place."""
+    schema = op._schema.arguments
+    given = {spec.name: x for spec, x in zip(schema, args, strict=False)} | dict(kwargs)
+    return [given.get(spec.name) for spec in schema if spec.alias_info and spec.alias_info.is_write]
+
+
+def copies_shape(op: str) -> bool:
     """Whether it takes nothing else from its first operand."""
     return op.endswith("_like") or op.startswith("new_")
 
@@ -243,20 +265,16 @@ class _Numbering:
         return _Origin(hash(tuple(map(self.number, values))), kept)
 
     def call(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, schema = op.overloadpacket.__name__, op._schema.arguments
-        given = {spec.name: x for spec, x in zip(schema, args, strict=False)} | kwargs
-        written = self.leaves(
-            [given.get(s.name) for s in schema if s.alias_info and s.alias_info.is_write]
-        )
+        name, written = op.overloadpacket.__name__, self.leaves(written_by(op, args, kwargs))
         # `v * 0` is a common way to reset.
         zeroes = name in ("mul", "mul_") and isinstance(args[1], int | float) and not args[1]
         erases = zeroes or name in _OVERWRITES
         erases = erases and (not written or args[0].nbytes == args[0].untyped_storage().nbytes())
-        read = [name, *self.leaves((args[erases or _copies_shape(name) :], kwargs))]
+        read = [name, *self.leaves((args[erases or copies_shape(name) :], kwargs))]
         origin = self.origin(read) if self._origins_of(read) else None
 
         result = op(*args, **kwargs)
-        old = [x.untyped_storage() for x in self.leaves(given) if self.is_dense(x)]
+        old = [x.untyped_storage() for x in self.leaves((args, kwargs)) if self.is_dense(x)]
         made = [
             x for x in filter(self.is_dense, self.leaves(result)) if x.untyped_storage() not in old
         ]
@@ -271,18 +289,6 @@ class _Numbering:
         self.work += _OP_WORK
         return result
 
-    def follow(self, function: Callable[[], Any]) -> Any:
-        call = self.call
-
-        class Mode(self.torch.utils._python_dispatch.TorchDispatchMode):
-            def __torch_dispatch__(
-                self, op: Any, _: Any, args: Any = (), kwargs: Any = None
-            ) -> Any:
-                return call(op, args, kwargs or {})
-
-        with Mode():
-            return function()
-
     def age(self, module: Any) -> dict[str, Any]:
         """Mark all that came from an input as left by an earlier one. Gives the module's state."""
         found, paths = list(members(self.torch, module)), dict[Any, str]()
@@ -295,22 +301,17 @@ class _Numbering:
         return {path: self.number(x) for path, x, _ in found}
 
 
-def refuse_state(torch: Any, module: Any, args: Any, kwargs: Any) -> None:
-    """Refuse a module that keeps state. This runs the module, so call it within `preserved`."""
+def kept_state(torch: Any, module: Any, args: Any, kwargs: Any) -> list[str] | None:
+    """Where a module keeps state, or None if it has none. Call this within `preserved`."""
     numbering, file = _Numbering(torch), f"<{type(module).__name__}>"
 
     def run() -> _Origin:
         a, k = torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
         for index, x in enumerate(filter(numbering.is_dense, numbering.leaves((a, k))), 1):
             numbering.origins[x.untyped_storage()] = _Origin(index)
-        with torch.no_grad(), torch.random.fork_rng([]):
-            result = numbering.follow(lambda: module(*a, **k))
+        with torch.no_grad(), torch.random.fork_rng([]), intercept(torch, numbering.call):
+            result = module(*a, **k)
         return numbering.origin(numbering.leaves(result))
-
-    def refusal(kept: Iterable[str]) -> NmcError:
-        names = sorted(kept)
-        where = f", through {', '.join(names[:4])}{' and more' * (len(names) > 4)}" * bool(names)
-        return NmcError(f"its result depends on its earlier calls{where}", file, hint=_HINT)
 
     start = state = numbering.age(module)
     try:
@@ -323,14 +324,14 @@ def refuse_state(torch: Any, module: Any, args: Any, kwargs: Any) -> None:
     for calls in range(1, _MOST_CALLS):
         before, state = state, numbering.age(module)
         if calls > 1 and state == before:
-            return
+            return None
         changed = [path for path, number in state.items() if start.get(path) != number]
         try:
             later = run()
-        except Exception as error:
-            raise refusal(changed) from error
+        except Exception:  # it did not on its first call
+            return changed
         if later != first:
-            raise refusal(later.kept or changed)
+            return sorted(later.kept or changed)
         if calls > 1 and numbering.work > _MOST_WORK:
             break
     _skip_ahead(members(torch, module), changed)
@@ -338,9 +339,8 @@ def refuse_state(torch: Any, module: Any, args: Any, kwargs: Any) -> None:
     try:
         later = run()
     except LookupError:  # a counter indexed a log
-        return
-    if later != first:
-        raise refusal(later.kept or changed)
+        return None
+    return None if later == first else sorted(later.kept or changed)
 
 
 def _skip_ahead(found: Iterable[Member], changed: Sequence[str]) -> None:
@@ -362,7 +362,7 @@ def refuse_single_steps(program: Program) -> None:
     """
     varying, firings = {port.name for port in program.inputs}, Counter[tuple[str, ...]]()
     for call in program.graph.calls:
-        given: list[Any] = [*call.args[_copies_shape(call.op) :], *call.kwargs.values()]
+        given: list[Any] = [*call.args[copies_shape(call.op) :], *call.kwargs.values()]
         given += [x for arg in given if arg.__class__ is list for x in arg]
         if any(isinstance(x, Ref) and x.name in varying for x in given):
             varying.update(call.results)
@@ -374,5 +374,5 @@ def refuse_single_steps(program: Program) -> None:
                 f"it holds one step of '{path}', a {kind.rpartition('.')[2]}, whose result "
                 "depends on its earlier calls; torch.export has dropped that state",
                 program.file,
-                hint=_HINT,
+                hint="pass the module itself to nmc.load, or export one that loops over time",
             )

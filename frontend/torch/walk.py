@@ -5,11 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ..tracing.indexing import places, put
-from ..tracing.ports import declare_inputs, traced
+from ..tracing.ports import declare_inputs
 from ..tracing.terms import Term, Trace, refuse_unsupported
 from . import arithmetic, complexes, layers, layout
 from .program import Call, Graph, Program, Ref, TensorInfo
@@ -95,7 +94,7 @@ class Memory:
 _CONVERTERS = arithmetic.CONVERTERS | complexes.CONVERTERS | layers.CONVERTERS | layout.CONVERTERS
 _CHECKS = ("_assert_scalar", "_assert_tensor_metadata", "sym_constrain_range_for_size")
 _WRAPPERS = ("higher_order.wrap_with_set_grad_enabled", "higher_order.wrap_with_autocast")
-SUPPORTED = frozenset({*_CONVERTERS, *layout.FACTORIES})
+SUPPORTED = frozenset({*_CONVERTERS, *layout.FACTORIES} - {layout.PICKED})
 
 
 def _pure(op: str) -> str:
@@ -104,21 +103,28 @@ def _pure(op: str) -> str:
 
 
 def is_supported(op: str) -> bool:
-    return _pure(op) in SUPPORTED or op in (*_CHECKS, *_WRAPPERS, *arithmetic.ON_SIZES)
+    return _pure(op) in SUPPORTED or op in (
+        *_CHECKS,
+        *_WRAPPERS,
+        *arithmetic.ON_SIZES,
+        layout.PICKED,
+    )
 
 
-def build(program: Program, example: Any) -> ModuleOp:
+def refuse_unknown(program: Program) -> None:
+    unknown = [call for call in program.graph.walk() if not is_supported(call.op)]
+    homes = {call.op: call.within[-1][0] for call in reversed(unknown) if call.within}
     refuse_unsupported(
-        Counter(call.op for call in program.graph.walk() if not is_supported(call.op)),
+        Counter(call.op for call in unknown),
         program.file,
         "docs/guides/onnx-and-pytorch.md lists those that it does"
         + "; a program saved after run_decompositions() needs fewer"
         * program.file.endswith(".pt2"),
+        homes,
     )
-    return traced(program.file, program.name, partial(_write, program, example))
 
 
-def _write(program: Program, example: Any, trace: Trace) -> dict[str, SSAValue]:
+def write(program: Program, example: Any, trace: Trace) -> dict[str, SSAValue]:
     memory = Memory()
     for text in program.assumed:
         trace.notes.add(program.name, text)
@@ -167,12 +173,24 @@ class _Frame:
     def run(self) -> None:
         for call in self.graph.calls:
             with self.trace.node(self.prefix + call.name, call.op):
+                self._label(call)
                 if call.op in _WRAPPERS:
                     self._bind(call, self._inline(call))
                 elif call.op == "operator.getitem":
                     self._alias(call.results[0], self.parts[call.args[0].name][call.args[1]])
                 elif call.op not in _CHECKS:
                     self._convert(call)
+
+    def _label(self, call: Call) -> None:
+        trace = self.trace
+        trace.scope, kind = call.within[-1] if call.within else ("", "")
+        trace.labels.kinds[trace.scope], trace.step = kind.rpartition(".")[2], call.step
+        for name, word in call.names.items():
+            if isinstance(term := self.memory.read(name), Term):
+                term.call(word)
+        for name, first in call.firsts.items():
+            if isinstance(term := self.memory.read(name), Term) and term.known is None:
+                trace.firsts[term.ssa] = first
 
     def _value(self, arg: Any) -> Any:
         if isinstance(arg, Ref):

@@ -3,6 +3,7 @@
 import math
 import string
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from xdsl.ir import OpResult
@@ -165,6 +166,10 @@ def running(op: str, x: Term, axis: int) -> Term:
     """The cumulative `add` or `mul`, in a logarithmic number of steps."""
     if x.known is not None:
         return x.like((np.cumsum if op == "add" else np.cumprod)(x.known, axis))
+    if x.trace.length:
+        # Along time, each step must be one more round of the same op.
+        parts = (x.slice(axis, k, k + 1) for k in range(x.shape[axis]))
+        return concat(list(accumulate(parts, lambda total, part: total.apply(op, part))), axis)
     for shift in (2**k for k in range((x.shape[axis] - 1).bit_length())):
         later = x.slice(axis, shift, None).apply(op, x.slice(axis, 0, -shift))
         x = concat([x.slice(axis, 0, shift), later], axis)

@@ -5,7 +5,7 @@ affect each other, and so is wrong for an axis of time or tokens.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -16,8 +16,10 @@ from ...dialects.nn import shape_of
 from ...dialects.ports.tensors import follow_rows
 from ...interpreter.evaluation import evaluate
 from ...support.diagnostics import NmcError, UsageError, suggest
+from ..options import ImportOptions
 from .terms import Term, Trace
 
+Writer: TypeAlias = Callable[[Trace], Mapping[str, SSAValue]]
 _ROWS = 3
 
 
@@ -30,6 +32,8 @@ class Input(NamedTuple):
 
 def declare_inputs(trace: Trace, inputs: Sequence[Input], example: Any) -> list[Term]:
     given = _example_shapes([port.name for port in inputs], example)
+    if trace.time_axis is not None:
+        inputs = [_with_few_steps(trace, port, given.pop(port.name, None)) for port in inputs]
     bound: dict[str, int] = {}
     shapes = {
         p.name: _fitted(p, given[p.name], bound, trace.file) for p in inputs if p.name in given
@@ -40,6 +44,28 @@ def declare_inputs(trace: Trace, inputs: Sequence[Input], example: Any) -> list[
         with trace.node(port.name, "input"):
             terms.append(Term.input(trace, port.name, shape, port.dtype))
     return terms
+
+
+def _with_few_steps(trace: Trace, port: Input, example: Shape | None) -> Input:
+    """An input to be rolled up. An open time gets the trace's length, and an open batch is 1."""
+    sizes, time = [*(port.sizes or [""] * len(example or ()))], trace.time_axis or 0
+    if not -len(sizes) <= time < len(sizes):
+        raise UsageError(
+            f"input '{port.name}', of shape {_text(sizes)}, has no axis {time}", trace.file
+        )
+    time %= len(sizes)
+    if isinstance(sizes[time], str):
+        trace.open.append(port.name)
+    batch = int(not time) if len(sizes) > 2 else None
+    features = iter(example[::-1] if example else ())
+    for axis in reversed([axis for axis in range(len(sizes)) if axis not in (time, batch)]):
+        # An example may have the source's order of axes or nmc's. Both end in the features.
+        found = next(features, sizes[axis]) if axis > time else example and example[axis]
+        sizes[axis] = found or sizes[axis] if isinstance(sizes[axis], str) else sizes[axis]
+    own = {time: trace.length, batch: 1}
+    return port._replace(
+        sizes=[own.get(k, n) if isinstance(n, str) else n for k, n in enumerate(sizes)]
+    )
 
 
 def positional(example: Any) -> Sequence[Any]:
@@ -105,8 +131,14 @@ def _text(sizes: Sequence[int | str]) -> str:
     return f"[{', '.join(str(size) or '?' for size in sizes)}]"
 
 
-def traced(file: str, name: str, write: Callable[[Trace], Mapping[str, SSAValue]]) -> ModuleOp:
+def traced(file: str, name: str, write: Writer, options: ImportOptions) -> ModuleOp:
     """Import a model. `write` declares its inputs in a trace, and returns its outputs."""
+    if options.step:
+        raise UsageError("step=True is for a torch.nn.Module, but this model is not one", file)
+    if options.time_axis is not None:
+        from ..rolling import roll_file
+
+        return roll_file(file, name, write, options)
     outputs = write(trace := Trace(file))
     ports = (*trace.block.args, *outputs.values())
     if trace.open and all(shape_of(value)[:1] == (1,) for value in ports):
@@ -138,8 +170,8 @@ def _is_batch(
         (x > -0.5).astype(x.dtype) if dtype.kind != "f" else x
         for x, dtype in zip(given, several.inputs.values(), strict=True)
     ]
-    rows = [_run(one, ([x[k % len(x)]] for x in given), outputs) for k in range(_ROWS)]
-    for together, *parts in zip(_run(several, given, results), *rows, strict=True):
+    rows = [run_trace(one, ([x[k % len(x)]] for x in given), outputs) for k in range(_ROWS)]
+    for together, *parts in zip(run_trace(several, given, results), *rows, strict=True):
         apart = np.concatenate(parts)
         error = 1e-4 * np.abs(apart[np.isfinite(apart)]).max(initial=0)
         if apart.shape != together.shape or not np.allclose(together, apart, 0, error, True):
@@ -147,7 +179,7 @@ def _is_batch(
     return True
 
 
-def _run(trace: Trace, inputs: Iterable[object], outputs: Sequence[SSAValue]) -> list[Tensor]:
+def run_trace(trace: Trace, inputs: Iterable[object], outputs: Sequence[SSAValue]) -> list[Tensor]:
     values = dict[SSAValue, Tensor](zip(trace.block.args, map(np.asarray, inputs), strict=True))
     last_reader = {value: op for op in trace.block.ops for value in op.operands}
     for op in trace.block.ops:

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import special
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
@@ -21,6 +21,7 @@ from ...dialects.arrays import Shape, Tensor
 from ...dialects.functions import function_from, name_ports
 from ...dialects.tensors import Tensors
 from ...interpreter.evaluation import known_value
+from ...lowering.finding import Labels
 from ...support.diagnostics import NmcError, file_location, node_location
 from ...support.limits import MAX_ELEMENTS
 from ..notes import Notes
@@ -30,6 +31,7 @@ LARGEST = float(np.finfo(np.float32).max)
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError)
 
 Operand: TypeAlias = "Term | Tensor | float"
+_Op = TypeVar("_Op", bound=Operation)
 _RANK = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _EXACT = {
     *("add", "sub", "mul", "pow", "fmod", "maximum", "minimum", "abs", "floor", "round", "relu"),
@@ -53,7 +55,16 @@ _NUMPY: dict[str, Callable[..., Any]] = {
 class Trace(Tensors):
     """The function that is being written, with notes on what f32 cannot represent in it."""
 
-    def __init__(self, file: str, rows: int = 1) -> None:
+    def __init__(
+        self, file: str, rows: int = 1, length: int = 0, time_axis: int | None = None
+    ) -> None:
+        self.length, self.time_axis = length, time_axis
+        """For a model to be rolled up: the size of an open axis of time, and which it is."""
+        self.labels, self.scope, self.step = Labels(), "", cast(int | None, None)
+        self.steps: dict[SSAValue, int] = {}
+        """The round of the source's loop in which each value was made, where that is known."""
+        self.firsts: dict[SSAValue, Tensor] = {}
+        """For a value that a loop carries into its next round, what the loop began with."""
         self.file, self.rows, self.block = file, rows, Block()
         super().__init__(InsertPoint.at_end(self.block), file_location(file))
         self.inputs: dict[str, np.dtype[Any]] = {}
@@ -63,6 +74,12 @@ class Trace(Tensors):
         self.integers: set[SSAValue] = set()
         """Values whose own type holds more integers than f32 does."""
         self._infinite: list[SSAValue] = []
+
+    def insert(self, op: _Op) -> _Op:
+        if self.length:
+            self.labels.scopes |= dict.fromkeys(op.results, self.scope)
+            self.steps |= {} if self.step is None else dict.fromkeys(op.results, self.step)
+        return super().insert(op)
 
     @contextmanager
     def node(self, name: str, op: str) -> Generator[None]:
@@ -150,9 +167,13 @@ def _only_indexes(value: SSAValue) -> bool:
     )
 
 
-def refuse_unsupported(counts: Mapping[str, int], file: str, hint: str) -> None:
+def refuse_unsupported(
+    counts: Mapping[str, int], file: str, hint: str, homes: Mapping[str, str] | None = None
+) -> None:
+    """`homes` has the first module that uses each op."""
     if counts:
-        listed = ", ".join(f"{op} ({count})" for op, count in sorted(counts.items()))
+        where = {op: f", in '{path}'" for op, path in (homes or {}).items() if path}
+        listed = ", ".join(f"{op} ({n}{where.get(op, '')})" for op, n in sorted(counts.items()))
         raise NmcError(f"the model uses ops that nmc does not import: {listed}", file, hint=hint)
 
 
@@ -163,6 +184,7 @@ class Term:
     """
 
     __array_ufunc__ = None
+    _word = ""
 
     def __init__(self, trace: Trace, data: Any, dtype: DTypeLike = np.float32) -> None:
         self.trace = trace
@@ -196,7 +218,15 @@ class Term:
 
     @cached_property
     def ssa(self) -> SSAValue:
-        return self._traced if self.known is None else self.trace.constant(self.known)
+        value = self._traced if self.known is None else self.trace.constant(self.known)
+        self.trace.labels.names |= {value: self._word} if self._word else {}
+        return value
+
+    def call(self, word: str) -> None:
+        """Record the source's name for it. A later name replaces an earlier one."""
+        self._word = word
+        if self.known is None or "ssa" in vars(self):
+            self.trace.labels.names[self.ssa] = word
 
     @property
     def array(self) -> Tensor:

@@ -18,17 +18,17 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects.arrays import Array, Tensor
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import AlwaysOn, Integrator, Lif, NeuronModel, Sum
-from ...dialects.neuron.library import RESETS, without_neutral
+from ...dialects.neuron.library import PROMPT_RESETS, RESETS, without_neutral
 from ...dialects.neuron.models import OUTPUT, STARTED, Step
 from ...dialects.scalar import predicate_of
-from ...interpreter.arithmetic import function_of
+from ...interpreter.arithmetic import Update, function_of
 
 Form: TypeAlias = Tensor
 """An affine function, as rows: a constant, and the factors of the input and of the two states.
 There is a column for each neuron, or one for all."""
 _ONE, _INPUT, _CURRENT, _VOLTAGE = range(4)
 _ROWS = {"current": _CURRENT, "voltage": _VOLTAGE}
-_MOST_COMPARISONS = 5
+_MOST_COMPARISONS, _COUNTS = 8, 3
 # Coefficients pass through f32 on their way into a model's parameters.
 _TOLERANCE = 1e-6
 
@@ -68,8 +68,24 @@ def linear_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearForm |
             steady = {key: array for key, array in found.items() if key != "v_init"}
             own = {key: key for key in names.values()}
             if _agree(pieces, _pieces(candidate, steady, own)):
-                return LinearForm(candidate, _firing_on_ties(found, model.step(params)), names)
+                form = LinearForm(candidate, _firing_on_ties(found, model.step(params)), names)
+                return form if _counts_alike(model, params, form) else None
     return None
+
+
+def _counts_alike(model: NeuronModel, params: Mapping[str, Array], form: LinearForm) -> bool:
+    """The pieces hold only the first few counts of spikes, so higher ones are tried."""
+    if not (firing := form.model.firing) or firing.max_spikes < _COUNTS:
+        return True
+    given = [form.params[key].values for key in ("gain", "syn_gain") if key in form.params]
+    unit = form.params["threshold"].values / np.prod(np.broadcast_arrays(1, *given), axis=0)
+    size = max(array.values.size for array in (*params.values(), *form.params.values()))
+    x = (np.geomspace(2.6, 4000.4, 24)[:, None] * unit * np.ones(size)).astype(np.float32)
+    updates = Update(model, params), Update(form.model, form.params)
+    ours, theirs = (update(x, [x * 0] * len(update.states)) for update in updates)
+    pairs = (form.variables | {OUTPUT: OUTPUT}).items()
+    near = [np.isclose(ours[a], theirs[b], 1e-2, 1e-2 * np.abs(unit)) for a, b in pairs]
+    return bool(np.mean(near, axis=(1, 2)).min() > 0.98)
 
 
 def _term(row: int, factor: Tensor | float = 1.0) -> Form:
@@ -91,6 +107,14 @@ def _same(a: Form, b: Form) -> bool:
 
 def _same_side(a: Form, b: Form) -> bool:
     return _same(*(x / np.abs(x[_INPUT:]).max(axis=0) for x in (a, b)))
+
+
+def _exclude(a: Form, b: Form) -> bool:
+    """Whether two bounds face away from each other, so that they never both hold."""
+    a, b = (x / np.abs(x[_INPUT:]).max(axis=0) for x in (a, b))
+    gap, size = a[_ONE] + b[_ONE], np.maximum(np.abs(a[_ONE]), _TOLERANCE)
+    slopes = np.arange(4)[:, None] != _ONE
+    return _same(a * slopes, -b * slopes) and bool(np.all(gap <= _TOLERANCE * size))
 
 
 def _pieces(
@@ -119,14 +143,14 @@ def _run(
 ) -> Iterator[tuple[tuple[Form, ...], dict[SSAValue, Form]]]:
     for index, op in enumerate(ops):
         operands = [values[value] for value in op.operands]
-        if (choice := _choice(op, operands)) is None:
+        if not (cases := _cases(op, operands)):
             values[op.results[0]] = _result(op, operands)
             continue
-        bound, *outcomes = choice
-        for side, outcome in zip((bound, -bound), outcomes, strict=True):
-            if any(_same_side(-side, known) for known in bounds):
+        for sides, outcome in cases:
+            if any(_exclude(side, known) for side in sides for known in bounds):
                 continue
-            within = bounds if any(_same_side(side, b) for b in bounds) else (*bounds, side)
+            fresh = (side for side in sides if not any(_same_side(side, b) for b in bounds))
+            within = (*bounds, *fresh)
             if len(within) > _MOST_COMPARISONS:
                 raise _NotLinearError
             yield from _run(ops[index + 1 :], values | {op.results[0]: outcome}, within)
@@ -136,6 +160,16 @@ def _run(
 
 def _relation(op: arith.CmpfOp) -> str:
     return predicate_of(op)[1:]
+
+
+def _cases(op: Operation, operands: Sequence[Form]) -> list[tuple[list[Form], Form]]:
+    """For an op that is not affine: each of its results, with the bounds within which it holds."""
+    if choice := _choice(op, operands):
+        return [([choice[0]], choice[1]), ([-choice[0]], choice[2])]
+    if not isinstance(op, math.FloorOp | arith.FPToSIOp) or _is_constant(operands[0]):
+        return []
+    above = [operands[0] - _term(_ONE, k) for k in range(1, _COUNTS + 1)]
+    return [([*above[:k], -above[k]], _term(_ONE, k)) for k in range(_COUNTS)]
 
 
 def _choice(op: Operation, operands: Sequence[Form]) -> tuple[Form, Form, Form] | None:
@@ -193,11 +227,12 @@ def _candidates(
         yield Sum(), {"bias": results[OUTPUT][_ONE]}
         yield Integrator(), _coefficients({"voltage": results[OUTPUT]} | results)
         return
-    if gives != AlwaysOn().output_range:
+    if gives[0]:
         return
     yield AlwaysOn(), {}
     firing = [piece.results for piece in pieces if piece.results[OUTPUT].any()]
-    kinds = RESETS if "voltage" in pieces[0].results else ("zero",)
+    kinds = RESETS if gives[1] == 1 else PROMPT_RESETS
+    kinds = kinds if "voltage" in pieces[0].results else ("zero",)
     resets = [results["voltage"][_ONE] for results in firing if "voltage" in results]
     for bounds, results in pieces:
         if results[OUTPUT].any() or not bounds:
@@ -209,8 +244,8 @@ def _candidates(
         levels = [_level(voltage, bound) for bound in bounds]
         for threshold, floor in product(levels, [None, *levels]):
             fixed = values | {"threshold": threshold} | ({} if floor is None else {"floor": floor})
-            yield from ((Lif.of(reset), dict(fixed)) for reset in kinds)
-            yield from ((Lif.of(), fixed | {"v_reset": level}) for level in resets)
+            yield from ((Lif.of(reset, gives[1]), dict(fixed)) for reset in kinds)
+            yield from ((Lif.of("zero", gives[1]), fixed | {"v_reset": level}) for level in resets)
 
 
 @np.errstate(all="ignore")
@@ -250,7 +285,7 @@ def _parameters(model: NeuronModel, values: Mapping[str, Tensor]) -> dict[str, A
 def _agree(first: Sequence[_Piece], second: Sequence[_Piece]) -> bool:
     """Whether any two pieces that may overlap give the same."""
     return bool(second) and all(
-        any(_same_side(-p, q) for p, q in product(a.bounds, b.bounds))
+        any(_exclude(p, q) for p, q in product(a.bounds, b.bounds))
         or all(key in b.results and _same(form, b.results[key]) for key, form in a.results.items())
         for a, b in product(first, second)
     )

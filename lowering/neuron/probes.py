@@ -90,8 +90,10 @@ def _variable(layer: Source, word: str) -> str:
     for variable in (_SPELLINGS.get(spelling, spelling) for spelling in spellings):
         if variable == OUTPUT or (variable == "spikes" and not _never_fires(layer)):
             return OUTPUT
-        if variable in known:
-            return variable
+        # A framework has words of its own for the voltage and the current.
+        alike = [name for name in known if _SPELLINGS.get(name, name) == variable]
+        if variable in known or len(alike) == 1:
+            return variable if variable in known else alike[0]
     raise NmcError(
         f"@{layer.symbol} has no variable '{word}'", layer, hint=f"it has {', '.join(known)}"
     )

@@ -1,0 +1,189 @@
+"""Importing a module as a model over time: trace some steps, roll them up, and check the result."""
+
+import inspect
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.arrays import Tensor
+from ...support.diagnostics import NmcError, UsageError
+from ..options import ImportOptions
+from ..rolling import LENGTHS, Axes, MismatchError, RollError, TooShortError, roll
+from ..tracing.terms import Trace
+from .calling import Caller, ModuleError
+from .program import IN_TRAINING
+from .recording import Recorder, unfused
+from .state import intercept
+from .walk import refuse_unknown, write
+
+_FEW_SAMPLES = 2
+_CHECKED_STEPS, _CHECKED_ELEMENTS = (24, 128), 2**27
+"""The least and the most steps of a check, and the work that decides between them."""
+
+
+def import_over_time(
+    torch: Any, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: ImportOptions
+) -> ModuleOp:
+    errors: list[NmcError] = []
+    with warnings.catch_warnings(action="ignore"):
+        for caller in _readings(torch, module, args, kwargs, options):
+            batch = caller.size(caller.axes.batch)
+            for samples in dict.fromkeys((min(batch, _FEW_SAMPLES), batch)):
+                try:
+                    return _import(caller.resized(caller.axes.batch, samples), options)
+                except TooShortError:
+                    raise
+                except (ModuleError, RollError) as error:
+                    errors += [error] * (samples == batch)
+    raise next((error for error in errors if isinstance(error, RollError)), errors[0])
+
+
+def _readings(
+    torch: Any, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: ImportOptions
+) -> Iterator[Caller]:
+    """Each way in which the example's axes may be meant, the usual one first."""
+    file, signature = f"<{type(module).__name__}>", inspect.signature(module.forward)
+    named = [x for x in signature.parameters.values() if "VAR" not in x.kind.name]
+    names = [*(x.name for x in named), *(f"input{k or ''}" for k in range(len(args)))]
+    arguments = dict(zip(names, args, strict=False)) | dict(kwargs)
+    inputs = [name for name, x in arguments.items() if torch.is_tensor(x)]
+    if not inputs:
+        raise UsageError("expected a tensor in the example", file)
+    if options.step:
+        inputs = inputs[:1] if args else inputs
+        free = (x for x in named if x.name not in arguments and x.default in (None, x.empty))
+        arguments |= {x.name: None for x in free}
+        if len(arguments) == len(inputs):
+            raise UsageError("with step=True, expected forward to take a state too", file)
+    first, time = arguments[inputs[0]], options.time_axis
+    caller = Caller(
+        torch,
+        module,
+        arguments,
+        inputs,
+        Axes(0, None),
+        time is None,
+        options.step,
+        by_name=bool(kwargs),
+    )
+    if time is None:
+        caller = caller.given([x[None] for x in caller.example])
+        if not options.step:
+            _refuse_inner_loop(caller)
+        states = [None, 0.0] if options.step else [None]
+        for batch, zero in ((b, z) for b in ([1] * (first.ndim > 1) + [None]) for z in states):
+            start = {
+                key: torch.tensor(zero)
+                for key, x in arguments.items()
+                if x is None and zero is not None
+            }
+            yield replace(caller, axes=Axes(0, batch), arguments={**caller.arguments, **start})
+        return
+    if not -first.ndim <= time < first.ndim:
+        raise UsageError(f"the example, of shape {list(first.shape)}, has no axis {time}", file)
+    time %= first.ndim
+    if not time and (batch := _merged_batch(module, len(first))):
+        apart = caller.given([x.unflatten(0, (batch, -1)) for x in caller.example])
+        yield replace(apart, axes=Axes(1, 0), merged=True)
+    batches = [int(not time), None]
+    for batch in batches if first.ndim > 2 else batches[::-1][: first.ndim]:
+        yield replace(caller, axes=Axes(time, batch))
+    if time < 2 < first.ndim:
+        yield replace(caller, axes=Axes(time, 1 - time), merged=True)
+
+
+def _merged_batch(module: Any, rows: int) -> int | None:
+    """The samples in one axis of batch and time, as Sinabs's `Squeeze` layers state them."""
+    for part in module.modules():
+        batch, steps = (getattr(part, key, None) for key in ("batch_size", "num_timesteps"))
+        if isinstance(batch, int) and isinstance(steps, int):
+            samples = batch if batch > 0 else rows // steps
+            return samples if samples > 0 and not rows % samples else None
+    return None
+
+
+def _effort(caller: Caller) -> tuple[int, list[Any]] | None:
+    """How many ops a run takes, and the shapes of its results. None if it fails."""
+    calls: list[Any] = []
+
+    def counted(op: Any, args: Any, kwargs: Any) -> Any:
+        calls.append(op)
+        return op(*args, **kwargs)
+
+    with suppress(ModuleError), caller.from_rest():
+        with unfused(caller.torch), intercept(caller.torch, counted):
+            results = caller.run()
+        return len(calls), [y.shape for y in results.values()]
+    return None
+
+
+def _refuse_inner_loop(caller: Caller) -> None:
+    shape = caller.example[0].shape[1:]
+    for axis in (axis for axis in range(min(2, len(shape) - 1)) if shape[axis] > 1):
+        few, more = (_effort(caller.resized(axis + 1, size)) for size in (3, 6))
+        if few and more and more[0] >= few[0] + 6:
+            raise UsageError(
+                f"it keeps state between calls, and within each it loops over axis {axis}",
+                f"<{type(caller.module).__name__}>",
+                hint=f"if that axis is time, give time_axis={axis}",
+            )
+
+
+def _import(caller: Caller, options: ImportOptions) -> ModuleOp:
+    time, own = caller.axes.time, caller.size(caller.axes.time)
+    is_free = caller.stepwise
+    if not is_free:
+        usual, longer = (_effort(caller.resized(time, size)) for size in (own, own + 1))
+        is_free = longer not in (None, usual)
+    least, failure = 0, RollError("")
+    for length in LENGTHS if is_free else [own]:
+        if length < least:
+            continue
+        try:
+            return _attempt(caller.resized(time, length), options, is_free)
+        except TooShortError as error:
+            failure = error
+        except MismatchError as error:
+            # A difference within the traced steps will not go away with more of them.
+            if error.step < length:
+                raise
+            failure, least = error, error.step + 3
+        except (ModuleError, RollError):
+            if caller.stepwise or own <= length or not is_free:
+                raise
+            return _attempt(caller, options, is_free)
+    if is_free and isinstance(failure, TooShortError) and not failure.hint:
+        failure.message = f"it looks back over more than {LENGTHS[-1]} steps, or over all of them"
+    raise failure
+
+
+def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> ModuleOp:
+    torch, batch, length = caller.torch, caller.axes.batch, caller.size(caller.axes.time)
+    recorder = Recorder(torch, caller.module)
+    with caller.from_rest():
+        program = recorder.record(
+            dict(zip(caller.inputs, caller.example, strict=True)), caller.run, length
+        )
+    refuse_unknown(program)
+    trace = Trace(program.file, length=length)
+    if any(part.training for part in caller.module.modules()):
+        program.assumed.append(IN_TRAINING)
+    rolled = roll(trace, program.name, write(program, None, trace), caller.axes, options.dt)
+
+    def answer(inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+        pairs = zip(inputs, caller.example, strict=True)
+        given = caller.given([torch.from_numpy(x.copy()).to(like) for x, like in pairs])
+        with suppress(ModuleError), given.from_rest():
+            return {key: y.numpy(force=True) for key, y in given.run(leap=True).items()}
+        with given.from_rest():
+            return {key: y.numpy(force=True) for key, y in given.run().items()}
+
+    steps = min(
+        max(_CHECKED_ELEMENTS * length // recorder.work, _CHECKED_STEPS[0]), _CHECKED_STEPS[1]
+    )
+    steps = max(steps, 2 * length, 2 * caller.longest_queue() if caller.stepwise else 0)
+    return rolled.checked(answer, caller.size(batch), steps if is_free else length)
