@@ -57,6 +57,8 @@ class Model:
         self.module = module
         self.nir_source = nir_source
         """The NIR file or graph that it was read from, which `verify` may read in other ways."""
+        self.options = ImportOptions()
+        """How it was read from an object, so that `verify` can call a module in the same way."""
         self.source: dict[str, Any] = {}
         """Its file and how that was read, which an artifact records for `nmc report`."""
         self._runners: dict[tuple[str, tuple[str, ...]], Runner | TensorRunner | ScalarRunner] = {}
@@ -184,7 +186,9 @@ def load(
         reset, voltage, exporter=exporter, step=step, time_axis=time_axis, **given
     )
     if (path := path_of(source)) is None:
-        return Model(import_object(source, options), source if is_nir(source) else None)
+        model = Model(import_object(source, options), source if is_nir(source) else None)
+        model.options = options
+        return model
     if not path.is_dir() or is_checkpoint(path):
         model = Model(import_file(path, options), path.absolute() if is_nir(path) else None)
         model.source = {"model": os.path.abspath(path), "imports": options.arguments()}

@@ -17,6 +17,7 @@ MAX_NESTING = 64
 MAX_ALIAS_COPIES = 2**22
 MAX_SPLAT_ELEMENTS = 2**27
 MAX_INLINED_NODES = 2**20
+MAX_UNROLLED_STEPS = 2**12
 
 MAX_WRITTEN_BYTES = 2**24
 """Of what people write by hand, whose parsers take seconds for a megabyte."""

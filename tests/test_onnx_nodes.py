@@ -13,7 +13,7 @@ from support.onnx_cases import as_array, bound, node_cases
 LARGEST = np.finfo(np.float32).max
 TYPES = {np.dtype(code) for code in "fd?bhiqBHIQ"}
 # Their cases all take or give sequences. test_onnx_import.py has them inside a model.
-ON_SEQUENCES = {"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SplitToSequence"}
+ON_SEQUENCES = {op for op in SUPPORTED if "Sequence" in op}
 # The case counts taps beyond the padding toward the average, which onnxruntime does not.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 

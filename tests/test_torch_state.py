@@ -1,4 +1,4 @@
-"""A module whose result depends on its earlier calls is refused, and any other is not."""
+"""A module whose result depends on its earlier calls becomes a model over time."""
 
 import functools
 import importlib
@@ -76,8 +76,8 @@ def stateful(torch):
         return self.buffer > 5
 
     def ring(self, x):
-        self.buffer[assign(self, "t", self.t + 1) % 2] = x[0]
-        return self.buffer.sum(0) > 5
+        self.buffer[assign(self, "t", self.t + 1) % 3] = x
+        return self.buffer[(self.t + 1) % 3] > 5
 
     def attribute(self, x):
         return assign(self, "v", x if self.v is None else self.v + x) > 5
@@ -106,31 +106,45 @@ def stateful(torch):
         "delay": (make(delay, line=deque(zeros() for _ in range(20))), "self.line"),
         "long": (make(delay, line=deque([torch.full((2, 3), 6.0)] * 900)), "self.line"),
         "history": (make(history, seen=[]), "self.seen"),
-        "ring": (make(ring, buffer=zeros(), t=0), "self.buffer"),
+        "ring": (make(ring, buffer=torch.zeros(3, 2, 3), t=0), "self.buffer"),
         "clock": (make(lambda m, x: x * assign(m, "t", m.t + 1) > 5, t=0), "self.t"),
         "tensor clock": (make(lambda m, x: x * m.t.add_(1) > 5, t=torch.zeros(())), "self.t"),
         "late": (make(lambda m, x: x * (assign(m, "t", m.t + 1) > 5000), t=0), "self.t"),
     }
 
 
-KINDS = "attribute,buffer,child,in place,data,list,object,slots,class,closure,global,delay,history"
+KINDS = "attribute,buffer,child,in place,data,list,object,slots,class,closure,global,delay"
+
+
+UNSTEADY = {
+    "history": "not all alike|another way",
+    "long": "no result depends on its input",
+    "clock": "changes with the number of the step|another way",
+    "tensor clock": "changes with the number of the step",
+    "late": "not all alike",
+}
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize(
-    "kind", [*KINDS.split(","), "long", "ring", "clock", "tensor clock", "late"]
-)
-def test_state_is_refused_though_silent_and_is_left_as_it_was(torch, kind):
+@pytest.mark.parametrize("kind", [*KINDS.split(","), "ring", *UNSTEADY])
+def test_state_is_found_though_silent_and_is_left_as_it_was(torch, kind):
     GLOBAL.clear()
-    module, place = stateful(torch)[kind]
-    with pytest.raises(nmc.NmcError, match=f"depends on its earlier calls, through {place}"):
-        nmc.load(module, example=torch.full((2, 3), 0.1))
+    (module, place), model = stateful(torch)[kind], None
+    if kind in UNSTEADY:
+        where = "" if kind == "long" else f".*\n.*keeps state in {place}"
+        with pytest.raises(nmc.NmcError, match=f"({UNSTEADY[kind]}){where}"):
+            nmc.load(module, example=torch.full((2, 3), 0.1))
+    else:
+        model = nmc.load(module, example=torch.full((2, 3), 0.1))
     assert not GLOBAL and module.training and "v" not in vars(type(module))
     inputs, runs = torch.rand(40, 2, 3, generator=torch.Generator().manual_seed(0)) * 6, []
     for each in (module, stateful(torch)[kind][0]):
         GLOBAL.clear()
         runs.append(torch.stack([each(x) for x in inputs]))
     assert torch.equal(*runs) and (runs[0].any() or kind == "late")
+    if model:
+        expected = runs[0].transpose(0, 1)
+        np.testing.assert_array_equal(model.run(inputs.transpose(0, 1).numpy()), expected)
 
 
 def stateless(torch):
@@ -198,17 +212,17 @@ def test_a_lazy_layer_is_not_given_weights(torch):
 
 
 def neurons(name):
-    """A layer that takes one step of [2, 4], and the name of its voltage."""
+    """A layer that takes one step of [2, 4]."""
     package, _, kind = name.partition(".")
     library = peer(package)
     if package == "snntorch":
         settings = {"Synaptic": {"alpha": 0.5}, "RLeaky": {"linear_features": 4}}.get(kind, {})
-        return getattr(library, kind)(beta=0.9, init_hidden=True, **settings), "(mem|spk)"
+        return getattr(library, kind)(beta=0.9, init_hidden=True, **settings)
     if package == "sinabs":
         layers = importlib.import_module("sinabs.layers")
         settings = {"tau_mem": 3.0} if kind == "LIFSqueeze" else {}
-        return getattr(layers, kind)(batch_size=2, **settings), "v_mem"
-    return getattr(importlib.import_module(f"{package}.activation_based.neuron"), kind)(), "v"
+        return getattr(layers, kind)(batch_size=2, **settings)
+    return getattr(importlib.import_module(f"{package}.activation_based.neuron"), kind)()
 
 
 @pytest.mark.oracle
@@ -220,20 +234,19 @@ def neurons(name):
         *(f"sinabs.{kind}" for kind in ("IAFSqueeze", "LIFSqueeze")),
     ],
 )
-def test_the_frameworks_neurons_are_refused_and_keep_their_voltage(torch, name):
-    runs = []
+def test_the_frameworks_neurons_load_from_rest_and_keep_their_voltage(torch, name):
+    runs, models = [], []
     for loads in (True, False):
         torch.manual_seed(0)
-        layer, voltage = neurons(name)
-        net, inputs = torch.nn.Sequential(torch.nn.Linear(3, 4), layer), torch.rand(12, 2, 3) * 8
-        for x in (None, inputs[0]):
-            if x is not None:
-                net(x)
-            if loads:
-                with pytest.raises(nmc.NmcError, match=f"earlier calls, through self.1.{voltage}"):
-                    nmc.load(net, example=torch.zeros(2, 3))
-        runs.append(torch.stack([net(x) for x in inputs]))
+        net = torch.nn.Sequential(torch.nn.Linear(3, 4), neurons(name))
+        inputs = torch.rand(12, 2, 3) * 8
+        models += [nmc.load(net, example=torch.zeros(2, 3))] if loads else []
+        first = net(inputs[0])
+        models += [nmc.load(net, example=torch.zeros(2, 3))] if loads else []
+        runs.append(torch.stack([first, *(net(x) for x in inputs[1:])], 1).detach())
     assert torch.equal(*runs) and runs[0].any()
+    for model in models:
+        np.testing.assert_array_equal(model.run(inputs.transpose(0, 1).numpy()), runs[0])
 
 
 def sources(torch, module, args, folder):
@@ -245,14 +258,14 @@ def sources(torch, module, args, folder):
 @pytest.mark.oracle
 @pytest.mark.parametrize("name", ["snntorch.Leaky", "sinabs.IAFSqueeze"])
 def test_an_exported_step_is_refused(torch, name, tmp_path):
-    net = torch.nn.Sequential(torch.nn.Linear(3, 4), neurons(name)[0])
+    net = torch.nn.Sequential(torch.nn.Linear(3, 4), neurons(name))
     for source in sources(torch, net, (torch.zeros(2, 3),), tmp_path):
         with pytest.raises(nmc.NmcError, match=r"one step of '1', a \w+, whose result depends"):
             nmc.load(source)
 
 
 @pytest.mark.slow
-def test_both_forms_that_the_hint_names_give_snntorch_s_spikes(torch, tmp_path):
+def test_a_module_that_keeps_nothing_is_a_tensor_model_unless_told(torch, tmp_path):
     snn, utils = peer("snntorch"), importlib.import_module("snntorch.utils")
 
     def over_time(self, x):

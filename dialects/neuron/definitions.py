@@ -22,6 +22,7 @@ from xdsl.dialects.builtin import (
     i1,
     i32,
 )
+from xdsl.dialects.math import FloorOp
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -82,6 +83,7 @@ _INTEGER_TESTS = "sgt", "sge", "slt", "sle", "eq", "ne"
 RESERVED = "", INPUT, "spikes", OUTPUT, POTENTIAL, THRESHOLD, STARTED
 _RESERVED_IN: dict[Attribute, tuple[str, ...]] = {f32: (), i32: (SATURATION, WAIT, _AGE)}
 _Entry = TypeVar("_Entry")
+_AROUND_SPIKES = arith.AndIOp | arith.FPToSIOp | arith.MaximumfOp | arith.MinimumfOp | FloorOp
 _ON_TRUTHS = arith.AndIOp | arith.OrIOp | arith.XOrIOp | arith.UIToFPOp
 _ON_COUNTS = (
     arith.CmpiOp
@@ -150,6 +152,18 @@ class ModelOp(IRDLOperation):
     @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(name.data for name in self.receptors or ()) or (INPUT,)
+
+    @property
+    def compared(self) -> Sequence[SSAValue]:
+        """The voltage and the threshold that decide a spike, or what a count is rounded from."""
+        value, counts = self.yielded[0], False
+        if value.type == f32 or self.number != f32:
+            return ()
+        while isinstance(op := value.owner, _AROUND_SPIKES):
+            counts |= isinstance(op, arith.FPToSIOp)
+            tests = [x for x in op.operands if isinstance(x.owner, arith.CmpfOp)]
+            value = (*tests, *op.operands)[0]
+        return op.operands if isinstance(op, arith.CmpfOp) else (value,) * counts
 
     @property
     def yielded(self) -> Sequence[SSAValue]:
@@ -350,9 +364,10 @@ class Defined(NeuronModel, ABC):
             else:
                 x.builder.insert(inner.clone(copies))
         named = dict(zip((OUTPUT, *(key.data for key in op.states)), op.yielded, strict=True))
-        if isinstance(test := named[OUTPUT].owner, arith.CmpfOp):
-            named |= {POTENTIAL: test.lhs, THRESHOLD: test.rhs}
+        named |= dict(zip((POTENTIAL, THRESHOLD), op.compared, strict=False))
         results = {key: Scalar(x.builder, copies[value]) for key, value in named.items()}
+        if POTENTIAL in results and THRESHOLD not in results:
+            results[THRESHOLD] = x.like(1)
         if op.max_spikes is not None:
             results[OUTPUT] = results[OUTPUT].at_least(0).at_most(value_of(op.max_spikes))
         if op.graded is not None:

@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 from collections import ChainMap, Counter
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from ...support.limits import MAX_INLINED_NODES
 from ..options import ImportOptions
 from ..tracing.ports import declare_inputs, traced
 from ..tracing.terms import Term, Trace, refuse_unsupported
-from . import arithmetic, layers, layout
-from .reading import STANDARD, Node, array_of, inputs_of, library, opset_of, read_model
+from . import arithmetic, layers, layout, loops
+from .reading import STANDARD, Node, array_of, inputs_of, library, module_of, opset_of, read_model
 
 __all__ = ["SUPPORTED", "import_onnx"]
 
-_CONVERTERS = arithmetic.CONVERTERS | layers.CONVERTERS | layout.CONVERTERS
+_CONVERTERS = arithmetic.CONVERTERS | layers.CONVERTERS | layout.CONVERTERS | loops.CONVERTERS
 # ONNX defines these by a graph of other ops, which is imported in their place.
 _EXPANDED = ("Attention", "MeanVarianceNormalization", "RotaryEmbedding")
-SUPPORTED = frozenset({*_CONVERTERS, *_EXPANDED, "If"})
+SUPPORTED = frozenset({*_CONVERTERS, *_EXPANDED, *loops.LOOPS, "If"})
 
 
 def import_onnx(source: Path | Any, options: ImportOptions) -> ModuleOp:
-    """One tensor model, from a `.onnx` file or a `ModelProto`."""
+    """One model, from a `.onnx` file or a `ModelProto`."""
     path = Path(source) if isinstance(source, str | Path) else None
     model = read_model(path or source, file := str(path or "<onnx>"))
     hint = "docs/guides/onnx-and-pytorch.md lists those that it does"
@@ -78,6 +81,8 @@ class Scope:
     caller: str | None = None
     """Inside an op's definition, the node that it stands for."""
     arguments: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    turns: Iterator[int] = field(default_factory=count)
+    """Counts those of all loops, which may lie within each other."""
 
     def run(self, graph: Any) -> list[Any]:
         for tensor in graph.initializer:
@@ -90,6 +95,7 @@ class Scope:
     def _run_nodes(self, protos: Any) -> None:
         for proto in protos:
             name = self.caller or str(proto.name or next(iter(proto.output), proto.op_type))
+            self.trace.scope = self.trace.scope if self.caller else module_of(proto)
             with self.trace.node(name, proto.op_type):
                 self.values.update(zip(proto.output, self._convert(proto, name), strict=False))
 
@@ -109,10 +115,20 @@ class Scope:
         if proto.op_type == "If":
             branch = attributes["then_branch" if node.number(0) else "else_branch"]
             return replace(self, values=ChainMap({}, self.values)).run(branch)
+        if proto.op_type in loops.LOOPS:
+            return loops.LOOPS[proto.op_type](node, partial(self._turn, attributes["body"]))
         if proto.op_type in _EXPANDED:
             return self._expand(proto, node, name)
         results = _CONVERTERS[proto.op_type](node)
         return results if results.__class__ is tuple else (results,)
+
+    def _turn(self, body: Any, inputs: Sequence[Any]) -> list[Any]:
+        if (turns := next(self.turns)) * max(1, len(body.node)) > MAX_INLINED_NODES:
+            raise ValueError(
+                f"its loops unroll to over {MAX_INLINED_NODES:,} nodes, in {turns} turns"
+            )
+        given = dict(zip((port.name for port in body.input), inputs, strict=True))
+        return replace(self, values=ChainMap(given, self.values)).run(body)
 
     def _attribute(self, attribute: Any) -> Any:
         if attribute.ref_attr_name:

@@ -1,5 +1,6 @@
 """From ONNX's protocol buffers to arrays, plain values, and the nodes that converters take."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +88,18 @@ def _check_inlined_size(model: Any) -> None:
 def opset_of(model: Any) -> int:
     versions = (o.version for o in model.opset_import if o.domain in STANDARD)
     return next(versions, library().defs.onnx_opset_version())
+
+
+def module_of(node: Any) -> str:
+    """The path of the module that PyTorch exported a node from, by either of its exporters."""
+    for entry in node.metadata_props:
+        if entry.key == "pkg.torch.onnx.name_scopes":
+            return str(["", *re.findall(r"'([^']*)'", entry.value)[:-1]][-1])
+    path = ""
+    for part in str(node.name).split("/")[1:-1]:
+        # A child of a list repeats the list's name.
+        path = f"{path}.{part.rpartition('.')[2] if path and '.' in part else part}".lstrip(".")
+    return path
 
 
 def dtype_of(code: int) -> np.dtype[Any]:

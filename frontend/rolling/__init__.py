@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,16 @@ from .signals import Operand, Roller
 from .timing import Timing
 from .writing import StepWriter
 
-__all__ = ["LENGTHS", "Axes", "MismatchError", "RollError", "TooShortError", "roll", "roll_file"]
+__all__ = [
+    "LENGTHS",
+    "Answer",
+    "Axes",
+    "MismatchError",
+    "RollError",
+    "TooShortError",
+    "roll",
+    "roll_file",
+]
 
 LENGTHS = 7, 19, 43, 101, 263
 """The numbers of steps to trace, in turn. Other sizes and constants are seldom these."""
@@ -61,18 +71,21 @@ class Rolled(NamedTuple):
     trace: Trace
     axes: Axes
 
+    def answer(self, source: Answer, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+        """What `source`, which keeps its own axes and names, gives in those of the model."""
+        time, rows = self.axes
+        shapes = _step_shapes(self.trace, self.axes)
+        inputs = [x.reshape(*x.shape[:2], *shape) for x, shape in zip(inputs, shapes, strict=True)]
+        if rows is None:
+            found = source([np.moveaxis(x[0], 0, time) for x in inputs])
+        else:
+            found = source([np.moveaxis(x, (0, 1), (rows, time)) for x in inputs])
+        return {key: layout.arranged(found[own]) for key, (own, layout) in self.results.items()}
+
     def checked(self, source: Answer, batch: int, steps: int) -> ModuleOp:
-        """The module, once it has given the answers of `source`, which keeps its own axes."""
-        trace, (time, rows) = self.trace, self.axes
-
-        def answer(inputs: Sequence[Tensor]) -> dict[str, Tensor]:
-            if rows is None:
-                found = source([np.moveaxis(x[0], 0, time) for x in inputs])
-            else:
-                found = source([np.moveaxis(x, (0, 1), (rows, time)) for x in inputs])
-            return {key: layout.arranged(found[own]) for key, (own, layout) in self.results.items()}
-
-        shapes = [(batch, steps, *shape) for shape in _step_shapes(trace, self.axes)]
+        """The module, once it has given the answers of `source`."""
+        trace, answer = self.trace, partial(self.answer, source)
+        shapes = [(batch, steps, *(shape or (1,))) for shape in _step_shapes(trace, self.axes)]
         with _within(trace):
             inputs = list(zip(shapes, trace.inputs.values(), strict=True))
             for layer in check(self.module, self.plain, answer, inputs):

@@ -54,7 +54,11 @@ class Timing:
         """By how many steps each signal is put off. None stands for the results."""
         self._later |= self._as_traced(trace) if trace.steps else self._as_usual()
         self._settle(rising=True)
-        while wrong := self._first_wrong():
+        self._solved: dict[Signal, Tensor] = {}
+        while found := self._first_wrong():
+            if self._solve(*found):
+                continue
+            wrong = found[0]
             self._later |= dict.fromkeys(reached([wrong], lambda x: bool(self._later[x.signal])), 0)
             self._settle(rising=False)
 
@@ -65,6 +69,7 @@ class Timing:
         """What an edge reads in place of its signal, this many steps before that begins."""
         signal, step = edge.signal, -self._later[edge.signal] - back
         values = np.zeros(int(np.prod(signal.shape)), np.float32)
+        values = self._solved[signal].copy() if back == 1 and signal in self._solved else values
         for cell in signal.cells if back == 1 else ():
             values = self._before.get(cell, values).copy()
         for other in (*(x for _, x in self._readers[signal]), edge):
@@ -136,8 +141,34 @@ class Timing:
                     else:
                         later[edge.signal] = min(later[edge.signal], later[reader] + edge.delay)
 
-    def _first_wrong(self) -> Edge | None:
-        """An edge that would now be given other values than those which the source has there."""
+    def _first_wrong(self) -> tuple[Edge, int] | None:
+        """An edge that would now be given other values at some step than the source has there."""
+        read = self._reader()
+        seen = ((edge, step) for _, edge in self._edges() for step in edge.seen)
+        return next((at for at in seen if not _is_right(read(*at), *at)), None)
+
+    def _solve(self, edge: Edge, step: int) -> bool:
+        """Find the first value of one state from what was computed from it, if that is affine."""
+        for signal in reached([edge], lambda x: bool(self._later[x.signal])):
+            if signal in self._solved or signal.shape != edge.signal.shape:
+                continue
+            wanted, given = np.zeros(int(np.prod(signal.shape))), list[Tensor]()
+            wanted[edge.index] = edge.seen[step]
+            for guess in (0, 1):
+                self._solved[signal] = np.full(wanted.size, guess, np.float32)
+                given.append(self._reader()(edge, step).reshape(-1).astype(np.float64))
+            slope = given[1] - given[0]
+            found = np.divide(wanted - given[0], slope, out=np.zeros(slope.size), where=slope != 0)
+            # A first value is seldom written with more digits than these.
+            for each in (np.char.mod("%.5g", found), found):
+                self._solved[signal] = each.astype(np.float32)
+                if _is_right(self._reader()(edge, step), edge, step):
+                    return True
+            del self._solved[signal]
+        return False
+
+    def _reader(self) -> Callable[[Edge, int], Tensor]:
+        """Gives the signal that an edge reads at a step before the input reaches it."""
 
         @cache
         def value(signal: Signal, step: int) -> Tensor:
@@ -151,11 +182,11 @@ class Timing:
             back = -self._later[edge.signal] - step
             return self.first(edge, back) if back > 0 else value(edge.signal, step)
 
-        for _, edge in self._edges():
-            for step, seen in edge.seen.items():
-                if not np.allclose(read(edge, step).flat[edge.index], seen, 1e-6, 0):
-                    return edge
-        return None
+        return read
+
+
+def _is_right(values: Tensor, edge: Edge, step: int) -> bool:
+    return np.allclose(values.flat[edge.index], edge.seen[step], 1e-6, 0)
 
 
 def _is_affine(signal: Signal) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import math
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import reduce
@@ -62,8 +63,8 @@ class StepWriter:
             value = new.insert(type(op).of(*operands, **op.properties)).result
             value = new.broadcast(value, signal.shape) if loose else value
         self._now[signal] = new.reshape(value, signal.shape)
-        if source in known.scopes:
-            self.labels.scopes[value] = known.scopes[source]
+        if paths := {known.scopes[x.value] for x in signal.cells if x.value in known.scopes}:
+            self.labels.scopes[value] = _one_path(paths)
         self._name(value, signal)
 
     def _name(self, value: SSAValue, signal: Signal) -> None:
@@ -172,3 +173,11 @@ class StepWriter:
             steps = np.where(weights != 0, delays[which] - least, 0)
             terms.append(new.delayed_linear(self._read(edges[0], least), weights, steps))
         return terms
+
+
+def _one_path(paths: set[str]) -> str:
+    """Exporters number the calls of a module, as `lif_3` or `lif@3`."""
+    levels = map(set, zip(*(path.split(".") for path in paths), strict=False))
+    return ".".join(
+        re.sub(r"[_@]\d+$", "", max(x, key=len)) if len(x) > 1 else min(x) for x in levels
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
-from ...support.diagnostics import NmcError, UsageError
+from ...support.diagnostics import NmcError, UsageError, quietly
 from ...support.plugins import require
 from ..options import ImportOptions
 from ..tracing.ports import Input, positional, traced
@@ -31,7 +31,7 @@ from .program import (
 from .state import has_content, inferring, kept_state, refuse_single_steps
 from .walk import SUPPORTED, is_supported, refuse_unknown, write
 
-__all__ = ["SUPPORTED", "import_torch"]
+__all__ = ["SUPPORTED", "answer_of", "import_torch"]
 
 
 def import_torch(source: Path | Any, options: ImportOptions) -> ModuleOp:
@@ -56,10 +56,7 @@ def _build(program: Program, options: ImportOptions) -> ModuleOp:
 def _import_module(torch: Any, module: Any, options: ImportOptions) -> ModuleOp:
     name = type(module).__name__
     args, kwargs = _arguments(torch, module, options.example)
-    kept: list[str] | None = []
-    if options.time_axis is None and not options.step:
-        with warnings.catch_warnings(action="ignore"), inferring(torch, module):
-            kept = kept_state(torch, module, args, kwargs)
+    kept = _kept(torch, module, args, kwargs, options)
     if kept is None:
         program = _as_program(torch, _export(torch, module, args, kwargs), name, is_module=True)
         if any(part.training for part in module.modules()):
@@ -68,12 +65,56 @@ def _import_module(torch: Any, module: Any, options: ImportOptions) -> ModuleOp:
     from .over_time import import_over_time
 
     try:
-        return import_over_time(torch, module, args, kwargs, options)
+        return import_over_time(torch, module, args, kwargs, options).module
     except NmcError as error:
         if kept and not error.hint:
             places = ", ".join(kept[:4]) + " and more" * (len(kept) > 4)
             error.hint = f"it was read as a model over time, since it keeps state in {places}"
         raise
+
+
+def _kept(
+    torch: Any, module: Any, args: Any, kwargs: Any, options: ImportOptions
+) -> list[str] | None:
+    """Where a module keeps state between calls. None if it is no model over time at all."""
+    if options.time_axis is not None or options.step:
+        return []
+    with warnings.catch_warnings(action="ignore"), inferring(torch, module):
+        return kept_state(torch, module, args, kwargs)
+
+
+def answer_of(module: Any, x: Any, options: ImportOptions | None) -> dict[str, Tensor]:
+    """A module's outputs, from rest. With `options`, `x` lists inputs of [batch, time, ...].
+
+    Where those hold no example, each way of calling it over time is tried.
+    """
+    torch = require("torch", "torch")
+    if not isinstance(module, torch.nn.Module):
+        raise UsageError(f"expected an array or a torch.nn.Module, found {type(module).__name__}")
+    from .calling import answer_once
+    from .over_time import import_over_time
+
+    if options is None:
+        return answer_once(torch, module, *_arguments(torch, module, x))
+    few, errors = [each[:2, :8] for each in x], list[NmcError]()
+    step, swapped = tuple(each[:, 0] for each in few), tuple(each.swapaxes(0, 1) for each in few)
+    ways = [
+        ImportOptions(example=tuple(few), time_axis=1),
+        ImportOptions(example=swapped, time_axis=0),
+        ImportOptions(example=step, step=True),
+    ]
+    for way in [options] if options.example is not None else [ImportOptions(example=step), *ways]:
+        args, kwargs = _arguments(torch, module, way.example)
+        try:
+            with quietly():
+                if _kept(torch, module, args, kwargs, way) is not None:
+                    return import_over_time(torch, module, args, kwargs, way).answer(x)
+        except NmcError as error:
+            errors.append(error)
+    raise UsageError(
+        f"the reference cannot be run over time: {errors[0].message}",
+        hint="pass its output instead",
+    )
 
 
 def _as_program(torch: Any, exported: Any, name: str, *, is_module: bool) -> Program:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError
 from ..rolling import Axes
 from .state import inferring, members
@@ -160,6 +161,16 @@ class Caller:
             is_named = keys and not keys[0].isdigit()
             named[".".join(keys) if is_named else f"output{k if found[1:] else ''}"] = y
         return named
+
+
+def answer_once(
+    torch: Any, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Tensor]:
+    """The results of a module that knows nothing of time."""
+    given = kwargs or dict(zip(map(str, range(len(args))), args, strict=True))
+    caller = Caller(torch, module, given, list(given), Axes(0, None), False, by_name=bool(kwargs))
+    with caller.from_rest():
+        return {key: y.numpy(force=True) for key, y in caller.run().items()}
 
 
 def _takes_nothing(method: Callable[..., Any] | None) -> bool:

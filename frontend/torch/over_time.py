@@ -5,14 +5,16 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, UsageError
 from ..options import ImportOptions
-from ..rolling import LENGTHS, Axes, MismatchError, RollError, TooShortError, roll
+from ..rolling import LENGTHS, Answer, Axes, MismatchError, RollError, TooShortError, roll
 from ..tracing.terms import Trace
 from .calling import Caller, ModuleError
 from .program import IN_TRAINING
@@ -25,9 +27,23 @@ _CHECKED_STEPS, _CHECKED_ELEMENTS = (24, 128), 2**27
 """The least and the most steps of a check, and the work that decides between them."""
 
 
+class Imported(NamedTuple):
+    module: ModuleOp
+    source: Answer
+    """The module's own outputs, for `batch` samples."""
+    batch: int
+
+    def answer(self, x: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The module's outputs for any number of samples, though it may take only so many."""
+        samples = len(x[0])
+        rows = np.arange(-(-samples // self.batch) * self.batch).reshape(-1, self.batch) % samples
+        parts = [self.source([each[own] for each in x]) for own in rows]
+        return {key: np.concatenate([y[key] for y in parts])[:samples] for key in parts[0]}
+
+
 def import_over_time(
     torch: Any, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: ImportOptions
-) -> ModuleOp:
+) -> Imported:
     errors: list[NmcError] = []
     with warnings.catch_warnings(action="ignore"):
         for caller in _readings(torch, module, args, kwargs, options):
@@ -74,14 +90,11 @@ def _readings(
         caller = caller.given([x[None] for x in caller.example])
         if not options.step:
             _refuse_inner_loop(caller)
-        states = [None, 0.0] if options.step else [None]
-        for batch, zero in ((b, z) for b in ([1] * (first.ndim > 1) + [None]) for z in states):
-            start = {
-                key: torch.tensor(zero)
-                for key, x in arguments.items()
-                if x is None and zero is not None
-            }
-            yield replace(caller, axes=Axes(0, batch), arguments={**caller.arguments, **start})
+        elif _effort(caller) is None:
+            zeros = {key: torch.zeros(()) for key, x in arguments.items() if x is None}
+            started = replace(caller, arguments={**caller.arguments, **zeros})
+            caller = started if _effort(started) else caller
+        yield from _with_or_without_batch(caller, 0, 1) if first.ndim > 1 else [caller]
         return
     if not -first.ndim <= time < first.ndim:
         raise UsageError(f"the example, of shape {list(first.shape)}, has no axis {time}", file)
@@ -89,11 +102,20 @@ def _readings(
     if not time and (batch := _merged_batch(module, len(first))):
         apart = caller.given([x.unflatten(0, (batch, -1)) for x in caller.example])
         yield replace(apart, axes=Axes(1, 0), merged=True)
-    batches = [int(not time), None]
-    for batch in batches if first.ndim > 2 else batches[::-1][: first.ndim]:
-        yield replace(caller, axes=Axes(time, batch))
-    if time < 2 < first.ndim:
+    caller = replace(caller, axes=Axes(time, None))
+    if first.ndim <= 2:
+        yield caller
+    if first.ndim > 1:
+        yield from _with_or_without_batch(caller, time, int(not time))
+    if time < 2 < first.ndim and _effort(caller) is None:
         yield replace(caller, axes=Axes(time, 1 - time), merged=True)
+
+
+def _with_or_without_batch(caller: Caller, time: int, batch: int) -> Iterator[Caller]:
+    """An axis that may have any size is the batch, whatever the module does with it."""
+    yield replace(caller, axes=Axes(time, batch))
+    if _effort(caller.resized(batch, caller.size(batch) + 1)) is None:
+        yield replace(caller, axes=Axes(time, None))
 
 
 def _merged_batch(module: Any, rows: int) -> int | None:
@@ -133,12 +155,12 @@ def _refuse_inner_loop(caller: Caller) -> None:
             )
 
 
-def _import(caller: Caller, options: ImportOptions) -> ModuleOp:
+def _import(caller: Caller, options: ImportOptions) -> Imported:
     time, own = caller.axes.time, caller.size(caller.axes.time)
     is_free = caller.stepwise
     if not is_free:
-        usual, longer = (_effort(caller.resized(time, size)) for size in (own, own + 1))
-        is_free = longer not in (None, usual)
+        usual, longer = (_effort(caller.resized(time, size)) for size in (own, own + 3))
+        is_free = bool(longer and (not usual or longer[1] != usual[1] or longer[0] >= usual[0] + 6))
     least, failure = 0, RollError("")
     for length in LENGTHS if is_free else [own]:
         if length < least:
@@ -161,7 +183,7 @@ def _import(caller: Caller, options: ImportOptions) -> ModuleOp:
     raise failure
 
 
-def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> ModuleOp:
+def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> Imported:
     torch, batch, length = caller.torch, caller.axes.batch, caller.size(caller.axes.time)
     recorder = Recorder(torch, caller.module)
     with caller.from_rest():
@@ -186,4 +208,5 @@ def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> ModuleOp:
         max(_CHECKED_ELEMENTS * length // recorder.work, _CHECKED_STEPS[0]), _CHECKED_STEPS[1]
     )
     steps = max(steps, 2 * length, 2 * caller.longest_queue() if caller.stepwise else 0)
-    return rolled.checked(answer, caller.size(batch), steps if is_free else length)
+    module = rolled.checked(answer, caller.size(batch), steps if is_free else length)
+    return Imported(module, partial(rolled.answer, answer), caller.size(batch))

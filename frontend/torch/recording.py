@@ -177,8 +177,9 @@ class Recorder:
         """What the code calls a tensor. An attribute or a field counts before a variable."""
         for frame in frames[:2]:
             scope = frame.f_locals
+            is_torch = str(frame.f_globals.get("__name__")).startswith("torch.")
             tables = [table for value in scope.values() for table in self._tables(value)]
-            for table in tables if own or not self._varies(x) else [*tables, scope]:
+            for table in tables if own or is_torch or not self._varies(x) else [*tables, scope]:
                 if word := next((key for key, value in table.items() if value is x), None):
                     return str(word)
         return self._called.get(x.untyped_storage())

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.ir import SSAValue
 
-from ..tracing.indexing import places, put
+from ..tracing.indexing import places, put, stack, take
 from ..tracing.ports import declare_inputs
+from ..tracing.recurrent import check_steps
 from ..tracing.terms import Term, Trace, refuse_unsupported
-from . import arithmetic, complexes, layers, layout
+from . import arithmetic, complexes, layers, layout, recurrent
 from .program import Call, Graph, Program, Ref, TensorInfo
 
 
@@ -91,8 +93,15 @@ class Memory:
             ]
 
 
-_CONVERTERS = arithmetic.CONVERTERS | complexes.CONVERTERS | layers.CONVERTERS | layout.CONVERTERS
+_CONVERTERS = (
+    arithmetic.CONVERTERS
+    | complexes.CONVERTERS
+    | layers.CONVERTERS
+    | layout.CONVERTERS
+    | recurrent.CONVERTERS
+)
 _CHECKS = ("_assert_scalar", "_assert_tensor_metadata", "sym_constrain_range_for_size")
+_SCAN = "higher_order.scan"
 _WRAPPERS = ("higher_order.wrap_with_set_grad_enabled", "higher_order.wrap_with_autocast")
 SUPPORTED = frozenset({*_CONVERTERS, *layout.FACTORIES} - {layout.PICKED})
 
@@ -107,6 +116,7 @@ def is_supported(op: str) -> bool:
         *_CHECKS,
         *_WRAPPERS,
         *arithmetic.ON_SIZES,
+        _SCAN,
         layout.PICKED,
     )
 
@@ -176,6 +186,8 @@ class _Frame:
                 self._label(call)
                 if call.op in _WRAPPERS:
                     self._bind(call, self._inline(call))
+                elif call.op == _SCAN:
+                    self._bind(call, self._scan(call))
                 elif call.op == "operator.getitem":
                     self._alias(call.results[0], self.parts[call.args[0].name][call.args[1]])
                 elif call.op not in _CHECKS:
@@ -221,6 +233,24 @@ class _Frame:
             inner.prefix + ref.name if isinstance(ref, Ref) else "" for ref in inner.graph.outputs
         ]
 
+    def _scan(self, call: Call) -> list[str]:
+        """Unroll it: the body takes what is carried, a step of each sequence, and the others."""
+        body, (carried, sequences, others) = call.args[0], self._value(call.args[1:4])
+        check_steps(steps := sequences[0].shape[0])
+        rows: list[list[Term]] = []
+        for step in range(steps):
+            inner = _Frame(self.trace, self.memory, body, f"{self.prefix}{call.name}.{step}.")
+            given = [*carried, *(take(x, np.array(step), 0) for x in sequences), *others]
+            self.memory.values |= zip((inner.prefix + x for x in body.inputs), given, strict=True)
+            inner.run()
+            results = inner._value(body.outputs)
+            carried = results[: len(carried)]
+            rows.append(results[len(carried) :])
+        results = [*carried, *(stack(each, 0) for each in zip(*rows, strict=True))]
+        names = [f"{self.prefix}{call.name}[{k}]" for k in range(len(results))]
+        self.memory.values.update(zip(names, results, strict=True))
+        return names
+
     def _convert(self, call: Call) -> None:
         op, name = _pure(call.op), self.prefix + (call.results[0] if call.results else call.name)
         args = self._value(call.args)
@@ -248,7 +278,7 @@ class _Frame:
                 args[0] = args[1].lift(args[0])
             result = _apply(_CONVERTERS[op], args, kwargs)
 
-        def take(x: Term) -> Any:
+        def again(x: Term) -> Any:
             return _CONVERTERS[op](x, *args[1:], **kwargs)
 
         if not isinstance(result, Term):
@@ -256,7 +286,7 @@ class _Frame:
             self.memory.values.update(zip(parts, result, strict=True))
             for k, part in enumerate(parts if op in layout.VIEWS else ()):
                 base = self.prefix + call.args[0].name
-                self.memory.add_view(part, View(base, partial(_part, take, k), True))
+                self.memory.add_view(part, View(base, partial(_part, again, k), True))
             self._bind(call, parts)
             return
         if facts is not None:
@@ -268,7 +298,7 @@ class _Frame:
         self.memory.values[name] = result
         if op in layout.VIEWS or op in layout.RESHAPES:
             base = self.prefix + call.args[0].name
-            self.memory.add_view(name, View(base, take, op in layout.VIEWS or self._dense(call)))
+            self.memory.add_view(name, View(base, again, op in layout.VIEWS or self._dense(call)))
         elif op in layout.SHARING and self._shares(op, call, args, kwargs, result):
             self.memory.add_view(name, View(self.prefix + call.args[0].name, _same, True))
 

@@ -58,6 +58,7 @@ class Case(NamedTuple):
     """How strong an input makes it fire."""
     steps: int | None = None
     """The only length that it takes, if it has one."""
+    batch: int = 3
     kind: str = ""
     """Why it does not count among the deterministic, element-wise neurons, if it does not."""
 
@@ -157,7 +158,8 @@ def _norse():
         args += (tonic_spiking,) * name.startswith("Izhikevich")
         drive = 40 if name.startswith(("Izhikevich", "LIFBox", "Coba", "LIFMC")) else 6
         cases[name] = Case("passed" if name.endswith("Cell") else "0", args, drive=drive)
-    cases["LIFCorrelation"] = Case("passed", (SIZE, SIZE), drive=6)
+    cases["LIFCorrelation"] = Case("passed", (SIZE, SIZE), drive=6, batch=1)
+    cases["CobaLIFCell"] = cases["CobaLIFCell"]._replace(kind="ignores its input")
     cases["TemporalReceptiveField"] = Case("passed", ((SIZE,),))
     return cases
 

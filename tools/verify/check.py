@@ -1,6 +1,6 @@
 """`nmc.verify`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -36,7 +36,7 @@ def verify(
     x: Inputs,
     *,
     labels: ArrayLike | PathLike | None = None,
-    reference: Inputs | PathLike | None = None,
+    reference: Inputs | PathLike | Callable[..., Any] | None = None,
     tolerance: float | None = None,
     draws: int | None = None,
     opt_level: int = 2,
@@ -54,7 +54,8 @@ def verify(
 ) -> Verification:
     """Run `x` through the model, through what each pass makes of it, and through the artifact.
 
-    `reference` is the framework's own output for `x`, which the imported model must give.
+    `reference` is the framework's own output for `x`, or the torch module that gives it. The
+    imported model must give the same.
     `tolerance` is the loss allowed, as a fraction. `add_passes` go before the backend's passes, or
     behind the first one called `after`. `draws` is the number of analogue chips to try. The other
     options are those of `compile`.
@@ -83,7 +84,7 @@ def verify(
     record = partial(record_stages, module.clone(), config, pipeline)
     blank = Verification(name, config.target.name, 0, 0, 0, "", tolerance, [], [], None, [], [])
     if reference is not None:
-        imported = check_import(module.clone(), x, reference, model.nir_source)
+        imported = check_import(module.clone(), x, reference, model)
         if imported.first:
             # What a chip loses of the wrong model is of no use.
             return replace(blank, reference=imported, failures=findings.import_failures(imported))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron.models import THRESHOLD
+from ...dialects.neuron.models import BINARY, THRESHOLD
 from ...support.diagnostics import NmcError, log
 from .results import Change, Place, StageResult
 from .stages import ARTIFACT, Stage
@@ -121,12 +121,12 @@ def beyond_rounding(a: Tensor, b: Tensor) -> Tensor:
 
 
 class Flip(NamedTuple):
-    """A neuron on its threshold, and the `threshold` that would decide it the other way."""
+    """A neuron on its threshold, and how far that must `rise` to decide it the other way."""
 
     distance: float
     layer: str
     neuron: int
-    threshold: float
+    rise: float
 
 
 def is_tie(before: Watcher, after: Watcher, x: Batch, at: Divergence) -> bool:
@@ -140,16 +140,19 @@ def is_tie(before: Watcher, after: Watcher, x: Batch, at: Divergence) -> bool:
 
 def near_threshold(watcher: Watcher, name: str, x: Batch) -> Iterator[Flip]:
     """Each step of one sample at which rounding may have decided a spike of the layer."""
-    if not (firing := (layer := watcher.layers[name]).model.firing):
+    layer = watcher.layers[name]
+    if THRESHOLD not in layer.model.step(layer.params).results:
         return
+    threshold, counts = watcher.compared(name, x)[1], layer.model.output_range != BINARY
     voltage, multiple, distance = _standing(watcher, name, x)
     rounded = np.logical_or.accumulate(voltage % _EXACT_GRID != 0)
     for step, neuron in np.argwhere((distance <= 1) & rounded).tolist():
         level = np.float32(voltage[step, neuron] / multiple[step, neuron])
-        old = layer.param("threshold")[neuron]
-        fired = level > old if firing.max_spikes == 1 else level >= old
-        beyond = float(level + (2 if fired else -2) * abs(np.spacing(level)))
-        yield Flip(distance[step, neuron], name, neuron, beyond)
+        old = float(threshold[step, neuron])
+        # A model may fire on reaching its threshold, or only beyond it.
+        for fired in [level > old] if level != old else [True] if counts else [False, True]:
+            beyond = float(level + (2 if fired else -2) * abs(np.spacing(level)))
+            yield Flip(distance[step, neuron], name, neuron, beyond - old)
 
 
 def _threshold_met(watcher: Watcher, x: Batch, at: Divergence) -> list[float] | None:
@@ -165,10 +168,10 @@ def _threshold_met(watcher: Watcher, x: Batch, at: Divergence) -> list[float] | 
 def _standing(watcher: Watcher, name: str, x: Batch) -> tuple[Tensor, Tensor, Tensor]:
     """As [steps, neurons]: the voltage, the nearest multiple of the threshold at which a spike
     is decided, and how far apart they are, as a share of what rounding explains."""
-    firing = watcher.layers[name].model.firing
+    limits = watcher.layers[name].model.output_range
     voltage, threshold = (array.astype(np.float64) for array in watcher.compared(name, x))
     multiple = np.ones_like(voltage)
-    if firing and (most := firing.max_spikes) > 1:
+    if limits and (most := limits[1]) > 1:
         multiple = np.clip(np.rint(voltage / threshold), 1, most)
     scale = np.maximum(np.abs(threshold), np.maximum.accumulate(np.abs(voltage)))
     allowed = _PER_STEP * np.sqrt(np.arange(1, len(voltage) + 1))[:, None] * scale

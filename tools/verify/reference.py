@@ -24,21 +24,28 @@ from ...interpreter.execution.runner import (
     runner_of,
     takes_tensors,
 )
-from ...support.diagnostics import NmcError, UsageError, quietly, suggest
+from ...support.diagnostics import NmcError, quietly, suggest
 from ...support.formatting import counted
 from .measuring import beyond_rounding, near_threshold
 from .results import ImportCheck, Place
-from .watching import Batch, Watcher, changed_threshold
+from .watching import Batch, Watcher, raised_threshold
 
 _MOST_FLIPS = 16
 """Of the neurons on their thresholds, this many of the nearest are tried as the cause."""
 
 
-def check_import(module: ModuleOp, x: Any, reference: Any, source: Any = None) -> ImportCheck:
-    """Compare the imported model's output for `x` with the framework's `reference`.
+class _Answer(dict[str, Tensor]):
+    """A module's outputs as [samples, steps, ...], where a readout has only the last step."""
 
-    `source` is the NIR file or graph, whose other readings are tried if this one fails.
+
+def check_import(module: ModuleOp, x: Any, reference: Any, model: api.Model) -> ImportCheck:
+    """Compare the output of the model's `module` for `x` with the framework's `reference`.
+
+    For a NIR file or graph, its other readings are tried if this one fails.
     """
+    source = model.nir_source
+    if callable(reference):
+        reference = _answer_of(reference, runner_of(module, "reference"), x, model)
     ours, theirs = _outputs(module, x, reference)
     samples, wrong = len(next(iter(ours.values()))), _first_differences(ours, theirs)
     silent = not any(y.any() for y in theirs.values())
@@ -54,6 +61,24 @@ def check_import(module: ModuleOp, x: Any, reference: Any, source: Any = None) -
     port, place = wrong[ties]
     matches = None if source is None else matching_readings(source, x, reference)
     return ImportCheck(samples, len(wrong), ties, silent, port, place, matches)
+
+
+def _answer_of(net: Any, runner: Any, x: Any, model: api.Model) -> Mapping[str, Tensor]:
+    from ...frontend.torch import answer_of
+
+    if not isinstance(runner, Runner):
+        return answer_of(net, x, None)
+    inputs = named_inputs(runner, x)
+    steps = [
+        np.asarray(x, np.float32).reshape(*x.shape[:2], *port.shape)
+        for x, port in zip(inputs.values(), runner.inputs, strict=True)
+    ]
+    found = answer_of(net, steps, model.options)
+    outputs = [port.name for port in runner.outputs]
+    # A file may have kept only the first of a module's outputs, under a name of its own.
+    return _Answer(
+        found if found.keys() >= {*outputs} else zip(outputs, found.values(), strict=False)
+    )
 
 
 def matching_readings(source: Any, x: Any, reference: Any) -> list[str]:
@@ -100,12 +125,14 @@ def _outputs(module: ModuleOp, x: Any, reference: Any) -> tuple[Batch, Batch]:
             hint=suggest("", ours),
         )
     for name in names:
-        _check_shape(name, ours[name].shape, given[name].shape)
+        is_last = isinstance(reference, _Answer) and given[name].shape[1] == 1
+        shape = ours[name][:, -1:].shape if is_last else ours[name].shape
+        _check_shape(name, shape, given[name].shape)
     if not isinstance(runner, Runner):
         shapes = {name: (len(np.atleast_1d(ours[name])), 1, -1) for name in names}
     else:
-        extent = next(iter(named_inputs(runner, x).values())).shape[:2]
-        shapes = dict.fromkeys(names, (*extent, -1))
+        samples, steps = next(iter(named_inputs(runner, x).values())).shape[:2]
+        shapes = {name: (samples, -1, ours[name].size // (samples * steps)) for name in names}
     mine, theirs = ({k: y[k].reshape(shapes[k]) for k in names} for y in (ours, given))
     return mine, theirs
 
@@ -113,8 +140,6 @@ def _outputs(module: ModuleOp, x: Any, reference: Any) -> tuple[Batch, Batch]:
 def _arrays(reference: Any) -> dict[str, Tensor]:
     if isinstance(reference, str) or hasattr(reference, "__fspath__"):
         reference = read_weights(Path(reference))
-    if callable(reference):
-        raise UsageError("expected the reference as an array, found a module: pass its output")
     named: Mapping[str, Any] = reference if hasattr(reference, "keys") else {"": reference}
     arrays = {
         key: np.asarray(y.detach().cpu() if hasattr(y, "detach") else y) for key, y in named.items()
@@ -140,9 +165,9 @@ def _first_differences(ours: Batch, theirs: Batch) -> list[tuple[str, Place]]:
     found: dict[int, tuple[Place, str]] = {}
     for name, outputs in ours.items():
         for sample, (a, b) in enumerate(zip(outputs, theirs[name], strict=True)):
-            if (wrong := beyond_rounding(b.astype(np.float64), a)).any():
+            if (wrong := beyond_rounding(b.astype(np.float64), a[-len(b) :])).any():
                 step, neuron = divmod(int(wrong.argmax()), wrong.shape[1])
-                here = Place(step, sample, neuron), name
+                here = Place(step + len(a) - len(b), sample, neuron), name
                 found[sample] = min(here, found.get(sample, here))
     return [(name, place) for place, name in sorted(found.values())]
 
@@ -159,9 +184,10 @@ def _is_tie(watcher: Watcher, batch: Batch, theirs: Batch, at: Place) -> bool:
     )
     flips = sorted(flip for layer in watcher.layers for flip in near_threshold(watcher, layer, x))
     for flip in flips[:_MOST_FLIPS]:
-        module = changed_threshold(watcher.module, flip.layer, flip.neuron, flip.threshold)
+        module = raised_threshold(watcher.module, flip.layer, flip.neuron, flip.rise)
         runner = runner_of(module, "reference")
         ours = named_results(runner, runner.run(x))
-        if not _first_differences({k: ours[k].reshape(y.shape) for k, y in wanted.items()}, wanted):
+        rows = {key: ours[key].reshape(1, -1, y.shape[2]) for key, y in wanted.items()}
+        if not _first_differences(rows, wanted):
             return True
     return False

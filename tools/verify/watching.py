@@ -7,15 +7,16 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp, f32
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import nn, ssm, syntax, text
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import networks_in
-from ...dialects.neuron import NeuronModel, Population, ProbeOp
+from ...dialects.neuron import Defined, NeuronModel, Population, ProbeOp
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
 from ...dialects.text import new_context
@@ -27,6 +28,7 @@ from ...targets import recorded_target
 from ..tune.workers import Cluster
 from .results import Fault, Place
 
+_RISE = "_rise"
 Variable: TypeAlias = tuple[str, str]
 """A layer's name, and one of its variables."""
 
@@ -83,17 +85,33 @@ def layers_of(module: ModuleOp) -> dict[str, WatchedLayer]:
     return layers
 
 
-def changed_threshold(module: ModuleOp, name: str, neuron: int, threshold: float) -> ModuleOp:
-    """A copy in which one neuron of a float layer has another threshold."""
-    thresholds = layers_of(module)[name].param("threshold").copy()
-    thresholds[neuron] = threshold
+def raised_threshold(module: ModuleOp, name: str, neuron: int, rise: float) -> ModuleOp:
+    """A copy in which the threshold of one neuron of a float layer is a little higher."""
+    layer = layers_of(module)[name]
+    model, rises = layer.model, np.where(np.arange(layer.indices.size) == neuron, rise, 0)
+    if isinstance(model, Defined):
+        model, new = _with_lower_voltage(model), {_RISE: Array.per_neuron(rises)}
+    else:
+        new = {"threshold": Array.per_neuron(layer.param("threshold") + rises)}
     for op in (changed := module.clone()).walk():
         if (isinstance(op, ssm.NeuronsOp) and op.layer.data == name) or (
             isinstance(op, Population) and op.symbol == name
         ):
-            new = {"threshold": Array.per_neuron(thresholds)}
-            op.parameters = syntax.dictionary(op.params | new)
+            op.model, op.parameters = model, syntax.dictionary(op.params | new)
     return changed
+
+
+def _with_lower_voltage(model: Defined) -> Defined:
+    """A threshold may be computed, or be no parameter at all, so the voltage is lowered instead."""
+    op = model.definition.clone()
+    block, voltage = op.body.block, op.compared[0]
+    op.sym_name = StringAttr(f"{op.sym_name.data} nudged")
+    op.parameters = ArrayAttr([*op.parameters, StringAttr(_RISE)])
+    lower = arith.SubfOp(voltage, block.insert_arg(f32, len(block.args)))
+    after = InsertPoint.after(x) if isinstance(x := voltage.owner, Operation) else None
+    Rewriter.insert_op(lower, after or InsertPoint.at_start(block))
+    voltage.replace_uses_with_if(lower.result, lambda use: use.operation is not lower)
+    return op.model
 
 
 def upstream_of(module: ModuleOp, name: str) -> set[str]:
