@@ -78,7 +78,7 @@ class ImportOptions:
     def refuse_neuron_options(self) -> None:
         for key in (k for k in ("reset", "max_spikes", "v_floor") if getattr(self, k) is not None):
             flag = f"--{key.replace('_', '-')}"
-            raise UsageError(f"this file says what its neurons do, so {flag} does not apply")
+            raise UsageError(f"this model says what its neurons do, so {flag} does not apply")
 
     def refuse_time_options(self) -> None:
         """Raise an error for options that only apply to models which are traced."""

@@ -20,13 +20,13 @@ from ...dialects.neuron import (
     Source,
 )
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.symbols import Definitions
 from ...dialects.syntax import integer
 from ...dialects.text import verify
 from ...lowering.analysis.graphs import depth_first, reachable
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, suggest
 from ...support.reading import check_nesting, check_op_count
-from ..definitions import Definitions
 from ..dynamics import DEFAULT_DT
 from ..notes import Notes
 from ..options import ImportOptions, check_options

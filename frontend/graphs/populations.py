@@ -11,10 +11,10 @@ import numpy as np
 
 from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.neuron import InputOp, ModelOp, PopulationOp, Signal, Source
+from ...dialects.neuron.symbols import Definitions
 from ...support.diagnostics import NmcError
 from ...support.limits import MAX_NEURONS
 from .. import dynamics
-from ..definitions import Definitions
 from ..options import ImportOptions
 from .entries import IMPLIED, Entry, Time, plain, spellings
 

@@ -16,6 +16,7 @@ from ...dialects.functions import function_from, name_ports
 from ...dialects.models import networks_in
 from ...dialects.neuron import ProbeOp
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.symbols import Definitions
 from ...dialects.text import verify
 from ...lowering.finding import Labels, find_neurons
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
@@ -23,7 +24,6 @@ from ...lowering.tensor.constants import FoldConstants
 from ...support.diagnostics import NmcError, fill_locations, suggest
 from ...support.limits import MAX_AXES, MAX_NEURONS, MAX_WRITTEN_BYTES
 from ...support.reading import check_length
-from ..definitions import Definitions
 from ..dynamics import DEFAULT_DT
 from ..notes import Notes
 from ..options import ImportOptions, check_options

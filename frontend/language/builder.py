@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
+from ...dialects.neuron.symbols import Definitions
 from ...support.diagnostics import NmcError
-from ..definitions import Definitions
 from ..notes import Notes
 from ..options import ImportOptions
 from ..step import StepBuilder

@@ -18,7 +18,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
-from ...dialects.neuron import ModelOp
+from ...dialects.neuron.symbols import Definitions
 from ...dialects.text import verify
 from ...lowering.finding import find_neurons
 from ...lowering.tensor.rewriting import rewrite_tensors
@@ -126,7 +126,8 @@ def roll(
         )
     function = writer.new.finish(name, list(trace.inputs), values, dt or DEFAULT_DT)
     fill_locations(function, file_location(trace.file))
-    plain, models = function.clone(), dict[str, ModelOp]()
+    plain, models = function.clone(), Definitions()
+    models.taken = {name}
     find_neurons(function, writer.labels, models, stateless=True)
     rewrite_tensors(module := ModuleOp([*models.values(), function]))
     fill_locations(module, file_location(trace.file))
@@ -138,6 +139,7 @@ def roll(
 
 def roll_file(file: str, name: str, write: Writer, options: ImportOptions) -> ModuleOp:
     """Import a graph that holds its steps unrolled, or in loops that `write` unrolls."""
+    options.refuse_neuron_options()
     for length in LENGTHS:
         outputs = write(trace := Trace(file, length=length, time_axis=options.time_axis))
         shape = nn.shape_of(trace.block.args[0]) if trace.block.args else (0,)

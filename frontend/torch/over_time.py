@@ -44,6 +44,7 @@ class Imported(NamedTuple):
 def import_over_time(
     torch: Any, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: ImportOptions
 ) -> Imported:
+    options.refuse_neuron_options()
     errors: list[NmcError] = []
     with warnings.catch_warnings(action="ignore"):
         for caller in _readings(torch, module, args, kwargs, options):

@@ -12,7 +12,7 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -20,6 +20,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import nn, ssm
 from ...dialects.levels import TENSOR
 from ...dialects.neuron import Defined, ModelOp
+from ...dialects.neuron.symbols import Definitions
 from ...dialects.tensors import Tensors
 from ..analysis.graphs import strongly_connected
 from ..rewriting import Pass
@@ -39,19 +40,8 @@ class Labels:
     """The class of the module at each path."""
 
 
-def define(definition: ModelOp, known: dict[str, ModelOp]) -> Defined:
-    """The model, under a name that none of the `known` has. One that is among them is reused."""
-    stem = definition.sym_name.data
-    for number in count(2):
-        other = known.setdefault(definition.sym_name.data, definition)
-        if other is definition or other.model == definition.model:
-            break
-        definition.sym_name = StringAttr(f"{stem}_{number}")
-    return definition.model
-
-
 def find_neurons(
-    function: FuncOp, labels: Labels, known: dict[str, ModelOp], *, stateless: bool = False
+    function: FuncOp, labels: Labels, known: Definitions, *, stateless: bool = False
 ) -> list[ssm.NeuronsOp]:
     """Replace element-wise state by layers of neurons, whose models are added to `known`.
 
@@ -66,9 +56,7 @@ def find_neurons(
     for each in found:
         name = next(n for k in count(1) if (n := each.name + f"_{k}" * (k > 1)) not in taken)
         taken.add(name)
-        if each.layer.definition.sym_name == function.sym_name:
-            each.layer.definition.sym_name = StringAttr(f"{function.sym_name.data}_model")
-        made.append(_insert(recur, name, each, define(each.layer.definition, known)))
+        made.append(_insert(recur, name, each, known.define(each.layer.definition)))
     for each, op in zip(found, made, strict=True):
         _redirect(recur, layers.elements, each, op)
     _tidy(recur)
@@ -330,7 +318,8 @@ class FindNeurons(Pass):
     stateless: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        known = {each.sym_name.data: each for each in op.ops if isinstance(each, ModelOp)}
+        known = Definitions({x.sym_name.data: x for x in op.ops if isinstance(x, ModelOp)})
+        known.taken = {each.sym_name.data for each in op.ops if isinstance(each, FuncOp)}
         for function in [each for each in op.ops if isinstance(each, FuncOp)]:
             if not ssm.has_recur(function):
                 continue

@@ -124,7 +124,7 @@ def _spikingjelly():
         return spike, v - spike
 
     return dict.fromkeys(plain.split(), Case("kept", drive=3)) | {
-        "DSRIFNode": Case("0", (STEPS,), **fixed),
+        "DSRIFNode": Case("0", (STEPS,), steps=STEPS, drive=12),
         "DSRLIFNode": Case("0", (STEPS,), steps=STEPS, drive=60),
         "FewSpikeNode": Case("0", (table,), **few),
         "FlexSN": Case("0", (core, 1), drive=3),

@@ -26,7 +26,8 @@ class Published(NamedTuple):
         """The framework's own output for [batch, time, ...], from rest."""
         x = torch.as_tensor(x, dtype=torch.float32)
         if self.time_axis is None:
-            peer("snntorch.utils").reset(self.net)
+            for part in self.net.modules():
+                getattr(part, "reset_mem", lambda: None)()
             return torch.stack([self.net(step) for step in x.unbind(1)], 1).numpy()
         return torch.cat([self._from_rest(sample[None]) for sample in x]).numpy()
 

@@ -1,11 +1,11 @@
-"""The neuron models that an import defines."""
+"""Naming the neuron models that an import or a pass adds to a module."""
 
 from collections.abc import Collection
 from itertools import count
 
 from xdsl.dialects.builtin import StringAttr
 
-from ..dialects.neuron import Defined, ModelOp
+from .definitions import Defined, ModelOp
 
 
 class Definitions(dict[str, ModelOp]):
