@@ -81,7 +81,7 @@ def main():
         cells = (
             score(*cnn, target, **options),
             score(zero, *copies, target, **options),
-            score(subtract, *copies, target, approximate=True, **options),
+            score(subtract, *copies, target, approximate=target == "loihi1", **options),
         )
         print(f"| `{target}` | {flags} | {' | '.join(cells)} |", flush=True)
 

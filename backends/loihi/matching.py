@@ -73,26 +73,28 @@ class _Step:
 
 def _least(step: Callable[[Tensor], Tensor]) -> float | None:
     """The value from which a step gives something, to the precision of f32."""
-    ladder = 2.0 ** np.arange(-30, 31)
+    ladder: Tensor = 2.0 ** np.arange(-30, 31)
     for _ in range(4):
         gives = step(ladder)[0] != 0
-        if gives[0] or not gives[-1]:
+        if not (at := int(gives.argmax())) or not gives[-1]:
             return None
-        ladder = np.linspace(*ladder[gives.argmax() - 1 :][:2], 256)
+        ladder = np.linspace(float(ladder[at - 1]), float(ladder[at]), 256)
     return float(ladder[-1])
 
 
 def _agrees(step: _Step, given: Tensor, expected: Sequence[Tensor], size: float) -> bool:
     close = np.isclose(step(*given), expected, _TOLERANCE, _TOLERANCE * size).all(axis=0)
     # A trial or two may fall on the threshold.
-    return np.count_nonzero(~close) <= 2 and np.any(expected[0])
+    return np.count_nonzero(~close) <= 2 and bool(np.any(expected[0]))
 
 
 def _trials(size: float, *factors: float) -> Tensor:
     """Random values around `size`, and some far beyond, which show a limit that the step has."""
     random = np.random.default_rng(0)
     spread = size * 2.0 ** random.choice([-2, 0, 0, 1, 4, 8], _TRIALS)
-    return np.float32(random.normal(0, spread, (len(factors), _TRIALS)) * np.c_[list(factors)])
+    return (random.normal(0, spread, (len(factors), _TRIALS)) * np.c_[list(factors)]).astype(
+        np.float32
+    )
 
 
 def _as_resonator(op: Population, order: Sequence[str]) -> Iterator[Match]:
@@ -116,7 +118,7 @@ def _as_resonator(op: Population, order: Sequence[str]) -> Iterator[Match]:
             fired = (z.real >= level) & (z.imag >= 0) & (imag < 0)
         else:
             z = np.where(fired := z.imag >= level, 1j * level, z)
-        if _agrees(step, given, [fired, z.real, z.imag], level):
+        if _agrees(step, given, [fired, np.real(z), np.imag(z)], level):
             yield Match(model, gain, level, turn, names)
 
 
@@ -136,9 +138,10 @@ def match_of(op: Population) -> Match | None:
     is_uniform = not any(np.ptp(array.values) for array in op.params.values())
     if not (isinstance(op.model, InFloats) and is_uniform and len(op.model.inputs) == 1):
         return None
-    finder = {(2, BINARY): _as_resonator, (1, None): _as_coder}.get((len(states), op.signal.range))
-    found = (match for order in permutations(states) if finder for match in finder(op, order))
-    return next(found, None)
+    if (len(states), op.signal.range) not in ((2, BINARY), (1, None)):
+        return None
+    finder = _as_resonator if op.signal.range else _as_coder
+    return next((match for order in permutations(states) for match in finder(op, order)), None)
 
 
 def _turning(turn: complex) -> dict[str, int] | None:

@@ -87,7 +87,7 @@ def depth_first(
     return finished[::-1], back
 
 
-def reachable(starts: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
+def reachable(starts: Iterable[_Node], edges: Mapping[_Node, Iterable[_Node]]) -> set[_Node]:
     """The `starts`, and every node that a path of `edges` leads to from them."""
     seen = set(starts)
     frontier = list(seen)

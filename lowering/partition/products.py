@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import count
 
-from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, f32
@@ -40,9 +39,8 @@ def _is_spikes(plan: StepPlan, value: SSAValue) -> bool:
 
 
 def _feeds_layer(plan: StepPlan, op: Operation) -> bool:
-    reads = {x: [plan.maker(value) for value in x.operands] for x in plan.ops}
-    known = {x: [y for y in makers if y in reads] for x, makers in reads.items()}
-    return op in reachable(plan.layers, known)
+    reads: dict[object, list[object]] = {x: [*map(plan.maker, x.operands)] for x in plan.ops}
+    return op in reachable(plan.layers, reads)
 
 
 @dataclass
@@ -62,7 +60,7 @@ class ProductToNeurons(RewritePattern):
         if not (all(spiking) or (any(spiking) and _feeds_layer(plan, op))):
             return
         (word, kind), block = _KINDS[op.name], Block(arg_types=[f32] * 2)
-        block.add_op(YieldOp(Builder(InsertPoint.at_end(block)).insert(kind(*block.args)).results))
+        block.add_ops([result := kind(block.args[0], block.args[1]), YieldOp(result.results)])
         model = define(ModelOp(word, (), (), Region(block), inputs=("a", "b")), op, rewriter)
         name = next(name for k in count(1) if (name := f"{word}{k}") not in self.taken)
         self.taken.add(name)

@@ -437,7 +437,7 @@ class _Chip(TensorDevice):
     def _units(self, model: FuncOp, plan: StepPlan) -> dict[SSAValue, Coding]:
         """How each real value that reaches the chip is counted."""
         starts = {layer: plan.synapses([layer])[1] for layer in plan.layers}
-        stages = self.stages()
+        stages = dict[object, int](self.stages().items())
         readers = {
             v: layer
             for layer in starts

@@ -9,6 +9,6 @@ What every target uses:
 - `rounding` and `codebooks`: rounding to integers, and to sums of a few shared values.
 - `judging`: measuring what a rounding changed, and reporting or refusing it.
 
-The shared passes are in `passes` (with `layers`, `kinds` and `fitting`), `tensors`, `input_range`
-and `slice_weights`.
+The shared passes are in `passes` (with `layers`, `kinds`, `fitting` and `search`), `regions`,
+`tensors`, `input_range` and `slice_weights`.
 """

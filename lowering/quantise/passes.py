@@ -30,21 +30,13 @@ from ..neuron import algebra
 from ..neuron.timing import NormaliseNeurons
 from ..rewriting import ChipPass, apply_patterns
 from . import calibration
-from .fitting import (
-    Fit,
-    Fitter,
-    GridSearch,
-    explain,
-    fit_learning,
-    has_room_for,
-    verdict_on,
-    widened,
-)
+from .fitting import Fit, Fitter, explain, fit_learning, verdict_on
 from .formats import Integers, NumberFormat
 from .input_range import EXPECTED
 from .judging import NOTABLE, Deviation, enforce
 from .kinds import HALVED, is_plain, subtracted_share
 from .layers import Grid, SpikingLayer, absorb_gains, calibrate
+from .search import GridSearch, has_room_for, widened
 
 _BIASES = Integers.within(2**30)
 _OPTION_RANGES = {
