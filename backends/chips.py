@@ -168,7 +168,9 @@ class ChipBackend(Backend, ABC):
         graded = able.graded_spike_bits * carries_reals(config.target)
         spiking = not able.graded_spike_bits and declared in ((None, None), (None, 1), (0, 1))
         pooling = [
-            ConvertPoolsToNeurons(bool(numbers.fine_decay_bits), bool(graded), spiking),
+            ConvertPoolsToNeurons(
+                bool(numbers.fine_decay_bits), bool(graded or able.payload_bits), spiking
+            ),
             FoldProjections(force=True),
             ConvertNeuronsToGates(spiking_inputs=spiking),
         ]

@@ -23,7 +23,10 @@ KINDS = {
     "cuba": ({"reset": "late_subtract", "decay": 0.9, "syn_decay": 0.5, "bias": 0.05}, "ATRLIF"),
     "late_zero": ({"reset": "late_zero", "decay": 0.9}, "LIF"),
     "no leak": ({"reset": "subtract"}, None),
-    "learnt decays": ({"reset": "late_subtract", "decay": np.linspace(0.6, 0.95, 16)}, None),
+    "learnt decays": (
+        {"reset": "late_subtract", "decay": np.linspace(0.6, 0.95, 16)},
+        "ArrayATRLIF",
+    ),
     "hold": ({"reset": "hold", "decay": 0.9}, None),
     "guarded": ({"reset": "guarded_subtract", "decay": 0.9}, None),
     "none": ({"reset": "none", "decay": 0.5}, None),
@@ -66,7 +69,7 @@ def test_loihi1_has_none_of_them():
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize("kind", ["cuba", "several", "guarded"])
+@pytest.mark.parametrize("kind", ["cuba", "learnt decays", "several", "guarded"])
 def test_lava_runs_them(tmp_path, kind):
     model, probes = two_layers(KINDS[kind][0]), ["hidden:voltage"]
     nmc.compile(model, "loihi2", probes=probes).save(tmp_path / "out")

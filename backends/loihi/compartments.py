@@ -130,16 +130,16 @@ def _clear_of_ties(op: Population, threshold: Tensor) -> Tensor:
 def _atrlif(op: Population) -> Compartment:
     """ATRLIF subtracts twice its threshold. An offset in its voltage puts the threshold back."""
     threshold, share = np.rint(op.param("threshold") * _STATE_UNIT), subtracted_share(op)
-    if share is None or np.ptp(threshold):
-        refuse(op, "expected one subtraction, threshold and decay for all", QUANTISE_FIRST)
-    theta = max(1, round(threshold[0] * share / (2 * _STATE_UNIT)))
-    fields, start = _decay_fields(op), theta * _STATE_UNIT - int(threshold[0]) - 1
+    if share is None:
+        refuse(op, f"ATRLIF cannot run {op.model} with its decay", QUANTISE_FIRST)
+    theta = np.maximum(1, np.rint(threshold * share / (2 * _STATE_UNIT)))
+    fields, start = _decay_fields(op), theta * _STATE_UNIT - threshold - 1
     # The bias gives back what `v` loses at rest.
-    lost = start - int(start * (DECAY_UNIT - fields["dv"][0]) / DECAY_UNIT)
-    exponent = max(0, (abs(lost) + 32).bit_length() - DECAY_BITS)
-    numbers = {"theta_0": theta, "v_init": start, "bias_exp": exponent}
-    numbers |= {"bias_mant": round(lost / 2**exponent)} | ({"late": 1} if share != 1 else {})
-    return AtrLif(), fields | {key: np.array(value) for key, value in numbers.items()}
+    lost = start - np.trunc(start * (DECAY_UNIT - fields["dv"]) / DECAY_UNIT)
+    exponent = np.maximum(0, np.frexp(abs(lost) + 32)[1] - DECAY_BITS)
+    fields |= {"theta_0": theta, "v_init": start, "bias_exp": exponent}
+    fields["bias_mant"] = np.rint(lost / 2.0**exponent)
+    return AtrLif(), fields | ({"late": np.ones(())} if np.any(share != 1) else {})
 
 
 def _programmed(op: Population, network: NetworkOp) -> Compartment:

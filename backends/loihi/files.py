@@ -13,7 +13,7 @@ from ...artifact.networks import describe_pattern, read_sparse
 from ...artifact.store import SCRIPTS, ArrayStore, copy_scripts, save_document
 from ...dialects.arrays import Array
 from ...dialects.loihi import CompartmentsOp, SynapsesOp
-from ...dialects.loihi.neurons import STOCK, Cuba
+from ...dialects.loihi.neurons import STOCK
 from ...dialects.loihi.rules import SIGN_MODES, LoihiRewardedStdp, LoihiRule, LoihiStdp
 from ...dialects.neuron import (
     Conv,
@@ -37,7 +37,7 @@ from . import microcode, netx
 from .netx import fits_conv, message_bits, needs_arrays
 
 _SCRIPTS = sorted(Path(__file__).parent.glob("scripts/*.py"))
-_MODELS = {kind.PROCESS: kind() for kind in STOCK} | {"ArrayLIF": Cuba(), "S4d": Mode()}
+_MODELS = {kind.PROCESS: kind() for kind in STOCK} | {"S4d": Mode()}
 _RULES = {rule.KIND: rule for rule in (LoihiStdp, LoihiRewardedStdp)}
 
 
@@ -91,14 +91,14 @@ def _describe_neurons(op: CompartmentsOp, own: str | None, store: ArrayStore) ->
         about = {"process": own, "model": text.getvalue(), "variables": microcode.variables_of(op)}
     else:
         stock = next(name for name, model in _MODELS.items() if model == op.model)
-        about = {"process": "ArrayLIF" if needs_arrays(op) else stock}
+        about = {"process": "Array" * needs_arrays(op) + stock}
     return networks.describe_population(op, store, **about, parameters=store.save_all(op.params))
 
 
 def _build_neurons(entry: Any, store: ArrayStore) -> CompartmentsOp:
     params, stored = store.load_all(entry["parameters"]), networks.read_population(entry, store)
     if "model" not in entry:
-        model = _MODELS[entry["process"]]
+        model = _MODELS[entry["process"].removeprefix("Array")]
     elif not isinstance(model := parse_attribute(entry["model"]), NeuronModel):
         raise TypeError(f"expected a neuron model, found {model}")
     return CompartmentsOp(stored.name, stored.shape, model, params, stored.tier, stored.origin)

@@ -22,6 +22,7 @@ from ...dialects.loihi.neurons import (
     STATE_LIMIT,
     STATE_SHIFT,
     SUM_LIMIT,
+    Graded,
     Rf,
     RfIz,
     SigmaDelta,
@@ -134,6 +135,8 @@ def _as_coder(op: Population, order: Sequence[str]) -> Iterator[Match]:
 
 
 def match_of(op: Population) -> Match | None:
+    if op.model.only_sums and not op.params:
+        return Match(Graded(), 1, 0, 0, {})
     states = op.model.states(op.params)
     is_uniform = not any(np.ptp(array.values) for array in op.params.values())
     if not (isinstance(op.model, InFloats) and is_uniform and len(op.model.inputs) == 1):
@@ -170,7 +173,8 @@ class UseStockProcess(RewritePattern):
         if (fields := _turning(match.turn) if match.turn else {}) is None:
             return
         layer, readers = SpikingLayer.of(network, op, edges), network.outgoing()[op.symbol]
-        largest = float(layer.extremes.max())
+        if not (largest := float(layer.extremes.max())):
+            return
         if match.turn:
             most = min(SUM_LIMIT, (STATE_LIMIT >> STATE_SHIFT) * (1 - abs(match.turn)))
             room = min(
@@ -191,7 +195,8 @@ class UseStockProcess(RewritePattern):
             edge.weights, edge.power = weights, None
             edge.precision = syntax.integer(max(2, int(weights.magnitude).bit_length() + 1))
         unit = match.gain / scale / (1 << fields.get("state_exp", 0))
-        fields["vth"] = math.ceil(match.threshold / unit - 1e-3)
+        level = math.ceil(match.threshold / unit - 1e-3)
+        fields |= {"vth": level} if "vth" in match.model.REQUIRED else {}
         op.set_model(match.model)
         op.parameters = syntax.dictionary({k: Array.of(v, np.int32) for k, v in fields.items()})
         for name in (*match.names.values(), *[OUTPUT] * (not match.turn)):
@@ -199,7 +204,7 @@ class UseStockProcess(RewritePattern):
         for probe in probes:
             probe.recorded = StringAttr(match.names.get(probe.variable, probe.variable))
         if not match.turn:
-            reach = math.ceil(largest * scale) + fields["vth"]
+            reach = math.ceil(largest * scale) + level
             op.attributes[EXPECTED] = syntax.integers((-reach, reach))
             for edge in readers:
                 weights = algebra.real_weights(edge)
@@ -227,8 +232,9 @@ def _rounded(
 class MatchProcesses(ChipPass):
     """Round resonate-and-fire and sigma-delta layers to Lava's RF, RF_IZ and SigmaDelta.
 
-    A layer must have one set of parameters, and read spikes or counts. Weights have `bits`, or with
-    `slices` six more; a layer that even those round by over 2% is left for `quantise-neurons`.
+    A linear readout becomes a GradedVec. A layer must have one set of parameters, and read spikes
+    or counts. Weights have `bits`, or with `slices` six more; a layer that even those round by over
+    2% is left for `quantise-neurons`.
     """
 
     name = "loihi-match-processes"

@@ -15,7 +15,14 @@ import numpy as np
 
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.loihi import CompartmentsOp, SynapsesOp, set_bits
-from ...dialects.loihi.neurons import DECAY_UNIT, PARAMETER_RANGES, STATE_LIMIT, STATE_SHIFT, Cuba
+from ...dialects.loihi.neurons import (
+    DECAY_UNIT,
+    PARAMETER_RANGES,
+    STATE_LIMIT,
+    STATE_SHIFT,
+    AtrLif,
+    Cuba,
+)
 from ...dialects.neuron import (
     Conv,
     InputOp,
@@ -46,7 +53,8 @@ _COMPRESS_FROM = 1 << 12
 
 
 def needs_arrays(op: Population) -> bool:
-    return isinstance(op.model, Cuba) and any(np.ptp(op.param(key)) for key in SHARED_FIELDS)
+    model = op.model
+    return isinstance(model, Cuba | AtrLif) and any(np.ptp(op.param(key)) for key in model.SHARED)
 
 
 def message_bits(signal: Signal) -> int:

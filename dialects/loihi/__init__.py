@@ -15,7 +15,7 @@ from ..arrays import Tensor
 from ..neuron import Dense, InputOp, NetworkOp, Population, Projection, Sparse
 from ..neuron.models import BINARY, Range, require_within
 from ..neuron.projections import PLASTICITY
-from .neurons import GRADED, PARAMETER_RANGES, STOCK, Cuba, ProgrammedLif, Stock
+from .neurons import GRADED, PARAMETER_RANGES, STOCK, AtrLif, Cuba, ProgrammedLif, Stock
 from .rules import LoihiRewardedStdp, LoihiRule, LoihiStdp
 
 DELAYS: Range = (1, 63)
@@ -34,8 +34,10 @@ class CompartmentsOp(Population):
         if i32 != model.NUMBER or model.ACCUMULATOR or not sent:
             raise VerifyException(f"expected a model of integers, found {model.label}")
         require_within("graded spikes", sent, GRADED)
-        # A LIF whose neurons differ runs as ArrayLIF.
-        for key in model.SHARED if isinstance(model, Stock) and model != Cuba() else ():
+        # Where their neurons differ, these two run as processes that declare arrays.
+        for key in (
+            model.SHARED if isinstance(model, Stock) and model not in (Cuba(), AtrLif()) else ()
+        ):
             if key in self.params and np.ptp(self.params[key].values):
                 raise VerifyException(f"expected one '{key}' for all neurons of {model.label}")
         for key in sorted(self.params.keys() & PARAMETER_RANGES) if model == Cuba() else ():

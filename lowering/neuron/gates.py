@@ -38,6 +38,7 @@ from ..quantise.input_range import EXPECTED, expected_range
 from ..rewriting import ChipPass, apply_patterns
 from . import algebra
 from .models import define
+from .networks import has_neurons
 from .simplify import MergeParallel
 
 _Rule = tuple[Callable[..., arith.SignlessIntegerBinaryOperation], Callable[[int, int], int]]
@@ -131,11 +132,14 @@ class NarrowNeurons(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
-        if not isinstance(op.model, InFloats) or op.params or op.model.states(()):
+        is_defined = isinstance(op.model, InFloats)
+        if not (is_defined or op.model.only_sums) or op.params or op.model.states(()):
             return
         edges, sources = self.network.incoming()[op.symbol], self.network.sources
         feeds = [sources[edge.pre] for edge in edges]
-        for source in feeds if self.options.spiking_inputs else ():
+        if op.model.only_sums and self.network.outgoing()[op.symbol]:
+            return
+        for source in feeds if self.options.spiking_inputs and is_defined else ():
             assume_spikes(source)
         weights = [algebra.real_weights(edge) for edge in edges]
         if (
@@ -154,7 +158,9 @@ class NarrowNeurons(RewritePattern):
                 edge.weights = own.with_values(own.values * gate[0][edge.receptor])
                 edge.power = edge.input_index = None
             as_gate(op, gate[1])
-        elif (bits := self.options.graded_bits) and (found := _in_integers(op, admitted, expected)):
+        elif (bits := self.options.graded_bits * is_defined) and (
+            found := _in_integers(op, admitted, expected)
+        ):
             block, ((low, high), (least, most)) = found
             for edge, own in zip(edges, weights, strict=True):
                 edge.weights, edge.power = own.with_values(own.values.astype(np.int8)), None
@@ -184,6 +190,8 @@ class ConvertNeuronsToGates(ChipPass):
     spiking_inputs: bool = False
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        if not has_neurons(network):
+            return
         before = {op: op.model for op in network.all(Population)}
         # A gate gives spikes, so the neurons that read it may then become one.
         while True:

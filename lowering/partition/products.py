@@ -21,7 +21,7 @@ from ..analysis.graphs import reachable
 from ..neuron.models import define
 from ..rewriting import Pass, apply_patterns
 from ..tensor.fusion import unfuse
-from .step import StepPlan
+from .plan import StepPlan
 
 _KINDS = {
     nn.MulOp.name: ("product", arith.MulfOp),
@@ -40,7 +40,7 @@ def _is_spikes(plan: StepPlan, value: SSAValue) -> bool:
 
 def _feeds_layer(plan: StepPlan, op: Operation) -> bool:
     reads: dict[object, list[object]] = {x: [*map(plan.maker, x.operands)] for x in plan.ops}
-    return op in reachable(plan.layers, reads)
+    return op in reachable(filter(_is_layer, plan.ops), reads)
 
 
 @dataclass

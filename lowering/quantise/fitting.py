@@ -184,7 +184,8 @@ class LayerQuantiser(Quantiser):
         fitted = np.divide(gained, power, out=scale.copy(), where=power > 0)
         fitted = np.clip(fitted, scale / _LARGEST_CORRECTION, scale * _LARGEST_CORRECTION)
         threshold = self.layer.over_group(np.maximum, self.layer.threshold)
-        level = np.rint(fitted * threshold)
+        step = self.layer.level_step(self.grid)
+        level = np.rint(fitted * threshold / step) * step
         return np.where(level >= 1, ratio(level, threshold), scale)
 
 

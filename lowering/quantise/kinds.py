@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...dialects.arrays import Tensor
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import Firing
 
@@ -20,22 +21,21 @@ def _has_no_extras(op: Population) -> bool:
     return "floor" not in op.params and len(op.model.inputs) == 1
 
 
-def subtracted_share(op: Population) -> float | None:
+def subtracted_share(op: Population) -> Tensor | None:
     """The thresholds that a spike takes from the voltage at once, if a second state can hold them.
 
     That state decays as the voltage does, which is then never reset. A subtraction one step late
     is a prompt one of `1 / decay` thresholds.
     """
-    firing, decay = op.model.firing, float(op.param("decay")[0])
-    if not _has_no_extras(op) or any(np.ptp(op.param(key)) for key in ("decay", "syn_decay")):
+    firing, decay = op.model.firing, op.param("decay")
+    if not _has_no_extras(op) or decay.max() > _SLOWEST:
         return None
-    if firing == Firing("subtract", 1) and 0 <= decay <= _SLOWEST:
-        return 1
-    if firing == Firing("late_subtract", 1) and _FASTEST_IF_LATE <= decay <= _SLOWEST:
+    if firing == Firing("subtract", 1):
+        return np.ones(op.size)
+    if firing == Firing("late_subtract", 1) and decay.min() >= _FASTEST_IF_LATE:
         return 1 / decay
     return None
 
 
-def unreset_thresholds(op: Population) -> float:
-    """The thresholds that the second state holds when such a neuron fires at every step."""
-    return (subtracted_share(op) or 0) / (1 - min(float(op.param("decay")[0]), _SLOWEST))
+def decays_alike(op: Population) -> bool:
+    return not any(np.ptp(op.param(key)) for key in ("decay", "syn_decay"))

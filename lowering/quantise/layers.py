@@ -18,7 +18,7 @@ from ..analysis.rest import is_clock
 from ..neuron import algebra
 from . import calibration
 from .input_range import expected_range, is_open_ended
-from .kinds import subtracted_share, unreset_thresholds
+from .kinds import subtracted_share
 from .quantiser import ratio
 from .rounding import OBSERVATIONS, Block, Statistics
 
@@ -179,9 +179,10 @@ class SpikingLayer:
     def never_resets(self) -> bool:
         return bool((firing := self.op.model.firing) and firing.reset == "none")
 
-    def level_step(self, grid: Grid) -> float:
+    def level_step(self, grid: Grid) -> Tensor:
         """The step between the thresholds that the chip can hold."""
-        return 2 / (subtracted_share(self.op) or 1) if grid.subtraction_bits else 1
+        share = subtracted_share(self.op) if grid.subtraction_bits else None
+        return np.ones(self.op.size) if share is None else 2 / share
 
     def counts(self, op: Projection) -> Range:
         return expected_range(self.sources[op.pre])
@@ -343,7 +344,9 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
             # The peak was taken after the reset.
             voltage = np.maximum(voltage, layer.threshold + peaks[1])
     if grid.subtraction_bits:
-        voltage = voltage + unreset_thresholds(layer.op) * layer.threshold
+        # What was subtracted stays in the voltage too, and is most when it fires at every step.
+        subtracted = 2 * layer.threshold / layer.level_step(grid)
+        voltage = voltage + subtracted * _memory(layer, "decay", np.inf)
     if grid.wraps:
         largest = np.maximum(*layer.extremes)
         if peaks is not None and any(is_open_ended(layer.sources[x.pre]) for x in layer.synapses):

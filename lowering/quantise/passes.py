@@ -34,7 +34,7 @@ from .fitting import Fit, Fitter, explain, fit_learning, verdict_on
 from .formats import Integers, NumberFormat
 from .input_range import EXPECTED
 from .judging import NOTABLE, Deviation, enforce
-from .kinds import HALVED, is_plain, subtracted_share
+from .kinds import HALVED, decays_alike, is_plain, subtracted_share
 from .layers import Grid, SpikingLayer, absorb_gains, calibrate
 from .search import GridSearch, has_room_for, widened
 
@@ -73,9 +73,9 @@ class Quantise(ChipPass):
     learns gets one scale, at which its widest bound is `learning_levels` times a power of two; its
     plastic projections stay floats, for the chip's conversion to round.
 
-    `subtraction_bits` and `fine_decay_bits` are for a chip whose own neuron only resets to zero. A
-    layer that subtracts can then run as Lava's ATRLIF, with half its threshold in so many bits, if
-    it has one threshold. Any other is programmed: its sum is as wide and as fine as its states.
+    `subtraction_bits` and `fine_decay_bits` are for a chip whose own neuron only resets to zero.
+    With `share`, a layer that subtracts is rounded for Lava's ATRLIF, with half its threshold in so
+    many bits. Any other is programmed: its sum is as wide and as fine as its states.
     """
 
     name = "quantise"
@@ -129,10 +129,8 @@ class Quantise(ChipPass):
         if not self.fine_decay_bits or is_plain(layer.op):
             return grid, shared
         # A programmed neuron counts its sum as finely as its states.
-        shift, target = (
-            round(-math.log2(grid.truncation or 1)),
-            recorded_target(module_of(layer.op)),
-        )
+        shift = round(-math.log2(grid.truncation or 1))
+        target = recorded_target(module_of(layer.op))
         # Only the neuron itself, and no partial sum, can shift its largest weights up.
         is_whole = target is None or has_room_for(layer, target, grid.sum_bits + shift)
         programmed = replace(
@@ -145,11 +143,16 @@ class Quantise(ChipPass):
             truncation=0,
             wraps=grid.wraps and not measured,
         )
-        if not (self.subtraction_bits and subtracted_share(layer.op)):
+        if not self.subtraction_bits or (share := subtracted_share(layer.op)) is None:
             return programmed, None
-        fine = {"level_step": grid.truncation or 1, "subtraction_bits": self.subtraction_bits}
-        halved = replace(grid, per_neuron=False, **fine)
-        return (programmed, shared and halved) if grid.per_neuron else (halved, None)
+        halved = replace(
+            grid, level_step=grid.truncation or 1, subtraction_bits=self.subtraction_bits
+        )
+        if decays_alike(layer.op):
+            one = replace(halved, per_neuron=False)
+            return (programmed, shared and one) if grid.per_neuron else (one, None)
+        is_even = np.all(share == layer.over_group(np.maximum, share))
+        return halved if shared and is_even else programmed, None
 
     def _fits(self, network: NetworkOp) -> dict[Population, tuple[SpikingLayer, Fit]]:
         incoming, grid = network.incoming(), self._grid(network)

@@ -21,6 +21,7 @@ from ..mapping.resources import (
 from ..mapping.wiring import widths
 from .fitting import Fit, Fitter, LayerQuantiser, verdict_on
 from .judging import GROSS, NOTABLE, SLIGHT, Verdict
+from .kinds import decays_alike
 from .layers import Grid, SpikingLayer, burst_scale, safe_scale
 
 _EXTRA_BITS = 6
@@ -174,8 +175,7 @@ def _is_coarse(fitter: Fitter, grid: Grid) -> bool:
 
 def _is_uniform(layer: SpikingLayer) -> bool:
     """Whether the neurons decay alike, and those that share a kernel fire alike."""
-    decays = (layer.op.param(key) for key in ("decay", "syn_decay"))
-    return not any(map(np.ptp, decays)) and layer.shares_thresholds
+    return decays_alike(layer.op) and layer.shares_thresholds
 
 
 def _bias_error(layer: SpikingLayer, fit: Fit) -> float:

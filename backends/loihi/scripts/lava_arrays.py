@@ -1,4 +1,4 @@
-"""Lava's LIF for neurons whose decays or thresholds differ. Its own declares one of each."""
+"""Lava's LIF and ATRLIF for neurons whose decays or thresholds differ. Its own have one of each."""
 
 from typing import Any
 
@@ -11,6 +11,8 @@ from lava.magma.core.process.process import AbstractProcess
 from lava.magma.core.process.variable import Var
 from lava.magma.core.resources import CPU
 from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+from lava.proc.atrlif.models import PyATRLIFModelFixed
+from lava.proc.atrlif.process import ATRLIF
 from lava.proc.lif.models import AbstractPyLifModelFixed
 
 
@@ -41,3 +43,19 @@ class FixedArrayLIF(AbstractPyLifModelFixed):
 
     def spiking_activation(self) -> np.ndarray:
         return self.v > self.effective_vth
+
+
+class ArrayATRLIF(ATRLIF):
+    """Its decays and threshold have a value for each neuron. There is no model of it for a chip."""
+
+    def __init__(self, *, shape: tuple[int], **parameters: Any) -> None:
+        super().__init__(shape=shape, **parameters)
+        for key in ("delta_i", "delta_v", "delta_r", "theta_0"):
+            getattr(self, key).shape = shape
+            getattr(self, key).init = np.full(shape, parameters[key])
+
+
+class FixedArrayATRLIF(PyATRLIFModelFixed):
+    """Lava's model, unchanged: its arithmetic takes arrays."""
+
+    implements_process = ArrayATRLIF

@@ -22,7 +22,7 @@ from lava.proc.rf_iz.process import RF_IZ
 from lava.proc.s4d.process import S4d
 from lava.proc.sdn.process import ActivationMode, Delta, Sigma, SigmaDelta
 from lava.proc.sparse.process import DelaySparse, Sparse
-from lava_arrays import ArrayLIF
+from lava_arrays import ArrayATRLIF, ArrayLIF
 from lava_ports import Entry, load_array, sizes
 from scipy.sparse import block_diag, csr_matrix, kron
 
@@ -162,8 +162,8 @@ def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Neurons:
         a, c = (given[f"{k}_real"] + 1j * ones * given[f"{k}_imaginary"] for k in "ac")
         modes = S4d(shape=shape, a=a, b=ones, c=c, s4_state=0 * ones)
         return Neurons(modes, [modes.a_in], [modes.s4_state])
-    if kind == "ATRLIF":
-        return _subtracting(shape, given)
+    if kind in ("ATRLIF", "ArrayATRLIF"):
+        return _subtracting(ATRLIF if kind == "ATRLIF" else ArrayATRLIF, shape, given)
     if kind == "Sigma":
         return Neurons.of(Sigma(shape=shape), ["a_in"], {"sigma": "sigma"})
     if kind == "Delta":
@@ -188,16 +188,16 @@ def _neurons(folder: Path, entry: Entry, circuit: Circuit) -> Neurons:
     return Neurons.of(lif, ["a_in"], {"current": "u", "voltage": "v"})
 
 
-def _subtracting(shape: tuple[int], given: Mapping[str, Any]) -> Neurons:
-    leak = int(given["dv"]) / DECAY_UNIT
-    lif = ATRLIF(
+def _subtracting(kind: type, shape: tuple[int], given: Mapping[str, Any]) -> Neurons:
+    leak = given["dv"] / DECAY_UNIT
+    lif = kind(
         shape=shape,
         v=given["v_init"],
-        delta_i=int(given["du"]) / DECAY_UNIT,
+        delta_i=given["du"] / DECAY_UNIT,
         delta_v=leak,
         delta_r=leak,
         delta_theta=0,
-        theta_0=int(given["theta_0"]),
+        theta_0=given["theta_0"],
         theta_step=0,
         **{key: given.get(key, 0) for key in ("bias_mant", "bias_exp")},
     )

@@ -18,7 +18,7 @@ from lava_ports import Entry, RunError, from_wires, load_network, sizes, to_wire
 # Samples share one start of Lava until its input and output buffers would exceed this many numbers.
 LARGEST_BUFFER = 1 << 26
 _VARIABLES = {
-    **dict.fromkeys(("LIF", "ArrayLIF", "ATRLIF"), ("current", "voltage")),
+    **dict.fromkeys(("LIF", "ArrayLIF", "ATRLIF", "ArrayATRLIF"), ("current", "voltage")),
     **dict.fromkeys(("RF", "RF_IZ"), ("real", "imag")),
     "SigmaDelta": ("sigma", "act", "residue"),
 }
@@ -117,7 +117,7 @@ def run(
 def _adapters(network: Entry, wires: Mapping[str, np.ndarray]) -> Any:
     """Intel's adapters between the host and a chip, once it is clear that a chip could run this."""
     neurons = network["neurons"]
-    if varied := [entry["name"] for entry in neurons if entry["process"] == "ArrayLIF"]:
+    if varied := [entry["name"] for entry in neurons if entry["process"].startswith("Array")]:
         raise RunError(
             f"the neurons of '{varied[0]}' differ in their decays or thresholds, but Lava's LIF "
             "has one of each on a chip; give them one time constant, and compile with "
@@ -173,14 +173,14 @@ def _play(
     """Fill the circuit's [batch, ticks, size] records, and its learned weights."""
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
-    from lava_arrays import ArrayLIF, FixedArrayLIF
+    from lava_arrays import ArrayATRLIF, ArrayLIF, FixedArrayATRLIF, FixedArrayLIF
     from lava_learning import FixedThirdFactor, ThirdFactor
     from lava_s4d import FixedS4d, S4d
 
     batch, ticks, _ = next(iter(records.values())).shape
     with timing.count("startup_s"):
         models = {ArrayLIF: FixedArrayLIF, S4d: FixedS4d, ThirdFactor: FixedThirdFactor}
-        models |= circuit.models
+        models |= {ArrayATRLIF: FixedArrayATRLIF, **circuit.models}
         config = Loihi2SimCfg(select_tag="fixed_pt", exception_proc_model_map=models)
         if circuit.adapters:
             config = Loihi2HwCfg(select_tag="fixed_pt")
