@@ -43,6 +43,10 @@ def padded_currents(net):
     return pooled_currents(net, OVERLAPPING)
 
 
+def global_currents(net):
+    return pooled_currents(net, Window((6, 6), (6, 6)))
+
+
 def residual_and(net):
     first = spikes(net, "a", net.x, threshold=0.5)
     return net.mul(first, spikes(net, "b", first, threshold=0.5))
@@ -84,7 +88,7 @@ BINARY += [residual_and, residual_iand, gated_input]
 
 
 @pytest.mark.parametrize("target", CHIPS)
-@pytest.mark.parametrize("body", [*BINARY, pooled_counts, gated_counts])
+@pytest.mark.parametrize("body", [*BINARY, global_currents, pooled_counts, gated_counts])
 def test_pools_and_products(body, target, tmp_path):
     exact = (model := classifier(body)).run(IMAGES, engine="reference")
     assert 0.05 < exact.mean() < 0.97
@@ -139,11 +143,27 @@ def test_the_host_can_keep_them():
     assert whole == program.manifest["resources"]["neurons"] + 18 + 3
 
 
-def test_a_sum_without_a_leak_stays_on_the_host(caplog):
-    net = Step(2, 6, 6)
-    hidden = net.lif("hidden", net.dense(net.x, 16), decay=0.5)
-    nmc.compile(net.model(out=net.li("out", net.dense(hidden, 3))), "loihi2")
-    assert "on the host: out: sums for ever" in caplog.text
+@pytest.mark.parametrize(
+    "readout", ["total = integrator(counted)", "total = mean_so_far(counted)"], ids=["sum", "mean"]
+)
+def test_a_readout_without_a_leak_stays_on_the_host(readout, tmp_path, caplog):
+    (tmp_path / "net.nmc").write_text(f"""
+        neuron mean_so_far(x) {{
+          state sum
+          state steps
+          sum = sum + x
+          steps = steps + 1
+          return sum / steps
+        }}
+        model net(x: f32[time, 2]) {{
+          counted = lif(x, decay=0.5, threshold=0.75)
+          {readout}
+          return total
+        }}""")
+    model, x = nmc.load(tmp_path / "net.nmc"), RNG.random((3000, 2)) < 0.5
+    found = nmc.compile(model, "loihi2").run(x, engine="reference")
+    assert "on the host: total: sums for ever" in caplog.text and found.max() > 0.4
+    np.testing.assert_allclose(found, model.run(x, engine="reference"), 1e-6)
 
 
 def test_beside_ops_that_only_the_host_has():

@@ -24,7 +24,6 @@ from ..scalar import Scalar
 from ..syntax import Int, integer, value_of
 from .models import (
     BINARY,
-    INPUT,
     OUTPUT,
     POTENTIAL,
     THRESHOLD,
@@ -311,7 +310,7 @@ class PooledLif(_Leaky):
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return INPUT, *tap_names(value_of(self.taps))
+        return "rest", *tap_names(value_of(self.taps))
 
     @property
     def output_range(self) -> Range:

@@ -1,4 +1,4 @@
-"""What a neuron model does with no input, found by running its step."""
+"""What a neuron model does with no input or a steady one, found by running its step."""
 
 from functools import lru_cache
 
@@ -9,6 +9,9 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron import NeuronModel, Population, Source
 from ...dialects.neuron.models import BINARY, OUTPUT
 from ...interpreter.arithmetic import Update, function_of
+
+# Over two runs of so many steps, only a time constant beyond 12,000 steps grows by this factor.
+_LONG_RUN, _STILL_GROWING = 256, 1.98
 
 
 def _unfed(op: Population, steps: int) -> list[Tensor]:
@@ -35,6 +38,21 @@ def may_fire_unfed(op: Population) -> Tensor:
     """For each neuron: whether it gives something with no input, or has not settled in a step."""
     first, second = _unfed(op, 2)
     return np.broadcast_to((first[0] != 0) | (first != second).any(axis=0), op.size)
+
+
+def sums_for_ever(op: Population) -> bool:
+    """Whether a steady input makes a state grow without slowing down, as a total does."""
+    update = Update(op.model, op.params)
+    size = max((array.values.size for array in op.params.values()), default=1)
+    steady, sizes = np.ones(size, update.dtype), list[Tensor]()
+    states = [0 * steady] * len(update.states)
+    for _ in range(2 if states else 0):
+        with np.errstate(all="ignore"):
+            for _ in range(_LONG_RUN):
+                results = update(steady, [steady] * (len(update.inputs) - 1) + states)
+                states = [results[key] for key in update.states]
+        sizes.append(np.abs(states))
+    return bool(sizes and np.any(sizes[1] > _STILL_GROWING * sizes[0]))
 
 
 def is_clock(source: Source) -> bool:

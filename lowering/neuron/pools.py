@@ -34,6 +34,7 @@ from ...dialects.neuron.models import BINARY, INPUT
 from ...dialects.neuron.recorders import Recorder, before_pooling
 from ...dialects.scalar import Scalar, call
 from ...dialects.syntax import integer
+from ...dialects.window import Window
 from ..analysis.graphs import feeders, reachable
 from ..rewriting import ChipPass, add_to
 from . import algebra
@@ -111,6 +112,10 @@ class PoolToNeurons(RewritePattern):
         if source.signal.range == BINARY:
             as_gate(pool, 0.5)
             edges = [ProjectionOp(op.watched, op.symbol, _summing(op, np.ones(op.window.size)))]
+        elif not fits and self.options.graded and max(op.window.size) <= MOST_TAPS:
+            for half in self._halves(op, rewriter):
+                self.match_and_rewrite(half, rewriter)
+            return
         elif fits and self.options.graded:
             taps = _taps(op, may_be_negative=(source.signal.range or (-1, 1))[0] < 0)
             edges = [
@@ -122,6 +127,20 @@ class PoolToNeurons(RewritePattern):
         rewriter.replace(op, [pool, *edges], [])
         if not pool.model.firing:
             _add_taps(pool, len(edges), rewriter)
+
+    def _halves(self, op: MaxPoolOp, rewriter: PatternRewriter) -> list[MaxPoolOp]:
+        """Replace it by a pool within each row of the window, and then one over the rows."""
+        (height, width), (down, across) = op.window.size, op.window.stride
+        top, left, bottom, right = op.window.padding
+        name, window = (
+            self.network.fresh_name(f"{op.symbol}.rows"),
+            Window((1, width), (1, across), (0, left, 0, right)),
+        )
+        first = MaxPoolOp(name, op.watched, op.operand_shape, window)
+        window = Window((height, 1), (down, 1), (top, 0, bottom, 0))
+        second = MaxPoolOp(op.symbol, name, first.signal.shape, window)
+        rewriter.replace(op, [first, second], [])
+        return [first, second]
 
     def _into_neurons(self, op: MaxPoolOp) -> Projection | None:
         """The projection that takes each maximum to one neuron, if that is all that reads them."""
@@ -173,7 +192,8 @@ class ConvertPoolsToNeurons(ChipPass):
     A pool of spikes is a neuron that fires on any of them. A pool of the currents before a layer
     becomes further inputs of that layer: of a `#neuron.pooled_lif` with `lif`, and else of a model
     of its own. With `graded` spikes any other becomes a layer. `spiking_inputs` holds a pooled
-    input to 0 and 1. Only a pool of spikes may have more than 16 taps.
+    input to 0 and 1. A window of more than 16 taps is pooled by rows first, if it is no more than
+    16 each way.
     """
 
     name = "convert-pools-to-neurons"

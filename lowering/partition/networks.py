@@ -37,9 +37,9 @@ from ...support.diagnostics import fill_locations
 from ...targets import Target, target_of
 from ...targets.manifest import is_split
 from ...targets.schema import NEURON_MODELS, REFRACTORY
-from ..analysis.graphs import components, feeders
+from ..analysis.graphs import components, feeders, reachable
 from ..analysis.lacking import lacked
-from ..analysis.rest import is_clock
+from ..analysis.rest import is_clock, sums_for_ever
 from ..neuron.networks import has_neurons, is_committed
 from ..quantise.input_range import carries_reals, has_fractions
 from ..quantise.regions import needs_program
@@ -194,13 +194,19 @@ class _Chip(Device[NetworkOp]):
         self._spread()
 
     def _leave_readouts(self) -> None:
-        """Add the linear layers that the chip could run, but to no gain."""
+        """Add the layers of real numbers that the chip could run, but badly or to no gain."""
         on_host = {op.watched for op in self.model.all(Transform)}
         is_spiking = has_neurons(self.model)
+        spiking = (op.symbol for op in self.model.all(Population) if op.signal.range)
+        inner = reachable(spiking, self._feeders)
         for unit in self._units:
             for name in unit:
                 op = self._sources[name]
-                if not isinstance(op, Population) or not op.model.LINEAR or op.model.firing:
+                if not isinstance(op, Population) or op.signal.range or name in self.reasons:
+                    continue
+                if (op.model.LINEAR or name not in inner) and sums_for_ever(op):
+                    self.reasons[name] = "sums for ever, which no range of the chip's would hold"
+                if not op.model.LINEAR:
                     continue
                 # A loop has no tick for it, and a sum may as well be made where it is used.
                 is_misplaced = len(unit) > 1 or (op.model.only_sums and name in on_host)
@@ -291,8 +297,7 @@ def unsupported(op: Source, target: Target, *, on_host: bool = False) -> str | N
     if not op.model.firing:
         if on_host or not takes_whole_networks(target):
             return _REAL
-        forgets = op.model.only_sums or abs(op.param("decay")).max() < 1 - _NOISE
-        return None if forgets else "sums for ever, which no range of the chip's would hold"
+        return None
     leaks = abs(op.param("decay") - 1).max() > _NOISE
     kind = 2 if abs(op.param("syn_decay")).max() > _NOISE else int(leaks)
     has = target.capabilities.neuron_models
