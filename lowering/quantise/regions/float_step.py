@@ -52,7 +52,8 @@ class FloatStep:
                 self.ops.append(op)
                 continue
             values = np.asarray(function_of(op)(*(self.constants[v] for v in op.operands)))
-            self.constants[op.results[0]] = Array.per_neuron(values, values.dtype).values
+            alike = np.all(values == values.flat[0])
+            self.constants[op.results[0]] = np.asarray(values.flat[0]) if alike else values
             own = (self.names[value] for value in op.operands if self.constants[value].ndim)
             self.names[op.results[0]] = next(own, "constant")
 
