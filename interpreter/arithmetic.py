@@ -1,5 +1,6 @@
 """`arith` and `math` ops on numpy values. Integers wrap, and `i1` is numpy's bool."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -49,6 +50,10 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     return powers / powers.sum(axis, keepdims=True)
 
 
+def _erf(x: Tensor) -> Tensor:
+    return np.vectorize(math.erf, [x.dtype])(x)
+
+
 def _set_bits(x: Tensor) -> Tensor:
     return np.bitwise_count(_unsigned(x)).astype(x.dtype)
 
@@ -92,6 +97,7 @@ _FUNCTIONS: dict[str, Function] = {
     "arith.select": np.where,
     "math.absf": np.abs,
     "math.exp": np.exp,
+    "math.erf": _erf,
     "math.tanh": np.tanh,
     "math.sin": np.sin,
     "math.cos": np.cos,

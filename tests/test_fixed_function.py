@@ -23,6 +23,9 @@ WRITTEN = {
         s = v > 1
         v = select(s, -0.2, v)
         c = maximum(select(s, floor(tau * 100), c - 1), 0)""",
+    "rising at once": """c = 0.95 * c + (v > 1)
+        v = select(v > 1, 0, 0.9 * v) + x
+        s = v > 1 + 0.2 * c""",
     "still listening": """v = 0.9 * v + x
         s = (v > 1) * (c <= 0)
         v = select(s, 0, v)
@@ -75,6 +78,7 @@ def test_nest_keeps_the_refractory_period(tmp_path, way):
         ("sigma_delta", "spinnaker", "gives real numbers"),
         ("izhikevich", "loihi1", "has a square of 'voltage'"),
         ("adex", "neurogrid", "takes exp of 'voltage'"),
+        ("rising at once", "loihi1", "has the state 'c'"),
         ("still listening", "spinnaker", "has the state 'c'"),
     ],
 )

@@ -59,6 +59,7 @@ def test_random_neurons_keep_their_counts(seed):
         pytest.param("1 / (1 + exp(-8 * u))", marks=pytest.mark.slow),
         pytest.param("log(u + 4.5)", marks=pytest.mark.slow),
         pytest.param("sqrt(abs(u))", marks=pytest.mark.slow),
+        pytest.param("2 + sin(9 * u)", marks=pytest.mark.slow),
         pytest.param("floor(u) / (5 + u)", marks=pytest.mark.slow),
     ],
 )

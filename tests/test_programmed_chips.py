@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nmc
-from support import tool
+from support import peer, tool
 from support.generated_neurons import LIBRARY, random_neuron, spikes, two_layers
 
 TOOLS = {"custom_asic": "iverilog", "spinnaker2": "cc"}
@@ -39,6 +39,25 @@ def test_every_state_agrees(tmp_path, target, name, states):
     probes = [f"{layer}:{state}" for layer in "ab" for state in states]
     program = nmc.compile(model, target, probes=probes, calibrate=spikes(1, 2, 60))
     assert_script_agrees(tmp_path, program, target, spikes(0, 2, 80))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", range(5))
+def test_a_neuron_in_plain_torch_runs_wholly_on_every_programmable_chip(kind):
+    torch = peer("torch")
+    from support.own_neurons import CELLS, Network
+
+    network, x = Network(CELLS[kind]).eval(), spikes(0, 4, 200)
+    wanted = network(torch.from_numpy(x)).detach().numpy()
+    model = nmc.load(network, example=torch.from_numpy(x[:2, :6]), time_axis=1)
+    np.testing.assert_array_equal(model.run(x), wanted)
+    assert wanted.sum() > 200
+    for index, target in enumerate(("loihi2", *TOOLS)):
+        calibrate = spikes(1, 4, 100) if (kind + index) % 2 else None
+        program = nmc.compile(model, target, calibrate=calibrate)
+        assert "device.launch" not in str(program)
+        moved = abs(program.run(x).sum(axis=1) - wanted.sum(axis=1))
+        assert moved.sum() < 0.1 * wanted.sum()
 
 
 MIXED = """

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from stage_files import RunError, as_result, load_array, load_document
 
-TYPES = {"f32": np.float32, "i32": np.int32, "i1": np.bool_}
+TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i1": np.bool_}
 RELATIONS = {
     "gt": np.greater,
     "ge": np.greater_equal,
@@ -22,7 +22,7 @@ RELATIONS = {
 OPS = {
     **dict.fromkeys(("addf", "addi"), np.add),
     **dict.fromkeys(("subf", "subi"), np.subtract),
-    **dict.fromkeys(("fptosi", "sitofp", "uitofp"), np.asarray),
+    **dict.fromkeys(("fptosi", "sitofp", "uitofp", "extf", "truncf"), np.asarray),
     "mulf": np.multiply,
     "divf": np.divide,
     "negf": np.negative,
@@ -31,6 +31,7 @@ OPS = {
     "minimumf": np.minimum,
     "absf": np.abs,
     "floor": np.floor,
+    "roundeven": np.rint,
     "sqrt": np.sqrt,
     "andi": np.bitwise_and,
     "ori": np.bitwise_or,

@@ -65,7 +65,7 @@ STEP_OPS = {
         *("constant", "addf", "subf", "mulf", "divf", "negf", "maximumf", "minimumf"),
         *("cmpf", "cmpi", "select", "andi", "ori", "xori", "uitofp", "sitofp", "fptosi"),
     ),
-    "math": ("absf", "floor", "sqrt", "exp", "log", "tanh"),
+    "math": ("absf", "floor", "sqrt", "exp", "log", "tanh", "erf", "sin", "cos", "powf"),
 }
 """What a step may use. Every engine and export has these."""
 FIXED_STEP_OPS = {

@@ -247,7 +247,7 @@ class NeuronModel(ParametrizedAttribute, ABC):
         if expand and any(op.dialect_name() == "math" for op in block.ops):
             from ..polynomials import expand_math
 
-            expanded = expand_math(block, fused=False)
+            expanded = expand_math(block, everything=True, fused=False)
             values = {key: expanded.get(value, value) for key, value in values.items()}
         return Step(block, self.inputs, states, names, values)
 

@@ -64,6 +64,8 @@ _FUNCTIONS: dict[str, tuple[np.ufunc, Callable[..., Scalar]]] = {
     "exp": (np.exp, partial(call, math.ExpOp)),
     "log": (np.log, partial(call, math.LogOp)),
     "tanh": (np.tanh, partial(call, math.TanhOp)),
+    "sin": (np.sin, partial(call, math.SinOp)),
+    "cos": (np.cos, partial(call, math.CosOp)),
     ">": (np.greater, _compare("ogt")),
     ">=": (np.greater_equal, _compare("oge")),
     "<": (np.less, _compare("olt")),

@@ -36,7 +36,8 @@ def lacked(model: NeuronModel, params: Mapping[str, Array], *, has_refractory: b
     states.sort(key=lambda key: step.inputs[0] in feeds[key])
     for count in range(1, len(states) if len(states) <= _MOST_STATES else 0):
         for extra in combinations(states, count):
-            if linear_form(frozen(model, extra), params):
+            without = (frozen(model, extra, throughout=each) for each in (False, True))
+            if any(linear_form(rest, params) for rest in without):
                 return (
                     f"has the state{'s' * (count > 1)} {_listed(extra)}, but the chip's neurons "
                     "have only a voltage, and a current that feeds it"

@@ -26,8 +26,8 @@ _DRIVES = np.array([0.05, 0.3, 1, 5, 1000])[:, None]
 _TIES = 0.01
 
 
-def frozen(model: InFloats, states: Collection[str]) -> NeuronModel:
-    """The model without these states, which keep their first values."""
+def frozen(model: InFloats, states: Collection[str], *, throughout: bool = False) -> NeuronModel:
+    """The model without these states, which keep their first values: `throughout` the step too."""
     op = model.definition.clone()
     block, names = op.body.block, [name.data for name in op.states]
     assert block.first_op is not None and block.last_op is not None
@@ -35,6 +35,8 @@ def frozen(model: InFloats, states: Collection[str]) -> NeuronModel:
         first = arith.ConstantOp(FloatAttr(op.initial.data[index].value.data, f32))
         block.insert_op_before(first, block.first_op)
         (arg := block.args[len(op.inputs) + index]).replace_all_uses_with(first.result)
+        if throughout:
+            op.yielded[1 + index].replace_all_uses_with(first.result)
         block.erase_arg(arg)
         block.last_op.operands = [v for k, v in enumerate(op.yielded) if k != 1 + index]
     kept = [index for index, name in enumerate(names) if name not in states]

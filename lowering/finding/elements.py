@@ -21,6 +21,7 @@ COMPARISONS = "greater", "at_least", "equal"
 _OF_NEURONS = {
     *("add", "sub", "mul", "div", "maximum", "minimum", "greater", "equal", "select", "abs"),
     *("exp", "log", "sqrt", "tanh", "floor", "round", "relu", "sigmoid", "silu", "softplus"),
+    *("erf", "gelu", "sin", "cos", "pow"),
 }
 _PICKING = nn.MaxPool2dOp | nn.SliceOp | nn.TransposeOp | nn.BroadcastOp | nn.GatherOp
 

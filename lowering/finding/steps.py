@@ -38,6 +38,10 @@ _PLAIN = {
     "sqrt": math.SqrtOp,
     "tanh": math.TanhOp,
     "floor": math.FloorOp,
+    "erf": math.ErfOp,
+    "sin": math.SinOp,
+    "cos": math.CosOp,
+    "pow": math.PowFOp,
 }
 _PREDICATES = dict(zip(COMPARISONS, ("ogt", "oge", "oeq"), strict=True))
 
@@ -254,6 +258,8 @@ def _arithmetic(op: str, x: Scalar, *others: Scalar) -> Scalar:
         case "softplus":
             rest = call(math.LogOp, call(math.ExpOp, 0 - call(math.AbsFOp, x)) + 1)
             return call(arith.MaximumfOp, x, x.like(0)) + rest
+        case "gelu":
+            return x * 0.5 * (call(math.ErfOp, x * 0.5**0.5) + 1)
         case "round":
             below = call(math.FloorOp, x)
             odd = below - call(math.FloorOp, below * 0.5) * 2

@@ -42,7 +42,9 @@ _ON_TENSORS = {
     "minimumf": "minimum",
     "andi": "mul",
     "ori": "maximum",
+    "powf": "pow",
     **{name: name for name in ("select", "floor", "sqrt", "exp", "log", "tanh")},
+    **{name: name for name in ("erf", "sin", "cos")},
 }
 # Each as an op, the order of its operands, and whether it is negated.
 _RELATIONS = {

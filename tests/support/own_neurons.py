@@ -1,5 +1,7 @@
 """Five neurons in plain torch, unlike any in the library, each in a network of two layers."""
 
+from itertools import pairwise
+
 import torch
 from torch import nn
 
@@ -80,7 +82,7 @@ class Network(nn.Module):
         self.cells = nn.ModuleList(kind(size) for size in sizes[1:])
         self.synapses = nn.ModuleList(
             nn.ModuleList(nn.Linear(*shape) for _ in range(kind.INPUTS))
-            for shape in zip(sizes, sizes[1:], strict=False)
+            for shape in pairwise(sizes)
         )
         for layer in self.modules():
             if isinstance(layer, nn.Linear):

@@ -20,7 +20,6 @@ from ....dialects.neuron.models import INPUT, OUTPUT, STARTED
 from ....dialects.scalar import Scalar, predicate_of
 from ....dialects.syntax import integer
 from ....support.diagnostics import NmcError
-from ..formats import Integers
 from .curves import tabulate
 from .float_step import FloatStep
 from .numbers import Arithmetic, Constant, Number, Real, fraction_for, given, peak_of
@@ -32,6 +31,8 @@ Value: TypeAlias = Real | Scalar
 _GUARD_BITS, _WIDEST = 6, 30
 # The multiples of what was seen that have room, where analysis finds no tighter bound.
 _INPUT_HEADROOM, _CURVE_HEADROOM, _PRODUCT_HEADROOM = 2**6, 2**10, 2**12
+# Even a whole state stops at this multiple, or what is computed from it would lose its fraction.
+_MOST_HEADROOM = 2**10
 _LEAST_CURVE = 2.0**-8
 _PATIENCE = 2
 _RENAMED = {STARTED: "_has_begun", SATURATION: f"{SATURATION}_"}
@@ -98,16 +99,18 @@ class Conversion:
             formats, attempt = wider, attempt + 1
 
     def _widened(self, old: Format, result: Real, peak: float, attempt: int) -> Format:
-        headroom, (least, most) = 2 ** (self.bits // 6), Integers.symmetric(self.bits)
+        headroom, most = 2 ** (self.bits // 6), 2 ** (self.bits - 1) - 1
         fraction = max(old.fraction, result.fraction)
         finest = fraction_for(peak * headroom, self.bits)
         if fraction > finest or (fraction > old.fraction and attempt > _PATIENCE and peak):
             fraction = finest
+        if peak:
+            most = min(most, 2 ** max(1, fraction + math.frexp(peak * _MOST_HEADROOM)[1]) - 1)
         low, high = (round(math.ldexp(end, fraction - old.fraction)) for end in old[1:])
         below, above = (math.floor(math.ldexp(end, fraction) + 0.5) for end in result.bounds)
         if attempt > _PATIENCE:
-            below, above = least if below < low else 0, most if above > high else 0
-        return Format(fraction, max(min(low, below), least), min(max(high, above), most))
+            below, above = -most if below < low else 0, most if above > high else 0
+        return Format(fraction, max(min(low, below), -most), min(max(high, above), most))
 
     def _written(
         self, sums: Sequence[Sum], formats: dict[str, Format]
@@ -237,6 +240,9 @@ def _operation(new: Arithmetic, op: Operation, operands: Sequence[Value], limit:
     match op:
         case arith.AddfOp():
             return new.add(a, b)
+        case arith.SubfOp() if isinstance(whole := op.rhs.owner, functions.FloorOp):
+            rest = new.subtract(a, b)
+            return new.clip(rest, 0, 1, report=False) if whole.operand is op.lhs else rest
         case arith.SubfOp():
             return new.subtract(a, b)
         case arith.MulfOp():

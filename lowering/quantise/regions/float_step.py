@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 from xdsl.builder import Builder
-from xdsl.dialects import arith
+from xdsl.dialects import arith, math
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ....dialects.arrays import Array, Tensor
 from ....dialects.neuron import Population
 from ....dialects.neuron.models import OUTPUT
-from ....dialects.scalar import Scalar
+from ....dialects.scalar import Scalar, call
 from ....interpreter.arithmetic import function_of
 from .curves import find_curves, is_curved
 from .numbers import Constant
@@ -38,7 +38,7 @@ class FloatStep:
             self.constants[value] = Array.per_neuron(op.params[key].values).values
         self.results = {key: step.results[key] for key in (OUTPUT, *self.states)}
         self._fold()
-        self._divide_by_reciprocals()
+        self._simplify()
         self._fold()
         self.curves = find_curves(self.ops, self.constants)
         self.seen: dict[SSAValue, Tensor] = {}
@@ -57,16 +57,24 @@ class FloatStep:
             own = (self.names[value] for value in op.operands if self.constants[value].ndim)
             self.names[op.results[0]] = next(own, "constant")
 
-    def _divide_by_reciprocals(self) -> None:
+    def _simplify(self) -> None:
+        """Leave only curved ops that are functions of one value, and waves within one turn."""
         curves = find_curves(self.ops, self.constants)
-        for op in self.ops:
-            divides = isinstance(op, arith.DivfOp) and is_curved(op, self.constants)
-            if divides and (old := op.results[0]) not in curves:
-                a, b = (Scalar(Builder(InsertPoint.before(op)), value) for value in op.operands)
-                new = (a * (b.like(1) / b)).value
-                self.results = {key: new if v is old else v for key, v in self.results.items()}
-                old.replace_all_uses_with(new)
-                self.step.block.erase_op(op)
+        for op in (op for op in self.ops if is_curved(op, self.constants)):
+            x, *others = (Scalar(Builder(InsertPoint.before(op)), v) for v in op.operands)
+            if isinstance(op, math.SinOp | math.CosOp):
+                turns = x * (0.5 / np.pi)
+                new = call(type(op), (turns - call(math.FloorOp, turns)) * (2 * np.pi))
+            elif op.results[0] in curves:
+                continue
+            elif isinstance(op, math.PowFOp):
+                new = call(math.ExpOp, others[0] * call(math.LogOp, x))
+            else:
+                new = x * (x.like(1) / others[0])
+            old = op.results[0]
+            self.results = {key: new.value if v is old else v for key, v in self.results.items()}
+            old.replace_all_uses_with(new.value)
+            self.step.block.erase_op(op)
 
     def needed(self) -> list[Operation]:
         """The ops that the results need, where a curve needs only its start."""
