@@ -1,5 +1,9 @@
-"""The recurrent workload in PyTorch, on x.npy with the weights in weights.npz."""
+"""The recurrent workload in PyTorch, on x.npy with the weights in weights.npz.
 
+Two arguments make the threshold adaptive: how much of it a step keeps, and what a spike adds.
+"""
+
+import sys
 from functools import partial
 
 import numpy as np
@@ -10,6 +14,7 @@ torch.set_num_threads(1)
 torch.set_grad_enabled(False)
 feed, feedback, readout = map(torch.from_numpy, np.load("weights.npz").values())
 x = torch.from_numpy(np.load("x.npy")).float().transpose(0, 1).contiguous()
+sink, rise = map(float, sys.argv[1:] or (0, 0))
 
 
 def lif(voltage, current):
@@ -22,13 +27,26 @@ def advance(current, hidden, spikes, classes):
     return hidden, spikes, *lif(classes, spikes @ readout)
 
 
+def adaptive(voltage, excess, current):
+    fired = (voltage := 0.9 * voltage + current) > 1 + excess
+    return torch.where(fired, 0.0, voltage), sink * excess + rise * fired, fired.float()
+
+
+def adapt(current, hidden, spikes, classes, first, second):
+    hidden, first, spikes = adaptive(hidden, first, torch.addmm(current, spikes, feedback))
+    classes, second, fired = adaptive(classes, second, spikes @ readout)
+    return hidden, spikes, classes, first, second, fired
+
+
 def run(step):
     """The input's product is taken for all steps at once."""
-    state, outputs = [torch.zeros(x.shape[1], w.shape[1]) for w in (feed, feed, readout)], []
+    layers = (feed, feed, readout, *(feed, readout) * bool(rise))
+    state, outputs = [torch.zeros(x.shape[1], w.shape[1]) for w in layers], []
     for current in x @ feed:
         *state, fired = step(current, *state)
         outputs.append(fired)
     return torch.stack(outputs, 1)
 
 
-serve({"PyTorch": partial(run, advance), "torch.compile": partial(run, torch.compile(advance))})
+step = adapt if rise else advance
+serve({"PyTorch": partial(run, step), "torch.compile": partial(run, torch.compile(step))})
