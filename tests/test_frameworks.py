@@ -49,8 +49,11 @@ def outcome(zoo, framework, name):
     layers = [op for op in model.module.walk() if isinstance(op, NeuronsOp)]
     form = len(layers) == 1 and linear_form(layers[0].model, layers[0].params)
     if firing := form and form.model.firing:
-        run_passes(module := model.module.clone(), built_passes("convert-ssm-to-neuron,recognise-neurons"))
-        assert "#neuron.lif" in str(known := nmc.Model(module))
+        run_passes(
+            module := model.module.clone(), built_passes("convert-ssm-to-neuron,recognise-neurons")
+        )
+        known = nmc.Model(module)
+        assert "#neuron.lif" in str(known)
         spikes = known.run(x.numpy(), engine="reference")
         np.testing.assert_array_equal(spikes, expected, err_msg=name)
     return case, EXACT, f"LIF, reset `{firing.reset}`" if firing else "Integrator" if form else ""

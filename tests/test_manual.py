@@ -116,9 +116,16 @@ def camera(folder):
     np.save(folder / "events", events)
 
 
+def recurrent(folder):
+    torch, x = peer("torch"), RNG.random((2, 9, 3), np.float32)
+    layer = torch.nn.GRU(3, 4, batch_first=True)
+    torch.onnx.export(layer, (torch.from_numpy(x),), folder / "rnn.onnx", dynamo=False)
+    np.save(folder / "x", x)
+
+
 STAND_INS = {"hybrid": camera, "inputs": camera, "graphs": graphs, "plasticity": plasticity}
 STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "npu", "tosa"), relu)
-STAND_INS |= {"README": snntorch, "tensors": tensors, "importing": importing}
+STAND_INS |= {"README": snntorch, "tensors": tensors, "importing": importing, "modules": recurrent}
 
 
 @pytest.mark.slow
@@ -134,6 +141,16 @@ def test_commands(page, tmp_path, monkeypatch, capsys):
     for words in commands(page):
         done = call(capsys, *words)
         assert done.code == 0, f"{shlex.join(words)}\n{done.out}{done.err}"
+
+
+@pytest.mark.oracle
+def test_the_first_examples_of_a_module(tmp_path, monkeypatch):
+    peer("snntorch"), peer("torch").manual_seed(0)
+    monkeypatch.chdir(tmp_path)
+    exec(block("modules.md", "python")[0], names := {})
+    assert all(y.any() for y in names["result"].values())
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text())[1], names)
+    assert names["y"].any() and (tmp_path / "out" / "manifest.json").exists()
 
 
 @pytest.mark.slow

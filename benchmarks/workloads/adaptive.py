@@ -86,7 +86,9 @@ def measure(rounds):
                 raise harness.Disagreement(f"{spikes:,} spikes, where the LIF has {usual:,}")
             times = harness.best_of(rounds, harness.timed(lif), harness.timed(ours))
             title = f"{TITLE} {way}, `{target}`, batch {batch}"
-            yield harness.row(title, "nmc's LIF", *times, batch, f"{spikes:,} spikes, and {usual:,}")
+            yield harness.row(
+                title, "nmc's LIF", *times, batch, f"{spikes:,} spikes, and {usual:,}"
+            )
     settings = [str(SINK), str(RISE)]
     peers = [harness.Peers("frameworks", "recurrent_torch.py", ["torch.compile"], settings)]
     arrays = {"weights": dict(zip("abc", recurrent.weights(), strict=True))}
