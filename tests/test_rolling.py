@@ -118,6 +118,79 @@ def test_a_filter_over_time_has_a_projection_for_each_step_back(torch, loops):
     assert sorted(op.delay for op in network_of(model).all(Projection)) == [0, 2, 4, 6]
 
 
+def test_a_delay_line_that_each_synapse_taps_keeps_its_layer_whole(torch, loops):
+    weight, delay = torch.randn(6, 5), torch.randint(10, (6, 5))
+
+    def forward(net, x):
+        net.line = torch.cat(
+            [x[:, None], getattr(net, "line", x.new_zeros(len(x), 10, 5))[:, :-1]], 1
+        )
+        return net.neurons((net.line[:, delay, torch.arange(5)] * weight).sum(-1))
+
+    net, x = loops.Of(forward, neurons=loops.Leaky()), drawn(torch, 3, 40, 5)
+    model = nmc.load(net, example=x[:, 0])
+    assert layers_of(model) == ["neurons"]
+    assert_gives(model, x, loops.stepped(net, x))
+
+
+def test_padding_after_the_last_step_must_be_cut_off_again(torch, loops):
+    def net(steps):
+        def forward(net, x):
+            return net.neurons(net.conv(x.mT)[..., : x.shape[1] + steps].mT * 3).sum(1)
+
+        return loops.Of(
+            forward, conv=torch.nn.Conv1d(5, 6, 4, padding=3), neurons=loops.Adaptive(6)
+        )
+
+    x = drawn(torch, 2, 30, 5)
+    assert_gives(nmc.load(cut := net(0), example=x, time_axis=1), x, cut(x), last=True)
+    with pytest.raises(nmc.NmcError, match="runs on for some steps after its input has ended"):
+        nmc.load(net(2), example=x, time_axis=1)
+
+
+def spellings(torch):
+    """Steps of one LIF, from the voltage and the input to the spikes and the next voltage."""
+
+    def through(surrogate):
+        def step(v, x):
+            z = surrogate(((v := 0.9 * v + x) > 1).float(), v - 1)
+            return z, v * (1 - z)
+
+        return step
+
+    def masked(v, x):
+        z = (v := 0.9 * v + x) > 1
+        v[z] *= 0
+        return z.float(), v
+
+    def rotating(v, x):
+        z = ((v := complex(0.9, 0) * v + x).real > 1).float()
+        return z, v * (1 - z)
+
+    return {
+        "added": through(lambda hard, u: hard + (u.sigmoid() - u.sigmoid().detach())),
+        "detached": through(lambda hard, u: (hard - u.atan()).detach() + u.atan()),
+        "clamped": through(lambda hard, u: hard - u.clamp(-1, 1).detach() + u.clamp(-1, 1)),
+        "masked": masked,
+        "complex": rotating,
+    }
+
+
+@pytest.mark.parametrize("kind", ["added", "detached", "clamped", "masked", "complex"])
+def test_a_lif_is_found_however_it_is_written(torch, loops, kind):
+    def forward(_, x):
+        v, steps = 0, []
+        for each in x.unbind(1):
+            z, v = spellings(torch)[kind](v, each)
+            steps.append(z)
+        return torch.stack(steps, 1)
+
+    net, x = loops.Of(forward), drawn(torch, 2, 40, 5)
+    assert_gives(model := nmc.load(net, example=x, time_axis=1), x, net(x))
+    (layer,) = network_of(model, "recognise-neurons").all(Population)
+    assert layer.signal.text == "spikes<5>" and (layer.model.firing or kind == "complex")
+
+
 def test_time_may_be_any_axis_and_there_may_be_no_batch(torch, loops):
     inner, x = loops.Layers().eval(), drawn(torch, 3, 25, 5)
     last = loops.Of(lambda net, x: net.inner(x.mT).mT, inner=inner)

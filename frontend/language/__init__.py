@@ -182,7 +182,7 @@ class ModelReader:
 
     def _with_neurons(self, function: FuncOp, probes: list[Node]) -> FuncOp:
         """Make neurons of the element-wise states, and add the probes that waited for them."""
-        names = {
+        names: dict[SSAValue, str] = {
             value: key for key, value in self.scope.names.items() if isinstance(value, SSAValue)
         }
         names |= {state: key for key, (_, state) in self.feedback.items()}

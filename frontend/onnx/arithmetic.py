@@ -85,6 +85,7 @@ CONVERTERS: dict[str, Converter] = {
     "And": _plain(Term.__and__),
     "ArgMax": partial(_position, "max"),
     "ArgMin": partial(_position, "min"),
+    "Atan": _plain(functions.arctan),
     "Cast": lambda n: n[0].astype(dtype_of(n.attributes["to"])),
     "CastLike": lambda n: n[0].astype(n[1].dtype),
     "Ceil": lambda n: -(-n[0]).apply("floor"),

@@ -109,7 +109,7 @@ def roll(
     """`axes` are those of every input."""
     with _within(trace):
         shapes = [shape or (1,) for shape in _step_shapes(trace, axes)]
-        unrolled = Unrolled(trace.block, [axes] * len(shapes))
+        unrolled = Unrolled(trace.block, [axes] * len(shapes), trace.rounds)
         roller, layouts = Roller(unrolled), _layouts(trace, unrolled, outputs, axes)
         found = _results(
             trace, unrolled, roller, {key: (outputs[key], x) for key, x in layouts.items()}

@@ -7,7 +7,7 @@ seen through: each element has a number, which stays with it wherever it is move
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any, NamedTuple, TypeAlias
@@ -60,11 +60,11 @@ Use: TypeAlias = Fixed | Tensor
 
 
 class Part(NamedTuple):
-    """The flat places `where` of an operand hold the elements `index` of a cell."""
+    """The flat places `where` of an operand hold these `elements` of a cell."""
 
     cell: Cell
     where: Tensor
-    index: Tensor
+    elements: Tensor
 
 
 class Recipe(NamedTuple):
@@ -76,9 +76,10 @@ class Recipe(NamedTuple):
 
 
 class Unrolled:
-    def __init__(self, block: Block, axes: Sequence[Axes]) -> None:
+    def __init__(self, block: Block, axes: Sequence[Axes], looped: Container[SSAValue]) -> None:
+        """`looped` are the values that are known to belong to one round of a loop."""
         self.inputs, self.length = block.args, nn.shape_of(block.args[0])[axes[0].time]
-        self.steps = {
+        self.steps: dict[SSAValue, Tensor] = {
             arg: _steps(nn.shape_of(arg), at) for arg, at in zip(block.args, axes, strict=True)
         }
         """The step of each element, for the values that an input reaches."""
@@ -88,7 +89,14 @@ class Unrolled:
         self._starts = [0, 1]
         for op in block.ops:
             if any(value in self.steps for value in op.operands):
-                self.steps[op.results[0]] = self._step_of(op)
+                result = op.results[0]
+                self.steps[result] = steps = self._step_of(op)
+                if (
+                    result in looped
+                    and isinstance(op, nn.ReduceOp)
+                    and self.length not in steps.shape
+                ):
+                    self.steps[result] = _in_one_step(steps)
         self.elements, self.recipe = cache(self._elements), cache(self._recipe)
 
     def _given(self, value: SSAValue) -> Tensor:
@@ -117,9 +125,11 @@ class Unrolled:
             case nn.MatmulOp():
                 found = np.maximum(x.max(-1, keepdims=True), y.max(-2, keepdims=True))
             case nn.Conv2dOp():
-                found = np.maximum(_latest(x.max(-3, keepdims=True), op.window), y.max())
+                found = np.maximum(
+                    _latest(x.max(-3, keepdims=True), op.window, self.length), y.max()
+                )
             case nn.PoolOp():
-                found = _latest(x, op.window)
+                found = _latest(x, op.window, self.length)
             case nn.ReduceOp() | nn.SoftmaxOp():
                 found = x.max(op.dimension, keepdims=isinstance(op, nn.SoftmaxOp))
             case nn.GatherOp() if not op.dimension:
@@ -310,14 +320,34 @@ def _steps(shape: Shape, axes: Axes) -> Tensor:
     return np.broadcast_to(np.where(own, grid[axes.time], np.int32(FOREIGN)), shape)
 
 
-def _latest(steps: Tensor, window: Window) -> Tensor:
+def _in_one_step(steps: Tensor) -> Tensor:
+    """Within a round, neurons whose synapses are all delayed stay in the step of the others."""
+    own: Any = ()
+    if steps.max() == FOREIGN:
+        rows = (k for k in range(steps.ndim) if steps.take(0, k).max() < FOREIGN)
+        if (batch := next(rows, None)) is None:
+            return steps
+        own = (*[slice(None)] * batch, 0)
+    if steps[own].min() < steps[own].max():
+        steps = steps.copy()
+        steps[own] = steps[own].max()
+    return steps
+
+
+def _latest(steps: Tensor, window: Window, length: int) -> Tensor:
+    """The step of each window. Those that go on past the last have steps beyond it."""
     for axis in (0, 1):
         sides = [(0, 0)] * steps.ndim
         sides[axis - 2] = window.padding[axis], window.padding[axis + 2]
         padded = np.pad(steps, sides, constant_values=FIXED)
-        starts = np.arange(0, padded.shape[axis - 2] - window.extent[axis] + 1, window.stride[axis])
+        starts: Tensor = np.arange(
+            0, padded.shape[axis - 2] - window.extent[axis] + 1, window.stride[axis]
+        )
         taps = range(0, window.extent[axis], window.dilation[axis])
         steps = reduce(np.maximum, (padded.take(starts + tap, axis - 2) for tap in taps))
+        last = steps == length - 1
+        along_time = ((steps >= 0) & (steps < length - 1)).any(axis - 2, keepdims=True)
+        steps = steps + (last & along_time) * (last.cumsum(axis - 2, np.int32) - 1)
     return steps
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,8 +28,8 @@ _TIE = 4e-6
 class MismatchError(RollError):
     """The rolled model gives other results than its source."""
 
-    step = 0
-    """The first at which it does."""
+    step: int | None = None
+    """The first at which it does. A readout does not tell."""
 
 
 def check(
@@ -51,7 +51,7 @@ def check(
     for scale in _SCALES:
         x = dict(zip(takes, (_drawn(rng, *each, scale) for each in inputs), strict=True))
         with np.errstate(all="ignore"), quietly():
-            ours, ties = named_results(runner, runner.run(x)), cache(lambda x=x: _ties(plain, x))
+            ours, ties = named_results(runner, runner.run(x)), cache(partial(_ties, plain, x))
             for name, expected in answer(list(x.values())).items():
                 if name in gives:
                     _compare(name, ours[name], expected, ties)
@@ -88,10 +88,10 @@ def _compare(name: str, ours: Tensor, expected: Tensor, ties: Callable[[], Tenso
         totals = [np.nansum(np.abs(y[sample]), dtype=np.float64) for y in (ours, expected)]
         if ties()[sample] > step or abs(totals[0] - totals[1]) > 0.25 * max(totals) + 4:
             error = MismatchError(
-                f"its steps are not all alike: rolled into one, they give another '{name}' at "
-                f"step {step} of a test input"
+                f"its steps are not all alike, or depend on their number: rolled into one, they "
+                f"give another '{name}' at step {step} of a test input"
             )
-            error.step = step
+            error.step = step if wrong.shape[1] == steps else None
             raise error
 
 

@@ -162,6 +162,9 @@ class Roller:
         parts, where, values = self._cells.parts(use)
         if (latest := max((part.cell.step for part in parts), default=step)) == FOREIGN:
             raise RollError("it mixes the samples of a batch", _maker(max(parts, key=_step).cell))
+        if latest > self._last:
+            hint = "pad a convolution over time only before the first step"
+            raise RollError("it runs on for some steps after its input has ended", at, hint=hint)
         if latest > step:
             raise RollError(f"its result for step {step} needs the input of step {latest}", at)
         fixed = np.zeros(use.shape, np.float32)

@@ -52,7 +52,7 @@ class Timing:
         self._before = _earlier_values(trace, unrolled)
         self._later: dict[Signal | None, int] = dict.fromkeys([None, *self.signals], 0)
         """By how many steps each signal is put off. None stands for the results."""
-        self._later |= self._as_traced(trace) if trace.steps else self._as_usual()
+        self._later |= self._as_traced(trace) if trace.rounds else self._as_usual()
         self._settle(rising=True)
         self._solved: dict[Signal, Tensor] = {}
         while found := self._first_wrong():
@@ -85,9 +85,10 @@ class Timing:
         """As the calls of a module fell into the rounds of its loop."""
         found: dict[Signal, int] = {}
         for signal in self.signals:
-            known = (cell for cell in signal.cells if cell.step and cell.value in trace.steps)
-            if len(gaps := {trace.steps[cell.value] - cell.step for cell in known}) == 1:
-                found[signal] = max(0, gaps.pop())
+            cells = [cell for cell in signal.cells if cell.step and cell.value in trace.rounds]
+            for rounds in zip(*(trace.rounds[cell.value] for cell in cells), strict=False):
+                if len(gaps := {k - cell.step for k, cell in zip(rounds, cells, strict=True)}) == 1:
+                    found.setdefault(signal, max(0, gaps.pop()))
         return found
 
     def _as_usual(self) -> dict[Signal, int]:

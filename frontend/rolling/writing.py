@@ -87,7 +87,7 @@ class StepWriter:
             if not loose:
                 return new.value(np.broadcast_to(operand.fixed, operand.shape))
             value = self._constant(operand.fixed, operand.shape)
-            if operand.source in self._trace.labels.names:
+            if operand.source and operand.source in self._trace.labels.names:
                 self.labels.names[value] = self._trace.labels.names[operand.source]
             return value
         parts, order, start = list[SSAValue](), np.full(size, -1), 0

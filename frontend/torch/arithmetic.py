@@ -154,6 +154,7 @@ CONVERTERS: dict[str, Converter] = {
     "any": partial(_truth, "max"),
     "argmax": partial(_position, "max"),
     "argmin": partial(_position, "min"),
+    "atan": functions.arctan,
     "bitwise_not": Term.__invert__,
     "ceil": lambda x: -(-x).apply("floor"),
     "celu": lambda x, alpha=1.0: functions.elu(x, alpha, 1.0, 1 / alpha),

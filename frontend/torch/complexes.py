@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..tracing.functions import einsum, matmul
-from ..tracing.indexing import pad, take
+from ..tracing.indexing import pad, stack, take
 from ..tracing.terms import Term
 from .arithmetic import Converter
 
 _PARTWISE = {
     *("clone", "contiguous", "expand", "flatten", "mean", "neg", "permute", "reshape", "select"),
     *("slice", "squeeze", "sum", "transpose", "unsqueeze", "view"),
+    *("alias", "detach"),
 }
 _LONGEST_TRANSFORM = 2**13
 
@@ -44,6 +45,14 @@ def convert(op: str, real: Converter, args: Sequence[Any], kwargs: dict[str, Any
     if op in ("add", "sub"):
         sides = zip(_parts(args[0]), _parts(args[1], args[0]), strict=True)
         return _join(*(real(x, y, **kwargs) for x, y in sides))
+    if op == "abs":
+        x, y = _parts(args[0])
+        return (x * x + y * y).apply("sqrt")
+    if op == "where":
+        sides = zip(_parts(args[1], args[0]), _parts(args[2], args[0]), strict=True)
+        return _join(*(args[0].where(x, y) for x, y in sides))
+    if op == "div" and not _is_complex(args[1]):
+        return _join(*(real(part, args[1], **kwargs) for part in _parts(args[0])))
     if op in ("mul", "matmul"):
         return _product(real, args[0], args[1])
     if op == "einsum" and len(args[1]) == 2:
@@ -124,6 +133,10 @@ def _conjugate(x: Any) -> Term | Pair:
     return _join(_real(x), -_imag(x)) if _is_complex(x) else x
 
 
+def _to_last_axis(x: Any) -> Term:
+    return stack(_parts(x), -1)
+
+
 def _from_last_axis(x: Term) -> Term | Pair:
     return _join(take(x, np.array(0), -1), take(x, np.array(1), -1))
 
@@ -136,4 +149,5 @@ CONVERTERS: dict[str, Converter] = {
     "imag": _imag,
     "real": _real,
     "view_as_complex": _from_last_axis,
+    "view_as_real": _to_last_axis,
 }

@@ -172,9 +172,10 @@ def _import(caller: Caller, options: ImportOptions) -> Imported:
             failure = error
         except MismatchError as error:
             # A difference within the traced steps will not go away with more of them.
-            if error.step < length:
+            # A readout does not show at which step it went wrong, so it gets one more try.
+            if least if error.step is None else error.step < length:
                 raise
-            failure, least = error, error.step + 3
+            failure, least = error, LENGTHS[2] if error.step is None else error.step + 3
         except (ModuleError, RollError):
             if caller.stepwise or own <= length or not is_free:
                 raise

@@ -39,8 +39,8 @@ class Call(NamedTuple):
     unpack: bool = False
     within: Sequence[Sequence[str]] = ()
     """The path and the class of each module that was running, outermost first."""
-    step: int | None = None
-    """The round of a loop over time in which it was made."""
+    rounds: Sequence[int] = ()
+    """The round of a loop over time in which it was made, by each way of counting them."""
     names: Mapping[str, str] = {}
     """What the source calls its operands."""
     firsts: Mapping[str, Tensor] = {}

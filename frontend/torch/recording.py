@@ -4,13 +4,12 @@ Unlike `torch.export`, this lets a module keep state and branch on its own setti
 input does not reach is computed by PyTorch, and becomes a constant.
 """
 
-import sys
+import inspect
 from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,9 @@ from ...support.diagnostics import NmcError, node_location
 from ..tracing.ports import Input
 from .layout import PICKED
 from .program import Call, Graph, Program, Ref, TensorInfo, dtype_named, op_name
+from .sites import Site, Sites
 from .state import copies_shape, has_content, intercept, written_by
 from .walk import is_supported
-
-# Where a module's attributes lie. The last is SpikingJelly's.
-_TABLES = "_parameters", "_buffers", "_memories"
 
 
 @dataclass
@@ -55,7 +52,7 @@ def _decompositions(torch: Any) -> Mapping[Any, Callable[..., Any]]:
 class Recorder:
     def __init__(self, torch: Any, module: Any) -> None:
         self._torch, self.name = torch, type(module).__name__
-        self._paths = {id(part): path for path, part in module.named_modules()}
+        self._module, self._sites = module, Sites(module, None)
         self._events, self._inputs = list[_Event](), list[Input]()
         self._weights, self._facts = dict[str, Tensor](), dict[str, TensorInfo]()
         self._roots: dict[Any, tuple[Any, Ref]] = {}
@@ -63,7 +60,6 @@ class Recorder:
         self._refs = defaultdict[Any, dict[Hashable, Ref]](dict)
         self._random, self._called = dict[Any, Call](), dict[Any, str]()
         """By storage: the call that drew a constant, and the parameter that it came from."""
-        self._top: FrameType | None = None
         self._rules = _decompositions(torch)
         self.work = 0
 
@@ -74,7 +70,7 @@ class Recorder:
         for name, x in inputs.items():
             self._inputs.append(Input(name, list(x.shape), self._plain(x.dtype)))
             self._define(x, Ref(name))
-        self._top = sys._getframe()  # pyright: ignore[reportPrivateUsage]
+        self._sites = Sites(self._module, inspect.currentframe())
         with unfused(self._torch), self._mode():
             results = run()
         outputs = {name: self._ref(y) for name, y in results.items()}
@@ -95,43 +91,24 @@ class Recorder:
         return x.untyped_storage() in self._roots
 
     def _dispatch(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        name, frames = op_name(str(op)), list(self._frames())
-        owners = (
-            frame.f_locals.get("self") for frame in frames if "self" in frame.f_code.co_varnames
-        )
-        owner = next((x for x in owners if id(x) in self._paths), None)
-        within = [
-            (
-                self._paths.get(id(owner), ""),
-                type(owner).__name__ if owner is not None else self.name,
-            )
-        ]
-        label = f"{within[0][0] or 'forward'}/{name}_{len(self._events)}"
-        call = Call(label, name, [], {}, [], within=within)
+        name, site = op_name(str(op)), self._sites.here()
+        label = f"{site.path or 'forward'}/{name}_{len(self._events)}"
+        call = Call(label, name, [], {}, [], within=[(site.path, type(site.module).__name__)])
         operands = self._tensors((args[copies_shape(name) :], kwargs))
         if not all(has_content(self._torch, x) for x in operands):
             raise self._refusal(call, "nmc imports only dense tensors")
         written = self._tensors(written_by(op, args, kwargs))
-        site = name, within[0][0], *((frame.f_code, frame.f_lasti) for frame in frames[:1])
         if not any(map(self._varies, operands)):
             # It is in no program, but it may be a loop's first round, and show the first states.
-            self._events.append(_Event(call, [], [], site, operands))
-            return self._constant(op, call, operands, written, op(*args, **kwargs), frames)
-        if not is_supported(name) and op in self._rules:
-            with self._mode():
-                if (result := self._rules[op](*args, **kwargs)) is not NotImplemented:
-                    return result
-        if op.namespace not in ("aten", "prims") and not written:
-            # A library's own op may be written in Python, as calls of ATen.
-            with self._mode():
-                keys = self._torch._C.DispatchKeySet(self._torch._C.DispatchKey.CPU)
-                result = op.redispatch(keys, *args, **kwargs)
-            if any(map(self._varies, self._tensors(result))):
+            self._events.append(_Event(call, [], [], (name, site.key), operands))
+            return self._constant(op, call, operands, written, op(*args, **kwargs), site)
+        with self._mode():
+            if (result := self._in_other_ops(op, name, args, kwargs)) is not NotImplemented:
                 return result
         for x in written:
             self._let_vary(x)
         keywords = {key: self._plain(x) for key, x in kwargs.items()}
-        names = {self._ref(x).name: word for x in operands if (word := self._word(x, frames))}
+        names = {self._ref(x).name: word for x in operands if (word := self._word(x, site))}
         call = call._replace(args=self._plain(args), kwargs=keywords, names=names)
         given = [self._weights.get(ref.name, ref) for ref in map(self._ref, operands)]
         result = op(*args, **kwargs)
@@ -141,16 +118,35 @@ class Recorder:
         results = [f"{label}.{k}" if several else label for k in range(len(made))]
         for y, each in zip(made, results, strict=True):
             self._define(y, Ref(each))
-        storages = ([x.untyped_storage() for x in part] for part in (operands, [*made, *written]))
+        reads, makes = ([x.untyped_storage() for x in own] for own in (operands, made + written))
         call = call._replace(results=results, unpack=several)
-        self._events.append(_Event(call, *storages, site, given))
+        self._events.append(_Event(call, reads, makes, (name, site.key), given))
         return result
 
+    def _in_other_ops(self, op: Any, name: str, args: Sequence[Any], kwargs: Any) -> Any:
+        """Carry out an op that nmc does not import as it is by others, if that can be done."""
+        torch = self._torch
+        if name in ("index", "index_put_") and len(args[1]) == 1 and not any(args[3:]):
+            x, (mask,) = args[:2]
+            # `v[fired] -= 1` has a size that varies, so it is done for all, and kept for some.
+            if mask.dtype == torch.bool and mask.shape == x.shape and self._varies(mask):
+                return x.clone() if name == "index" else x.copy_(torch.where(mask, args[2], x))
+        if not is_supported(name) and op in self._rules:
+            return self._rules[op](*args, **kwargs)
+        if op.namespace not in ("aten", "prims") and not written_by(op, args, kwargs):
+            # A library's own op may be written in Python.
+            result = op.redispatch(
+                torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *args, **kwargs
+            )
+            if any(map(self._varies, self._tensors(result))):
+                return result
+        return NotImplemented
+
     def _constant(
-        self, op: Any, call: Call, operands: list[Any], written: list[Any], result: Any, frames: Any
+        self, op: Any, call: Call, operands: list[Any], written: list[Any], result: Any, site: Site
     ) -> Any:
         drawn = next(filter(None, (self._random.get(x.untyped_storage()) for x in operands)), None)
-        word = next(filter(None, (self._word(x, frames, own=True) for x in operands)), None)
+        word = next(filter(None, (self._word(x, site) for x in operands)), None)
         for y in filter(lambda y: has_content(self._torch, y), self._tensors(result)):
             if "empty" in call.op:
                 y.zero_()
@@ -163,31 +159,8 @@ class Recorder:
             self._refs.pop(x.untyped_storage(), None)
         return result
 
-    def _frames(self) -> Iterator[FrameType]:
-        """Those of the module's own code, innermost first."""
-        frame = sys._getframe()  # pyright: ignore[reportPrivateUsage]
-        while (frame := frame.f_back) and frame is not self._top:
-            if (
-                not str(frame.f_globals.get("__name__")).startswith(("torch.", "nmc."))
-                or frame.f_code.co_name == "forward"
-            ):
-                yield frame
-
-    def _word(self, x: Any, frames: Sequence[FrameType], own: bool = False) -> str | None:
-        """What the code calls a tensor. An attribute or a field counts before a variable."""
-        for frame in frames[:2]:
-            scope = frame.f_locals
-            is_torch = str(frame.f_globals.get("__name__")).startswith("torch.")
-            tables = [table for value in scope.values() for table in self._tables(value)]
-            for table in tables if own or is_torch or not self._varies(x) else [*tables, scope]:
-                if word := next((key for key, value in table.items() if value is x), None):
-                    return str(word)
-        return self._called.get(x.untyped_storage())
-
-    def _tables(self, x: Any) -> list[Mapping[str, Any]]:
-        if isinstance(x, self._torch.nn.Module):
-            return [*(vars(x).get(key, {}) for key in _TABLES), vars(x)]
-        return [x._asdict()] if hasattr(type(x), "_asdict") else [x] if type(x) is dict else []
+    def _word(self, x: Any, site: Site) -> str | None:
+        return site.word(x, variables=self._varies(x)) or self._called.get(x.untyped_storage())
 
     def _refusal(self, call: Call, reason: str) -> NmcError:
         return NmcError(f"{call.op}: {reason}", node_location(f"<{self.name}>", call.name))
@@ -259,7 +232,9 @@ class Recorder:
             each, rest = divmod(len(events), length)
             for k, event in enumerate(events if not rest or len(events) == length - 1 else ()):
                 # A call that the first round lacks worked on a plain number there.
-                event.call = event.call._replace(step=k + 1 if rest else k // each)
+                # One that is made twice as often is so in each round, or in two loops.
+                rounds = (k + 1,) if rest else (k // each, k % length)
+                event.call = event.call._replace(rounds=rounds)
                 made |= dict.fromkeys(event.call.results, k + 1 if rest else k // each)
         for events in (events for events in by_site.values() if not len(events) % length):
             each = len(events) // length

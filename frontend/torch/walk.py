@@ -196,7 +196,7 @@ class _Frame:
     def _label(self, call: Call) -> None:
         trace = self.trace
         trace.scope, kind = call.within[-1] if call.within else ("", "")
-        trace.labels.kinds[trace.scope], trace.step = kind.rpartition(".")[2], call.step
+        trace.labels.kinds[trace.scope], trace.round = kind.rpartition(".")[2], call.rounds
         for name, word in call.names.items():
             if isinstance(term := self.memory.read(name), Term):
                 term.call(word)
@@ -267,7 +267,7 @@ class _Frame:
             self.memory.values[name] = (
                 _conformed(value, facts) if facts and isinstance(value, Term) else value
             )
-            if op in layout.VIEWS or op in ("real", "imag", "view_as_complex"):
+            if op in layout.VIEWS or op in ("real", "imag", "view_as_complex", "view_as_real"):
                 self.memory.add_view(name, View(self.prefix + call.args[0].name, _same, False))
             return
         result: Any

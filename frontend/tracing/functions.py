@@ -109,6 +109,16 @@ def log1p(x: Term) -> Term:
     return (x.apply("abs") < 0.03).where(series, (x + 1.0).apply("log"))
 
 
+def arctan(x: Term) -> Term:
+    # Halving the angle three times brings it within 0.2, where five terms of the series are enough.
+    size = x.apply("abs").apply("minimum", 1e9)
+    for _ in range(3):
+        size = size / ((size * size + 1.0).apply("sqrt") + 1.0)
+    square = size * size
+    angle = size * (square * (square * (square * (square / 9.0 - 1 / 7) + 0.2) - 1 / 3) + 1.0) * 8.0
+    return (x < 0).where(-angle, angle)
+
+
 def leaky_relu(x: Term, slope: Operand) -> Term:
     return (x < 0).where(x * slope, x)
 

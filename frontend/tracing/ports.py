@@ -57,12 +57,9 @@ def _with_few_steps(trace: Trace, port: Input, example: Shape | None) -> Input:
     if isinstance(sizes[time], str):
         trace.open.append(port.name)
     batch = int(not time) if len(sizes) > 2 else None
-    features = iter(example[::-1] if example else ())
-    for axis in reversed([axis for axis in range(len(sizes)) if axis not in (time, batch)]):
-        # An example may have the source's order of axes or nmc's. Both end in the features.
-        found = next(features, sizes[axis]) if axis > time else example and example[axis]
-        sizes[axis] = found or sizes[axis] if isinstance(sizes[axis], str) else sizes[axis]
-    own = {time: trace.length, batch: 1}
+    # An example may have the source's order of axes or nmc's. Both end in the features.
+    own: dict[int | None, int] = dict(enumerate(example or (), len(sizes) - len(example or ())))
+    own |= {time: trace.length, batch: 1}
     return port._replace(
         sizes=[own.get(k, n) if isinstance(n, str) else n for k, n in enumerate(sizes)]
     )

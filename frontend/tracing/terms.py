@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -60,9 +60,10 @@ class Trace(Tensors):
     ) -> None:
         self.length, self.time_axis = length, time_axis
         """For a model to be rolled up: the size of an open axis of time, and which it is."""
-        self.labels, self.scope, self.step = Labels(), "", cast(int | None, None)
-        self.steps: dict[SSAValue, int] = {}
-        """The round of the source's loop in which each value was made, where that is known."""
+        self.labels, self.scope = Labels(), ""
+        self.round: Sequence[int] = ()
+        self.rounds: dict[SSAValue, Sequence[int]] = {}
+        """The round of the source's loop in which each value may have been made."""
         self.firsts: dict[SSAValue, Tensor] = {}
         """For a value that a loop carries into its next round, what the loop began with."""
         self.file, self.rows, self.block = file, rows, Block()
@@ -78,7 +79,7 @@ class Trace(Tensors):
     def insert(self, op: _Op) -> _Op:
         if self.length:
             self.labels.scopes |= dict.fromkeys(op.results, self.scope)
-            self.steps |= {} if self.step is None else dict.fromkeys(op.results, self.step)
+            self.rounds |= dict.fromkeys(op.results if self.round else (), self.round)
         return super().insert(op)
 
     @contextmanager

@@ -94,16 +94,27 @@ class _Layers:
     def _roots(self) -> tuple[dict[Formula, None], dict[Formula, None]]:
         """What synapses and other ops read, and what the model gives, but for linear ops."""
         of, recur = self.elements.of, self._recur
-        others = [op for op in recur.body.ops if op.results and self._is_signal(op.results[0])]
-        read = (of[value] for op in others for value in op.operands if value in of)
-        given = (of[value] for value in recur.yielded[: len(recur.outputs)] if value in of)
+        given = [of[value] for value in recur.yielded[: len(recur.outputs)] if value in of]
+        layers = (op.output for op in recur.body.ops if isinstance(op, ssm.NeuronsOp))
+        pending, live, read = (
+            [*given, *(of[x] for x in layers if x in of)],
+            set[Formula](),
+            list[Formula](),
+        )
+        while pending:
+            if (x := pending.pop()) not in live:
+                live.add(x)
+                read += (operands := self._operands(x))
+                pending += [*x.reads, *operands]
         needed = dict.fromkeys(self._sources(read))
         results = dict.fromkeys(self._sources(given))
         return needed | {x: None for x in results if self._fires(x)}, results
 
-    def _is_signal(self, value: SSAValue) -> bool:
-        formula = self.elements.of.get(value)
-        return formula is not None and formula.op == SIGNAL
+    def _operands(self, x: Formula) -> list[Formula]:
+        """What the op that makes a signal reads."""
+        maker = x.values[0].owner if x.op == SIGNAL and x.values else None
+        operands = maker.operands if isinstance(maker, Operation) else ()
+        return [self.elements.of[value] for value in operands if value in self.elements.of]
 
     def _sources(self, formulas: Iterable[Formula]) -> list[Formula]:
         pending, seen, found = list(formulas)[::-1], set[Formula](), list[Formula]()
@@ -217,11 +228,7 @@ class _Layers:
 
     def _without_cycles(self, wanted: list[_Found]) -> list[_Found]:
         """A layer steps all at once, so none of its inputs may wait for its output."""
-        of, waits = self.elements.of, dict[Formula, list[Formula]]()
-        for x in self.elements.all:
-            maker = x.values[0].owner if x.op == SIGNAL and x.values else None
-            operands = maker.operands if isinstance(maker, Operation) else ()
-            waits[x] = [*x.args, *(of[value] for value in operands if value in of)]
+        waits = {x: [*x.args, *self._operands(x)] for x in self.elements.all}
         kept: list[_Found] = []
         for each in wanted:
             trial = waits | {each.root: [x for part in each.layer.inputs for x, _ in part]}
@@ -287,7 +294,7 @@ def _tidy(recur: ssm.RecurOp) -> None:
     dead = [op for op in ops if op.results and live.isdisjoint(op.results)]
     for op in dead:
         op.drop_all_references()
-    for state in (state for state in following if state not in live):
+    for state in [state for state in recur.states if state not in live]:
         block.erase_arg(state)
     block.add_ops(_in_order(dict.fromkeys(op for op in ops if op not in dead)))
 

@@ -159,7 +159,7 @@ class Elements:
         return args[1]
 
     def make(self, op: str, *args: Formula) -> Formula:
-        """A formula, in its simplest form that gives the same bits."""
+        """A formula, in its simplest form. It gives the same bits, but where terms cancel."""
         if (simpler := self._simpler(op, *args)) is not None:
             return simpler
         if (op, args) not in self._known:
@@ -181,9 +181,21 @@ class Elements:
                 return self.make("floor", self.make("relu", quotient))
             if op == "maximum" and (x.op, y.op) == ("greater", "equal") and x.args == y.args:
                 return self.make("at_least", *x.args)
+        if op in ("add", "sub") and (rest := self._cancelled(op, a, b)):
+            return rest
         if op in COMPARISONS and a.op == "sub" and b.is_all(0):
             return self.make(op, *a.args)
         return None
+
+    def _cancelled(self, op: str, a: Formula, b: Formula) -> Formula | None:
+        """What is left if a term is added and taken away, as for a surrogate gradient."""
+        if op == "sub":
+            others = [y for x, y in (a.args, a.args[::-1]) if x is b] if a.op == "add" else []
+            return self.constant(0) if a is b else next(iter(others), None)
+        pairs = (a, b), (b, a)
+        return next(
+            (x.args[0] for x, y in pairs if x.op == "sub" and x.args[1] is y and y.args), None
+        )
 
     def _integers(self) -> dict[Formula, Whole]:
         """A state counts as binary for as long as nothing shows that it is not."""

@@ -101,7 +101,7 @@ class StepWriter:
             following.append(self.number(list(self._states)[len(following)].reads[0]))
         self._builder.insert(YieldOp([value.value for value in (output, *following)]))
 
-        taken = set(RESERVED)
+        taken = set[str](RESERVED)
         inputs = [_fresh(f"input{k + 1}", taken) for k in range(len(self._inputs))]
         states = [_fresh(self._name(x) or wish, taken) for x, wish in self._wishes()]
         params = [_fresh(self._name(x) or "p", taken) for x in self._params]
