@@ -16,7 +16,6 @@ from nmc.support.diagnostics import NmcError
 from support import models
 from support.analogue import (
     DIGITS,
-    count_error,
     emitted_tables,
     network,
     notes,
@@ -24,6 +23,7 @@ from support.analogue import (
     spikes,
 )
 from support.commands import call
+from support.spikes import active_count_error
 
 both = pytest.mark.parametrize("target", ["dynaps", "neurogrid"])
 MODEL = [DIGITS / "digits_if.nir", "--dt", 1e-3, "--reset", "zero"]
@@ -52,7 +52,10 @@ def test_a_few_time_constants_each_get_a_core(target):
     program = nmc.compile(model, target=target, options={"mismatch": 0})
     assert program.manifest["resources"]["cores"] == 3
     assert not program.manifest["approximations"]
-    assert count_error(program.run(x, engine="reference"), model.run(x, engine="reference")) == 0
+    assert (
+        active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+        == 0
+    )
 
 
 @pytest.mark.slow
@@ -167,7 +170,10 @@ def test_random_graphs_stay_near_the_float_model(target, seed):
     graph, x = models.random_graph(seed, conv=bool(seed))
     model = nmc.load(graph, dt=1e-4, reset="zero")
     program = nmc.compile(model, target=target, approximate=True, options={"mismatch": 0})
-    assert count_error(program.run(x, engine="reference"), model.run(x, engine="reference")) < 0.25
+    assert (
+        active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+        < 0.25
+    )
 
 
 @pytest.mark.slow

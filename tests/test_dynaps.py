@@ -12,7 +12,6 @@ import nmc
 from nmc.dialects.neuron import Signal
 from nmc.support.diagnostics import NmcError
 from support.analogue import (
-    count_error,
     digits,
     edit,
     emitted_tables,
@@ -22,6 +21,7 @@ from support.analogue import (
     synapses,
 )
 from support.manifests import built_in
+from support.spikes import active_count_error
 
 WEIGHTS = [0.25, 0.5, 0.75, -0.25, -0.5]
 NOMINAL = {"mismatch": 0}
@@ -122,7 +122,10 @@ def test_a_bias_reaches_any_number_of_chips(tmp_path):
     model = nmc.Model(network({"x": 1, "a": 96}, weights, bias=np.tile([0.125, 0.5], 48)))
     program, x = nmc.compile(model, target=manifest, options=NOMINAL), spikes(2, 30, 1)
     assert program.manifest["resources"]["chips"] > 6
-    assert count_error(program.run(x, engine="reference"), model.run(x, engine="reference")) == 0
+    assert (
+        active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+        == 0
+    )
 
 
 def test_copies_of_a_count_share_their_entries():
@@ -134,7 +137,10 @@ def test_copies_of_a_count_share_their_entries():
             op.signal = Signal.of((60,), (0, 3))
     x = rng.integers(4, size=(2, 20, 60)) * spikes(2, 20, 60)
     program = nmc.compile(model, target="dynaps", options=NOMINAL)
-    assert count_error(program.run(x, engine="reference"), model.run(x, engine="reference")) == 0
+    assert (
+        active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+        == 0
+    )
 
 
 def test_too_many_synapses_need_approximate():
@@ -157,7 +163,10 @@ def test_relays_stand_in_where_pruning_would_lose_too_much():
     model, x = nmc.Model(network({"x": 200, "a": 4}, weights)), spikes(2, 100, 200, rate=0.1)
     program = nmc.compile(model, target="dynaps", approximate=True, options=NOMINAL)
     assert any("relays stand" in text for text in notes(program, "model"))
-    assert count_error(program.run(x, engine="reference"), model.run(x, engine="reference")) < 0.15
+    assert (
+        active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+        < 0.15
+    )
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,6 @@ from nmc.dialects.neuron import Conv
 from nmc.dialects.window import Window
 from nmc.support.diagnostics import NmcError
 from support.analogue import (
-    count_error,
     edit,
     emitted_tables,
     network,
@@ -24,6 +23,7 @@ from support.analogue import (
     spikes,
     synapses,
 )
+from support.spikes import active_count_error
 
 WEIGHTS = [0.25, 0.5, -0.25, -0.5]
 NODES = st.integers(0, 15)
@@ -160,7 +160,7 @@ def test_more_repeats_make_finer_weights(tmp_path):
             model, target="neurogrid", options={"repeats": repeats, "mismatch": 0}
         )
         errors.append(
-            count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
+            active_count_error(program.run(x, engine="reference"), model.run(x, engine="reference"))
         )
         program.save(tmp_path / str(repeats))
         entries.append(len(read_tables(tmp_path / str(repeats))["table"]))

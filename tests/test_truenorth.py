@@ -14,6 +14,7 @@ from nmc.support.diagnostics import NmcError
 from support import ROOT, oracle
 from support.artifacts import reseal
 from support.commands import call
+from support.spikes import active_count_error
 
 DIGITS = ROOT / "examples" / "digits"
 
@@ -78,11 +79,6 @@ def run(folder, x):
     return nmc.load(folder, allow_edits=True).run(x, engine="reference")
 
 
-def count_error(found, expected):
-    assert expected.mean() > 0.02
-    return np.abs(found.sum(axis=1) - expected.sum(axis=1)).sum() / expected.sum()
-
-
 EXACT = {
     "zero": {},
     "subtract": {"reset": "subtract"},
@@ -112,7 +108,7 @@ def test_real_weights_are_only_rounded(build, reset, size):
     model, folder = build(network(reset, size=size))
     x = spikes((4, 80, 12))
     expected, found = model.run(x), run(folder, x)
-    assert max(count_error(found[name], expected[name]) for name in expected) < 0.15
+    assert max(active_count_error(found[name], expected[name]) for name in expected) < 0.15
     assert {note["kind"] for note in read(folder, "manifest.json")["approximations"]} == {
         "rounding"
     }
@@ -147,7 +143,7 @@ def test_decay_needs_approximate(build, extra, cause):
         build(network(extra=extra))
     model, folder = build(network(extra=extra), approximate=True)
     x = spikes((4, 80, 12))
-    assert count_error(run(folder, x)["early"], model.run(x)["early"]) < 0.25
+    assert active_count_error(run(folder, x)["early"], model.run(x)["early"]) < 0.25
     assert cause in json.dumps(read(folder, "manifest.json")["approximations"])
 
 
@@ -157,7 +153,7 @@ def test_calibration_fits_the_leak(build):
     errors = []
     for data in (None, x[8:]):
         model, folder = build(text, approximate=True, calibrate=data)
-        errors.append(count_error(run(folder, x[:8])["early"], model.run(x[:8])["early"]))
+        errors.append(active_count_error(run(folder, x[:8])["early"], model.run(x[:8])["early"]))
     assert errors[1] < 0.8 * errors[0]
 
 
@@ -184,7 +180,7 @@ def wide(sources):
 def test_a_full_core_of_sources_is_only_rounded(build):
     model, folder = build(wide(256))
     x = spikes((4, 100, 256), 0.1)
-    assert count_error(run(folder, x), model.run(x)) < 0.2
+    assert active_count_error(run(folder, x), model.run(x)) < 0.2
 
 
 @pytest.mark.slow
@@ -193,7 +189,7 @@ def test_more_sources_need_partial_sums(build):
         build(wide(784))
     x = spikes((4, 100, 784), 0.1)
     model, folder = build(wide(784), approximate=True)
-    assert count_error(run(folder, x), model.run(x)) < 0.2
+    assert active_count_error(run(folder, x), model.run(x)) < 0.2
 
 
 @pytest.mark.parametrize(

@@ -340,9 +340,8 @@ def _latest(steps: Tensor, window: Window, length: int) -> Tensor:
         sides = [(0, 0)] * steps.ndim
         sides[axis - 2] = window.padding[axis], window.padding[axis + 2]
         padded = np.pad(steps, sides, constant_values=FIXED)
-        starts: Tensor = np.arange(
-            0, padded.shape[axis - 2] - window.extent[axis] + 1, window.stride[axis]
-        )
+        room = padded.shape[axis - 2] - window.extent[axis]
+        starts = np.array(range(0, room + 1, window.stride[axis]))
         taps = range(0, window.extent[axis], window.dilation[axis])
         steps = reduce(np.maximum, (padded.take(starts + tap, axis - 2) for tap in taps))
         last = steps == length - 1

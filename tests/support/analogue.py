@@ -100,10 +100,5 @@ def spikes(*shape, rate=0.3):
     return (np.random.default_rng(0).random(shape) < rate).astype(np.float32)
 
 
-def count_error(found, expected):
-    assert expected.mean() > 0.02
-    return np.abs(found.sum(axis=1) - expected.sum(axis=1)).sum() / expected.sum()
-
-
 def notes(program, kind):
     return [note["text"] for note in program.manifest["approximations"] if note["kind"] == kind]

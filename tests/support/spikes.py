@@ -8,6 +8,12 @@ def count_error(found, expected):
     return np.abs(found.sum(axis=1) - expected.sum(axis=1)).sum() / expected.sum()
 
 
+def active_count_error(found, expected):
+    """The same, where a silent network would agree too easily."""
+    assert expected.mean() > 0.02
+    return count_error(found, expected)
+
+
 def drift(found, expected, time_axis=None):
     """How far each neuron ever runs ahead or behind, beyond one spike, as a share of all spikes.
 
