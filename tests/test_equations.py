@@ -160,7 +160,7 @@ def test_the_new_words_remain_names():
         ("state v\nstate v\nreturn v", "", "'v' is defined already"),
         ("state output\nreturn x", "", "the name 'output' is taken"),
         ("_0 = 1\nreturn x", "", "cannot begin with an underscore"),
-        ("return sin(x)", "", "a neuron has no function 'sin'"),
+        ("return tan(x)", "", "a neuron has no function 'tan'"),
         ("return x @ x", "", "a neuron has no function 'matmul'"),
         ("return maximum(x)", "", "maximum takes 2"),
         ("return x ** 0.5", "", "a power of 1 to 8"),

@@ -34,8 +34,8 @@ neuron.model @m max_spikes 2 {
 
 neuron.model @m {
 ^bb0(%x: f32):
-  // expected-error @below {{a neuron's step cannot use math.sin}}
-  %y = math.sin %x : f32
+  // expected-error @below {{a neuron's step cannot use math.ceil}}
+  %y = math.ceil %x : f32
   neuron.yield %y : f32
 }
 

@@ -288,8 +288,8 @@ def unsupported(op: Source, target: Target, *, on_host: bool = False) -> str | N
         return None
     rests = REFRACTORY in target.capabilities.neuron_models
     if not op.model.LINEAR:
-        if target.capabilities.programmable and not on_host:
-            return None
+        if target.capabilities.programmable:
+            return f"is of the model {op.model.label}, and keep_on_host is set" if on_host else None
         why = lacked(op.model, op.params, has_refractory=rests)
         return f"is of the model {op.model.label}, which {why}"
     if "refractory" in op.params and not rests:
