@@ -24,7 +24,7 @@ _KNOWN_PASSES = frozenset(
     normalise-neurons quantise slice-weights split-fan-in split-fan-out balance-delays relay-delays
     measure-activity partition pack place route schedule check-resources split-step
     check-plasticity convert-ann-to-snn convert-scan-to-neuron recognise-neurons
-    convert-products-to-neurons convert-pools-to-neurons convert-neurons-to-gates
+    convert-products-to-neurons convert-pools-to-neurons convert-neurons-to-gates scale-inputs
     forecast-approximations quantise-neurons split-delays""".split()  # noqa: SIM905
 )
 _KNOWN_OPTIONS = "weight_bits", "input_max", "max_chips"

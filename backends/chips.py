@@ -43,8 +43,9 @@ from ..lowering.partition.products import ConvertProductsToNeurons
 from ..lowering.partition.segments import SplitSegments
 from ..lowering.partition.step import SplitStep
 from ..lowering.quantise.formats import NumberFormat
-from ..lowering.quantise.input_range import SetInputRange, carries_reals
+from ..lowering.quantise.input_range import SetInputRange
 from ..lowering.quantise.passes import Quantise
+from ..lowering.quantise.real_inputs import ScaleInputs, carries_reals
 from ..lowering.quantise.regions import QuantiseNeurons
 from ..lowering.quantise.slice_weights import SliceWeights
 from ..lowering.rewriting import ChipPass, require_lowered
@@ -164,6 +165,7 @@ class ChipBackend(Backend, ABC):
         numbers, widest = self.number_format(config), self._precisions(config)[-1]
         features, able = dict.fromkeys(self.features_for(config), True), config.target.capabilities
         on_host, declared = options["keep_on_host"], (options["input_min"], options["input_max"])
+        is_declared = declared != (None, None)
         is_whole = takes_whole_networks(config.target) and not on_host
         graded = able.graded_spike_bits * carries_reals(config.target)
         spiking = not able.graded_spike_bits and declared in ((None, None), (None, 1), (0, 1))
@@ -176,7 +178,7 @@ class ChipBackend(Backend, ABC):
         ]
         return [
             *[ConvertProductsToNeurons()] * is_whole,
-            SplitStep(declared != (None, None), on_host),
+            SplitStep(is_declared, on_host),
             ConvertScanToNeuron(widest),
             ConvertAnnToSnn(
                 approximate,
@@ -194,8 +196,9 @@ class ChipBackend(Backend, ABC):
             RemoveDeadNeurons(),
             *[SplitDelays()] * (not self.synaptic_delays),
             *[LegaliseNeurons(**features, program=True)] * (able.programmable and not on_host),
-            SplitStages(declared != (None, None), on_host),
-            SetInputRange(*declared, able.graded_spike_bits, approximate, is_whole),
+            SplitStages(is_declared, on_host),
+            *[ScaleInputs(able.graded_spike_bits)] * (bool(graded or is_whole) and not is_declared),
+            SetInputRange(*declared, able.graded_spike_bits, approximate),
             *[ForecastApproximations(**features)] * approximate,
             LegaliseNeurons(approximate, **features),
             *[ConvertNeuronsToGates(graded)] * is_whole,

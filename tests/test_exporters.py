@@ -248,13 +248,14 @@ def test_a_variant_survives_printing_and_export(name, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", READINGS)
 @pytest.mark.parametrize(
-    "target", ["loihi2", "spinnaker2", "custom_asic", "dynaps", "casm", "wasm", "stablehlo"]
+    "target",
+    ["loihi1", "loihi2", "spinnaker2", "custom_asic", "dynaps", "casm", "wasm", "stablehlo"],
 )
 def test_a_target_runs_a_variant_or_refuses_it_by_name(name, target):
     y, reset = (model := variant(name)).run(X, engine="reference"), name
     if name in ("late_subtract", "filtered"):
         reset = "late_subtract" if target in ("loihi1", "dynaps") else None
-    if reset and target not in ("loihi2", "casm", "wasm", "stablehlo"):
+    if reset and target in ("loihi1", "dynaps"):
         with pytest.raises(nmc.NmcError, match=f"UNSUPPORTED_RESET.*reset {reset}"):
             nmc.compile(model, target)
     else:

@@ -1,10 +1,14 @@
 """Max pools, products, readouts and real input stay on a programmable chip."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import nmc
 from nmc.dialects.window import Window
+from support import tool
 from support.lava import agreed
 from support.spikes import count_error
 from support.steps import Step
@@ -214,6 +218,12 @@ def test_real_input(kind, recurrent, target, tmp_path):
     assert 0.03 < exact.mean() < 0.8 and count_error(found, exact) < (0.06 if recurrent else 0.04)
 
 
+@pytest.mark.slow
+def test_verify_counts_the_scale_as_rounding():
+    model, sample, x = listener("features")
+    assert nmc.verify(model, "loihi2", x, calibrate=sample).ok
+
+
 def test_real_input_needs_data_like_it():
     model, sample, x = listener("features")
     with pytest.raises(nmc.NmcError, match=r"real numbers need a scale.*--calibrate"):
@@ -233,3 +243,18 @@ def test_lava_runs_them_all(tmp_path):
     exact = model.run(x[:2], engine="reference")
     error = np.square(agreed(tmp_path / "out", x[:2])["out"] - exact).mean()
     assert exact.std() > 0.3 and error < 0.02 * exact.var()
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize(("target", "needs"), [("custom_asic", "iverilog"), ("spinnaker2", "gcc")])
+def test_a_chips_own_script_scales_real_input(target, needs, tmp_path):
+    tool(needs)
+    net = Step(6)
+    hidden = net.lif("hidden", net.dense(net.x, 8, spread=0.5), decay=0.8)
+    model = net.model(out=net.li("out", net.dense(hidden, 2), decay=0.9))
+    np.save(tmp_path / "x.npy", x := RNG.normal(0.2, 1, (2, 20, 6)).astype(np.float32))
+    expected = on_chip(model, target, tmp_path, calibrate=x).run(x, engine="reference")
+    script = tmp_path / "out" / "run.py"
+    subprocess.run([sys.executable, script, tmp_path / "x.npy", tmp_path / "y.npy"], check=True)
+    assert expected.std() > 0.1
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, 1e-6)

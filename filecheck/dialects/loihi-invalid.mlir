@@ -151,3 +151,26 @@ neuron.network @net dt 1.0 {
   // expected-error @+1 {{expected single-sign mantissas of 4 bits to be multiples of 16, found 8}}
   loihi.synapses @x -> @n delay 1 bits 4 dense<1x2xi16: [16, 8]>
 }
+
+// -----
+
+neuron.network @net dt 1.0 {
+  neuron.input @x : spikes<2>
+  // expected-error @+1 {{expected 'theta_0' in 1..4095, found 4096}}
+  loihi.compartments @n : spikes<1> = #loihi.atrlif with(du = 0, dv = 9, theta_0 = 4096, v_init = 0)
+}
+
+// -----
+
+neuron.network @net dt 1.0 {
+  neuron.input @x : spikes<2>
+  // expected-error @+1 {{expected one 'vth' for all neurons of #loihi.sigma_delta}}
+  loihi.compartments @n : counts<2, -8388608 to 8388607> = #loihi.sigma_delta with(vth = array<2xi32: [1, 2]>)
+}
+
+// -----
+
+neuron.network @net dt 1.0 {
+  // expected-error @+1 {{expected a unit above 0 on counts, found 0.5 on real<2>}}
+  neuron.input @x : real<2> unit 0.5
+}

@@ -41,7 +41,7 @@ from ..analysis.graphs import components, feeders, reachable
 from ..analysis.lacking import lacked
 from ..analysis.rest import is_clock, sums_for_ever
 from ..neuron.networks import has_neurons, is_committed
-from ..quantise.input_range import carries_reals, has_fractions
+from ..quantise.real_inputs import carries_reals, has_fractions
 from ..quantise.regions import needs_program
 from .placement import Device, Placement
 

@@ -10,5 +10,5 @@ What every target uses:
 - `judging`: measuring what a rounding changed, and reporting or refusing it.
 
 The shared passes are in `passes` (with `layers`, `kinds`, `fitting` and `search`), `regions`,
-`tensors`, `input_range` and `slice_weights`.
+`tensors`, `real_inputs`, `input_range` and `slice_weights`.
 """

@@ -14,10 +14,8 @@ from ...dialects.functions import port_names
 from ...dialects.meta import add_note, calibration_of, module_of
 from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Signal, Source
 from ...dialects.neuron.models import BINARY, Range
-from ...dialects.ports.networks import bit_values
 from ...dialects.syntax import Ints, integers
 from ...support.diagnostics import NmcError, UsageError
-from ...targets import Target
 from ..neuron import algebra
 from ..neuron.plasticity import keep_whole
 from ..rewriting import ChipPass
@@ -27,14 +25,6 @@ _DEFAULT_GRADED: Range = (0, 255)
 _LIKELY_BURST = 4
 UNDECLARED = "nmc.undeclared"
 """On an input whose range the model did not state, so that a chip may choose another."""
-_FEWEST_GRADED_BITS = 8
-# The counts for the largest calibrated value share a sum with the weights and their number.
-_LEVELS, _SUM_LEVELS = (127, 1023), 2**13
-# Sums have room for this many times that value, and spikes for that many.
-_HEADROOM, _ADMITTED = 1.25, 16
-# Whole numbers beyond this would leave the weights too few bits, and are scaled like real ones.
-_LARGEST_COUNT = 4095
-_MOST_COPIES, _PLANE_LEVELS = 15, 255
 EXPECTED = "nmc.expected"
 """On an input that admits more than was declared or calibrated: the range that was."""
 
@@ -53,7 +43,7 @@ def is_open_ended(op: Source) -> bool:
     return isinstance(op, Population) and not low and high > _LIKELY_BURST
 
 
-def _sample(op: InputOp) -> Array | None:
+def sample_at(op: InputOp) -> Array | None:
     """Values that reach an input in the calibration data, with the least and the greatest."""
     data, run = calibration_of(module_of(op)), launch_around(op)
     if not data or run is None:
@@ -66,22 +56,9 @@ def _sample(op: InputOp) -> Array | None:
     return Array.of(np.concatenate([np.unique(x) for (x,) in calibration.values(function, [fed])]))
 
 
-def carries_reals(target: Target) -> bool:
-    """Whether its spikes are graded finely enough to stand for real numbers."""
-    return target.capabilities.graded_spike_bits >= _FEWEST_GRADED_BITS
-
-
-def has_fractions(op: InputOp) -> bool:
-    """Whether the calibration data shows an input of no known range to take real numbers."""
-    sample = None if op.signal.range else _sample(op)
-    return (
-        sample is not None and sample.values.dtype.kind == "f" and bool(np.any(sample.values % 1))
-    )
-
-
 def _as_spikes(op: InputOp, plastic: Projection) -> None:
     """Hold an input that feeds plastic weights to 0..1, since traces count any spike as one."""
-    sample = None if op.signal.range else _sample(op)
+    sample = None if op.signal.range else sample_at(op)
     if op.signal.range not in (None, BINARY) or (
         sample and not np.isin(sample.values, BINARY).all()
     ):
@@ -96,10 +73,6 @@ class SetInputRange(ChipPass):
     It is `low`..`high`, or what the calibration data holds, or 0..1. Unless it was declared, a chip
     whose spikes carry `graded_bits` admits up to 255. A chip without graded spikes takes counts on
     copies of its axons; with `approximate` it clips them. Weights that learn take 0..1.
-
-    Where graded spikes have 8 bits or more, an input whose data has fractions gets a `unit`, in
-    which a run rounds it to counts. So does one with counts beyond 4,095. With `planes`, a
-    chip without graded spikes takes such an input, or counts beyond 15, on a wire for each bit.
     """
 
     name = "set-input-range"
@@ -108,7 +81,6 @@ class SetInputRange(ChipPass):
     high: int | None = None
     graded_bits: int = 0
     approximate: bool = False
-    planes: bool = False
 
     def is_exact(self) -> bool:
         return bool(self.graded_bits) or not self.approximate
@@ -136,17 +108,6 @@ class BoundInput(RewritePattern):
         if learning := [edge for edge in edges if edge.rule_name]:
             _as_spikes(op, learning[0])
             return
-        is_open = not op.signal.range and (options.low, options.high) == (None, None)
-        graded = options.graded_bits >= _FEWEST_GRADED_BITS
-        if is_open and (graded or options.planes) and (sample := _sample(op)):
-            low, high = sample.bounds
-            calibration.require_finite(np.array([low, high]), op)
-            if graded and (max(-low, high) > _LARGEST_COUNT or has_fractions(op)):
-                self._scale(op, low, high, rewriter)
-                return
-            if not graded and (low < 0 or high > _MOST_COPIES or has_fractions(op)):
-                self._spread_bits(op, max(-low, high), rewriter)
-                return
         known = op.signal.range or self._declared(op)
         low, high = self._admitted(op, known or BINARY)
         if options.graded_bits or known == BINARY or (known is None and not options.approximate):
@@ -160,40 +121,6 @@ class BoundInput(RewritePattern):
             for edge in edges:
                 edge.weights = algebra.repeat_sources(edge.weights, high)
             rewriter.replace(op, InputOp(op.symbol, Signal.of((high, *shape), BINARY), high))
-
-    def _spread_bits(self, op: InputOp, peak: float, rewriter: PatternRewriter) -> None:
-        """Give each bit of the counts its own wires, with the weights that it is worth."""
-        is_whole = peak <= _PLANE_LEVELS and not has_fractions(op)
-        unit = 1.0 if is_whole else float(np.float32(peak / _PLANE_LEVELS))
-        planes = round(peak / unit).bit_length() + 2
-        worth = unit * bit_values(planes)
-        for edge in self.outgoing[op.symbol]:
-            factors = algebra.diagonal(np.repeat(worth, op.size), planes * op.size)
-            wide = algebra.repeat_sources(algebra.real_weights(edge), planes)
-            edge.weights, edge.power = algebra.compose(wide, factors), None
-            edge.delays = edge.delays and algebra.repeat_sources(edge.delays, planes)
-        text = f"input rounded to steps of {unit:.3g}, on a wire for each of its {planes} bits"
-        add_note(op, "rounding", op.symbol, text)
-        signal = Signal.of((planes, *op.signal.shape), BINARY)
-        rewriter.replace(op, InputOp(op.symbol, signal, planes, unit=unit))
-
-    def _scale(self, op: InputOp, low: float, high: float, rewriter: PatternRewriter) -> None:
-        """Let the input count in a unit, and the weights that read it make up for that."""
-        edges = self.outgoing[op.symbol]
-        widest = 2 ** (self.options.graded_bits - 1) - 1
-        fan_in = max((int(edge.weights.fan_in().max()) for edge in edges), default=1)
-        levels = min(np.clip(_SUM_LEVELS // max(1, fan_in), *_LEVELS), widest // 2)
-        unit = float(np.float32(max(-low, high) / levels))
-        for edge in edges:
-            weights = algebra.real_weights(edge)
-            edge.weights, edge.power = weights.with_values(weights.values * np.float32(unit)), None
-        most = int(min(widest, _ADMITTED * levels))
-        new = InputOp(op.symbol, Signal.of(op.signal.shape, (-most, most)), unit=unit)
-        expected = (round(_HEADROOM * end / unit) for end in (min(low, 0), max(high, unit)))
-        new.attributes = {**op.attributes, EXPECTED: integers(expected)}
-        text = f"real input rounded to graded spikes of {unit:.3g} each, up to ±{most * unit:.3g}"
-        add_note(op, "rounding", op.symbol, text)
-        rewriter.replace(op, new)
 
     def _admitted(self, op: InputOp, expected: Range) -> Range:
         """The counts that a run may give the input. Refuses those that no spike can carry."""
@@ -221,7 +148,7 @@ class BoundInput(RewritePattern):
     def _declared(self, op: InputOp) -> Range | None:
         if (low := self.options.low, high := self.options.high) != (None, None):
             return low or 0, _DEFAULT_GRADED[1] if high is None else high
-        if (sample := _sample(op)) is None:
+        if (sample := sample_at(op)) is None:
             return None
         if sample.values.dtype.kind == "f" and np.any(sample.values % 1):
             raise NmcError(
