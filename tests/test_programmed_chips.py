@@ -1,4 +1,4 @@
-"""Neurons of any model as Verilog in Icarus and as C, bit for bit against the engines."""
+"""Neurons of any model as Verilog in Icarus, as C and in Lava, bit for bit against the engines."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nmc
-from support import peer, tool
+from support import oracle, peer, tool
 from support.generated_neurons import LIBRARY, random_neuron, spikes, two_layers
 
 TOOLS = {"custom_asic": "iverilog", "spinnaker2": "cc"}
@@ -15,10 +15,10 @@ TOOLS = {"custom_asic": "iverilog", "spinnaker2": "cc"}
 
 def assert_script_agrees(folder, program, target, x):
     """Gives the results, once the script, the lowered IR and the loaded artifact agree on all."""
-    tool(TOOLS[target])
+    python = tool(TOOLS[target]) and sys.executable if target in TOOLS else oracle("lava")
     program.save(folder / "out")
     np.save(folder / "x.npy", x)
-    command = [sys.executable, folder / "out" / "run.py", folder / "x.npy", folder / "y.npz"]
+    command = [python, folder / "out" / "run.py", folder / "x.npy", folder / "y.npz"]
     subprocess.run(command, check=True)
     found = dict(np.load(folder / "y.npz"))
     for results in (program.run(x, engine="reference"), nmc.load(folder / "out").run(x)):
@@ -98,7 +98,7 @@ neuron.network @net dt 0.001 {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", TOOLS)
+@pytest.mark.parametrize("target", [*TOOLS, "loihi2"])
 def test_two_inputs_real_numbers_and_counts_beside_the_chips_own_neurons(tmp_path, target):
     model, x = nmc.load(MIXED), spikes(0, 2, 150)
     program = nmc.compile(model, target, probes=["a:v v"])

@@ -126,7 +126,7 @@ def test_a_clean_model_passes(target):
 @pytest.mark.slow
 def test_a_hybrid_passes_and_its_readout_is_checked():
     model = load(chain(*weights(12, 16, 4), readout=True))
-    result = nmc.verify(model, "loihi2", spikes())
+    result = nmc.verify(model, "loihi1", spikes())
     assert result.ok, str(result)
     assert stage(result, "split-stages").status == "exact"
     assert result.layers[1].spikes is None and result.layers[1].error < 0.1
@@ -139,7 +139,7 @@ def test_a_hybrid_passes_and_its_readout_is_checked():
             layer = next(o for o in op.walk() if isinstance(o, Population) and o.symbol == "n1")
             layer.set_params(gain=layer.param("gain") * 1.001)
 
-    wrong = nmc.verify(model, "loihi2", spikes(), add_passes=[Louder()], after="split-stages")
+    wrong = nmc.verify(model, "loihi1", spikes(), add_passes=[Louder()], after="split-stages")
     assert not wrong.ok and (wrong.culprit.stage, wrong.culprit.layer) == ("louder", "n1")
 
 
