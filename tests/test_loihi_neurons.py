@@ -10,6 +10,7 @@ from nmc.dialects.arrays import Array
 from nmc.dialects.loihi import CompartmentsOp
 from nmc.dialects.loihi.neurons import AtrLif, Rf, RfIz, SigmaDelta
 from nmc.dialects.neuron import OutputOp, ProbeOp
+from support import ROOT
 from support import loihi_networks as nets
 from support.lava import agreed, run_script, written
 from support.spikes import assert_spikes_near, count_error
@@ -167,3 +168,28 @@ def test_stock_processes_bit_for_bit(tmp_path):
     lava = agreed(folder, x)
     assert len(lava) == 15 and all(np.count_nonzero(y) > 20 for y in lava.values())
     assert abs(lava["rf:real"]).max() == 2**23 - 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["late_subtract", "several"])
+def test_partial_sums_before_them(tmp_path, kind):
+    text = (ROOT / "targets/loihi2.toml").read_text().partition("[sources]")[0]
+    (chip := tmp_path / "chip.toml").write_text(
+        text.replace("analog =", "max_fan_in = 20\nanalog =")
+    )
+    program = nmc.compile(model := two_layers(KINDS[kind][0]), chip, opt_level=3, calibrate=X)
+    assert "hidden.partial" in str(program)
+    assert_spikes_near(program.run(X, engine="reference"), model.run(X, engine="reference"), 0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("decay", [0.9, 1])
+def test_a_layer_that_subtracts_can_learn(tmp_path, decay):
+    (tmp_path / "net.nmc").write_text(f"""
+        model net(x: f32[time, 24]) {{
+          drive = linear(x, {np.full((2, 24), 0.05).tolist()}, plasticity="stdp")
+          return lif(drive, decay={decay}, reset="subtract")
+        }}""")
+    model = nmc.load(tmp_path / "net.nmc")
+    found, exact = nmc.compile(model, "loihi2").run(X), model.run(X)
+    assert exact.mean() > 0.1 and count_error(found, exact) < 0.1

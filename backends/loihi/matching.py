@@ -86,7 +86,7 @@ def _least(step: Callable[[Tensor], Tensor]) -> float | None:
 def _agrees(step: _Step, given: Tensor, expected: Sequence[Tensor], size: float) -> bool:
     close = np.isclose(step(*given), expected, _TOLERANCE, _TOLERANCE * size).all(axis=0)
     # A trial or two may fall on the threshold.
-    return np.count_nonzero(~close) <= 2 and bool(np.any(expected[0]))
+    return bool(np.count_nonzero(~close) <= 2 and np.any(expected[0]))
 
 
 def _trials(size: float, *factors: float) -> Tensor:
