@@ -128,7 +128,7 @@ def test_a_moved_artifact_in_the_browser(report):
 @pytest.mark.slow
 def test_hostile_names_stay_text_in_a_hybrid(report):
     Path("model.mlir").write_text(str(model := hostile()))
-    nmc.compile(model, "loihi2").save("out")
+    nmc.compile(model, "loihi2", options={"keep_on_host": True}).save("out")
     report("out --input x.npy --model model.mlir")
     page = render("out/report.html")
     assert page["title"].endswith(" on loihi2") and (page["loops"], page["hosts"]) == (1, 1)

@@ -126,6 +126,7 @@ def test_a_clean_model_passes(target):
 @pytest.mark.slow
 def test_a_hybrid_passes_and_its_readout_is_checked():
     model = load(chain(*weights(12, 16, 4), readout=True))
+    assert nmc.verify(model, "loihi2", spikes()).ok
     result = nmc.verify(model, "loihi1", spikes())
     assert result.ok, str(result)
     assert stage(result, "split-stages").status == "exact"

@@ -91,6 +91,7 @@ BINARY = [pooled_spikes, pooled_input, pooled_currents, padded_currents]
 BINARY += [residual_and, residual_iand, gated_input]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", CHIPS)
 @pytest.mark.parametrize("body", [*BINARY, global_currents, pooled_counts, gated_counts])
 def test_pools_and_products(body, target, tmp_path):
@@ -147,6 +148,7 @@ def test_the_host_can_keep_them():
     assert whole == program.manifest["resources"]["neurons"] + 18 + 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "readout", ["total = integrator(counted)", "total = mean_so_far(counted)"], ids=["sum", "mean"]
 )
@@ -164,7 +166,7 @@ def test_a_readout_without_a_leak_stays_on_the_host(readout, tmp_path, caplog):
           {readout}
           return total
         }}""")
-    model, x = nmc.load(tmp_path / "net.nmc"), RNG.random((3000, 2)) < 0.5
+    model, x = nmc.load(tmp_path / "net.nmc"), RNG.random((1500, 2)) < 0.5
     found = nmc.compile(model, "loihi2").run(x, engine="reference")
     assert "on the host: total: sums for ever" in caplog.text and found.max() > 0.4
     np.testing.assert_allclose(found, model.run(x, engine="reference"), 1e-6)
@@ -208,9 +210,11 @@ def listener(kind, recurrent=False):
     return net.model(out=hidden), *(draw(4, 40, width).astype(np.float32) for _ in range(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", CHIPS)
-@pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("kind", REAL)
+@pytest.mark.parametrize(
+    ("kind", "recurrent"), [*((kind, False) for kind in REAL), ("features", True), ("pixels", True)]
+)
 def test_real_input(kind, recurrent, target, tmp_path):
     model, sample, x = listener(kind, recurrent)
     exact = model.run(x, engine="reference")

@@ -164,7 +164,9 @@ class UseStockProcess(RewritePattern):
         network = self.network
         edges, sources = network.incoming()[op.symbol], network.sources
         probes = [probe for probe in network.all(ProbeOp) if probe.watched == op.symbol]
-        if not edges or any(e.is_plastic or not sources[e.pre].signal.range for e in edges):
+        if not edges or any(
+            e.is_plastic or e.bits or not sources[e.pre].signal.range for e in edges
+        ):
             return
         if (match := match_of(op)) is None or any(
             e.pre == op.symbol and not match.turn for e in edges

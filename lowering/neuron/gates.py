@@ -143,7 +143,7 @@ class NarrowNeurons(RewritePattern):
             assume_spikes(source)
         weights = [algebra.real_weights(edge) for edge in edges]
         if (
-            any(edge.is_plastic for edge in edges)
+            any(edge.is_plastic or edge.bits for edge in edges)
             or not all(source.signal.range for source in feeds)
             or any(np.any(w.values % 1) or w.magnitude > _LARGEST_WEIGHT for w in weights)
         ):

@@ -10,6 +10,7 @@ from ...dialects.neuron import (
     NetworkOp,
     Population,
     PopulationOp,
+    Projection,
     ProjectionOp,
     Source,
 )
@@ -28,6 +29,11 @@ def is_balanced(network: NetworkOp) -> bool:
 def is_committed(network: NetworkOp) -> bool:
     """Whether a chip's numbers or timing are already built in, so that float rewrites must stop."""
     return NETWORK not in levels_of(network)
+
+
+def rounded_layers(network: NetworkOp) -> set[str]:
+    """The populations whose weights are integers already."""
+    return {op.post for op in network.all(Projection) if op.bits}
 
 
 def has_neurons(network: NetworkOp) -> bool:

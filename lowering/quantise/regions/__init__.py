@@ -34,6 +34,7 @@ from ...analysis.graphs import feeders
 from ...analysis.rest import is_clock
 from ...neuron import algebra
 from ...neuron.models import define
+from ...neuron.networks import rounded_layers
 from ...neuron.plasticity import keep_whole
 from ...rewriting import ChipPass, apply_patterns
 from ..input_range import expected_range
@@ -57,6 +58,8 @@ def needs_program(network: NetworkOp) -> list[Population]:
     counts = bool(target and target.capabilities.payload_bits)
     floats = [op for op in network.step_order() if isinstance(op, Population)]
     floats = [op for op in floats if f32 == op.model.NUMBER and not is_clock(op)]
+    rounded = rounded_layers(network)
+    floats = [op for op in floats if op.symbol not in rounded]
     found, reads = {op.symbol: op for op in floats if not op.model.firing}, feeders(network)
     for _ in floats if found else ():
         sent = {name: op.signal.range for name, op in found.items()}
