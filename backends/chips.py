@@ -165,6 +165,7 @@ class ChipBackend(Backend, ABC):
         numbers, widest = self.number_format(config), self._precisions(config)[-1]
         features, able = dict.fromkeys(self.features_for(config), True), config.target.capabilities
         on_host, declared = options["keep_on_host"], (options["input_min"], options["input_max"])
+        wide_sums = bool(numbers.fine_decay_bits) and not numbers.shared_threshold
         is_declared = declared != (None, None)
         is_whole = takes_whole_networks(config.target) and not on_host
         graded = able.graded_spike_bits * carries_reals(config.target)
@@ -197,7 +198,8 @@ class ChipBackend(Backend, ABC):
             *[SplitDelays()] * (not self.synaptic_delays),
             *[LegaliseNeurons(**features, program=True)] * (able.programmable and not on_host),
             SplitStages(is_declared, on_host),
-            *[ScaleInputs(able.graded_spike_bits)] * (bool(graded or is_whole) and not is_declared),
+            *[ScaleInputs(able.graded_spike_bits, wide_sums)]
+            * (bool(graded or is_whole) and not is_declared),
             SetInputRange(*declared, able.graded_spike_bits, approximate),
             *[ForecastApproximations(**features)] * approximate,
             LegaliseNeurons(approximate, **features),

@@ -13,8 +13,7 @@ from support.lava import agreed
 from support.spikes import count_error
 from support.steps import Step
 
-RNG = np.random.default_rng(0)
-IMAGES = (RNG.random((4, 40, 2, 6, 6)) < 0.3).astype(np.uint8)
+IMAGES = (np.random.default_rng(0).random((4, 40, 2, 6, 6)) < 0.3).astype(np.uint8)
 HALVING, OVERLAPPING = Window((2, 2), (2, 2)), Window((3, 3), (2, 2), (1, 1, 1, 1))
 CHIPS = [
     "loihi2",
@@ -119,7 +118,7 @@ def test_gates_of_spikes_are_exact_and_need_no_microcode(body, tmp_path):
 
 
 def test_counts_at_a_pooled_input_are_not_taken_for_spikes(tmp_path):
-    counts, model = RNG.poisson(0.4, IMAGES.shape), classifier(pooled_input)
+    counts, model = np.random.default_rng(0).poisson(0.4, IMAGES.shape), classifier(pooled_input)
     found = on_chip(model, "loihi2", tmp_path).run(counts, engine="reference")
     assert count_error(found, model.run(counts, engine="reference")) < 0.02
 
@@ -166,7 +165,7 @@ def test_a_readout_without_a_leak_stays_on_the_host(readout, tmp_path, caplog):
           {readout}
           return total
         }}""")
-    model, x = nmc.load(tmp_path / "net.nmc"), RNG.random((1500, 2)) < 0.5
+    model, x = nmc.load(tmp_path / "net.nmc"), np.random.default_rng(0).random((1500, 2)) < 0.5
     found = nmc.compile(model, "loihi2").run(x, engine="reference")
     assert "on the host: total: sums for ever" in caplog.text and found.max() > 0.4
     np.testing.assert_allclose(found, model.run(x, engine="reference"), 1e-6)
@@ -186,11 +185,15 @@ def test_beside_ops_that_only_the_host_has():
 
 
 REAL = {
-    "features": (20, lambda *shape: RNG.normal(0, 1, shape), 1),
-    "decibels": (40, lambda *shape: RNG.uniform(-80, 0, shape), -40),
-    "pixels": (784, lambda *shape: RNG.integers(0, 256, shape) * (RNG.random(shape) < 0.3), 255),
-    "intensities": (784, lambda *shape: RNG.random(shape) * (RNG.random(shape) < 0.3), 1),
-    "samples": (8, lambda *shape: RNG.integers(-(2**15), 2**15, shape), 2**14),
+    "features": (20, lambda rng, shape: rng.normal(0, 1, shape), 1),
+    "decibels": (40, lambda rng, shape: rng.uniform(-80, 0, shape), -40),
+    "pixels": (
+        784,
+        lambda rng, shape: rng.integers(0, 256, shape) * (rng.random(shape) < 0.3),
+        255,
+    ),
+    "intensities": (784, lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.3), 1),
+    "samples": (8, lambda rng, shape: rng.integers(-(2**15), 2**15, shape), 2**14),
 }
 
 
@@ -207,7 +210,9 @@ def listener(kind, recurrent=False):
         drive = net.add(drive, net.dense(before := net.argument((32,)), 32, mean=0, spread=0.05))
     hidden = net.lif("hidden", drive, "late_subtract", decay=0.8)
     net.next_states |= {before: hidden} if recurrent else {}
-    return net.model(out=hidden), *(draw(4, 40, width).astype(np.float32) for _ in range(2))
+    return net.model(out=hidden), *(
+        draw(net.rng, (4, 40, width)).astype(np.float32) for _ in range(2)
+    )
 
 
 @pytest.mark.slow
@@ -242,7 +247,7 @@ def test_lava_runs_them_all(tmp_path):
     first = pooled_currents(net)
     gated = net.mul(first, net.lif("b", conv(net, first), decay=0.8, threshold=0.5))
     model = net.model(out=net.li("out", net.dense(gated, 3), decay=0.9))
-    x = (IMAGES * RNG.uniform(0.5, 1.5, IMAGES.shape)).astype(np.float32)
+    x = (IMAGES * np.random.default_rng(1).uniform(0.5, 1.5, IMAGES.shape)).astype(np.float32)
     on_chip(model, "loihi2", tmp_path, calibrate=x, opt_level=3)
     exact = model.run(x[:2], engine="reference")
     error = np.square(agreed(tmp_path / "out", x[:2])["out"] - exact).mean()
@@ -256,7 +261,10 @@ def test_a_chips_own_script_scales_real_input(target, needs, tmp_path):
     net = Step(6)
     hidden = net.lif("hidden", net.dense(net.x, 8, spread=0.5), decay=0.8)
     model = net.model(out=net.li("out", net.dense(hidden, 2), decay=0.9))
-    np.save(tmp_path / "x.npy", x := RNG.normal(0.2, 1, (2, 20, 6)).astype(np.float32))
+    np.save(
+        tmp_path / "x.npy",
+        x := np.random.default_rng(0).normal(0.2, 1, (2, 20, 6)).astype(np.float32),
+    )
     expected = on_chip(model, target, tmp_path, calibrate=x).run(x, engine="reference")
     script = tmp_path / "out" / "run.py"
     subprocess.run([sys.executable, script, tmp_path / "x.npy", tmp_path / "y.npy"], check=True)

@@ -369,7 +369,9 @@ def safe_scale(layer: SpikingLayer, grid: Grid, peaks: Tensor | None) -> Tensor:
         limits.append(ratio(most, layer.threshold))
     scale = np.min(limits, axis=0)
     if grid.synapse_bits and not grid.wraps:
-        scale = np.minimum(scale, np.maximum(scale / _SPARE, ratio(_FINE, layer.threshold)))
+        # The small weights of graded spikes need the finer steps more.
+        roomy = scale / (2 if layer.graded else _SPARE)
+        scale = np.minimum(scale, np.maximum(roomy, ratio(_FINE, layer.threshold)))
     return scale
 
 

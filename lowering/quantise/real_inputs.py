@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.meta import add_note
-from ...dialects.neuron import InputOp, NetworkOp, Projection, Signal
+from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Signal
 from ...dialects.neuron.models import BINARY
 from ...dialects.ports.networks import bit_values
 from ...dialects.syntax import integers
@@ -17,10 +17,11 @@ from ..neuron import algebra
 from ..rewriting import ChipPass
 from . import calibration
 from .input_range import EXPECTED, sample_at
+from .kinds import is_plain
 
 _FEWEST_GRADED_BITS = 8
 # The counts for the largest calibrated value share a sum with the weights and their number.
-_LEVELS, _SUM_LEVELS = (127, 1023), 2**13
+_LEVELS, _SUM_LEVELS, _FINER = (127, 1023), 2**13, 16
 # Sums have room for this many times that value, and spikes for that many.
 _HEADROOM, _ADMITTED = 1.25, 16
 # Whole numbers beyond this would leave the weights too few bits, and are scaled like real ones.
@@ -45,6 +46,7 @@ def has_fractions(op: InputOp) -> bool:
 class ScaleInput(RewritePattern):
     options: "ScaleInputs"
     outgoing: Mapping[str, list[Projection]]
+    programmed: set[str]
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: InputOp, rewriter: PatternRewriter, /) -> None:
@@ -80,7 +82,10 @@ class ScaleInput(RewritePattern):
         edges = self.outgoing[op.symbol]
         widest = 2 ** (self.options.graded_bits - 1) - 1
         fan_in = max((int(edge.weights.fan_in().max()) for edge in edges), default=1)
-        levels = min(np.clip(_SUM_LEVELS // max(1, fan_in), *_LEVELS), widest // 2)
+        levels = np.clip(_SUM_LEVELS // max(1, fan_in), *_LEVELS)
+        if self.options.wide_sums and all(edge.post in self.programmed for edge in edges):
+            levels *= _FINER
+        levels = min(levels, widest // 2)
         unit = float(np.float32(max(-low, high) / levels))
         for edge in edges:
             weights = algebra.real_weights(edge)
@@ -100,12 +105,15 @@ class ScaleInputs(ChipPass):
 
     With `graded_bits` of 8 or more those travel as graded spikes, and counts beyond 4,095 are
     scaled too. Otherwise each bit has a wire of its own, also for counts below 0 or beyond 15.
+    `wide_sums` says that any LIF but the plainest has room in its sums for finer counts.
     """
 
     name = "scale-inputs"
     leaves = ()
     exact: ClassVar[bool] = False
     graded_bits: int = 0
+    wide_sums: bool = False
 
     def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
-        return [ScaleInput(self, network.outgoing())]
+        layers = (op for op in network.all(Population) if op.model.firing and not is_plain(op))
+        return [ScaleInput(self, network.outgoing(), {op.symbol for op in layers})]

@@ -36,9 +36,10 @@ _NEGLIGIBLE = 2e-4
 _USABLE = 0.5
 
 
-def _wider(grid: Grid) -> Grid:
+def _wider(layer: SpikingLayer, grid: Grid) -> Grid:
     """The grid with bits for one more synapse, at the low end as far as its exponent allows."""
-    exponent = max(min(0, grid.exponent), grid.exponent - _EXTRA_BITS)
+    least = (layer.least_exponent or 0) if layer.graded and not layer.apart else 0
+    exponent = max(min(least, grid.exponent), grid.exponent - _EXTRA_BITS)
     return replace(grid, bits=grid.bits + _EXTRA_BITS, exponent=exponent)
 
 
@@ -130,7 +131,9 @@ class GridSearch:
                     choice.consider(_shifted(grid, lift) if lift else first, SLIGHT / 3)
         choice.consider(_lowered(fitter, first, self.least_exponent))
         while self.slices and first.bits < min(_WIDEST, grid.widest):
-            first = replace(_wider(first), bits=min(_wider(first).bits, _WIDEST, grid.widest))
+            first = replace(
+                _wider(layer, first), bits=min(_wider(layer, first).bits, _WIDEST, grid.widest)
+            )
             choice.consider(first, self._worth_slices(layer, first.bits))
         return choice
 
@@ -143,11 +146,11 @@ class GridSearch:
         layer, widest = fitter.layer, min(_WIDEST, grid.widest) if self.slices else grid.bits
         if layer.graded and not layer.apart and self.least_exponent is not None:
             grid = _lowered(fitter, grid, self.least_exponent)
-        wider, is_small = _wider(grid), _stored(layer) <= _FEW_WEIGHTS
+        wider, is_small = _wider(layer, grid), _stored(layer) <= _FEW_WEIGHTS
         if (
             (layer.piles_up and (grid.subtraction_bits or grid.synapse_bits))
             and wider.bits <= widest
-            and grid.exponent >= 0
+            and (grid.exponent >= 0 or wider.exponent < grid.exponent)
             and (not self.target or takes_slices(layer, self.target, wider.bits))
             and (is_small or _is_coarse(fitter, grid))
         ):
@@ -264,7 +267,7 @@ def widened(
                 continue
             # A layer that has its second synapses already gets the bit that they have left.
             is_new = grid.bits == bits or grid.synapse_bits
-            grid = _wider(grid) if is_new else replace(grid, bits=grid.bits + 1)
+            grid = _wider(layer, grid) if is_new else replace(grid, bits=grid.bits + 1)
             if grid.bits > _WIDEST or not takes_slices(layer, target, grid.bits):
                 continue
             fit = fitters[layer].best(grid)
