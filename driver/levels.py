@@ -66,7 +66,12 @@ def _was_left_out(
 ) -> bool:
     """Whether a pipeline lacks the passes that lead to a level, and this model needs them."""
     if first[:1] == [_TO_NETWORK] and _could_be_network(module):
-        return True
+        # An earlier pass may have turned the network into tensors, to keep it so.
+        return not any(
+            NETWORK in (_declared(step, "needs") or [NETWORK])
+            and TENSOR in (_declared(step, "leaves") or ())
+            for step in seen[:-1]
+        )
     return (
         bool(first)
         and needs[0] in (FIXED_POINT, MAPPED)

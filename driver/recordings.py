@@ -114,6 +114,8 @@ def _camera(path: Path, kind: str) -> Recording:
     except ImportError:
         hint = "pip install 'nmc[events]'"
         raise NmcError(f"reading {_NAMES[kind]} needs the package faery", hint=hint) from None
+    if kind == "dat":
+        return _dat(faery, path)
     with _decoding(path, kind):
         stream = faery.events_stream_from_file(path, dimensions_fallback=_NO_SIZE, file_type=kind)
 
@@ -121,8 +123,24 @@ def _camera(path: Path, kind: str) -> Recording:
         with _decoding(path, kind):
             yield from ({key: packet[key] for key in "pyxt"} for packet in stream if len(packet))
 
-    sizes = () if stream.dimensions() == _NO_SIZE else stream.dimensions()
-    return Recording(packets, {"p": 2, **dict(zip("xy", sizes, strict=False))})
+    return _of_size(packets, stream.dimensions())
+
+
+def _of_size(packets: Callable[[], Iterator[Columns]], size: tuple[int, int]) -> Recording:
+    return Recording(packets, {"p": 2} | ({} if size == _NO_SIZE else {"x": size[0], "y": size[1]}))
+
+
+def _dat(faery: Any, path: Path) -> Recording:
+    """faery's streams refuse the event type 0, which data sets have, but its decoder takes it."""
+    opened = partial(faery.dat.Decoder, path, dimensions_fallback=_NO_SIZE, version_fallback="dat1")
+
+    def packets() -> Iterator[Columns]:
+        with _decoding(path, "dat"), opened() as decoder:
+            for packet in filter(len, decoder):
+                yield {"p": packet["payload"].clip(0, 1)} | {key: packet[key] for key in "yxt"}
+
+    with _decoding(path, "dat"), opened() as decoder:
+        return _of_size(packets, decoder.dimensions)
 
 
 def _nmnist_packets(path: Path) -> Iterator[Columns]:

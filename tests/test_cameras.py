@@ -205,3 +205,12 @@ def test_a_real_camera_whose_header_gives_no_size():
     path, model = data("../cases/wild/camera_evt2.raw"), taking(2, 480, 640)
     assert sum(int(chunk.sum()) for chunk in nmc.stream_inputs(path, model, 50)) == 49_813
     assert nmc.read_inputs(path, taking(2, 120, 160), WIDTH, downscale=4).sum() == 49_813
+
+
+def test_a_dat_file_of_the_older_event_type(tmp_path):
+    path = tmp_path / "a.dat"
+    faery.events_stream_from_array(events := some_events(), SHAPE[:0:-1]).to_file(path)
+    path.write_bytes(older := path.read_bytes().replace(b"\n\x0c\x08", b"\n\x00\x08", 1))
+    assert b"\n\x00\x08" in older
+    frames = nmc.read_inputs(path, taking(*SHAPE), bin_width=WIDTH)
+    np.testing.assert_array_equal(frames, counted(events))

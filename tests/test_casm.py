@@ -222,3 +222,11 @@ def test_verify_runs_every_stage(tmp_path, capsys):
     done = call(capsys, "nmc-opt", ROOT / "examples/scalar/gcd.mlir", "--lower-to-casm")
     (tmp_path / "gcd.mlir").write_text(done.out)
     assert nmc.load(tmp_path / "gcd.mlir").run([[12, -18]]).tolist() == [6]
+
+
+def test_a_linear_recurrence_stays_on_tensors():
+    model = nmc.load(
+        "model m(x: f32[time, 2]) {\n feedback p: f32[2]\n d = x - p\n p = x\n return d }"
+    )
+    x = np.random.default_rng(0).normal(size=(1, 9, 2))
+    np.testing.assert_allclose(nmc.compile(model, "casm").run(x), model.run(x), atol=1e-3)

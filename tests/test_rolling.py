@@ -71,6 +71,7 @@ READOUTS = {
     "maximum": lambda net, y: net.head(y).amax(1),
     "last": lambda net, y: net.head(y[:, -1]),
     "python's sum": lambda net, y: sum(net.head(step) for step in y.unbind(1)) / y.shape[1],
+    "in the loop": lambda net, y: sum(step / y.shape[1] for step in y.unbind(1)),
     "running": lambda net, y: y.cumsum(1)[:, -1],
 }
 
@@ -421,3 +422,64 @@ def test_a_file_of_too_few_steps_is_refused(torch, loops, tmp_path):
     path = export(torch, loops.Layers().eval(), torch.zeros(1, 2, 5), tmp_path / "net", "pt2")
     with pytest.raises(nmc.NmcError, match=r"has 2 steps.*\n.*export it with more steps"):
         nmc.load(path, time_axis=1)
+
+
+def test_a_mean_over_space_is_not_taken_for_one_over_as_many_steps(torch, loops, tmp_path):
+    def forward(net, x):
+        y = net.neurons(x)
+        return torch.cat([y.sum(1).mean(1, True), y.mean((1, 2))[:, None]], 1)
+
+    net, x = loops.Of(forward, neurons=loops.Adaptive(5)).eval(), drawn(torch, 3, 30, 5)
+    model = nmc.load(export(torch, net, x[:, :5], tmp_path / "net", "pt2"), time_axis=1)
+    assert_gives(model, x, net(x), last=True)
+
+
+def test_a_step_is_not_taken_for_a_sequence_nor_a_run_for_a_step(torch, loops):
+    with pytest.raises(
+        nmc.NmcError, match=r"takes the example for one step.*\n.*without time_axis"
+    ):
+        nmc.load(loops.Leaky(), example=torch.zeros(2, 9, 5), time_axis=1)
+    net = loops.Of(lambda net, x: sum(net.lif(x) for _ in range(4)), lif=loops.Leaky())
+    with pytest.raises(nmc.NmcError, match="each steps 'lif' several times"):
+        nmc.load(net, example=torch.zeros(2, 5))
+
+
+def test_the_check_is_as_long_as_the_example_and_has_two_samples(torch, loops):
+    window = loops.Of(lambda net, x: net.neurons(x)[:, -140:].sum(1), neurons=loops.Adaptive(2))
+    with pytest.raises(nmc.NmcError, match="depend on their number"):
+        nmc.load(window, example=torch.zeros(2, 200, 2), time_axis=1)
+    mixing = loops.Of(lambda net, x: net.neurons(x - x.mean(0)), neurons=loops.Adaptive(2))
+    with pytest.raises(nmc.NmcError, match="mixes the samples"):
+        nmc.load(mixing, example=torch.zeros(1, 9, 2), time_axis=1)
+
+
+def test_a_state_goes_back_to_the_parameter_of_its_name(torch):
+    class Cell(torch.nn.Module):
+        def forward(self, exc, inh, v=None, mask=None):
+            v_new = exc - inh + (0 if v is None else 0.9 * v * (v <= 1))
+            return v_new, (v_new > 1).float() * (1 if mask is None else mask)
+
+    class Unnamed(torch.nn.Module):
+        def forward(self, x, v):
+            return v + x, (v + x > 1).float()
+
+    exc, inh = drawn(torch, 3, 20, 5), torch.rand(3, 20, 5) * 0.3
+    model, v, steps = nmc.load(Cell(), example=(exc[:, 0], inh[:, 0]), step=True), None, []
+    for pair in zip(exc.unbind(1), inh.unbind(1), strict=True):
+        v, z = Cell()(*pair, v)
+        steps.append(z)
+    assert any(z.any() for z in steps)
+    np.testing.assert_array_equal(model.run({"exc": exc, "inh": inh}), torch.stack(steps, 1))
+    with pytest.raises(nmc.NmcError, match="nothing says which are its next v"):
+        nmc.load(Unnamed(), example=exc[:, 0], step=True)
+
+
+def test_a_module_may_log_a_number_and_go_on_training(torch, loops):
+    net, rates, x = loops.Layers().eval(), [], drawn(torch, 2, 20, 5)
+    net.hidden.register_forward_hook(lambda _, x, y: rates.append(100 * y.mean().item()))
+    loss = net.fc2(net.fc1(x)).sum()
+    assert_gives(nmc.load(net, example=x, time_axis=1), x, net(x))
+    loss.backward()
+    scaled = loops.Of(lambda net, x: net.inner(x / x.max().item()), inner=net)
+    with pytest.raises(nmc.NmcError, match="as a plain number"):
+        nmc.load(scaled, example=x, time_axis=1)

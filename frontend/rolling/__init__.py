@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import nn
+from ...dialects import nn, ssm
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.neuron.symbols import Definitions
 from ...dialects.text import verify
@@ -25,9 +25,9 @@ from ...lowering.tensor.rewriting import rewrite_tensors
 from ...support.diagnostics import NmcError, file_location, fill_locations
 from ..dynamics import DEFAULT_DT
 from ..options import ImportOptions
-from ..tracing.ports import Writer, run_trace
+from ..tracing.ports import Writer, batch_axis, run_trace
 from ..tracing.terms import Trace
-from .cells import FIXED, FOREIGN, Axes, RollError, TooShortError, Unrolled
+from .cells import FIXED, FOREIGN, Axes, MixingError, RollError, TooShortError, Unrolled
 from .checking import Answer, MismatchError, check
 from .signals import Operand, Roller
 from .timing import Timing
@@ -35,9 +35,11 @@ from .writing import StepWriter
 
 __all__ = [
     "LENGTHS",
+    "READOUT",
     "Answer",
     "Axes",
     "MismatchError",
+    "MixingError",
     "RollError",
     "TooShortError",
     "roll",
@@ -46,6 +48,8 @@ __all__ = [
 
 LENGTHS = 7, 19, 43, 101, 263
 """The numbers of steps to trace, in turn. Other sizes and constants are seldom these."""
+READOUT = "at each step, the answer to the steps so far; the last is the source's"
+"""The note on a result that has no axis of time in the source."""
 _FEWEST_STEPS = 3
 
 
@@ -70,6 +74,10 @@ class Rolled(NamedTuple):
     """For each output, the source's name for it and its axes there."""
     trace: Trace
     axes: Axes
+
+    @property
+    def remembers(self) -> bool:
+        return bool(ssm.unpack_model(self.plain)[0].states)
 
     def answer(self, source: Answer, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
         """What `source`, which keeps its own axes and names, gives in those of the model."""
@@ -144,7 +152,7 @@ def roll_file(file: str, name: str, write: Writer, options: ImportOptions) -> Mo
         outputs = write(trace := Trace(file, length=length, time_axis=options.time_axis))
         shape = nn.shape_of(trace.block.args[0]) if trace.block.args else (0,)
         time = (options.time_axis or 0) % len(shape)
-        axes = Axes(time, int(not time) if len(shape) > 2 else None)
+        axes = Axes(time, batch_axis(len(shape), time))
         try:
             rolled = roll(trace, name, outputs, axes, options.dt)
         except TooShortError as error:
@@ -204,7 +212,7 @@ def _layouts(
         ]
         own = steps.take([0], rows[0]) if rows else steps
         if own.max() == FOREIGN:
-            error = RollError(f"'{key}' mixes the samples of a batch", _maker(value))
+            error = MixingError(f"'{key}' mixes the samples of a batch", _maker(value))
         if own.max() in (FIXED, FOREIGN):
             trace.notes.add(key, "no result, since it is not the answer to one sample")
             continue
@@ -238,9 +246,7 @@ def _results(
             trace.notes.add(key, "no result, since it is a last state, which a probe can record")
         else:
             results[key] = roller.at_the_end(steps[0], _maker(value))
-            trace.notes.add(
-                key, "at each step, the answer to the steps so far; the last is the source's"
-            )
+            trace.notes.add(key, READOUT)
     return results
 
 

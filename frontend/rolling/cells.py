@@ -32,6 +32,10 @@ class RollError(NmcError):
     """The steps are not all alike."""
 
 
+class MixingError(RollError):
+    """The samples of a batch affect each other."""
+
+
 class TooShortError(RollError):
     """More steps might show that they are alike."""
 

@@ -19,7 +19,18 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from ...dialects import nn
 from ...dialects.arrays import Array, Shape, Tensor
 from ..tracing.terms import LARGEST
-from .cells import FOREIGN, Cell, Fixed, Part, Recipe, RollError, TooShortError, Unrolled, Use
+from .cells import (
+    FOREIGN,
+    Cell,
+    Fixed,
+    MixingError,
+    Part,
+    Recipe,
+    RollError,
+    TooShortError,
+    Unrolled,
+    Use,
+)
 
 _NEUTRAL: dict[type, float] = {
     nn.AddOp: 0,
@@ -161,7 +172,7 @@ class Roller:
             return [], Operand(use.shape, [], use.values, use.source)
         parts, where, values = self._cells.parts(use)
         if (latest := max((part.cell.step for part in parts), default=step)) == FOREIGN:
-            raise RollError("it mixes the samples of a batch", _maker(max(parts, key=_step).cell))
+            raise MixingError("it mixes the samples of a batch", _maker(max(parts, key=_step).cell))
         if latest > self._last:
             hint = "pad a convolution over time only before the first step"
             raise RollError("it runs on for some steps after its input has ended", at, hint=hint)
@@ -242,7 +253,9 @@ class Roller:
         latest = max([latest, *map(_step, parts)])
         for cell, where, index in parts:
             if signal := self._owners.get(cell) or self._recurring(cell):
-                operand.edges.append(Edge(signal, self._last - cell.step, where, index))
+                operand.edges.append(
+                    Edge(self._as_mean(signal), self._last - cell.step, where, index)
+                )
                 continue
             if cell.step < latest - _MOST_LAG:
                 message = f"it weighs step {cell.step} apart from the others, for one result"
@@ -261,30 +274,50 @@ class Roller:
         signal, at = Signal(self._cells.shape(cell), {cell}), _maker(cell)
         kind, properties, uses = self._cells.recipe(cell)
         if issubclass(kind, nn.ReduceOp) and (steps := self._along_time(uses[0])):
-            each, so_far = self.over_time(steps, at), _all_of(signal, 1)
-            each.shape, is_sum = signal.shape, kind is nn.ReduceSumOp
-            so_far.edges[0].seen[-1] = np.full(
-                so_far.edges[0].where.size, 0 if is_sum else -LARGEST
-            )
+            extra, is_sum = len(steps) - self._cells.length, kind is nn.ReduceSumOp
+            each, so_far = self.over_time(steps[extra:], at), _all_of(signal, 1)
+            # A record may begin with the first state, before any step.
+            firsts = [self._cells.parts(x)[2] for x in steps[:extra]]
+            neutral = np.full(so_far.edges[0].where.size, 0 if is_sum else -LARGEST, np.float32)
+            so_far.edges[0].seen[-1] = (np.sum if is_sum else np.max)([neutral, *firsts], axis=0)
+            each.shape = signal.shape
             signal.compute(nn.AddOp if is_sum else nn.MaximumOp, {}, so_far, each)
             return signal
-        operands = [self.at_the_end(use, at, latest) for use in uses]
-        length = np.float32(self._cells.length)
-        for k, factor in enumerate(operands if kind in (nn.MulOp, nn.DivOp) else ()):
-            divides = length if kind is nn.DivOp and k else 1 / length if kind is nn.MulOp else None
-            if not factor.edges and (factor.fixed == divides).all():
-                kind, operands = nn.DivOp, [operands[1 - k], _all_of(_counter(signal.shape))]
-                break
-        signal.compute(kind, properties, *operands)
+        signal.compute(kind, properties, *(self.at_the_end(use, at, latest) for use in uses))
+        # A mean over another axis may divide by the same number, but it has no total under it.
+        if (total := self._per_step(signal)) and (
+            kind is nn.DivOp or _is_total(total.edges[0].signal)
+        ):
+            signal.compute(nn.DivOp, {}, total, _all_of(_counter(signal.shape)))
         return signal
+
+    def _per_step(self, signal: Signal) -> Operand | None:
+        """What a signal divides by the number of steps, if it does that."""
+        length = np.float32(self._cells.length)
+        factors = {nn.DivOp: (None, length), nn.MulOp: (1 / length, 1 / length)}
+        for k, factor in enumerate(factors.get(type(signal.op), ())):
+            if not (own := signal.operands[k]).edges and factor and (own.fixed == factor).all():
+                return signal.operands[1 - k]
+        return None
+
+    def _as_mean(self, signal: Signal) -> Signal:
+        """A total of terms that were each divided by the number of steps, over any other number."""
+        terms = [edge.signal for edge in signal.edges if edge.signal is not signal]
+        if not _is_total(signal) or len(terms) != 1 or not self._per_step(terms[0]):
+            return signal
+        total, mean = Signal(signal.shape), Signal(signal.shape)
+        length = Operand(signal.shape, [], np.array(self._cells.length, np.float32))
+        total.compute(nn.MulOp, {}, _all_of(signal), length)
+        mean.compute(nn.DivOp, {}, _all_of(total), _all_of(_counter(signal.shape)))
+        return mean
 
     def _along_time(self, use: Use) -> list[Tensor]:
         """The elements for each step, if the last axis runs over all of them."""
-        if isinstance(use, Fixed) or use.shape[-1] != self._cells.length:
+        if isinstance(use, Fixed) or (extra := use.shape[-1] - self._cells.length) not in (0, 1):
             return []
         steps = list(np.moveaxis(use, -1, 0))
         before, last = (max(map(_step, self._cells.parts(x)[0]), default=-1) for x in steps[-2:])
-        return steps if before < last else []
+        return steps if before < last and all(map(self._is_fixed, steps[:extra])) else []
 
     def _recurring(self, cell: Cell) -> Signal | None:
         """The signal of a cell that is computed from its own like at the step before."""
@@ -340,6 +373,10 @@ def _padded(use: Use, operand: Operand, step: int) -> Use:
         return use
     (whole := np.zeros(operand.shape, use.dtype))[there] = use.reshape(-1)
     return whole
+
+
+def _is_total(signal: Signal) -> bool:
+    return isinstance(signal.op, nn.AddOp) and any(edge.signal is signal for edge in signal.edges)
 
 
 def _counter(shape: Shape) -> Signal:

@@ -5,14 +5,16 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError
 from ..rolling import Axes
 from .state import inferring, members
 
+Place: TypeAlias = int | slice | None
+"""One of a call's results, several, or None for all as they are."""
 _RESETS = "reset_mem", "reset_states", "reset_state", "reset"
 """What modules call the method that returns them to their first state."""
 _LEAP = 2**4 * math.lcm(*range(1, 31))
@@ -34,7 +36,8 @@ class Caller:
     axes: Axes
     stepwise: bool
     """It is called once a step. The inputs then have time as a first axis that it does not see."""
-    passes_state: bool = False
+    passes: Mapping[str, Place] = field(default_factory=dict[str, Place])
+    """For each parameter that is a state, where its next value lies among the results."""
     merged: bool = False
     """It takes its first two axes as one."""
     by_name: bool = False
@@ -74,21 +77,29 @@ class Caller:
             raise ModuleError(message, f"<{type(self.module).__name__}>") from error
 
     def _reset(self) -> None:
-        weights = [(x, x.detach().clone()) for x in self.module.parameters()]
-        for part in self.module.modules():
-            methods = (getattr(part, name, None) for name in _RESETS)
-            if method := next(filter(_takes_nothing, methods), None):
-                method()
+        """Children first, so that a parent has the last word."""
+        torch, random = self.torch, self.torch.get_rng_state()
+        stored = [
+            (x, x.detach().clone()) for x in (*self.module.parameters(), *self.module.buffers())
+        ]
+        for part in reversed([*self.module.modules()]):
+            for method in filter(inspect.ismethod, (getattr(part, x, None) for x in _RESETS)):
+                if (needs := _needs(method)) in ([], ["batch"], ["batch_size"]):
+                    method(*[self.size(self.axes.batch)] * len(needs))
+                    break
         # To some, a reset is a fresh draw of their weights.
-        for x, trained in weights:
-            x.copy_(trained)
+        drew = not torch.equal(random, torch.get_rng_state())
+        for x, trained in stored:
+            is_weight = isinstance(x, torch.nn.Parameter) or (drew and len(x.unique()) > 1)
+            if is_weight and x.shape == trained.shape and not torch.equal(x, trained):
+                x.data.copy_(trained)
 
     def run(self, leap: bool = False) -> dict[str, Any]:
         """The results by name. With `leap`, the module's counters jump far ahead halfway."""
         if not self.stepwise:
             outer = self.example[0].shape[:2]
             given = self.given([x.flatten(0, 1) for x in self.example]) if self.merged else self
-            results = self._named(self._stacked(self._call(given.arguments)))
+            results = self._named(self._stacked(self.call(given.arguments)))
             split = (key for key, y in results.items() if y.shape[:1] == (math.prod(outer),))
             return results | {key: results[key].unflatten(0, outer) for key in split if self.merged}
         before, rows = self._counters() if leap else {}, list[dict[str, Any]]()
@@ -96,14 +107,21 @@ class Caller:
             # A copy, since a module may go on to change its result in place.
             rows.append({key: y.clone() for key, y in self._named(result).items()})
             if leap and step == self.size(0) // 2:
+                now = self._counters()
                 for path, value, write in list(members(self.torch, self.module)):
-                    if write and value.__class__ is int and before.get(path, value) != value:
-                        write(value + _LEAP)
+                    if write and path in before and now.get(path, before[path]) != before[path]:
+                        write(value + (_LEAP if value.__class__ is int else 2**20))
         return {key: self.torch.stack([row[key] for row in rows]) for key in rows[0]}
 
-    def _counters(self) -> dict[str, int]:
+    def _counters(self) -> dict[str, float]:
+        """The plain numbers that the module holds, and its tensors with no axes."""
         found = members(self.torch, self.module)
-        return {path: value for path, value, _ in found if value.__class__ is int}
+        return {
+            path: float(x)
+            for path, x, _ in found
+            if x.__class__ in (int, float)
+            or (self.torch.is_tensor(x) and not x.ndim and not x.is_complex())
+        }
 
     def longest_queue(self) -> int:
         """The length of the longest list of tensors that a step changes."""
@@ -116,7 +134,7 @@ class Caller:
                 (len(old) for old, new in pairs if [*map(id, old)] != [*map(id, new)]), default=0
             )
 
-    def _call(self, arguments: Mapping[str, Any]) -> Any:
+    def call(self, arguments: Mapping[str, Any]) -> Any:
         return self.module(**arguments) if self.by_name else self.module(*arguments.values())
 
     def _steps(self) -> Iterator[Any]:
@@ -124,21 +142,23 @@ class Caller:
         state = self.torch.utils._pytree.tree_map_only(self.torch.Tensor, self.torch.clone, state)
         for step in zip(*(x.unbind(0) for x in self.example), strict=True):
             given = dict(zip(self.inputs, step, strict=True))
-            result = self._call({**self.arguments, **state, **given})
-            if self.passes_state:
-                result, state = self._split(result, list(state))
-            yield result
+            result = self.call({**self.arguments, **state, **given})
+            parts = parts_of(result)
+            for key, at in self.passes.items():
+                state[key] = (
+                    result
+                    if at is None
+                    else tuple(parts[at])
+                    if isinstance(at, slice)
+                    else parts[at]
+                )
+            # A cell may give its states alone. The first is then its output too.
+            others = [y for k, y in enumerate(parts) if k not in self._state_places(len(parts))]
+            yield (others or parts[:1]) if self.passes else result
 
-    def _split(self, result: Any, names: list[str]) -> tuple[Any, dict[str, Any]]:
-        """The output and the next state. A cell may give its state alone, which is both."""
-        parts = list(result) if issubclass(result.__class__, tuple | list) else [result]
-        if len(names) == 1 and isinstance(self.module, self.torch.nn.LSTMCell):
-            return parts[0], {names[0]: result}
-        if len(names) == 1 and len(parts) > 2 and not hasattr(self.arguments[names[0]], "shape"):
-            return parts[0], {names[0]: tuple(parts[1:])}
-        count = min(len(names), len(parts))
-        outputs = parts[: max(1, len(parts) - count)]
-        return outputs, dict(zip(names, parts[-count:], strict=False))
+    def _state_places(self, count: int) -> set[int]:
+        places = (range(count)[slice(None) if at is None else at] for at in self.passes.values())
+        return {k for at in places for k in ([at] if isinstance(at, int) else at)}
 
     def _stacked(self, result: Any) -> Any:
         """With each list that has a tensor for every step as one tensor."""
@@ -155,6 +175,11 @@ class Caller:
     def _named(self, result: Any) -> dict[str, Any]:
         leaves = self.torch.utils._pytree.tree_flatten_with_path(result)[0]
         found = [(path, y) for path, y in leaves if self.torch.is_tensor(y)]
+        if not found:
+            message = (
+                f"expected tensors, or lists or dicts of them, found a {type(result).__name__}"
+            )
+            raise NmcError(message, f"<{type(self.module).__name__}>")
         named: dict[str, Any] = {}
         for k, (path, y) in enumerate(found):
             keys = [str(key).strip("[].'") for key in path]
@@ -173,8 +198,10 @@ def answer_once(
         return {key: y.numpy(force=True) for key, y in caller.run().items()}
 
 
-def _takes_nothing(method: Callable[..., Any] | None) -> bool:
-    if not inspect.ismethod(method):
-        return False
+def parts_of(result: Any) -> list[Any]:
+    return list(result) if issubclass(result.__class__, tuple | list) else [result]
+
+
+def _needs(method: Callable[..., Any]) -> list[str]:
     parameters = inspect.signature(method).parameters.values()
-    return all(x.default is not x.empty or "VAR" in x.kind.name for x in parameters)
+    return [x.name for x in parameters if x.default is x.empty and "VAR" not in x.kind.name]

@@ -14,12 +14,22 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, UsageError
 from ..options import ImportOptions
-from ..rolling import LENGTHS, Answer, Axes, MismatchError, RollError, TooShortError, roll
+from ..rolling import (
+    LENGTHS,
+    Answer,
+    Axes,
+    MismatchError,
+    MixingError,
+    RollError,
+    TooShortError,
+    roll,
+)
 from ..tracing.terms import Trace
 from .calling import Caller, ModuleError
+from .passing import passing_state
 from .program import IN_TRAINING
 from .recording import Recorder, unfused
-from .state import intercept
+from .state import inferring, intercept, kept_state
 from .walk import refuse_unknown, write
 
 _FEW_SAMPLES = 2
@@ -49,14 +59,25 @@ def import_over_time(
     with warnings.catch_warnings(action="ignore"):
         for caller in _readings(torch, module, args, kwargs, options):
             batch = caller.size(caller.axes.batch)
-            for samples in dict.fromkeys((min(batch, _FEW_SAMPLES), batch)):
+            for samples in dict.fromkeys(
+                (_FEW_SAMPLES, batch) if caller.axes.batch is not None else [1]
+            ):
                 try:
                     return _import(caller.resized(caller.axes.batch, samples), options)
-                except TooShortError:
-                    raise
                 except (ModuleError, RollError) as error:
+                    is_final = isinstance(error, MismatchError) and samples == batch
+                    # One sample would hide that they mix, but more need not suit the module.
+                    if (
+                        is_final
+                        or isinstance(error, TooShortError)
+                        or (batch == 1 and isinstance(error, MixingError))
+                    ):
+                        raise
                     errors += [error] * (samples == batch)
-    raise next((error for error in errors if isinstance(error, RollError)), errors[0])
+    error = next((error for error in errors if isinstance(error, RollError)), errors[0])
+    if isinstance(error, MixingError) and options.time_axis is not None:
+        error.hint = f"check that axis {options.time_axis} of the example is its time"
+    raise error
 
 
 def _readings(
@@ -69,47 +90,56 @@ def _readings(
     arguments = dict(zip(names, args, strict=False)) | dict(kwargs)
     inputs = [name for name, x in arguments.items() if torch.is_tensor(x)]
     if not inputs:
-        raise UsageError("expected a tensor in the example", file)
-    if options.step:
-        inputs = inputs[:1] if args else inputs
-        free = (x for x in named if x.name not in arguments and x.default in (None, x.empty))
-        arguments |= {x.name: None for x in free}
-        if len(arguments) == len(inputs):
-            raise UsageError("with step=True, expected forward to take a state too", file)
+        raise UsageError(
+            "expected the example to be a tensor, or a tuple or dict of arguments", file
+        )
+    inputs = inputs[:1] if options.step else inputs
     first, time = arguments[inputs[0]], options.time_axis
     caller = Caller(
-        torch,
-        module,
-        arguments,
-        inputs,
-        Axes(0, None),
-        time is None,
-        options.step,
-        by_name=bool(kwargs),
+        torch, module, arguments, inputs, Axes(0, None), time is None, by_name=bool(kwargs)
     )
     if time is None:
         caller = caller.given([x[None] for x in caller.example])
-        if not options.step:
+        caller = replace(caller, axes=Axes(0, 1 if first.ndim > 1 else None))
+        if options.step:
+            caller = passing_state(caller)
+        else:
             _refuse_inner_loop(caller)
-        elif _effort(caller) is None:
-            zeros = {key: torch.zeros(()) for key, x in arguments.items() if x is None}
-            started = replace(caller, arguments={**caller.arguments, **zeros})
-            caller = started if _effort(started) else caller
+        _check_inputs(caller, [0, 1][: min(2, first.ndim)])
         yield from _with_or_without_batch(caller, 0, 1) if first.ndim > 1 else [caller]
         return
     if not -first.ndim <= time < first.ndim:
         raise UsageError(f"the example, of shape {list(first.shape)}, has no axis {time}", file)
     time %= first.ndim
+    _check_inputs(caller, [time])
     if not time and (batch := _merged_batch(module, len(first))):
         apart = caller.given([x.unflatten(0, (batch, -1)) for x in caller.example])
         yield replace(apart, axes=Axes(1, 0), merged=True)
     caller = replace(caller, axes=Axes(time, None))
-    if first.ndim <= 2:
+    if first.ndim == 1 or (first.ndim == 2 and not _has_batch(caller, 1 - time)):
         yield caller
     if first.ndim > 1:
         yield from _with_or_without_batch(caller, time, int(not time))
     if time < 2 < first.ndim and _effort(caller) is None:
         yield replace(caller, axes=Axes(time, 1 - time), merged=True)
+
+
+def _check_inputs(caller: Caller, axes: Sequence[int]) -> None:
+    for name, x in zip(caller.inputs, caller.example, strict=True):
+        if any(x.shape[k : k + 1] != caller.example[0].shape[k : k + 1] for k in axes):
+            raise UsageError(
+                f"expected '{name}' to have the batch and the time of '{caller.inputs[0]}', "
+                f"found shape {list(x.shape[caller.stepwise :])}",
+                f"<{type(caller.module).__name__}>",
+                hint="leave out what does not run over time, or wrap the module to supply it",
+            )
+
+
+def _has_batch(caller: Caller, axis: int) -> bool:
+    """For two axes: the other is the batch if it may have any size, and is not a layer's own."""
+    longer = caller.resized(axis, caller.size(axis) + 1)
+    found = _effort(longer)
+    return found is not None and (not axis or found[1][0] != longer.example[0].shape)
 
 
 def _with_or_without_batch(caller: Caller, time: int, batch: int) -> Iterator[Caller]:
@@ -156,6 +186,24 @@ def _refuse_inner_loop(caller: Caller) -> None:
             )
 
 
+def _refuse_one_step(caller: Caller) -> None:
+    """A module that carries nothing along time may have taken all of it for one step."""
+    arguments = list(caller.arguments.values())
+    args, kwargs = ((), dict(caller.arguments)) if caller.by_name else (tuple(arguments), {})
+    parameters = inspect.signature(caller.module.forward).parameters.values()
+    takes_more = any(x.default is None and x.name not in caller.arguments for x in parameters)
+    with inferring(caller.torch, caller.module):
+        keeps = (
+            not caller.merged and kept_state(caller.torch, caller.module, args, kwargs) is not None
+        )
+    if keeps or takes_more:
+        raise UsageError(
+            f"it takes the example for one step, and does not loop over axis {caller.axes.time}",
+            f"<{type(caller.module).__name__}>",
+            hint=f"give it one step, {'without time_axis' if keeps else 'with step=True'}",
+        )
+
+
 def _import(caller: Caller, options: ImportOptions) -> Imported:
     time, own = caller.axes.time, caller.size(caller.axes.time)
     is_free = caller.stepwise
@@ -167,7 +215,7 @@ def _import(caller: Caller, options: ImportOptions) -> Imported:
         if length < least:
             continue
         try:
-            return _attempt(caller.resized(time, length), options, is_free)
+            return _attempt(caller.resized(time, length), options, own if is_free else None)
         except TooShortError as error:
             failure = error
         except MismatchError as error:
@@ -179,24 +227,38 @@ def _import(caller: Caller, options: ImportOptions) -> Imported:
         except (ModuleError, RollError):
             if caller.stepwise or own <= length or not is_free:
                 raise
-            return _attempt(caller, options, is_free)
+            return _attempt(caller, options, own)
     if is_free and isinstance(failure, TooShortError) and not failure.hint:
         failure.message = f"it looks back over more than {LENGTHS[-1]} steps, or over all of them"
     raise failure
 
 
-def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> Imported:
+def _attempt(caller: Caller, options: ImportOptions, least: int | None) -> Imported:
+    """The check takes at `least` so many steps, or with None those that were traced."""
     torch, batch, length = caller.torch, caller.axes.batch, caller.size(caller.axes.time)
     recorder = Recorder(torch, caller.module)
     with caller.from_rest():
         program = recorder.record(
             dict(zip(caller.inputs, caller.example, strict=True)), caller.run, length
         )
+    if (
+        caller.stepwise
+        and not caller.passes
+        and (path := recorder.fires_in_a_loop(length)) is not None
+    ):
+        raise UsageError(
+            f"it keeps state between calls, and each steps '{path or program.name}' several times",
+            program.file,
+            hint="if a call is a whole run, reset the state at the start of forward, which makes a "
+            "tensor model. For a model over time, load the part that takes the steps",
+        )
     refuse_unknown(program)
     trace = Trace(program.file, length=length)
     if any(part.training for part in caller.module.modules()):
         program.assumed.append(IN_TRAINING)
     rolled = roll(trace, program.name, write(program, None, trace), caller.axes, options.dt)
+    if not caller.stepwise and not rolled.remembers:
+        _refuse_one_step(caller)
 
     def answer(inputs: Sequence[Tensor]) -> dict[str, Tensor]:
         pairs = zip(inputs, caller.example, strict=True)
@@ -210,5 +272,7 @@ def _attempt(caller: Caller, options: ImportOptions, is_free: bool) -> Imported:
         max(_CHECKED_ELEMENTS * length // recorder.work, _CHECKED_STEPS[0]), _CHECKED_STEPS[1]
     )
     steps = max(steps, 2 * length, 2 * caller.longest_queue() if caller.stepwise else 0)
-    module = rolled.checked(answer, caller.size(batch), steps if is_free else length)
+    module = rolled.checked(
+        answer, caller.size(batch), length if least is None else max(steps, least)
+    )
     return Imported(module, partial(rolled.answer, answer), caller.size(batch))

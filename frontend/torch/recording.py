@@ -10,13 +10,14 @@ from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...support.diagnostics import NmcError, node_location
 from ..tracing.ports import Input
+from .escapes import escaping
 from .layout import PICKED
 from .program import Call, Graph, Program, Ref, TensorInfo, dtype_named, op_name
 from .sites import Site, Sites
@@ -71,7 +72,11 @@ class Recorder:
             self._inputs.append(Input(name, list(x.shape), self._plain(x.dtype)))
             self._define(x, Ref(name))
         self._sites = Sites(self._module, inspect.currentframe())
-        with unfused(self._torch), self._mode():
+        with (
+            unfused(self._torch),
+            escaping(self._torch, self._varies, self._refuse_number),
+            self._mode(),
+        ):
             results = run()
         outputs = {name: self._ref(y) for name, y in results.items()}
         self._count_rounds(length)
@@ -113,7 +118,7 @@ class Recorder:
         given = [self._weights.get(ref.name, ref) for ref in map(self._ref, operands)]
         result = op(*args, **kwargs)
         if not (made := self._tensors(result)):
-            raise self._refusal(call, "it reads a value that depends on the input, to branch on it")
+            self._refuse_number()
         several = not self._torch.is_tensor(result)
         results = [f"{label}.{k}" if several else label for k in range(len(made))]
         for y, each in zip(made, results, strict=True):
@@ -131,6 +136,10 @@ class Recorder:
             # `v[fired] -= 1` has a size that varies, so it is done for all, and kept for some.
             if mask.dtype == torch.bool and mask.shape == x.shape and self._varies(mask):
                 return x.clone() if name == "index" else x.copy_(torch.where(mask, args[2], x))
+        if name in ("as_strided", "as_strided_"):
+            # Whatever reads the view finds its elements from the strides.
+            with torch.utils._python_dispatch._disable_current_modes():
+                return op(*args, **kwargs)
         if not is_supported(name) and op in self._rules:
             return self._rules[op](*args, **kwargs)
         if op.namespace not in ("aten", "prims") and not written_by(op, args, kwargs):
@@ -150,8 +159,9 @@ class Recorder:
         for y in filter(lambda y: has_content(self._torch, y), self._tensors(result)):
             if "empty" in call.op:
                 y.zero_()
-            is_random = self._torch.Tag.nondeterministic_seeded in op.tags and y.is_floating_point()
-            if is_random or drawn:
+            is_random = self._torch.Tag.nondeterministic_seeded in op.tags
+            # Sinabs fits a state to a new batch by picking rows at random. At rest, all are 0.
+            if is_random or (drawn and (call.op != "index_select" or y.any())):
                 self._random[y.untyped_storage()] = drawn or call
             if word and not written:
                 self._called.setdefault(y.untyped_storage(), word)
@@ -161,6 +171,13 @@ class Recorder:
 
     def _word(self, x: Any, site: Site) -> str | None:
         return site.word(x, variables=self._varies(x)) or self._called.get(x.untyped_storage())
+
+    def _refuse_number(self) -> NoReturn:
+        raise NmcError(
+            "it reads a value that depends on the input, to branch on it or as a plain number",
+            node_location(f"<{self.name}>", self._sites.here().path or "forward"),
+            hint="keep it a tensor, as in torch.where",
+        )
 
     def _refusal(self, call: Call, reason: str) -> NmcError:
         return NmcError(f"{call.op}: {reason}", node_location(f"<{self.name}>", call.name))
@@ -247,6 +264,30 @@ class Recorder:
                     if made.get(now.name, length - 2) == length - 2
                 }
                 last.call = last.call._replace(firsts=firsts)
+
+    def fires_in_a_loop(self, calls: int) -> str | None:
+        """The module, if any, that carries a state round a loop within each of so many calls."""
+        made = {
+            name: x.call.rounds[0] for x in self._events if x.call.rounds for name in x.call.results
+        }
+        by_site = defaultdict[Hashable, list[_Event]](list)
+        for event in (x for x in self._events if x.call.rounds and x.call.rounds[0] == calls - 1):
+            by_site[event.site].append(event)
+        repeated = [events for events in by_site.values() if len(events) > 1]
+        fire = [
+            x.call.within[0][0] for x, *_ in repeated if x.call.op in ("gt", "ge", "floor", "div")
+        ]
+        for first, second, *_ in repeated:
+            path = first.call.within[0][0]
+            steps = (
+                [made.get(x.name) if isinstance(x, Ref) else None for x in pair]
+                for pair in zip(first.operands, second.operands, strict=False)
+            )
+            in_place = first.call.op.endswith("_") and first.makes == second.makes
+            carries = in_place or [calls - 2, calls - 1] in steps
+            if carries and any(x.startswith(path) for x in fire):
+                return path
+        return None
 
 
 def _geometry(x: Any) -> tuple[Any, ...]:

@@ -194,9 +194,7 @@ def preserved(torch: Any, module: Any) -> Generator[None]:
 @contextmanager
 def inferring(torch: Any, module: Any) -> Generator[None]:
     with preserved(torch, module):
-        # Not eval(), which a module may override to change its weights.
-        for part in module.modules():
-            part.training = False
+        module.eval()
         yield
 
 

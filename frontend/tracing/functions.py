@@ -166,6 +166,11 @@ def reduce(kind: str, x: Term, axes: Axes = None, keep: bool = False) -> Term:
         for axis in reversed(chosen):
             x = take(running("mul", x, axis), np.array([-1] if keep else -1), axis)
         return x
+    if kind == "mean" and x.trace.length and len(chosen) > 1:
+        # One of the axes may be time, whose length is not to be mixed with the others.
+        for axis in reversed(chosen):
+            x = reduce(kind, x, axis, keep)
+        return x
     counts = kind == "sum" and x.dtype.kind != "f"
     dtype = np.int64 if counts else np.float32 if kind == "mean" else x.dtype
     y = Term(x.trace, x.trace.reduce(kind, x.ssa, chosen, keep), dtype)

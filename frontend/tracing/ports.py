@@ -56,13 +56,18 @@ def _with_few_steps(trace: Trace, port: Input, example: Shape | None) -> Input:
     time %= len(sizes)
     if isinstance(sizes[time], str):
         trace.open.append(port.name)
-    batch = int(not time) if len(sizes) > 2 else None
+    batch = batch_axis(len(sizes), time)
     # An example may have the source's order of axes or nmc's. Both end in the features.
     own: dict[int | None, int] = dict(enumerate(example or (), len(sizes) - len(example or ())))
     own |= {time: trace.length, batch: 1}
     return port._replace(
         sizes=[own.get(k, n) if isinstance(n, str) else n for k, n in enumerate(sizes)]
     )
+
+
+def batch_axis(rank: int, time: int) -> int | None:
+    """For a file's input: the first other axis, but that [time, features] has none."""
+    return None if rank <= 2 and not time else int(not time)
 
 
 def positional(example: Any) -> Sequence[Any]:

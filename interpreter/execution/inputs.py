@@ -51,7 +51,7 @@ def in_order(ports: Sequence[Port], x: Any) -> list[Any]:
 
 def _as_numbers(port: Port, given: Any) -> Tensor:
     try:
-        x = np.asarray(given)
+        x = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
     except ValueError:
         raise NmcError(f"expected input '{port.name}' to have rows of equal length") from None
     if x.dtype.kind not in "biuf":

@@ -9,12 +9,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.arrays import Tensor
+from ...dialects.meta import notes
 from ...driver import api
 from ...frontend.files import path_of
 from ...frontend.nir import read_graph
 from ...frontend.nir.exporters import Reading, every_reading
 from ...frontend.notes import Notes
 from ...frontend.options import EVERY_LAYER, flags_of
+from ...frontend.rolling import READOUT
 from ...frontend.weights import read_weights
 from ...interpreter.execution.runner import (
     Runner,
@@ -124,8 +126,13 @@ def _outputs(module: ModuleOp, x: Any, reference: Any) -> tuple[Batch, Batch]:
             f"expected the reference to name an output, found {', '.join(given) or 'no array'}",
             hint=suggest("", ours),
         )
+    readouts = {op.subject.data for op in notes(module) if op.text.data == READOUT}
     for name in names:
-        is_last = isinstance(reference, _Answer) and given[name].shape[1] == 1
+        if name in readouts and given[name].shape == ours[name][:, -1].shape:
+            given[name] = given[name][:, None]
+        is_last = (name in readouts or isinstance(reference, _Answer)) and given[name].shape[
+            1:2
+        ] == (1,)
         shape = ours[name][:, -1:].shape if is_last else ours[name].shape
         _check_shape(name, shape, given[name].shape)
     if not isinstance(runner, Runner):
