@@ -136,7 +136,7 @@ def _dat(faery: Any, path: Path) -> Recording:
 
     def packets() -> Iterator[Columns]:
         with _decoding(path, "dat"), opened() as decoder:
-            for packet in filter(len, decoder):
+            for packet in (x for x in decoder if len(x)):
                 yield {"p": packet["payload"].clip(0, 1)} | {key: packet[key] for key in "yxt"}
 
     with _decoding(path, "dat"), opened() as decoder:

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from itertools import pairwise
 
+import faery
+import h5py
 import nir
 import numpy as np
 import onnx.numpy_helper
@@ -116,6 +118,28 @@ def camera(folder):
     np.save(folder / "events", events)
 
 
+def recordings(folder):
+    camera(folder)
+    model = nmc.load("model net(x: f32[time, 2, 120, 120], dt = 1) { return lif(x, decay=1) }")
+    model.to_nir(folder / "net.nir")
+    events = np.zeros(200, faery.EVENTS_DTYPE)
+    for field, top in zip("xyt", (640, 480, 20_000), strict=True):
+        events[field] = np.sort(RNG.integers(top, size=200))
+    faery.events_stream_from_array(events, (640, 480)).to_file(folder / "walk.raw")
+
+
+def netx(folder):
+    layer = {
+        "type": np.bytes_("dense"),
+        "shape": [4],
+        "weight": 2.0 * RNG.integers(9, size=(4, 64)),
+    }
+    neuron = {"type": np.bytes_("CUBA"), "iDecay": 2048, "vDecay": 700, "vThMant": 150}
+    with h5py.File(folder / "network.net", "w") as file:
+        file.create_group("layer/0").update(layer)
+        file.create_group("layer/0/neuron").update(neuron)
+
+
 def recurrent(folder):
     torch, x = peer("torch"), RNG.random((2, 9, 3), np.float32)
     layer = torch.nn.GRU(3, 4, batch_first=True)
@@ -123,8 +147,10 @@ def recurrent(folder):
     np.save(folder / "x", x)
 
 
-STAND_INS = {"hybrid": camera, "inputs": camera, "graphs": graphs, "plasticity": plasticity}
-STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "npu", "tosa"), relu)
+STAND_INS = {"hybrid": camera, "inputs": recordings, "netx": netx, "graphs": graphs}
+STAND_INS |= dict.fromkeys(("akida", "conversion", "costs", "npu", "tosa"), relu) | {
+    "plasticity": plasticity
+}
 STAND_INS |= {"README": snntorch, "tensors": tensors, "importing": importing, "modules": recurrent}
 
 

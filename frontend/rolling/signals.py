@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -294,7 +295,10 @@ class Roller:
     def _per_step(self, signal: Signal) -> Operand | None:
         """What a signal divides by the number of steps, if it does that."""
         length = np.float32(self._cells.length)
-        factors = {nn.DivOp: (None, length), nn.MulOp: (1 / length, 1 / length)}
+        factors: dict[type, tuple[Any, ...]] = {
+            nn.DivOp: (None, length),
+            nn.MulOp: (1 / length, 1 / length),
+        }
         for k, factor in enumerate(factors.get(type(signal.op), ())):
             if not (own := signal.operands[k]).edges and factor and (own.fixed == factor).all():
                 return signal.operands[1 - k]

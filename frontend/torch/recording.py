@@ -279,10 +279,10 @@ class Recorder:
         ]
         for first, second, *_ in repeated:
             path = first.call.within[0][0]
-            steps = (
+            steps = [
                 [made.get(x.name) if isinstance(x, Ref) else None for x in pair]
                 for pair in zip(first.operands, second.operands, strict=False)
-            )
+            ]
             in_place = first.call.op.endswith("_") and first.makes == second.makes
             carries = in_place or [calls - 2, calls - 1] in steps
             if carries and any(x.startswith(path) for x in fire):

@@ -19,7 +19,6 @@ from ....dialects.arrays import Array, Tensor
 from ....dialects.levels import FIXED_POINT, NETWORK
 from ....dialects.meta import add_note, module_of
 from ....dialects.neuron import (
-    Integrator,
     NetworkOp,
     Population,
     ProbeOp,
@@ -156,9 +155,8 @@ class QuantiseNeurons(ChipPass):
                 keep_whole(edge, "feed neurons that the chip runs as a program")
             probed = [probe.variable for probe in probes if probe.watched == op.symbol]
             # The current of a readout can be probed in any artifact, like that of a LIF.
-            steps[op.symbol] = FloatStep(
-                op, probed + ["current"] * isinstance(op.model, Integrator)
-            )
+            is_readout = op.model.LINEAR and not (op.model.firing or op.model.only_sums)
+            steps[op.symbol] = FloatStep(op, probed + ["current"] * is_readout)
         trial = Trial(network, steps)
         layers, changes = self._search(network, trial)
         for op in ops:
