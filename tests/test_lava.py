@@ -17,7 +17,7 @@ import nmc
 from nmc.backends.loihi import files
 from nmc.interpreter.execution.runner import Runner
 from support import architectures, data, loihi_networks, models, oracle
-from support.lava import ENGINES, agreed, run_script, written
+from support.lava_runs import ENGINES, agreed, run_script, written
 from support.spikes import assert_spikes_near
 
 

@@ -12,7 +12,7 @@ from nmc.dialects.loihi.neurons import AtrLif, Rf, RfIz, SigmaDelta
 from nmc.dialects.neuron import OutputOp, ProbeOp
 from support import ROOT
 from support import loihi_networks as nets
-from support.lava import agreed, run_script, written
+from support.lava_runs import agreed, run_script, written
 from support.spikes import assert_spikes_near, count_error
 from support.steps import Step
 

@@ -247,11 +247,17 @@ CHANGES = {
     "default_spike_rate_hz": 50,
     "time_resolution_ns": 30_000,
 }
+COUNTING = """model net(x: f32[time, 2], dt = 1) {
+  a = lif(linear(x, [[1, 1], [1, 1]]), decay=0.5, reset="subtract", max_spikes=4)
+  return lif(linear(a, [[1, 1], [1, 1]]), decay=0.5)
+}"""
+# Each of these matters only beside those before it.
+PROGRAMS = {"programmable": True, "payload_bits": 8}
 
 
 @pytest.mark.slow
 def test_every_capability_changes_the_result(tmp_path):
-    assert CHANGES.keys() == Capabilities.model_fields.keys()
+    assert (CHANGES | PROGRAMS).keys() == Capabilities.model_fields.keys()
     model = two_layers()
     learning = tmp_path / "learning.mlir"
     learning.write_text(LEARNING)
@@ -272,6 +278,10 @@ def test_every_capability_changes_the_result(tmp_path):
     for key, value in CHANGES.items():
         source = learning if key.startswith("on_chip") else model
         assert outcome(source, **{key: value}) != usual[source], key
+    counting, changes = nmc.load(COUNTING), {"graded_spike_bits": 0}
+    for key, value in PROGRAMS.items():
+        before, changes[key] = outcome(counting, **changes), value
+        assert outcome(counting, **changes) != before, key
 
 
 def test_chips_are_cut_where_least_crosses(tmp_path):

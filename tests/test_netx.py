@@ -12,7 +12,7 @@ import nmc
 from support import ROOT, data, oracle
 from support.commands import call
 from support.damage import damaged
-from support.lava import ENGINES, agreed
+from support.lava_runs import ENGINES, agreed
 from support.spikes import assert_spikes_near
 
 SEEDS = int(os.environ.get("NMC_SEEDS", "1"))

@@ -8,7 +8,7 @@ import pytest
 
 import nmc
 from support import data, models, peer
-from support.lava import agreed
+from support.lava_runs import agreed
 from support.spikes import count_error
 
 pytestmark = pytest.mark.oracle

@@ -9,7 +9,7 @@ import pytest
 import nmc
 from nmc.dialects.window import Window
 from support import tool
-from support.lava import agreed
+from support.lava_runs import agreed
 from support.spikes import count_error
 from support.steps import Step
 

@@ -50,6 +50,8 @@ def _unrolled(kernel, entry):
 class Connection:
     def __init__(self, folder, entry):
         self.entry, self.kernel = entry, None
+        # Each synapse has room for the connection's longest delay.
+        self.delay = entry["delay"] + int(_array(folder, entry.get("delays", 0)).max())
         weights = _array(folder, entry["weights"])
         if "image" in entry:
             self.kernel = weights
@@ -125,15 +127,14 @@ class Recount:
             for n in groups
         )
 
-    def _store(self, usage, lists, length, entry):
+    def _store(self, usage, lists, length, connection):
         widest = max(self.able.get("weight_precisions", [8]))
         full, bits = (
             self.able.get("syn_mem_kib_per", widest / 8192) * 8192,
-            entry["num_weight_bits"],
+            connection.entry["num_weight_bits"],
         )
-        bits = (bits + full - widest if full >= widest else full * bits / widest) + entry[
-            "delay"
-        ].bit_length()
+        bits = bits + full - widest if full >= widest else full * bits / widest
+        bits += connection.delay.bit_length()
         sparse = self.able.get("supports_sparse", True)
         for filled, count in Counter(int(n) for n in lists if n).items():
             cost = self._list_bits(int(length), bits)
@@ -161,12 +162,11 @@ class Recount:
             sources, filled = np.unique(connection.wired[own].indices, return_counts=True)
             heard[entry["source"]].update(sources.tolist())
             if (kernel := connection.kernel) is None:
-                self._store(usage, filled, len(own), entry)
+                self._store(usage, filled, len(own), connection)
             else:
                 channels = np.unique(np.array(own) // (entry["shape"][0] // len(kernel)))
-                self._store(
-                    usage, [np.count_nonzero(kernel[c]) for c in channels], connection.length, entry
-                )
+                filled = [np.count_nonzero(kernel[c]) for c in channels]
+                self._store(usage, filled, connection.length, connection)
         for name, sources in heard.items():
             usage["input_axons"] += len(sources)
             for sender, count in Counter(
