@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .runtime.stream import Stream
     from .support.diagnostics import NmcError
     from .tools.estimate import Estimate, estimate
+    from .tools.finetune import finetune, trainable
     from .tools.tune.chat import Endpoint
     from .tools.tune.run import Tuning, tune
     from .tools.verify.check import verify
@@ -35,9 +36,11 @@ __all__ = [
     "compile",
     "estimate",
     "export_telemetry",
+    "finetune",
     "load",
     "read_inputs",
     "stream_inputs",
+    "trainable",
     "tune",
     "verify",
 ]
@@ -53,6 +56,7 @@ _HOMES = {
     "tools.verify.check": ("verify",),
     "tools.verify.results": ("Verification",),
     "tools.tune.run": ("Tuning", "tune"),
+    "tools.finetune": ("finetune", "trainable"),
     "runtime.stream": ("Stream",),
     "tools.tune.chat": ("Endpoint",),
 }

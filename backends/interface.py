@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .chip_costs import InferenceCost
 
 SANAFE_FILES = "network.yaml", "architecture.yaml"
+SEED = "seed"
 
 Options: TypeAlias = Mapping[str, Any]
 Metrics: TypeAlias = dict[str, float]
@@ -64,6 +65,15 @@ class Config:
     def strict(self) -> bool:
         """Whether a rounding that changes what a layer does is refused, and not just warned of."""
         return not (self.approximate or self.measuring)
+
+    @property
+    def varies(self) -> bool:
+        """Whether each chip's devices differ, so that the option `seed` draws one."""
+        return self.target.capabilities.analog and SEED in self.options
+
+    def drawn(self, seed: int) -> "Config":
+        """The same request for another chip."""
+        return replace(self, options={**self.options, SEED: seed})
 
 
 @dataclass(frozen=True)

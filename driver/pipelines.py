@@ -213,6 +213,16 @@ class Pipeline(PassManager):
             raise UsageError(f"there is no pass to add after {after}", hint="give --add-pass")
         return self.adding(passes, self.index(after or PrepareForTarget.name) + 1)
 
+    def shared_with(self, *others: Pipeline) -> int:
+        """How many first passes it has in common with pipelines for other options."""
+        rows = zip(self.passes, *(other.passes for other in others), strict=False)
+        differing = (
+            index
+            for index, (step, *rest) in enumerate(rows)
+            if not isinstance(step, PrepareForTarget) and any(other != step for other in rest)
+        )
+        return next(differing, len(self.passes))
+
     def cut(self, start_after: str | None, stop_after: str | None, module: ModuleOp) -> Self:
         start = 0 if start_after is None else self.index(start_after) + 1
         stop = len(self.passes) if stop_after is None else self.index(stop_after) + 1

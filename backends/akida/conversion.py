@@ -29,6 +29,7 @@ from ...lowering.quantise.judging import Deviation, report_harm
 from ...lowering.quantise.quantiser import Quantiser
 from ...lowering.quantise.rounding import MOST_MOMENTS, Block, Statistics
 from ...lowering.spiking.layers import WEIGHTED, Forms, Plan, is_linear
+from ...lowering.spiking.neurons import RATE
 from ...support.diagnostics import NmcError, UsageError
 from . import geometry
 from .geometry import Fit, Frame, Margins
@@ -378,7 +379,9 @@ class _Akida(TensorDevice):
                 active = np.maximum(self.seen[layer.sums], 0)
                 coding = FixedPoint.unsigned(active, self.options.act_bits, layer.ceiling)
                 codes = rounded.codes(coding)
-                new.append(_activation(source, frame, coding.bits, *rounded.activation(coding)))
+                neurons = _activation(source, frame, coding.bits, *rounded.activation(coding))
+                neurons.rescale(RATE, coding.scale)
+                new.append(neurons)
             for op in new:
                 op.location = layer.ops[0].location
             ops += new
@@ -413,7 +416,7 @@ def _fully_connected(layer: WeightedLayer, weights: Weights, source: Frame) -> _
     return _Placed(layer, matrix, fit) if fit and matrix else None
 
 
-def _activation(name: str, frame: Frame, bits: int, threshold: Tensor, step: Tensor) -> Operation:
+def _activation(name: str, frame: Frame, bits: int, threshold: Tensor, step: Tensor) -> akida.LayerOp:
     given = {"threshold": threshold, "act_step": step}
     params = {
         k: Array.per_neuron(np.repeat(v, math.prod(frame.chip[1:]))) for k, v in given.items()

@@ -12,7 +12,7 @@ from ...dialects.analogue import STRONGEST
 from ...dialects.arrays import Array, Tensor
 from ...dialects.core import TileOp, to_spans
 from ...dialects.dynaps import MASKS, BoardOp
-from ...dialects.levels import FIXED_POINT
+from ...dialects.levels import FIXED_POINT, NETWORK
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, Projection, ProjectionOp, Signal
 from ...dialects.neuron.models import BINARY
@@ -99,7 +99,7 @@ class FitFanIn(SplitFanIn):
     """
 
     name = "dynaps-fit-fan-in"
-    leaves = (FIXED_POINT,)
+    leaves = (NETWORK, FIXED_POINT)
     remedy: str = "auto"
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:

@@ -127,8 +127,13 @@ def executable(op: Operation, engine: str = "native", opt_level: int = 2) -> Exe
         return _partitioned(op, engine, opt_level)
     if not isinstance(op, FuncOp | NetworkOp):
         raise NmcError(f"expected a func.func or a neuron.network to run, found {op.name}", op)
-    expand = _simulator(op, "expanded")
-    return load().over_time(expand(op) if expand else op, opt_level)
+    return load().over_time(expanded(op) if isinstance(op, NetworkOp) else op, opt_level)
+
+
+def expanded(network: NetworkOp) -> NetworkOp:
+    """The network in shared ops alone: itself, or a copy that its backend has spelt out."""
+    expand = _simulator(network, "expanded")
+    return expand(network) if expand else network
 
 
 def input_ports(module: ModuleOp) -> tuple[Port, ...]:

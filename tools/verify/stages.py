@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from ...backends.interface import Config
+from ...backends.interface import SEED, Config
 from ...dialects.meta import drop_calibration, notes
 from ...dialects.text import verify
 from ...driver.api import Program, load
@@ -25,7 +25,6 @@ from .results import Declared, Draws, Note, StageResult
 IMPORTED, ARTIFACT = "imported", "artifact"
 _NEVER_RUN = ("nmc", "core")
 
-SEED = "seed"
 """A backend whose devices vary has this option."""
 _USUAL, _MOST = 5, 1000
 
@@ -149,7 +148,7 @@ def seeds_of(config: Config, draws: int | None) -> list[int]:
     """The seed of each device draw, or none for a target whose devices do not vary."""
     if draws is not None and not 1 <= draws <= _MOST:
         raise UsageError(f"expected draws in 1..{_MOST}, found {draws}")
-    if not config.target.capabilities.analog or SEED not in config.options:
+    if not config.varies:
         if draws not in (None, 1):
             raise UsageError(f"the devices of {config.target.name} do not vary, so it has no draws")
         return []
@@ -168,15 +167,11 @@ def measure_draws(
 
     `first` is the result for the first seed.
     """
-    configs = [replace(config, options={**config.options, SEED: seed}) for seed in seeds[1:]]
+    configs = [config.drawn(seed) for seed in seeds[1:]]
     usual, results = pipeline_of(config), [first]
     others = [pipeline_of(other) for other in configs]
     # The passes that no seed reaches run once.
-    same = 0
-    for step, *rest in zip(usual.passes, *(other.passes for other in others), strict=False):
-        if not isinstance(step, PrepareForTarget) and any(other != step for other in rest):
-            break
-        same += 1
+    same = usual.shared_with(*others)
     usual.between(0, same).run(module)
     for other, pipeline in zip(configs, others, strict=True):
         pipeline.between(same).run(drawn := module.clone())

@@ -1,0 +1,147 @@
+"""The values that a compilation leaves a parameter, and rounding to them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...dialects.arrays import Tensor
+from .dataflow import Constant, Value, torch
+from .parameters import Arrays
+
+# With more levels than this, clipping gains nothing over the compiler's own choice.
+_FEW_LEVELS = 15
+_CLIPPINGS = np.geomspace(1, 0.12, 28)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A parameter on the chip. All arrays have its shape, and `scale` is 0 where that is unknown."""
+
+    scale: Tensor
+    """The chip's weight for a value of 1."""
+    held: Tensor
+    """The chip's weights as they are."""
+    neuron: Tensor
+    """The neuron that each goes into."""
+
+    @cached_property
+    def _constants(self) -> list[Constant]:
+        safe = np.where(self.scale, self.scale, 1)
+        return [
+            Constant(x)
+            for x in (
+                self.scale != 0,
+                safe.astype(np.float32),
+                (self.held / safe).astype(np.float32),
+            )
+        ]
+
+    def nearest(self, scaled: Value) -> Value:
+        raise NotImplementedError
+
+    def compiled(self, values: Value) -> Value:
+        """What the chip makes of the values that were compiled, in the model's units."""
+        is_known, _, held = (each.on(values.device) for each in self._constants)
+        return torch.where(is_known, held, values)
+
+    def round(self, values: Value, start: Value) -> Value:
+        """The compiler's rounding stands for each value that is still nearest where it was."""
+        is_known, scale, held = (each.on(values.device) for each in self._constants)
+        level = self.nearest(values * scale)
+        stayed = level == self.nearest(start * scale)
+        return torch.where(is_known, torch.where(stayed, held, level / scale), values)
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice(Grid):
+    """Multiples of `step`, and at most so many either way."""
+
+    step: float
+    most: int
+    family: object
+    """Lattices of one family must keep one step."""
+    per_neuron: bool
+
+    def nearest(self, scaled: Value) -> Value:
+        return (scaled / self.step).round().clamp(-self.most, self.most) * self.step
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook(Grid):
+    """The weights that each neuron has already, as pairs of the neuron and a weight.
+
+    A chip that builds weights from a few shared values has also run out of synapses, as a rule. So
+    a weight of 0 stays 0.
+    """
+
+    levels: tuple[Tensor, Tensor]
+
+    @cached_property
+    def _table(self) -> tuple[float, list[Constant]]:
+        neurons, weights = (
+            np.append(a, b) for a, b in zip(self.levels, (self.neuron, 0 * self.held), strict=True)
+        )
+        bound = float(abs(weights).max()) or 1.0
+        # Neurons lie far apart on one line, so one search serves them all.
+        keys = np.unique(4 * bound * neurons + weights)
+        values = keys - 4 * bound * np.rint(keys / (4 * bound))
+        arrays = (
+            4 * bound * self.neuron,
+            (keys[1:] + keys[:-1]) / 2,
+            values.astype(np.float32),
+            self.held != 0,
+        )
+        return bound, list(map(Constant, arrays))
+
+    def nearest(self, scaled: Value) -> Value:
+        bound, arrays = self._table
+        offsets, borders, values, is_used = (each.on(scaled.device) for each in arrays)
+        return values[torch.bucketize(scaled.clamp(-bound, bound) + offsets, borders)] * is_used
+
+
+def best_steps(values: Tensor, groups: Tensor, most: int) -> Tensor:
+    """For each value, the step with which `most` levels either way round its group best."""
+    peaks = np.zeros(groups.max(initial=0) + 1)
+    np.maximum.at(peaks, groups, abs(values))
+    trials = np.where(peaks > 0, peaks, 1) * _CLIPPINGS[:, None] / most
+
+    def error(steps: Tensor) -> Tensor:
+        return np.bincount(
+            groups, (_snapped(values, steps[groups], most) - values) ** 2, len(peaks)
+        )
+
+    return np.choose(np.argmin(list(map(error, trials)), axis=0), trials)[groups]
+
+
+def _snapped(values: Tensor, steps: Tensor, most: int) -> Tensor:
+    return np.rint(values / steps).clip(-most, most) * steps
+
+
+def refitted(grids: Mapping[str, Grid], arrays: Arrays) -> Arrays:
+    """The arrays, with those that have few levels moved to the lattice that suits them best.
+
+    A compiler spends its levels on the largest weight, which at two bits leaves most others 0.
+    """
+    families: dict[object, list[tuple[str, Lattice]]] = {}
+    for name, grid in grids.items():
+        if isinstance(grid, Lattice) and grid.most <= _FEW_LEVELS:
+            families.setdefault(grid.family, []).append((name, grid))
+    found = dict(arrays)
+    for members in families.values():
+        found |= _refitted(members, arrays)
+    return found
+
+
+def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays) -> Arrays:
+    first, known = members[0][1], [grid.scale != 0 for _, grid in members]
+    pairs = list(zip(members, known, strict=True))
+    values = np.concatenate([(arrays[name] * grid.scale)[at] for (name, grid), at in pairs])
+    groups = np.concatenate([grid.neuron[at] for (_, grid), at in pairs]) * first.per_neuron
+    snapped = _snapped(values, best_steps(values, groups, first.most), first.most)
+    parts, found = np.split(snapped, np.cumsum([at.sum() for at in known])), Arrays()
+    for ((name, grid), at), part in zip(pairs, parts, strict=False):
+        found[name] = arrays[name].copy()
+        found[name][at] = part / grid.scale[at]
+    return found

@@ -1,0 +1,106 @@
+"""The samples to train on, and those that are held back."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...dialects.arrays import Array, Tensor
+from ...interpreter.execution.inputs import as_samples
+from ...interpreter.execution.runner import Runner
+from ...support.diagnostics import NmcError
+from ..verify.labels import checked_labels
+from .anchors import Batch
+from .compiling import Job
+from .dataflow import Value, torch
+
+FEWEST = 10
+_MOST_HELD = 1024
+
+
+class Samples:
+    """Each input as [samples, steps, size]. A tensor model's sample is one step of `rows` rows."""
+
+    def __init__(self, job: Job, x: Any, labels: Any, hold_back: float, seed: int) -> None:
+        runner, self.rows = job.runner, 1
+        if isinstance(runner, Runner):
+            arrays = [
+                a.reshape(*a.shape[:2], port.size)
+                for port, a in zip(runner.inputs, runner.checked(x)[0], strict=True)
+            ]
+            count = given = len(arrays[0])
+        else:
+            arrays, layout = as_samples(runner.inputs, runner.batched, x)
+            self.rows = runner.inputs[0].shape[0] if runner.batched else 1
+            given = (
+                layout.rows if layout.rows and not layout.extra_axes else len(arrays[0]) * self.rows
+            )
+            count, arrays = given // self.rows, [a.reshape(len(a), 1, -1) for a in arrays]
+        if count < FEWEST or not arrays[0].shape[1]:
+            raise NmcError(
+                f"expected at least {FEWEST} samples, so that some can be held back, found {count * bool(arrays[0].shape[1])}",
+                hint="a few hundred are usual; they lie along the first axis",
+            )
+        self.arrays = {port.name: a[:count] for port, a in zip(runner.inputs, arrays, strict=True)}
+        self.steps, self.labels = arrays[0].shape[1], None
+        for name, array in self.arrays.items():
+            if not np.isfinite(array).all():
+                raise NmcError(f"expected finite numbers in input '{name}'")
+        if labels is not None:
+            labels = labels.detach().cpu() if hasattr(labels, "detach") else labels
+            classes = runner.outputs[0].size // self.rows
+            self.labels = checked_labels(labels, given, classes)[: count * self.rows].reshape(
+                count, -1
+            )
+        order = np.random.default_rng(seed).permutation(count)
+        held = min(max(2, math.ceil(hold_back * count)), _MOST_HELD, count - 1)
+        self.held, self.training = np.sort(order[:held]), order[held:]
+
+    @property
+    def is_binary(self) -> bool:
+        return all(np.all((array == 0) | (array == 1)) for array in self.arrays.values())
+
+    def calibration(self, count: int) -> dict[str, Array]:
+        """Some samples to train on, among which are those with the extremes of each input."""
+        ends = [
+            int(
+                f(a.reshape(len(a), -1), axis=1).argmax()
+                if f is np.max
+                else f(a.reshape(len(a), -1), axis=1).argmin()
+            )
+            for a in self.arrays.values()
+            for f in (np.max, np.min)
+        ]
+        chosen = np.union1d(self.training[:count], [] if self.is_binary else ends).astype(int)
+        dtype = np.uint8 if self.is_binary else np.float32
+        return {name: Array.of(array[chosen].astype(dtype)) for name, array in self.arrays.items()}
+
+    def batch(self, chosen: Tensor, device: Any) -> tuple[Batch, Value | None]:
+        inputs = {
+            name: torch.from_numpy(array[chosen].swapaxes(0, 1).astype(np.float32, order="C"))
+            .flatten(0, 1)
+            .to(device)
+            for name, array in self.arrays.items()
+        }
+        labels = (
+            None
+            if self.labels is None
+            else torch.from_numpy(self.labels[chosen].ravel()).to(device)
+        )
+        return Batch(inputs, self.steps, len(chosen)), labels
+
+    def shuffled(self, size: int, seed: int) -> Iterator[Tensor]:
+        """The samples of each batch, for epoch after epoch."""
+        rng = np.random.default_rng([seed, 1])
+        while True:
+            yield from np.array_split(
+                rng.permutation(self.training), -(-len(self.training) // size)
+            )
+
+    def digest(self) -> str:
+        whole = hashlib.sha256()
+        for array in (*self.arrays.values(), *([] if self.labels is None else [self.labels])):
+            whole.update(np.ascontiguousarray(array).data)
+        return whole.hexdigest()
