@@ -18,6 +18,7 @@ from ..support.diagnostics import UsageError
 from ..support.plugin_files import with_files
 from . import options as flags
 from .completion import target_names
+from .finetune import finetune
 from .terminal import reporting
 from .tune import tune
 from .verify import verify
@@ -301,6 +302,7 @@ def report(
 
 
 _command(tune, profiled=False)
+_command(finetune, profiled=False)
 
 
 @partial(_command, profiled=False)

@@ -40,6 +40,8 @@ class PassManager:
     """Those that the user named. Any other is skipped where the IR is at another level."""
     earlier: Sequence[ModulePass] = ()
     """The passes of the same pipeline that have had their turn."""
+    verifies: bool = True
+    """Whether the IR is verified after each pass."""
 
     def index(self, name: str) -> int:
         """The position of the first pass of a name, or with `name#2` of the second."""
@@ -75,15 +77,15 @@ class PassManager:
                 for instrument in instruments:
                     stack.enter_context(instrument(step, module))
                 start = time.perf_counter()
-                _run_checked(step, context, module, before)
+                _apply(step, context, module)
+                if self.verifies:
+                    _verify(step, module, before)
                 check_left(step, module, levels, levels := levels_of(module))
                 spent = 1000 * (time.perf_counter() - start)
                 telemetry.record("timer", "pass.run_ms", spent, module, step.name)
 
 
-def _run_checked(
-    step: ModulePass, context: Context, module: ModuleOp, before: ModuleOp | None
-) -> None:
+def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
     try:
         with keeping_models(module):
             step.apply(context, module)
@@ -91,6 +93,9 @@ def _run_checked(
         if (blamed := blame_raised(error, step, module)) is error:
             raise
         raise blamed from None
+
+
+def _verify(step: ModulePass, module: ModuleOp, before: ModuleOp | None) -> None:
     try:
         verify(module)
     except NmcError as error:

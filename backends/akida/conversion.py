@@ -416,7 +416,9 @@ def _fully_connected(layer: WeightedLayer, weights: Weights, source: Frame) -> _
     return _Placed(layer, matrix, fit) if fit and matrix else None
 
 
-def _activation(name: str, frame: Frame, bits: int, threshold: Tensor, step: Tensor) -> akida.LayerOp:
+def _activation(
+    name: str, frame: Frame, bits: int, threshold: Tensor, step: Tensor
+) -> akida.LayerOp:
     given = {"threshold": threshold, "act_step": step}
     params = {
         k: Array.per_neuron(np.repeat(v, math.prod(frame.chip[1:]))) for k, v in given.items()

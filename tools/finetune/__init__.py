@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -13,9 +14,10 @@ from ...driver.pipelines import configure
 from ...support.diagnostics import UsageError, suggest
 from .compiling import Job
 from .parameters import Kind
+from .settings import Check, Settings
 
 if TYPE_CHECKING:
-    from .loop import Check, Finetuned
+    from .loop import Finetuned
     from .module import Trainable
 
 _ON_REQUEST: dict[str, Kind] = {"decays": "decay", "thresholds": "threshold"}
@@ -50,7 +52,8 @@ def trainable(
     from .module import Trainable
 
     config = configure(target, opt_level, approximate, features, options)
-    return Trainable(Job.of(as_model(model), config, calibrate, function, _kinds(also)), surrogate)
+    job = Job.of(as_model(model), config, calibrate, function, _kinds(also))
+    return Trainable(job, surrogate or 1.0)
 
 
 def finetune(
@@ -86,11 +89,19 @@ def finetune(
     With a `checkpoint` file, the same call goes on where it was interrupted. `progress` is called
     at each check. The other options are those of `trainable`.
     """
-    from .loop import Finetuning, Settings
+    from .dataflow import torch
+    from .loop import Finetuning
 
-    settings = Settings(
-        epochs, learning_rate, batch_size, hold_back, spikes, synops, cores, seed, device
-    )
+    settings = Settings(epochs, learning_rate, batch_size, hold_back, spikes, synops, cores, seed)
     config = configure(target, opt_level, approximate, features, options)
     job = Job.of(as_model(model), config, calibrate, function, _kinds(also))
-    return Finetuning(job, x, labels, settings, surrogate).run(checkpoint, progress)
+    # The caller's random numbers go on as if nothing had been drawn.
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        path = None if checkpoint is None else Path(checkpoint)
+        return Finetuning(job, x, labels, settings, device).run(
+            surrogate, path, progress or _ignore
+        )
+
+
+def _ignore(check: Check) -> None:
+    pass

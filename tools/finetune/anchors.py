@@ -4,7 +4,6 @@ A compilation takes far longer than a step of training. So it is an anchor: the 
 exactly the compiled program while the parameters stay, and follows them as they move.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -26,7 +25,6 @@ from ...interpreter.execution.runner import expanded, named_results
 from ...lowering.analysis.linearity import linear_form
 from ...lowering.neuron.ssm_to_neuron import why_no_network
 from ...lowering.spiking.neurons import RATE
-from ...support.diagnostics import quietly
 from .chip import Chip
 from .collapse import collapse
 from .compiling import Compiled, Job
@@ -35,7 +33,7 @@ from .grids import Grid, Lattice, best_steps, refitted
 from .links import Link, Linker, trace
 from .measuring import LayerMeter
 from .parameters import Arrays, Layer, layer_name
-from .steps import Surrogate, follow
+from .steps import Choice, follow
 from .twin import INPUT, LAYER, PARAMETER, RESULT, Levels, twin_of
 
 Values: TypeAlias = Mapping[str, Value]
@@ -52,13 +50,13 @@ class Batch(NamedTuple):
     fused: bool = False
 
 
-class Anchor(ABC):
+class Anchor:
     """`latent` are the parameters from which the compiled ones were rounded."""
 
     patience = 0.25
     """The share by which the parameters that it `follows` may move before another is due."""
 
-    def __init__(self, compiled: Compiled, latent: Arrays, surrogate: Surrogate | None) -> None:
+    def __init__(self, compiled: Compiled, latent: Arrays, surrogate: Choice) -> None:
         self.compiled, self.job, self.latent, self.surrogate = (
             compiled,
             compiled.job,
@@ -73,6 +71,9 @@ class Anchor(ABC):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def use_surrogate(self, surrogate: Choice) -> None:
+        self.surrogate, self._twins = surrogate, {}
+
     @property
     def grids(self) -> Mapping[str, Grid]:
         return {}
@@ -81,18 +82,18 @@ class Anchor(ABC):
         """Whether a change of this parameter shows in the forward pass at once."""
         return True
 
-    def start(self, name: str, like: Value) -> Value:
-        return self._constants[name][0].on(like.device)
+    def start(self, name: str, device: object) -> Value:
+        return self._constants[name][0].on(device)
 
-    def held(self, name: str, like: Value) -> Value:
+    def held(self, name: str, device: object) -> Value:
         """A parameter as the compiled program has it."""
-        values = self._constants[name][1].on(like.device)
+        values = self._constants[name][1].on(device)
         return grid.compiled(values) if (grid := self.grids.get(name)) else values
 
     def rounded(self, name: str, values: Value) -> Value:
         """A parameter as the target would hold it now."""
         grid = self.grids.get(name)
-        return grid.round(values, self.start(name, values)) if grid else values
+        return grid.round(values, self.start(name, values.device)) if grid else values
 
     def refitted(self, arrays: Arrays) -> Arrays:
         return refitted(self.grids, arrays)
@@ -111,9 +112,18 @@ class Anchor(ABC):
             self._twins[layers] = self._build_twin(layers)
         return run_twin(self._twins[layers], given, values, batch)
 
-    @abstractmethod
+    def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
+        """What the target does with a batch. An analogue one is another chip each time."""
+        return {}
+
+    def follow(
+        self, seen: Mapping[Any, Value], values: Values, batch: Batch, layers: bool
+    ) -> dict[Any, Value]:
+        """The results that were `seen`, with gradients; and with `layers`, each layer's output."""
+        return self.twin({}, values, batch, layers)
+
     def forward(self, values: Values, batch: Batch, layers: bool) -> dict[Any, Value]:
-        """The results, and with `layers` each layer's output, for parameters that are rounded."""
+        return self.follow(self.observe(values, batch), values, batch, layers)
 
 
 def run_twin(
@@ -125,7 +135,7 @@ def run_twin(
     return {key: y.expand(batch.steps * batch.samples, *y.shape[1:]) for key, y in found.items()}
 
 
-def anchor_of(compiled: Compiled, latent: Arrays, surrogate: Surrogate | None) -> Anchor:
+def anchor_of(compiled: Compiled, latent: Arrays, surrogate: Choice) -> Anchor:
     job, module = compiled.job, compiled.program.module
     layers = [op for network in networks_in(module) for op in network.all(Population)]
     is_changed = any(op.kind.data != "assumed" for op in notes(module))
@@ -165,9 +175,6 @@ class InFloats(Anchor):
     """The target computes the float model."""
 
     patience = np.inf
-
-    def forward(self, values: Values, batch: Batch, layers: bool) -> dict[Any, Value]:
-        return self.twin({}, values, batch, layers)
 
 
 class _Wired(NamedTuple):
@@ -233,19 +240,19 @@ class OnNetworks(Anchor):
             self.job.module, self.job.places, self.surrogate, self._wired.watched, layers=layers
         )
 
-    def forward(self, values: Values, batch: Batch, layers: bool) -> dict[Any, Value]:
-        module = self._wired.module
-        if self.job.config.varies:
-            with quietly():
-                module = self.compiled.drawn(_seed())
-        chips = self._stages(module) if self.job.config.varies else self._chips
-        with torch.no_grad():
-            changes = {name: value - self.held(name, value) for name, value in values.items()}
-            true = _run_stages(module, chips, changes, batch)
-        found = self.twin(true, values, batch, layers)
+    @torch.no_grad()
+    def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
+        varies = self.job.config.varies
+        module = self.compiled.drawn(_seed()) if varies else self._wired.module
+        changes = {name: value - self.held(name, value.device) for name, value in values.items()}
+        return _run_stages(module, self._stages(module) if varies else self._chips, changes, batch)
+
+    def follow(
+        self, seen: Mapping[Any, Value], values: Values, batch: Batch, layers: bool
+    ) -> dict[Any, Value]:
         return {
-            key: follow(y, true[key].reshape(y.shape)) if key[0] == RESULT else y
-            for key, y in found.items()
+            key: follow(y, seen[key].reshape(y.shape)) if key[0] == RESULT else y
+            for key, y in self.twin(seen, values, batch, layers).items()
         }
 
 
@@ -379,18 +386,19 @@ class OnProgram(Anchor):
         levels = {index: own for index, (_, own) in self._rates.items()}
         return twin_of(self.job.module, self.job.places, self.surrogate, (), levels, layers=layers)
 
-    def forward(self, values: Values, batch: Batch, layers: bool) -> dict[Any, Value]:
+    def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
+        if self.job.config.varies:
+            return run_program(self.job, Model(self.compiled.drawn(_seed())), batch, "reference")
+        return run_program(self.job, self.compiled.program, batch)
+
+    def follow(
+        self, seen: Mapping[Any, Value], values: Values, batch: Batch, layers: bool
+    ) -> dict[Any, Value]:
         found = self.twin({}, values, batch, layers)
         with torch.no_grad():
-            before = self.twin({}, {k: self.held(k, v) for k, v in values.items()}, batch, False)
-        if self.job.config.varies:
-            with quietly():
-                true = run_program(
-                    self.job, Model(self.compiled.drawn(_seed())), batch, "reference"
-                )
-        else:
-            true = run_program(self.job, self.compiled.program, batch)
-        return found | {key: true[key].view_as(y) + (found[key] - y) for key, y in before.items()}
+            held = {name: self.held(name, value.device) for name, value in values.items()}
+            before = self.twin({}, held, batch, False)
+        return found | {key: seen[key].view_as(y) + (found[key] - y) for key, y in before.items()}
 
 
 def run_program(job: Job, program: Model, batch: Batch, engine: Any = "native") -> dict[Any, Value]:

@@ -10,20 +10,19 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from ...backends.interface import Config
+from ...backends.interface import SEED, Config
 from ...dialects.arrays import Array
 from ...dialects.levels import NETWORK, STATIC, TENSOR, levels_of
 from ...dialects.meta import calibration_of, drop_calibration, set_calibration
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population, Projection
-from ...dialects.text import new_context
+from ...dialects.text import verify
 from ...driver.api import Inputs, Model, Program, pipeline_for, working_copy
-from ...driver.levels import applies
 from ...driver.pass_manager import after_each
 from ...driver.pipelines import Pipeline
 from ...interpreter.execution.runner import Runner, TensorRunner, runner_of
 from ...lowering.tensor.fusion import unfuse
-from ...support.diagnostics import NmcError
+from ...support.diagnostics import NmcError, quietly
 from .parameters import (
     Arrays,
     Kind,
@@ -96,22 +95,24 @@ class Job:
         return model
 
     def pipeline(self, config: Config) -> Pipeline:
-        return pipeline_for(self.module, config)
+        """Only its result is verified, since for a large chip that takes longer than the passes."""
+        return replace(pipeline_for(self.module, config), verifies=False)
 
     def compile(self, arrays: Arrays) -> "Compiled":
         module, found = with_values(self.module, self.places, arrays), Compiled(self, arrays)
         if self.calibration:
             set_calibration(module, self.calibration)
-        pipeline, watching = self.pipeline(self.config), [after_each(found.watch)]
-        same = len(pipeline.passes)
+        pipeline = self.pipeline(self.config)
         if self.config.varies:
-            same = pipeline.shared_with(
-                self.pipeline(self.config.drawn(self.config.options["seed"] + 1))
-            )
-        pipeline.between(0, same).run(module, watching)
-        found.undrawn, found.same = module.clone(), same
-        pipeline.between(same).run(module)
+            other = self.pipeline(self.config.drawn(self.config.options[SEED] + 1))
+            found.same = pipeline.shared_with(other)
+        else:
+            found.same = len(pipeline.passes)
+        pipeline.between(0, found.same).run(module, [after_each(found.watch)])
+        found.undrawn = module.clone()
+        pipeline.between(found.same).run(module)
         drop_calibration(module)
+        verify(module)
         found.program = Program.of(module, self.config)
         return found
 
@@ -160,14 +161,14 @@ class Compiled:
             if f32 == op.model.NUMBER and not any(key.endswith("_unit") for key in op.origin):
                 self.unscaled[op.symbol] = op
 
+    @property
+    def cores(self) -> int:
+        return self.program.manifest["resources"]["cores"]
+
     def drawn(self, seed: int) -> ModuleOp:
-        """The program for another analogue chip. Its passes have been verified on the first."""
-        module, context = self.undrawn.clone(), new_context()
+        """The program for another analogue chip."""
         pipeline = self.job.pipeline(self.job.config.drawn(seed))
-        for index, step in list(enumerate(pipeline.passes))[self.same :]:
-            if applies(
-                step, module, levels_of(module), pipeline.passes[: index + 1], required=False
-            ):
-                step.apply(context, module)
+        with quietly():
+            pipeline.between(self.same).run(module := self.undrawn.clone())
         drop_calibration(module)
         return module

@@ -14,7 +14,7 @@ from .anchors import Anchor, Batch, Values, anchor_of, run_program
 from .compiling import Job
 from .dataflow import Constant, Value, torch
 from .parameters import Arrays
-from .steps import Surrogate, follow
+from .steps import Choice, follow
 from .twin import RESULT
 from .writing_back import write_back
 
@@ -23,7 +23,7 @@ _UNFOLLOWED = 0.03
 _LEAST_THRESHOLD = 0.05
 
 
-def _as_arrays(values: Values) -> Arrays:
+def as_arrays(values: Values) -> Arrays:
     return {name: value.detach().cpu().numpy().copy() for name, value in values.items()}
 
 
@@ -34,18 +34,17 @@ def _is_same(first: Arrays, second: Arrays) -> bool:
 class Trainable(torch.nn.Module):
     """A model as its target runs it, with its float parameters to train. See `nmc.trainable`."""
 
-    def __init__(self, job: Job, surrogate: Surrogate | None) -> None:
+    def __init__(self, job: Job, surrogate: Choice) -> None:
         super().__init__()
         self.hardness = 1.0
         """How far training moves each weight to where the target rounds it: from 0 to 1."""
         self.refits = True
         """Whether it compiles again by itself, once the parameters have moved far."""
         self._job, self._paths = job, dict[str, str]()
-        self._anchor = anchor_of(job.compile(job.first), job.first, None)
-        self._anchor.surrogate = surrogate
-        self._fitted, self._exported = self._anchor, (job.first, self._anchor)
+        self.anchor = anchor_of(job.compile(job.first), job.first, surrogate)
+        self._fitted, self._exported = self.anchor, (job.first, self.anchor)
         self._masks: dict[str, Constant] = {}
-        self._ports = input_ports(self._anchor.compiled.program.module)
+        self._ports = input_ports(self.anchor.compiled.program.module)
         for name, values in job.first.items():
             self._paths[name] = self._register(name, values)
         self.prune(
@@ -146,36 +145,43 @@ class Trainable(torch.nn.Module):
         }
         return Batch(inputs, steps, samples, fused), layout
 
-    def run(self, batch: Batch, layers: bool = False) -> dict[Any, Value]:
-        """The forward pass of training, as signals."""
+    def rounded(self) -> dict[str, Value]:
+        """The parameters as the target would hold them, with their gradients straight through."""
         values = self.values()
-        self._check_range(batch)
-        if self.refits and self.training and self._has_drifted(values):
-            self.refit()
         with torch.no_grad():
-            rounded = {name: self._anchor.rounded(name, value) for name, value in values.items()}
+            rounded = {name: self.anchor.rounded(name, value) for name, value in values.items()}
             if self.hardness < 1:
                 rounded = {k: torch.lerp(values[k], v, self.hardness) for k, v in rounded.items()}
-        values = {name: follow(value, rounded[name]) for name, value in values.items()}
+        return {name: follow(value, rounded[name]) for name, value in values.items()}
+
+    def run(self, batch: Batch, layers: bool = False) -> dict[Any, Value]:
+        """The forward pass of training, as signals."""
+        self._check_range(batch)
+        if self.refits and self.training and self._has_drifted(self.values()):
+            self.refit()
+        values = self.rounded()
         # A chip's sums are exact only in full precision.
         with torch.autocast(
             "cuda" if next(iter(values.values())).is_cuda else "cpu", enabled=False
         ):
-            return self._anchor.forward(values, batch, layers)
+            return self.anchor.forward(values, batch, layers)
 
     def _check_range(self, batch: Batch) -> None:
         for port in self._ports:
             if port.range and not port.clipped and not (x := batch.inputs[port.name]).is_meta:
                 if not torch.equal(x, x.round().clamp(*port.range)):
-                    run_program(self._job, self._anchor.compiled.program, batch, "reference")
+                    run_program(self._job, self.anchor.compiled.program, batch, "reference")
 
     def _has_drifted(self, values: Values) -> bool:
         moved: list[Value] = []
         for name, value in values.items():
-            follows = self._anchor.follows(name)
+            follows = self.anchor.follows(name)
             if not (follows and self._job.places[name].kind == "bias"):
-                since = self._fitted if follows else self._anchor
-                start, share = since.start(name, value), since.patience if follows else _UNFOLLOWED
+                since = self._fitted if follows else self.anchor
+                start, share = (
+                    since.start(name, value.device),
+                    since.patience if follows else _UNFOLLOWED,
+                )
                 if self._job.places[name].kind == "decay":
                     start, value = 1 - start, 1 - value
                 moved.append(torch.dist(value.detach(), start) > share * start.norm())
@@ -186,30 +192,30 @@ class Trainable(torch.nn.Module):
             if not np.isfinite(values).all():
                 raise NmcError(f"training has left '{name}' with values that are not finite")
         with quietly():
-            return anchor_of(self._job.compile(arrays), latent, self._anchor.surrogate)
+            return anchor_of(self._job.compile(arrays), latent, self.anchor.surrogate)
 
     def refit(self) -> Anchor:
         """Compile the parameters as they are, so that the target's scales suit them again."""
-        latent = _as_arrays(self.values())
-        self._anchor = self._fitted = self._compiled(self._anchor.refitted(latent), latent)
-        return self._anchor
+        latent = as_arrays(self.values())
+        self.anchor = self._fitted = self._compiled(self.anchor.refitted(latent), latent)
+        return self.anchor
 
     def export(self) -> Anchor:
         """A compilation of the parameters as training rounds them."""
-        latent = _as_arrays(values := self.values())
-        if _is_same(latent, self._anchor.latent):
-            return self._anchor
-        if not _is_same(latent, self._exported[0]) or self._exported[1] is self._anchor:
+        latent = as_arrays(values := self.values())
+        if _is_same(latent, self.anchor.latent):
+            return self.anchor
+        if not _is_same(latent, self._exported[0]) or self._exported[1] is self.anchor:
             rounded = {
-                name: self._anchor.rounded(name, value.detach()) for name, value in values.items()
+                name: self.anchor.rounded(name, value.detach()) for name, value in values.items()
             }
-            self._exported = latent, self._compiled(_as_arrays(rounded), latent)
+            self._exported = latent, self._compiled(as_arrays(rounded), latent)
         return self._exported[1]
 
     def settle(self) -> Anchor:
         """Export, and go on training from that compilation."""
-        self._anchor = self.export()
-        return self._anchor
+        self.anchor = self.export()
+        return self.anchor
 
     def to_model(self) -> Model:
         """The float model with the trained values, rounded as the target holds them."""
@@ -226,8 +232,8 @@ class Trainable(torch.nn.Module):
     def get_extra_state(self) -> dict[str, dict[str, Value]]:
         """What the rounding depends on, so that a loaded state gives the same program."""
         parts = {
-            "compiled": self._anchor.compiled.arrays,
-            "latent": self._anchor.latent,
+            "compiled": self.anchor.compiled.arrays,
+            "latent": self.anchor.latent,
             "kept": {name: mask.on("cpu").numpy() for name, mask in self._masks.items()},
         }
         return {
@@ -236,10 +242,10 @@ class Trainable(torch.nn.Module):
         }
 
     def set_extra_state(self, state: Mapping[str, Values]) -> None:
-        arrays, latent = _as_arrays(state["compiled"]), _as_arrays(state["latent"])
-        self._masks = {name: Constant(mask) for name, mask in _as_arrays(state["kept"]).items()}
+        arrays, latent = as_arrays(state["compiled"]), as_arrays(state["latent"])
+        self._masks = {name: Constant(mask) for name, mask in as_arrays(state["kept"]).items()}
         if not (
-            _is_same(arrays, self._anchor.compiled.arrays) and _is_same(latent, self._anchor.latent)
+            _is_same(arrays, self.anchor.compiled.arrays) and _is_same(latent, self.anchor.latent)
         ):
-            self._anchor = self._fitted = self._compiled(arrays, latent)
-        self._exported = latent, self._anchor
+            self.anchor = self._fitted = self._compiled(arrays, latent)
+        self._exported = latent, self.anchor

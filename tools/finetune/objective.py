@@ -26,7 +26,7 @@ class Objective:
     """It is scaled to the float model's results on `sample`, so no unit or rate needs tuning."""
 
     def __init__(self, job: Job, sample: Batch, rows: int) -> None:
-        self._flow = twin_of(job.module, job.places, None, layers=True)
+        self._flow = twin_of(job.module, job.places, 1.0, layers=True)
         self._first = {name: Constant(values) for name, values in job.first.items()}
         self._key, self._rows = (RESULT, job.runner.outputs[0].name), rows
         taught = self.teach(sample)
@@ -48,7 +48,7 @@ class Objective:
         """The first output, summed over time. A sample's class is its greatest score."""
         return found[self._key].reshape(batch.steps, batch.samples * self._rows, -1).sum(dim=0)
 
-    def distance(self, found: Signals, taught: Signals, batch: Batch, kind: str) -> Value:
+    def _difference(self, found: Signals, taught: Signals, batch: Batch, kind: str) -> Value:
         """The mean squared difference of the results or the layers, as a share of their size."""
         errors = [
             _F.mse_loss(_pooled(found[key], batch), _pooled(y, batch)) / self._powers[key]
@@ -62,13 +62,13 @@ class Objective:
         own, theirs = ((self._sharpness or 1) * self.scores(x, batch) for x in (found, taught))
         loss = _F.kl_div(own.log_softmax(1), theirs.softmax(1), reduction="batchmean")
         if labels is None:
-            return loss + self.distance(found, taught, batch, RESULT)
+            return loss + self._difference(found, taught, batch, RESULT)
         return _LABELS * _F.cross_entropy(own, labels) + (1 - _LABELS) * loss * bool(
             self._sharpness
         )
 
     def layer_loss(self, found: Signals, taught: Signals, batch: Batch) -> Value:
-        return _LAYERS * self.distance(found, taught, batch, LAYER)
+        return _LAYERS * self._difference(found, taught, batch, LAYER)
 
 
 def _pooled(signal: Value, batch: Batch) -> Value:

@@ -23,6 +23,8 @@ from .dataflow import Call, Constant, Node, Value, torch
 
 Surrogate: TypeAlias = Callable[[Value], Value]
 """A function of the voltage less the threshold, whose gradient stands for that of a spike."""
+Choice: TypeAlias = Surrogate | float
+"""A surrogate, or the height of the usual one."""
 
 
 class _Follow(torch.autograd.Function):
@@ -136,21 +138,22 @@ class Arctangent:
     """The usual surrogate. Its slope is halved at `width` / π from the threshold."""
 
     width: float = 1.0
+    height: float = 1.0
 
     def __call__(self, x: Value) -> Value:
-        return torch.atan(x * (math.pi / self.width)) * (1 / math.pi)
+        return torch.atan(x * (math.pi / self.width)) * (self.height / math.pi)
 
-    @staticmethod
-    def suiting(model: NeuronModel, params: Mapping[str, Array]) -> "Arctangent":
-        """One as wide as the way from rest to the threshold, whatever the model's units."""
-        update, size = (
-            Update(model, params),
-            max((a.values.size for a in params.values()), default=1),
-        )
-        zeros = np.zeros((1, size), np.float32)
+
+def surrogate_for(choice: Choice, model: NeuronModel, params: Mapping[str, Array]) -> Surrogate:
+    """The usual one is as wide as the way from rest to the threshold, in the model's units."""
+    if callable(choice):
+        return choice
+    update, size = Update(model, params), max((a.values.size for a in params.values()), default=1)
+    zeros = np.zeros((1, size), np.float32)
+    with np.errstate(all="ignore"):
         results = update(zeros, [zeros] * (len(update.inputs) + len(update.states) - 1))
-        start = params["v_init"].values if "v_init" in params else [*model.initial.values(), 0][0]
-        return Arctangent(float(np.mean(abs(results.get(THRESHOLD, 0) - start))) or 1.0)
+    start = params["v_init"].values if "v_init" in params else [*model.initial.values(), 0][0]
+    return Arctangent(float(np.mean(abs(results.get(THRESHOLD, 0) - start))) or 1.0, choice)
 
 
 def spike(surrogate: Surrogate, excess: Value, fired: Value) -> Value:

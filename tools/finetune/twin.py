@@ -14,14 +14,14 @@ from ...dialects import nn, ssm
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.functions import returned
 from ...dialects.models import only_model
-from ...dialects.neuron import NetworkOp, Population, Projection, Result, Sparse, Weights
+from ...dialects.neuron import NetworkOp, Population, Projection, Result, Sparse, Sum, Weights
 from ...dialects.neuron.models import OUTPUT
 from ...dialects.neuron.projections import over_history
 from ...dialects.ports.tensors import tensor_ports
 from .dataflow import Call, Constant, Dataflow, Given, Node, Past, Value, torch
 from .networks import Wiring
 from .parameters import Layer, Place, layer_name
-from .steps import Arctangent, Surrogate, follow, soft_step, spike, step_of
+from .steps import Choice, follow, soft_step, spike, step_of, surrogate_for
 from .synapses import product
 from .tensors import aligned, reshaped, rounded, tensor_node
 
@@ -55,7 +55,7 @@ def _older(line: Value) -> Value:
 def twin_of(
     module: ModuleOp,
     places: Mapping[str, Place],
-    surrogate: Surrogate | None,
+    surrogate: Choice,
     forced: Collection[tuple[str, str]] = (),
     levels: Mapping[int, Levels] = {},
     *,
@@ -81,7 +81,7 @@ class _Twin:
         self,
         module: ModuleOp,
         places: Mapping[str, Place],
-        surrogate: Surrogate | None,
+        surrogate: Choice,
         forced: Collection[tuple[str, str]],
         levels: Mapping[int, Levels],
     ) -> None:
@@ -108,7 +108,7 @@ class _Twin:
             )
             for key, array in op.params.items()
         ]
-        surrogate = self.surrogate or Arctangent.suiting(op.model, op.params)
+        surrogate = surrogate_for(self.surrogate, op.model, op.params)
         results = soft_step(step, [*operands, *params], surrogate, true(OUTPUT))
         for key in step.states:
             if values := true(key):
@@ -192,9 +192,8 @@ class _Twin:
                 return [product(Call(torch.flatten, line, 1), *weights), Call(_older, line)]
             case nn.GreaterOp() if over_time:
                 excess = Call(torch.sub, *aligned(op, operands, len(shape)))
-                return [
-                    Call(spike, self.surrogate or Arctangent(), excess, tensor_node(op, operands))
-                ]
+                surrogate = surrogate_for(self.surrogate, Sum(), {})
+                return [Call(spike, surrogate, excess, tensor_node(op, operands))]
             case nn.ReluOp() if operands[0].varies:
                 node, index = tensor_node(op, operands), self.numbers[op]
                 if own := self.levels.get(index):

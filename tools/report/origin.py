@@ -29,6 +29,7 @@ from ...interpreter.execution.runner import runnable, takes_tensors
 from ...lowering.mapping.layout import Layout
 from ...support.diagnostics import NmcError, quietly
 from ...targets import built_in_targets
+from ..finetune.settings import FINETUNING
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,9 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
         readings = _readings(path, subject, imports, hints)
         if (first := next(readings, None)) is None:
             return Origin(None, doubt=f"{path.name} cannot be read with these import options.")
+        if FINETUNING in subject.manifest:
+            doubt = f"This artifact was fine-tuned, so it is compared with {path.name} directly."
+            return Origin(first, doubt=doubt)
         recipe = _recipe(subject, scratch)
         if data is not None:
             given = {"bin_width": hints.binning["bin_width"]} if calibration else hints.binning

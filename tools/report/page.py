@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...artifact.store import MANIFEST, loading
 from ...backends.interface import ReportSection, Usage
 from ...backends.registry import get_backend
+from ..finetune.settings import FINETUNING
 from ..tune.search import LOG, best_first, read_log, read_run
+from .finetuning import finetuning_section
 from .floor_plan import binding_section, cost_sections, floor_plan_section
 from .markup import (
     STYLE,
@@ -40,6 +43,7 @@ _LINKS = {
     "traffic": "Traffic",
     "cost": "Cost",
     "tuning": "Tuning",
+    "finetuning": "Fine-tuning",
     "verify": "Verification",
     "rasters": "Rasters",
     "notes": "Approximations",
@@ -62,6 +66,9 @@ def page(subject: Subject, x: Any, labels: Path | None, hints: Hints) -> str:
     }
     sections += [_backend_section(*pair) for pair in own.items()]
     sections += _tuning_sections(subject.folder)
+    if FINETUNING in manifest:
+        with loading(subject.folder / MANIFEST, "an artifact's manifest"):
+            sections.append(finetuning_section(manifest[FINETUNING]))
     if x is not None:
         from .accuracy import accuracy_sections
 

@@ -137,6 +137,8 @@ def verify(
     wrong = Miscompilation.among(stages, batch, rows, record)
     for each in (each for each in wrong if each.stage.result.first):
         each.stage.result.suspects = suspects(stages, each.index, each.x)
+    if result.loss > tolerance and result.culprit and all(stage.ok for stage in result.stages):
+        result = replace(result, culprit=findings.with_training(result.culprit))
     return replace(result, failures=_failures(result), miscompilation=next(iter(wrong), None))
 
 

@@ -51,6 +51,13 @@ def find_culprit(runs: list[Run], request: Request) -> Culprit | None:
     )
 
 
+def with_training(culprit: Culprit) -> Culprit:
+    """Suggest fine-tuning too, for a loss that the options may not recover."""
+    last = "if that is not enough, " * bool(culprit.suggestions)
+    advice = f"{last}`nmc finetune` with the same options trains the model through the target"
+    return replace(culprit, suggestions=[*culprit.suggestions, advice])
+
+
 def _why_exact(result: StageResult) -> str:
     if result.name == ARTIFACT:
         return "the backend's emit or load does not keep the lowered module"
@@ -119,7 +126,7 @@ def _for_model_change(text: str, request: Request) -> list[str]:
         known = request.calibrated or request.config.options.get("input_max") is not None
         option = "" if known else f" and give --option input_max={most}"
         return [f"leave out --approximate{option}, so that copies of the axons carry the counts"]
-    return ["train the model as the chip will run it, or choose a target that needs no such change"]
+    return ["choose a target that needs no such change"]
 
 
 def layers(runs: list[Run]) -> list[LayerResult]:
