@@ -63,9 +63,7 @@ class Anchor:
             latent,
             surrogate,
         )
-        self._constants = {
-            k: (Constant(latent[k]), Constant(v)) for k, v in compiled.arrays.items()
-        }
+        self._starts = {name: Constant(values) for name, values in latent.items()}
         self._twins: dict[bool, Dataflow] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -83,12 +81,16 @@ class Anchor:
         return True
 
     def start(self, name: str, device: object) -> Value:
-        return self._constants[name][0].on(device)
+        return self._starts[name].on(device)
 
     def held(self, name: str, device: object) -> Value:
         """A parameter as the compiled program has it."""
-        values = self._constants[name][1].on(device)
-        return grid.compiled(values) if (grid := self.grids.get(name)) else values
+        return self._held[name].on(device)
+
+    @cached_property
+    def _held(self) -> dict[str, Constant]:
+        arrays = self.compiled.arrays | {name: grid.held for name, grid in self.grids.items()}
+        return {name: Constant(values.astype(np.float32)) for name, values in arrays.items()}
 
     def rounded(self, name: str, values: Value) -> Value:
         """A parameter as the target would hold it now."""
@@ -368,7 +370,7 @@ class OnProgram(Anchor):
         )
         scale = 1 / best_steps(values.ravel(), outputs.ravel(), most).reshape(values.shape)
         return Lattice(
-            scale, np.rint(values * scale).clip(-most, most), outputs, 1, most, name, True
+            scale, np.rint(values * scale).clip(-most, most) / scale, outputs, 1, most, name, True
         )
 
     @cached_property

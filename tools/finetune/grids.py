@@ -1,5 +1,6 @@
 """The values that a compilation leaves a parameter, and rounding to them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,42 +17,29 @@ _CLIPPINGS = np.geomspace(1, 0.12, 28)
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
-    """A parameter on the chip. All arrays have its shape, and `scale` is 0 where that is unknown."""
+class Grid(ABC):
+    """A parameter on the chip. All arrays have its shape."""
 
     scale: Tensor
-    """The chip's weight for a value of 1."""
+    """The chip's weight for a value of 1. It is 0 for a neuron that was removed, which stays so."""
     held: Tensor
-    """The chip's weights as they are."""
+    """The values that the chip has."""
     neuron: Tensor
     """The neuron that each goes into."""
 
     @cached_property
     def _constants(self) -> list[Constant]:
-        safe = np.where(self.scale, self.scale, 1)
-        return [
-            Constant(x)
-            for x in (
-                self.scale != 0,
-                safe.astype(np.float32),
-                (self.held / safe).astype(np.float32),
-            )
-        ]
+        return [Constant(x.astype(np.float32)) for x in (self.scale, self.held)]
 
+    @abstractmethod
     def nearest(self, scaled: Value) -> Value:
-        raise NotImplementedError
-
-    def compiled(self, values: Value) -> Value:
-        """What the chip makes of the values that were compiled, in the model's units."""
-        is_known, _, held = (each.on(values.device) for each in self._constants)
-        return torch.where(is_known, held, values)
+        """In the chip's units."""
 
     def round(self, values: Value, start: Value) -> Value:
         """The compiler's rounding stands for each value that is still nearest where it was."""
-        is_known, scale, held = (each.on(values.device) for each in self._constants)
+        scale, held = (each.on(values.device) for each in self._constants)
         level = self.nearest(values * scale)
-        stayed = level == self.nearest(start * scale)
-        return torch.where(is_known, torch.where(stayed, held, level / scale), values)
+        return torch.where(level == self.nearest(start * scale), held, level / scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +130,6 @@ def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays) -> Arrays:
     snapped = _snapped(values, best_steps(values, groups, first.most), first.most)
     parts, found = np.split(snapped, np.cumsum([at.sum() for at in known])), Arrays()
     for ((name, grid), at), part in zip(pairs, parts, strict=False):
-        found[name] = arrays[name].copy()
+        found[name] = grid.held.astype(np.float32)
         found[name][at] = part / grid.scale[at]
     return found

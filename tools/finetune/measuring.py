@@ -69,9 +69,7 @@ class LayerMeter:
         gain = self._probed(receptor, peak)
         if not samples:
             return gain, {}
-        neuron, held = (
-            np.concatenate([getattr(s, key) for s in samples]) for key in ("neuron", "held")
-        )
+        neuron, held = _joined(samples, "neuron"), _joined(samples, "held")
 
         def wanted(source: Arrays) -> Tensor:
             return np.concatenate(
@@ -81,8 +79,9 @@ class LayerMeter:
         if (gain := self._fitted(gain, neuron, wanted(arrays), held)) is None:
             return None, {}
         is_rough = _share(gain[neuron] * wanted(latent) - held, held) > _SLIGHT
-        grids = (self._grid(s, samples, gain, arrays, is_rough) for s in samples)
-        return gain, {s.link.use.name: grid for s, grid in zip(samples, grids, strict=True) if grid}
+        names = {sample.link.use.name for sample in samples}
+        grids = {name: self._grid(name, samples, gain, arrays[name], is_rough) for name in names}
+        return gain, {name: grid for name, grid in grids.items() if grid}
 
     def _is_direct(self, layers: Mapping[str, object]) -> bool:
         """Whether no input reaches it by way of neurons that the compiler added."""
@@ -157,56 +156,53 @@ class LayerMeter:
             return fitted[latest]
         probed = probed * np.where(fitted * probed < 0, -1, 1)
         ratio = float(np.median(fitted[known] / probed[known]))
+        # Coarse weights fit a larger gain than they have, as most were rounded to 0.
         is_fine = _share(fitted[neuron] * wanted - held, held) < _FINE
-        return probed if abs(np.log(ratio)) < (0.005 if is_fine else 1) else probed * ratio
+        return probed if abs(np.log(ratio)) < (0.005 if is_fine else 2) else probed * ratio
 
     def _grid(
-        self,
-        sample: _Sample,
-        samples: Sequence[_Sample],
-        gain: Tensor,
-        arrays: Arrays,
-        is_rough: bool,
+        self, name: str, samples: Sequence[_Sample], gain: Tensor, compiled: Tensor, is_rough: bool
     ) -> Grid | None:
-        shape = arrays[sample.link.use.name].shape
-
-        def spread(values: Tensor) -> Tensor:
-            whole = np.zeros(shape, values.dtype)
-            whole.flat[sample.entries] = values
-            return whole
-
-        fields = (
-            spread(sample.factor * gain[sample.neuron]),
-            spread(sample.held),
-            spread(sample.neuron),
+        own = [sample for sample in samples if sample.link.use.name == name]
+        scale, held, neuron = (
+            np.zeros(compiled.shape),
+            compiled.copy(),
+            np.zeros(compiled.shape, int),
         )
+        for each in own:
+            scale.flat[each.entries] = factor = each.factor * gain[each.neuron]
+            held.flat[each.entries], neuron.flat[each.entries] = each.held / factor, each.neuron
         if not any(edge.bits for edge in self.edges):
-            entries = [s.matrix.tocoo() for s in samples]
-            levels = (
-                np.concatenate([x.row for x in entries]),
-                np.concatenate([x.data for x in entries]),
+            entries = [sample.matrix.tocoo() for sample in samples]
+            levels = tuple(
+                np.concatenate([getattr(x, key) for x in entries]) for key in ("row", "data")
             )
-            return Codebook(*fields, levels) if is_rough else None
-        steps = [_step(s.held) for s in samples]
-        if not (step := _step(sample.held) or max(steps)):
+            return Codebook(scale, held, neuron, levels) if is_rough else None
+        steps = [_step(sample.held) for sample in samples]
+        if not (step := _step(_joined(own, "held")) or max(steps)):
             return None
-        # Weights that are few may share a larger factor by chance.
-        step = min(each for each in steps if each and step / 16 < each <= step)
+        # A few weights may share a larger factor by chance. One far larger is an exponent's.
+        step = min([step, *(each for each in steps if step / 16 < each <= step)])
         family = [
-            s for s, own in zip(samples, steps, strict=True) if not own or step <= own < 16 * step
+            s
+            for s, each in zip(samples, steps, strict=True)
+            if each < 16 * step and not each % step
         ]
-        neuron, held = (
-            np.concatenate([getattr(s, key) for s in family]) for key in ("neuron", "held")
-        )
+        rows, sizes = _joined([*own, *family], "neuron"), abs(_joined([*own, *family], "held"))
+        most = round(float(sizes.max()) / step)
         bits = max(
-            edge.bits or 0 for link in (s.link for s in family) for edge in self._parts(link)
+            (edge.bits or 0 for sample in family for edge in self._parts(sample.link)), default=0
         )
-        most = round(float(abs(held).max()) / step)
+        # Weights that were whole to begin with leave most levels unused, which says nothing of those.
         if 2 * most < 2 ** (min(bits, 8) - 1) - 1 and not is_rough:
             return None
-        fills = 2 * np.unique(neuron[abs(held) > 0.7 * most * step]).size > np.unique(neuron).size
+        fills = 2 * np.unique(rows[sizes > 0.7 * most * step]).size > np.unique(rows).size
         per_neuron = fills and bool(np.ptp(gain) > 0.01 * abs(gain).max())
-        return Lattice(*fields, step, most, (self.op.symbol, step), per_neuron)
+        return Lattice(scale, held, neuron, step, most, (self.op.symbol, step), per_neuron)
+
+
+def _joined(samples: Sequence[_Sample], field: str) -> Tensor:
+    return np.concatenate([getattr(sample, field) for sample in samples])
 
 
 def _step(weights: Tensor) -> float:
