@@ -6,7 +6,7 @@ exactly the compiled program while the parameters stay, and follows them as they
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, f32
@@ -29,7 +29,7 @@ from .chip import Chip
 from .collapse import collapse
 from .compiling import Compiled, Job
 from .dataflow import Constant, Dataflow, Value, torch
-from .grids import Grid, Lattice, best_steps, refitted
+from .grids import Grid, Lattice, best_steps, is_coarse, refitted
 from .links import Link, Linker, trace
 from .measuring import LayerMeter
 from .parameters import Arrays, Layer, layer_name
@@ -53,8 +53,7 @@ class Batch(NamedTuple):
 class Anchor:
     """`latent` are the parameters from which the compiled ones were rounded."""
 
-    patience = 0.25
-    """The share by which the parameters that it `follows` may move before another is due."""
+    PATIENCE: ClassVar[float] = 0.25
 
     def __init__(self, compiled: Compiled, latent: Arrays, surrogate: Choice) -> None:
         self.compiled, self.job, self.latent, self.surrogate = (
@@ -75,6 +74,12 @@ class Anchor:
     @property
     def grids(self) -> Mapping[str, Grid]:
         return {}
+
+    @property
+    def patience(self) -> float:
+        """The share by which the parameters that it `follows` may move before another is due."""
+        is_raw = self.compiled.arrays is self.latent and any(map(is_coarse, self.grids.values()))
+        return 0.01 if is_raw else self.PATIENCE
 
     def follows(self, name: str) -> bool:
         """Whether a change of this parameter shows in the forward pass at once."""
@@ -176,7 +181,7 @@ def _seed() -> int:
 class InFloats(Anchor):
     """The target computes the float model."""
 
-    patience = np.inf
+    PATIENCE = np.inf
 
 
 class _Wired(NamedTuple):
@@ -316,7 +321,7 @@ class OnProgram(Anchor):
     There, each ReLU and each narrow weight is rounded to the levels that the program has for it.
     """
 
-    patience = 0.1
+    PATIENCE = 0.1
 
     @cached_property
     def _made_from(self) -> dict[int, int]:

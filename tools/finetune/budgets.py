@@ -15,6 +15,8 @@ _REACHED = 0.45
 # Training aims a little below a limit, since other samples are not quite like its own.
 _PENALTY, _MARGIN = 4.0, 0.95
 _LEAST_KEPT, _SHARPEST_CUT = 0.02, 0.65
+# A network misses its smallest weights less than its spikes. This power of a saving comes from those.
+_BY_PRUNING = 0.85
 _CODE = "MAX_CORES_EXCEEDED"
 
 
@@ -66,7 +68,9 @@ class Budget:
         # The penalty cannot lessen the operations that inputs cause.
         if limit and _MARGIN * last.synops > limit:
             cut = min(cut, limit / last.synops)
-        if cut == 1:
+        if limit:
+            cut = min(cut, (limit / self.first.synops) ** _BY_PRUNING / self.kept)
+        if cut >= 1:
             return {}
         self.kept = max(self.kept * max(cut, _SHARPEST_CUT), _LEAST_KEPT)
         return self._largest(arrays, self.kept)

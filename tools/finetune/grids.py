@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
@@ -107,6 +108,10 @@ def _snapped(values: Tensor, steps: Tensor, most: int) -> Tensor:
     return np.rint(values / steps).clip(-most, most) * steps
 
 
+def is_coarse(grid: Grid) -> TypeGuard[Lattice]:
+    return isinstance(grid, Lattice) and grid.most <= _FEW_LEVELS
+
+
 def refitted(grids: Mapping[str, Grid], arrays: Arrays) -> Arrays:
     """The arrays, with those that have few levels moved to the lattice that suits them best.
 
@@ -114,7 +119,7 @@ def refitted(grids: Mapping[str, Grid], arrays: Arrays) -> Arrays:
     """
     families: dict[object, list[tuple[str, Lattice]]] = {}
     for name, grid in grids.items():
-        if isinstance(grid, Lattice) and grid.most <= _FEW_LEVELS:
+        if is_coarse(grid):
             families.setdefault(grid.family, []).append((name, grid))
     found = dict(arrays)
     for members in families.values():

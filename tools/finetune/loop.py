@@ -28,8 +28,8 @@ from .steps import Surrogate
 from .writing_back import write_back
 
 _CHECKS = 16
-# As shares of the run: until rounding is whole, and until the target's scales stay as they are.
-_HARDENING, _REFITTING = 0.3, 0.4
+# For this share of a run, rounding comes in by degrees and the target's scales follow the weights.
+_TIGHTENING = 0.25
 _CALIBRATION, _DRAWS = 256, 3
 
 
@@ -69,10 +69,10 @@ class Finetuning:
             message = "the float model is silent on these inputs, so there is nothing to match"
             raise NmcError(message, hint="check the inputs and --dt, or give labels")
         calibrated = replace(job, calibration=job.calibration or samples.calibration(_CALIBRATION))
-        # A compiler that fits to data would undo some of the training. Only ranges need data.
-        self.job = job if job.is_over_time and samples.is_binary else calibrated
         self.best = calibrated.compile(job.first)
-        first = self._check(anchor_of(self.best, job.first, 1.0))
+        first = self._check(anchor := anchor_of(self.best, job.first, 1.0))
+        # Rounding to suit the data would undo some of the training, and spikes need no range.
+        self.job = job if job.is_over_time and samples.is_binary and anchor.grids else calibrated
         self.distance = max(first.distance, 0.4 * settings.has_budget)
         batches = -(-len(samples.training) // self.size)
         self.steps = batches * (settings.epochs or 0) or defaults.steps(batches, self.distance)
@@ -133,9 +133,9 @@ class Finetuning:
         step: int,
         activity: Activity | None,
     ) -> float:
-        batch, labels = self.samples.batch(chosen, self.device)
+        batch, labels = self.samples.varied(chosen, self.device)
         progress, objective = step / self.steps, self.objective
-        module.hardness = min(1, progress / _HARDENING)
+        module.hardness = min(1, progress / _TIGHTENING)
         found, taught = module.run(batch, layers=True), objective.teach(batch)
         loss = objective.loss(found, taught, batch, labels)
         if activity:
@@ -155,7 +155,11 @@ class Finetuning:
         """Prune, compile and check. Gives whether the target took the network."""
         progress = step / self.steps
         module.prune(self.budget.masks(self.curve[-1], as_arrays(module.values()), progress))
-        if (anchor := _attempt(module.refit if progress <= _REFITTING else module.settle)) is None:
+        if (
+            anchor := _attempt(
+                module.refit if progress < _TIGHTENING + 0.5 / _CHECKS else module.settle
+            )
+        ) is None:
             return False
         check = self._check(anchor)._replace(step=step, steps=self.steps, training_loss=loss)
         is_best = self._rank(check) < self._rank(self._best_check)

@@ -63,7 +63,7 @@ class Objective:
         loss = _F.kl_div(own.log_softmax(1), theirs.softmax(1), reduction="batchmean")
         if labels is None:
             return loss + self._difference(found, taught, batch, RESULT)
-        return _LABELS * _F.cross_entropy(own, labels) + (1 - _LABELS) * loss * bool(
+        return _LABELS * _F.cross_entropy(own[: len(labels)], labels) + (1 - _LABELS) * loss * bool(
             self._sharpness
         )
 

@@ -18,6 +18,7 @@ from .dataflow import Value, torch
 
 FEWEST = 10
 _MOST_HELD = 1024
+_SHIFT = 0.04
 
 
 class Samples:
@@ -64,15 +65,8 @@ class Samples:
 
     def calibration(self, count: int) -> dict[str, Array]:
         """Some samples to train on, among which are those with the extremes of each input."""
-        ends = [
-            int(
-                f(a.reshape(len(a), -1), axis=1).argmax()
-                if f is np.max
-                else f(a.reshape(len(a), -1), axis=1).argmin()
-            )
-            for a in self.arrays.values()
-            for f in (np.max, np.min)
-        ]
+        rows = [array.reshape(len(array), -1) for array in self.arrays.values()]
+        ends = [end // x.shape[1] for x in rows for end in (x.argmin(), x.argmax())]
         chosen = np.union1d(self.training[:count], [] if self.is_binary else ends).astype(int)
         dtype = np.uint8 if self.is_binary else np.float32
         return {name: Array.of(array[chosen].astype(dtype)) for name, array in self.arrays.items()}
@@ -90,6 +84,24 @@ class Samples:
             else torch.from_numpy(self.labels[chosen].ravel()).to(device)
         )
         return Batch(inputs, self.steps, len(chosen)), labels
+
+    def varied(self, chosen: Tensor, device: Any) -> tuple[Batch, Value | None]:
+        """A batch whose second half is new: each starts as one sample and ends as another.
+
+        They are also shifted in time. No label fits them, but the float model still has an answer,
+        and learning that keeps a network from learning its few samples by heart.
+        """
+        (batch, labels), kept = self.batch(chosen, device), (len(chosen) + 1) // 2
+        count, steps, inputs = len(chosen) - kept, self.steps, dict[str, Value]()
+        cuts, reach = torch.rand(count, 1), round(_SHIFT * steps)
+        times = torch.arange(steps)[:, None] + torch.randint(-reach, reach + 1, (count,))
+        for name, x in batch.inputs.items():
+            x = x.view(steps, len(chosen), -1)
+            places = torch.arange(x[:, 0].numel()).view(steps, 1, -1) / x[:, 0].numel()
+            new = torch.where((places < cuts).to(device), x[:, kept:], x[:, :count])
+            new = new[times.clamp(0, steps - 1), torch.arange(count)]
+            inputs[name] = torch.cat([x[:, :kept], new], 1).flatten(0, 1)
+        return batch._replace(inputs=inputs), None if labels is None else labels[: kept * self.rows]
 
     def shuffled(self, size: int, seed: int) -> Iterator[Tensor]:
         """The samples of each batch, for epoch after epoch."""
