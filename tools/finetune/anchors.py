@@ -17,8 +17,8 @@ from ...dialects.arrays import Tensor
 from ...dialects.device import is_step, launch_around, launches_network, step_inputs, step_outputs
 from ...dialects.meta import notes
 from ...dialects.models import networks_in, only_model
-from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Source
-from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron import InputOp, Lif, NetworkOp, Population, Projection, Source
+from ...dialects.neuron.models import BINARY, OUTPUT
 from ...dialects.ports.tensors import tensor_ports
 from ...driver.api import Model
 from ...interpreter.execution.runner import expanded, named_results
@@ -34,7 +34,7 @@ from .links import Link, Linker, trace
 from .measuring import LayerMeter
 from .parameters import Arrays, Layer, layer_name
 from .steps import Choice, follow
-from .twin import INPUT, LAYER, PARAMETER, RESULT, Levels, twin_of
+from .twin import INPUT, LAYER, PARAMETER, RESULT, Levels, Likeness, twin_of
 
 Values: TypeAlias = Mapping[str, Value]
 _SEEDS = 2**20, 2**30
@@ -109,14 +109,15 @@ class Anchor:
         """Each input and spiking layer of the compiled networks, with the spikes in a value of 1."""
         return _senders(self.compiled.networks)
 
-    def _build_twin(self, layers: bool) -> Dataflow:
-        return twin_of(self.job.module, self.job.places, self.surrogate, layers=layers)
+    def _likeness(self) -> Likeness:
+        return Likeness()
 
     def twin(
         self, given: Mapping[Any, Value], values: Values, batch: Batch, layers: bool
     ) -> dict[Any, Value]:
         if layers not in self._twins:
-            self._twins[layers] = self._build_twin(layers)
+            job, like = self.job, self._likeness()
+            self._twins[layers] = twin_of(job.module, job.places, self.surrogate, like, layers)
         return run_twin(self._twins[layers], given, values, batch)
 
     def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
@@ -242,10 +243,16 @@ class OnNetworks(Anchor):
     def _chips(self) -> list[Chip]:
         return self._stages(self._wired.module)
 
-    def _build_twin(self, layers: bool) -> Dataflow:
-        return twin_of(
-            self.job.module, self.job.places, self.surrogate, self._wired.watched, layers=layers
-        )
+    def _likeness(self) -> Likeness:
+        changed = {op.subject.data for op in notes(self._wired.module) if op.kind.data == "model"}
+        # Bursts never saturate, so a loop of them is as unstable backward as it is forward.
+        neurons = {
+            name: op
+            for name, op in self.compiled.unscaled.items()
+            if name in changed and (name, OUTPUT) in self._wired.watched
+            if isinstance(op.model, Lif) and op.signal.range == BINARY
+        }
+        return Likeness(self._wired.watched, neurons)
 
     @torch.no_grad()
     def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
@@ -389,9 +396,8 @@ class OnProgram(Anchor):
     def grids(self) -> Mapping[str, Grid]:
         return self._lattices
 
-    def _build_twin(self, layers: bool) -> Dataflow:
-        levels = {index: own for index, (_, own) in self._rates.items()}
-        return twin_of(self.job.module, self.job.places, self.surrogate, (), levels, layers=layers)
+    def _likeness(self) -> Likeness:
+        return Likeness(levels={index: own for index, (_, own) in self._rates.items()})
 
     def observe(self, values: Values, batch: Batch) -> dict[Any, Value]:
         if self.job.config.varies:

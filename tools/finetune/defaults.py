@@ -15,7 +15,7 @@ from .objective import Objective
 
 _BATCH, _BATCH_VALUES = 64, 1 << 24
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 25, 600, 2000
-# From this distance on, a network needs the whole run, and at half of that the greatest rate.
+# The distance from the float model for which the usual run and rate are meant.
 _FAR = 0.4
 _HEIGHTS = 1.0, 0.5, 0.25, 0.125
 
@@ -31,7 +31,7 @@ def batch_size(job: Job, steps: int) -> int:
 
 def steps(batches: int, distance: float) -> int:
     whole = min(max(_EPOCHS * batches, _FEWEST_STEPS), _MOST_STEPS)
-    return round(whole * min(max(distance / _FAR, 0.2), 1))
+    return round(whole * max(0.2, min(distance / _FAR, math.sqrt(distance / _FAR), 2)))
 
 
 def learning_rate(distance: float) -> float:

@@ -140,7 +140,7 @@ class Finetuning:
         loss = objective.loss(found, taught, batch, labels)
         if activity:
             loss = loss + self.budget.penalty(activity.of(found, batch), progress)
-        elif labels is None:
+        elif labels is None or progress < _TIGHTENING:
             loss = loss + objective.layer_loss(found, taught, batch)
         optimiser.zero_grad()
         loss.backward()

@@ -10,7 +10,7 @@ from ...dialects.neuron import InputOp, NetworkOp, Population, Source
 from .anchors import Anchor, Batch, run_twin
 from .compiling import Job
 from .dataflow import Constant, Value, torch
-from .twin import INPUT, LAYER, RESULT, twin_of
+from .twin import INPUT, LAYER, RESULT, Likeness, twin_of
 
 _F = torch.nn.functional
 Signals = Mapping[Any, Value]
@@ -26,7 +26,7 @@ class Objective:
     """It is scaled to the float model's results on `sample`, so no unit or rate needs tuning."""
 
     def __init__(self, job: Job, sample: Batch, rows: int) -> None:
-        self._flow = twin_of(job.module, job.places, 1.0, layers=True)
+        self._flow = twin_of(job.module, job.places, 1.0, Likeness(), True)
         self._first = {name: Constant(values) for name, values in job.first.items()}
         self._key, self._rows = (RESULT, job.runner.outputs[0].name), rows
         taught = self.teach(sample)

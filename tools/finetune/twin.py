@@ -20,8 +20,8 @@ from ...dialects.neuron.projections import over_history
 from ...dialects.ports.tensors import tensor_ports
 from .dataflow import Call, Constant, Dataflow, Given, Node, Past, Value, torch
 from .networks import Wiring
-from .parameters import Layer, Place, layer_name
-from .steps import Choice, follow, soft_step, spike, step_of, surrogate_for
+from .parameters import Layer, Place, bias_gain, layer_name
+from .steps import Choice, Surrogate, follow, soft_step, spike, step_of, surrogate_for
 from .synapses import product
 from .tensors import aligned, reshaped, rounded, tensor_node
 
@@ -52,21 +52,22 @@ def _older(line: Value) -> Value:
     return line[:, :-1]
 
 
-def twin_of(
-    module: ModuleOp,
-    places: Mapping[str, Place],
-    surrogate: Choice,
-    forced: Collection[tuple[str, str]] = (),
-    levels: Mapping[int, Levels] = {},
-    *,
-    layers: bool = False,
-) -> Dataflow:
-    """Each pair in `forced` names a layer and a variable whose values a run is given.
+class Likeness(NamedTuple):
+    """What the float model takes over from the target."""
 
-    `levels` has the ReLUs that are rounded, by their index in the module's walk. With `layers`, the
-    results include the output of each.
-    """
-    twin, model = _Twin(module, places, surrogate, forced, levels), only_model(module)[1]
+    forced: Collection[tuple[str, str]] = ()
+    """Each layer and variable whose values a run is given."""
+    neurons: Mapping[str, Population] = {}
+    """The float neurons that stand in for a layer, where `--approximate` changed it."""
+    levels: Mapping[int, Levels] = {}
+    """The ReLUs that are rounded, by their index in the module's walk."""
+
+
+def twin_of(
+    module: ModuleOp, places: Mapping[str, Place], surrogate: Choice, like: Likeness, layers: bool
+) -> Dataflow:
+    """With `layers`, the results include the output of each."""
+    twin, model = _Twin(module, places, surrogate, like), only_model(module)[1]
     if isinstance(model, NetworkOp):
         results = twin.network(model)
     else:
@@ -78,16 +79,11 @@ def twin_of(
 
 class _Twin:
     def __init__(
-        self,
-        module: ModuleOp,
-        places: Mapping[str, Place],
-        surrogate: Choice,
-        forced: Collection[tuple[str, str]],
-        levels: Mapping[int, Levels],
+        self, module: ModuleOp, places: Mapping[str, Place], surrogate: Choice, like: Likeness
     ) -> None:
         self.numbers = {op: index for index, op in enumerate(module.walk())}
         self.names = {(place.index, place.key): name for name, place in places.items()}
-        self.surrogate, self.forced, self.levels = surrogate, forced, levels
+        self.places, self.surrogate, self.like = places, surrogate, like
         self.layers: dict[str, Node] = {}
 
     def array(self, op: Operation, values: Tensor, key: str | None = None) -> Node:
@@ -95,27 +91,65 @@ class _Twin:
             return Constant(values.astype(np.float32))
         return Given((PARAMETER, name), varies=False)
 
+    def _true(self, name: str, variable: str, shape: Shape) -> Node | None:
+        given = Given((FORCED, name, variable))
+        return Call(reshaped, given, shape) if (name, variable) in self.like.forced else None
+
     def neurons(self, op: Layer, shape: Shape, operands: Sequence[Node]) -> dict[str, Node]:
         name, step = layer_name(op), step_of(op.model, tuple(op.params))
-
-        def true(variable: str) -> Node | None:
-            given = Given((FORCED, name, variable))
-            return Call(reshaped, given, shape) if (name, variable) in self.forced else None
-
-        params = [
-            Call(
-                torch.reshape, self.array(op, array.values, key), shape if array.values.ndim else ()
-            )
+        params = {
+            key: Call(torch.reshape, self.array(op, array.values, key), shape * array.values.ndim)
             for key, array in op.params.items()
-        ]
+        }
         surrogate = surrogate_for(self.surrogate, op.model, op.params)
-        results = soft_step(step, [*operands, *params], surrogate, true(OUTPUT))
+        sent = self._true(name, OUTPUT, shape)
+        results = soft_step(step, [*operands, *params.values()], surrogate, sent)
         for key in step.states:
-            if values := true(key):
+            if values := self._true(name, key, shape):
                 results[key] = Call(follow, results[key], values)
+        if name in self.like.neurons:
+            results[OUTPUT] = self._stand_in(op, shape, operands[0], params, surrogate)
         if not op.model.only_sums and results[OUTPUT].varies:
             self.layers[name] = results[OUTPUT]
         return results
+
+    def _stand_in(
+        self, op: Layer, shape: Shape, x: Node, params: Mapping[str, Node], surrogate: Surrogate
+    ) -> Node:
+        """The layer's spikes, with the gradient of the neurons that the target has in its place."""
+        name, own = layer_name(op), dict[str, Node]()
+        other = self.like.neurons[name]
+
+        def each(values: Tensor) -> Node:
+            whole = np.full(math.prod(shape), values.mean(), np.float32)
+            whole[other.source_indices] = values
+            return Constant(whole.reshape(1, *shape))
+
+        for key in other.params:
+            own[key] = each(other.param(key))
+        for key, node in params.items():
+            place = self.places.get(self.names.get((self.numbers[op], key), ""))
+            if (
+                place
+                and place.kind == "bias"
+                and (gain := bias_gain(op.model, op.params, key)) is not None
+            ):
+                gains = Constant(np.resize(gain, shape).astype(np.float32))
+                x = Call(torch.add, x, Call(torch.mul, node, gains))
+            elif place and key in own:
+                own[key] = Call(follow, Call(torch.broadcast_to, node, (1, *shape)), own[key])
+        step = step_of(other.model, tuple(own))
+        states = {key: Past(shape) for key in step.states}
+        sent = self._true(name, OUTPUT, shape)
+        results = soft_step(step, [x, *states.values(), *own.values()], surrogate, sent)
+        for key, state in states.items():
+            state.source = results[key]
+        for variable in (key for layer, key in self.like.forced if layer == name and key != OUTPUT):
+            true = Call(
+                torch.sub, self._true(name, variable, shape), each(other.units("voltage")[1])
+            )
+            states["voltage"].source = Call(follow, results["voltage"], true)
+        return results[OUTPUT]
 
     def delayed(self, op: Projection | ssm.DelayedLinearOp, depth: int) -> tuple[Weights, Node]:
         """Weights that each have a delay, on the last steps of their source laid end to end."""
@@ -196,7 +230,7 @@ class _Twin:
                 return [Call(spike, surrogate, excess, tensor_node(op, operands))]
             case nn.ReluOp() if operands[0].varies:
                 node, index = tensor_node(op, operands), self.numbers[op]
-                if own := self.levels.get(index):
+                if own := self.like.levels.get(index):
                     step = Constant(np.resize(own.step, shape).astype(np.float32))
                     node = Call(_on_levels, operands[0], step, own.most)
                 self.layers[f"relu@{index}"] = node
