@@ -29,7 +29,7 @@ from .chip import Chip
 from .collapse import collapse
 from .compiling import Compiled, Job
 from .dataflow import Constant, Dataflow, Value, torch
-from .grids import Grid, Lattice, best_steps, is_coarse, refitted
+from .grids import Grid, Lattice, best_steps, is_coarse
 from .links import Link, Linker, trace
 from .measuring import LayerMeter
 from .parameters import Arrays, Layer, layer_name
@@ -101,9 +101,6 @@ class Anchor:
         """A parameter as the target would hold it now."""
         grid = self.grids.get(name)
         return grid.round(values, self.start(name, values.device)) if grid else values
-
-    def refitted(self, arrays: Arrays) -> Arrays:
-        return refitted(self.grids, arrays)
 
     def senders(self) -> dict[tuple[str, str], tuple[Source, Tensor | float]]:
         """Each input and spiking layer of the compiled networks, with the spikes in a value of 1."""

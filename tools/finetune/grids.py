@@ -14,7 +14,9 @@ from .parameters import Arrays
 
 # With more levels than this, clipping gains nothing over the compiler's own choice.
 _FEW_LEVELS = 15
-_CLIPPINGS = np.geomspace(1, 0.12, 28)
+_CLIPPINGS = np.geomspace(1, 0.08, 64)
+# No weight counts for less than this share of its group's mean importance.
+_LEAST_IMPORTANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,18 +92,17 @@ class Codebook(Grid):
         return values[torch.bucketize(scaled.clamp(-bound, bound) + offsets, borders)] * is_used
 
 
-def best_steps(values: Tensor, groups: Tensor, most: int) -> Tensor:
+def best_steps(values: Tensor, groups: Tensor, most: int, importance: Tensor | float = 1) -> Tensor:
     """For each value, the step with which `most` levels either way round its group best."""
     peaks = np.zeros(groups.max(initial=0) + 1)
     np.maximum.at(peaks, groups, abs(values))
     trials = np.where(peaks > 0, peaks, 1) * _CLIPPINGS[:, None] / most
 
     def error(steps: Tensor) -> Tensor:
-        return np.bincount(
-            groups, (_snapped(values, steps[groups], most) - values) ** 2, len(peaks)
-        )
+        errors = (_snapped(values, steps[groups], most) - values) ** 2
+        return np.bincount(groups, importance * errors, len(peaks))
 
-    return np.choose(np.argmin(list(map(error, trials)), axis=0), trials)[groups]
+    return trials[np.argmin(list(map(error, trials)), axis=0)[groups], groups]
 
 
 def _snapped(values: Tensor, steps: Tensor, most: int) -> Tensor:
@@ -112,10 +113,11 @@ def is_coarse(grid: Grid) -> TypeGuard[Lattice]:
     return isinstance(grid, Lattice) and grid.most <= _FEW_LEVELS
 
 
-def refitted(grids: Mapping[str, Grid], arrays: Arrays) -> Arrays:
+def refitted(grids: Mapping[str, Grid], arrays: Arrays, importance: Arrays) -> Arrays:
     """The arrays, with those that have few levels moved to the lattice that suits them best.
 
     A compiler spends its levels on the largest weight, which at two bits leaves most others 0.
+    `importance` may say how much the error of each weight counts.
     """
     families: dict[object, list[tuple[str, Lattice]]] = {}
     for name, grid in grids.items():
@@ -123,16 +125,21 @@ def refitted(grids: Mapping[str, Grid], arrays: Arrays) -> Arrays:
             families.setdefault(grid.family, []).append((name, grid))
     found = dict(arrays)
     for members in families.values():
-        found |= _refitted(members, arrays)
+        found |= _refitted(members, arrays, importance)
     return found
 
 
-def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays) -> Arrays:
+def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays, importance: Arrays) -> Arrays:
     first, known = members[0][1], [grid.scale != 0 for _, grid in members]
     pairs = list(zip(members, known, strict=True))
     values = np.concatenate([(arrays[name] * grid.scale)[at] for (name, grid), at in pairs])
     groups = np.concatenate([grid.neuron[at] for (_, grid), at in pairs]) * first.per_neuron
-    snapped = _snapped(values, best_steps(values, groups, first.most), first.most)
+    counts = np.concatenate(
+        [importance.get(name, np.ones(at.shape))[at] for (name, _), at in pairs]
+    )
+    means = np.bincount(groups, counts) / np.maximum(np.bincount(groups), 1)
+    counts = counts + _LEAST_IMPORTANCE * np.where(means > 0, means, 1)[groups]
+    snapped = _snapped(values, best_steps(values, groups, first.most, counts), first.most)
     parts, found = np.split(snapped, np.cumsum([at.sum() for at in known])), Arrays()
     for ((name, grid), at), part in zip(pairs, parts, strict=False):
         found[name] = grid.held.astype(np.float32)

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,7 @@ class Finetuning:
                 if not math.isfinite(losses[-1]):
                     return self._result(f"the loss was not finite at step {step + 1}")
             done = end
-            if self._conclude(module, end, float(np.mean(losses))):
+            if self._conclude(module, optimiser, end, float(np.mean(losses))):
                 if checkpoint:
                     checkpoint.write(self._state(module, optimiser))
                 progress(self.curve[-1])
@@ -151,15 +152,17 @@ class Finetuning:
         optimiser.step()
         return loss.item() if torch.isfinite(norm) else math.nan
 
-    def _conclude(self, module: Trainable, step: int, loss: float) -> bool:
+    def _conclude(self, module: Trainable, optimiser: Any, step: int, loss: float) -> bool:
         """Prune, compile and check. Gives whether the target took the network."""
         progress = step / self.steps
         module.prune(self.budget.masks(self.curve[-1], as_arrays(module.values()), progress))
-        if (
-            anchor := _attempt(
-                module.refit if progress < _TIGHTENING + 0.5 / _CHECKS else module.settle
-            )
-        ) is None:
+        # Adam's mean square of each gradient says which weights the loss is sensitive to.
+        states = zip(
+            self.job.places, map(optimiser.state.get, module.own_parameters()), strict=True
+        )
+        refit = partial(module.refit, {name: own["exp_avg_sq"] for name, own in states if own})
+        is_tightening = progress < _TIGHTENING + 0.5 / _CHECKS
+        if (anchor := _attempt(refit if is_tightening else module.settle)) is None:
             return False
         check = self._check(anchor)._replace(step=step, steps=self.steps, training_loss=loss)
         is_best = self._rank(check) < self._rank(self._best_check)

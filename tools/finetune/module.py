@@ -13,6 +13,7 @@ from ...support.diagnostics import NmcError, quietly
 from .anchors import Anchor, Batch, Values, anchor_of, run_program
 from .compiling import Job
 from .dataflow import Constant, Value, torch
+from .grids import refitted
 from .parameters import Arrays
 from .steps import Choice, follow
 from .twin import RESULT
@@ -194,10 +195,12 @@ class Trainable(torch.nn.Module):
         with quietly():
             return anchor_of(self._job.compile(arrays), latent, self.anchor.surrogate)
 
-    def refit(self) -> Anchor:
+    def refit(self, importance: Values = {}) -> Anchor:
         """Compile the parameters as they are, so that the target's scales suit them again."""
         latent = as_arrays(self.values())
-        self.anchor = self._fitted = self._compiled(self.anchor.refitted(latent), latent)
+        self.anchor = self._fitted = self._compiled(
+            refitted(self.anchor.grids, latent, as_arrays(importance)), latent
+        )
         return self.anchor
 
     def export(self) -> Anchor:
