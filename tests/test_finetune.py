@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 import nmc
 from support import ROOT, page_at, peer, relu_networks
@@ -34,18 +35,25 @@ def best(program):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize("labelled", [True, False])
-def test_it_beats_calibration_on_fresh_samples(model, labelled):
-    (x, labels), (fresh, _) = pixels(600, 0), pixels(400, 1)
-    tuned = nmc.finetune(
-        model, "loihi1", x, labels=labels if labelled else None, options=NARROW, epochs=12
-    )
-    calibrated = nmc.compile(model, "loihi1", calibrate=x[:256], options=NARROW)
-    wanted = model.run(fresh).sum(1).argmax(1)
-    before, after = (np.mean(p.run(fresh).sum(1).argmax(1) != wanted) for p in (calibrated, tuned))
-    assert after < 0.7 * before
+def test_labels_beat_calibration_on_fresh_samples(model):
+    (x, labels), (fresh, answers) = pixels(600, 0), pixels(400, 1)
+    tuned = nmc.finetune(model, "loihi1", x, labels=labels, options=NARROW, epochs=10)
+
+    def loss(program):
+        return -log_softmax(program.run(fresh).sum(1), 1)[range(400), answers].mean()
+
+    assert loss(tuned) < 0.7 * loss(nmc.compile(model, "loihi1", calibrate=x, options=NARROW))
     again = nmc.compile(tuned.model, "loihi1", calibrate=tuned.calibration, options=NARROW)
     assert str(again) == str(tuned)
+
+
+@pytest.mark.oracle
+def test_without_labels_it_makes_up_for_another_neuron(model):
+    x, fresh = pixels(600, 0)[0], pixels(400, 1)[0]
+    tuned = nmc.finetune(model, "truenorth", x, approximate=True, epochs=10)
+    calibrated = nmc.compile(model, "truenorth", calibrate=x, approximate=True)
+    errors = [(each.run(fresh) - model.run(fresh)).sum(1).var() for each in (calibrated, tuned)]
+    assert errors[1] < 0.9 * errors[0]
 
 
 @pytest.mark.oracle
@@ -169,7 +177,14 @@ def test_the_guide(model, tmp_path, monkeypatch):
     torch.manual_seed(0)
     net = torch.nn.Sequential(torch.nn.Linear(64, 10), snn.Leaky(0.9, init_hidden=True))
     x, labels = torch.from_numpy(X).float(), torch.from_numpy(LABELS).long()
-    names = {"net": net, "x": x, "labels": labels, "loader": [(x, labels)] * 40}
+    names = {
+        "nmc": nmc,
+        "torch": torch,
+        "net": net,
+        "x": x,
+        "labels": labels,
+        "loader": [(x, labels)] * 40,
+    }
     (loop,) = page_at("finetuning.md").read_text("utf-8").split("```python\n")[2:]
     exec(loop.partition("```")[0], names)
     assert np.mean(nmc.load("out").run(X).sum(1).argmax(1) == LABELS) > 0.7

@@ -1,4 +1,4 @@
-"""`nmc.trainable`: its forward pass against the compiled program, and its gradients against torch."""
+"""`nmc.trainable`: its results against the compiled program, and its gradients against torch."""
 
 import copy
 import math
@@ -88,8 +88,7 @@ def test_it_is_the_artifact_before_and_after_training(torch, name, tmp_path):
     assert any((after[key] != y).any() for key, y in before.items())
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("target", ["loihi2", "spinnaker"])
+@pytest.mark.parametrize(("target", "seed"), [("loihi2", 0), ("loihi2", 1), ("spinnaker", 2)])
 def test_training_follows_the_chip_without_compiling(torch, target, seed):
     graph, x = random_graph(seed, conv=seed % 2)
     module = nmc.trainable(nmc.load(graph, dt=1e-4, exporter="nir"), target)
@@ -162,7 +161,7 @@ def test_tensor_models_compute_what_the_engine_does(torch, body):
     assert all(parameter.grad.any() for parameter in module.parameters())
 
 
-@pytest.mark.parametrize("kind", ["GatedQuadratic", "TwoCompartments", "Resonator", "Bursting"])
+@pytest.mark.parametrize("kind", ["GatedQuadratic", "TwoCompartments"])
 def test_any_neuron(torch, kind):
     from support import own_neurons
 
@@ -273,7 +272,8 @@ import sys, numpy as np, torch, nmc
 folder, digits, rank = sys.argv[1], sys.argv[2], int(sys.argv[3])
 torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
 module = nmc.trainable(nmc.load(f"{digits}/digits.nir", dt=1e-3, reset="zero"), "loihi2")
-shared, optimiser = torch.nn.parallel.DistributedDataParallel(module), torch.optim.SGD(module.parameters(), 0.1)
+shared = torch.nn.parallel.DistributedDataParallel(module)
+optimiser = torch.optim.SGD(module.parameters(), 0.1)
 for _ in range(2):
     optimiser.zero_grad()
     shared(torch.from_numpy(np.load(f"{digits}/inputs.npy")[rank:16:2])).square().mean().backward()

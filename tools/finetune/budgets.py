@@ -15,7 +15,7 @@ _REACHED = 0.45
 # Training aims a little below a limit, since other samples are not quite like its own.
 _PENALTY, _MARGIN = 4.0, 0.95
 _LEAST_KEPT, _SHARPEST_CUT = 0.02, 0.65
-# A network misses its smallest weights less than its spikes. This power of a saving comes from those.
+# Small weights are missed less than spikes, so pruning brings this power of a saving.
 _BY_PRUNING = 0.85
 _CODE = "MAX_CORES_EXCEEDED"
 

@@ -130,7 +130,7 @@ class Chip:
         step, dtype = step_of(model, tuple(op.params)), type_of(model.NUMBER)
         sums = [self._sum(op, receptor) for receptor in range(len(model.inputs))]
         if f32 != model.NUMBER:
-            sums = [Call(_whole, total, dtype) for total in sums]
+            sums = list[Node](Call(_whole, total, dtype) for total in sums)
         if model.ACCUMULATOR:
             # The chip adds its synapses one by one, which differs only where a sum saturates.
             at, (block, result) = step.states.index(model.ACCUMULATOR), model.accumulation()
@@ -218,6 +218,6 @@ def _changed_matrix(link: Link, gain: Tensor, dtype: type[np.floating]) -> Node 
     places, rows, columns = link.use.places, Picks.of(link.left), Picks.of(link.right.T)
     if not is_dense(places) or rows is None or columns is None:
         return None
-    at = places.matrix().toarray()[np.ix_(rows.index, columns.index)].astype(np.int64)
+    at = places.matrix().toarray()[np.ix_(rows.at, columns.at)].astype(np.int64)
     factors = (gain * rows.factor)[:, None] * columns.factor * (at != 0)
     return Call(_gathered, _change(link), Constant(at.clip(1) - 1), Constant(factors.astype(dtype)))

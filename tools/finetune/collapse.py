@@ -130,7 +130,7 @@ def _originals(network: NetworkOp, op: Population, layer: Population) -> Tensor 
         for x in pair
     ]
     while np.isin(classes[layer.size :], classes[: layer.size]).all():
-        own = rng.integers(2**62, size=classes.max() + 1)[classes]
+        own = rng.integers(2**62, size=len(classes)).take(classes)
         marks[layer.symbol], marks[op.symbol] = np.split(own, [layer.size])
         sums = [
             reduce(
@@ -148,5 +148,5 @@ def _originals(network: NetworkOp, op: Population, layer: Population) -> Tensor 
 
 
 def _mixed(marks: Tensor, kind: int) -> Tensor:
-    """Marks that differ for each `kind` of synapse, and not by a factor that a weight could have."""
+    """Other marks for each `kind` of synapse, which no weight turns into those of another."""
     return marks * (kind * 0x9E3779B97F4A7C15 % 2**63) >> 8

@@ -66,7 +66,7 @@ class Job:
         if not (places := find_parameters(module, kinds)):
             raise NmcError("the model has no weights or biases to train", model)
         for op in module.walk():
-            # Passes hand a location on as it is, so one that no other op has shows what became of it.
+            # Passes hand a location on as it is, so one of its own shows what became of an op.
             op.location = copy.copy(op.location)
         # Training is for roundings that change a layer, so they are not refused.
         return cls(source, module, places, replace(config, measuring=True), calibration)

@@ -162,7 +162,10 @@ class _Loop:
         takes = [*self._fixed, *self._signals, *self._pasts]
         names = {node: f"v{index}" for index, node in enumerate([*takes, *calls])}
         plain = [f"p{index}" for index in range(len(self._plain))]
-        lines, unused = [f"def step({', '.join([*plain, *map(names.get, takes)])}):"], iter(plain)
+        lines, unused = (
+            [f"def step({', '.join([*plain, *(names[x] for x in takes)])}):"],
+            iter(plain),
+        )
         for index, node in enumerate(calls):
             listed = (names[x] if isinstance(x, Node) else next(unused) for x in node.arguments)
             lines.append(f" {names[node]} = f{index}({', '.join(listed)})")

@@ -109,7 +109,7 @@ def _snapped(values: Tensor, steps: Tensor, most: int) -> Tensor:
     return np.rint(values / steps).clip(-most, most) * steps
 
 
-def is_coarse(grid: Grid) -> TypeGuard[Lattice]:
+def is_coarse(grid: Grid | None) -> TypeGuard[Lattice]:
     return isinstance(grid, Lattice) and grid.most <= _FEW_LEVELS
 
 
@@ -135,7 +135,7 @@ def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays, importance
     values = np.concatenate([(arrays[name] * grid.scale)[at] for (name, grid), at in pairs])
     groups = np.concatenate([grid.neuron[at] for (_, grid), at in pairs]) * first.per_neuron
     counts = np.concatenate(
-        [importance.get(name, np.ones(at.shape))[at] for (name, _), at in pairs]
+        [(importance[name] if name in importance else 1.0 * at)[at] for (name, _), at in pairs]
     )
     means = np.bincount(groups, counts) / np.maximum(np.bincount(groups), 1)
     counts = counts + _LEAST_IMPORTANCE * np.where(means > 0, means, 1)[groups]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, f32
+from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import only_model
@@ -45,7 +46,8 @@ class Use(NamedTuple):
 
 def _network(module: ModuleOp) -> NetworkOp:
     model = only_model(module)[1]
-    return model if isinstance(model, NetworkOp) else network_of(model)  # pyright: ignore
+    assert isinstance(model, FuncOp | NetworkOp)
+    return network_of(model) if isinstance(model, FuncOp) else model
 
 
 def trace(
@@ -197,19 +199,19 @@ class Linker:
 def response(op: Population, variable: str, receptor: int, peak: float) -> Tensor:
     """How far one unit of input moves a variable of each neuron at rest, in the model's units."""
     ladder = peak / 2.0 ** np.arange(_RUNGS)
-    ladder = ladder if op.model.NUMBER.name == "f32" else np.rint(ladder)
+    ladder = ladder if f32 == op.model.NUMBER else np.rint(ladder)
     (results,) = run_alone(op, np.repeat(ladder[None, :, None], op.size, axis=2), receptor)
-    is_quiet = (
-        results[OUTPUT] == 0
-        if op.model.firing or variable != OUTPUT and op.signal.range
-        else np.ones((_RUNGS, 1), bool)
-    )
+    is_quiet = (results[OUTPUT] == 0) | (variable == OUTPUT or not _spikes(op))
     # The two largest inputs that cause no spike, and so no reset.
     rung, each = is_quiet.argmax(axis=0).clip(max=_RUNGS - 2), np.arange(op.size)
     values = results[variable].astype(np.float64)
     with np.errstate(all="ignore"):
         slope = (values[rung, each] - values[rung + 1, each]) / (ladder[rung] - ladder[rung + 1])
     return slope * op.units(variable)[0]
+
+
+def _spikes(op: Population) -> bool:
+    return op.signal.range is not None and op.signal.range[0] == 0
 
 
 def shared_variable(first: Population, second: Population) -> str | None:

@@ -16,12 +16,12 @@ from ...dialects.text import to_text
 from ...driver.api import Model, Program
 from ...support.diagnostics import NmcError, UsageError, log, quietly
 from . import defaults
-from .anchors import Anchor, anchor_of
+from .anchors import Anchor
 from .budgets import Budget
 from .checkpoints import Checkpoint
 from .compiling import Compiled, Job
 from .dataflow import torch
-from .module import Trainable, as_arrays
+from .module import Trainable, anchor_of, as_arrays
 from .objective import Activity, Objective
 from .samples import Samples
 from .settings import FINETUNING, Check, Settings
@@ -157,10 +157,9 @@ class Finetuning:
         progress = step / self.steps
         module.prune(self.budget.masks(self.curve[-1], as_arrays(module.values()), progress))
         # Adam's mean square of each gradient says which weights the loss is sensitive to.
-        states = zip(
-            self.job.places, map(optimiser.state.get, module.own_parameters()), strict=True
-        )
-        refit = partial(module.refit, {name: own["exp_avg_sq"] for name, own in states if own})
+        states: list[Any] = [optimiser.state.get(each) for each in module.own_parameters()]
+        pairs = zip(self.job.places, states, strict=True)
+        refit = partial(module.refit, {name: own["exp_avg_sq"] for name, own in pairs if own})
         is_tightening = progress < _TIGHTENING + 0.5 / _CHECKS
         if (anchor := _attempt(refit if is_tightening else module.settle)) is None:
             return False

@@ -18,12 +18,14 @@ from .parameters import Arrays
 _FINE = 0.05
 # With less than this, rounding to shared values is not worth following.
 _SLIGHT = 0.03
+# A largest weight that f32 had rounded up would make the next compilation's threshold 1 less.
+_NUDGE = 1 + 4e-7
 
 
 class Picks(NamedTuple):
     """A matrix with at most one entry in a row: its column, and its value or 0."""
 
-    index: Tensor
+    at: Tensor
     factor: Tensor
 
     @staticmethod
@@ -122,12 +124,12 @@ class LayerMeter:
         rows, columns = Picks.of(link.left), Picks.of(link.right.T)
         if link.pre is None or rows is None or columns is None:
             return None
-        matrix = sparse_module().csr_array((self.op.size, len(columns.index)))
+        matrix = sparse_module().csr_array((self.op.size, len(columns.at)))
         for part in self._parts(link):
             matrix = matrix + self._worth(
                 part, receptor
             ) * 2.0**part.exponent * part.weights.matrix().astype(np.float64)
-        places = link.use.places.matrix()[rows.index][:, columns.index].tocoo()
+        places = link.use.places.matrix()[rows.at][:, columns.at].tocoo()
         factor = rows.factor[places.row] * columns.factor[places.col]
         real = np.flatnonzero(factor)
         real = real[
@@ -170,13 +172,12 @@ class LayerMeter:
             np.zeros(compiled.shape, int),
         )
         for each in own:
-            scale.flat[each.entries] = factor = each.factor * gain[each.neuron]
+            scale.flat[each.entries] = factor = each.factor * gain[each.neuron] * _NUDGE
             held.flat[each.entries], neuron.flat[each.entries] = each.held / factor, each.neuron
         if not any(edge.bits for edge in self.edges):
             entries = [sample.matrix.tocoo() for sample in samples]
-            levels = tuple(
-                np.concatenate([getattr(x, key) for x in entries]) for key in ("row", "data")
-            )
+            rows = np.concatenate([each.row for each in entries])
+            levels = rows, np.concatenate([each.data for each in entries])
             return Codebook(scale, held, neuron, levels) if is_rough else None
         steps = [_step(sample.held) for sample in samples]
         if not (step := _step(_joined(own, "held")) or max(steps)):
@@ -193,7 +194,7 @@ class LayerMeter:
         bits = max(
             (edge.bits or 0 for sample in family for edge in self._parts(sample.link)), default=0
         )
-        # Weights that were whole to begin with leave most levels unused, which says nothing of those.
+        # Weights that were whole to begin with say nothing of the levels between them.
         if 2 * most < 2 ** (min(bits, 8) - 1) - 1 and not is_rough:
             return None
         fills = 2 * np.unique(rows[sizes > 0.7 * most * step]).size > np.unique(rows).size

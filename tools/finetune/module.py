@@ -5,23 +5,42 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import f32
+from xdsl.dialects.func import FuncOp
 
+from ...dialects.meta import notes
+from ...dialects.models import networks_in, only_model
+from ...dialects.neuron import Population
 from ...driver.api import Model, Program
 from ...interpreter.execution.inputs import Layout, as_samples, in_order, over_time
 from ...interpreter.execution.runner import Runner, input_ports
+from ...lowering.neuron.ssm_to_neuron import why_no_network
 from ...support.diagnostics import NmcError, quietly
-from .anchors import Anchor, Batch, Values, anchor_of, run_program
-from .compiling import Job
+from .anchors import Anchor, Batch, InFloats, Values
+from .compiling import Compiled, Job
 from .dataflow import Constant, Value, torch
 from .grids import refitted
+from .on_networks import OnNetworks, is_all_networks
+from .on_program import OnProgram, run_program
 from .parameters import Arrays
 from .steps import Choice, follow
 from .twin import RESULT
 from .writing_back import write_back
 
-# A change that only a compilation shows, such as a threshold's, is due sooner.
-_UNFOLLOWED = 0.03
 _LEAST_THRESHOLD = 0.05
+
+
+def anchor_of(compiled: Compiled, latent: Arrays, surrogate: Choice) -> Anchor:
+    job, module = compiled.job, compiled.program.module
+    layers = [op for network in networks_in(module) for op in network.all(Population)]
+    is_changed = any(op.kind.data != "assumed" for op in notes(module))
+    if not (is_changed or job.config.varies or any(f32 != op.model.NUMBER for op in layers)):
+        return InFloats(compiled, latent, surrogate)
+    model = only_model(job.module)[1]
+    is_network = job.is_over_time and not (isinstance(model, FuncOp) and why_no_network(model))
+    if is_network and compiled.networks and is_all_networks(compiled.networks):
+        return OnNetworks(compiled, latent, surrogate)
+    return OnProgram(compiled, latent, surrogate)
 
 
 def as_arrays(values: Values) -> Arrays:
@@ -36,14 +55,14 @@ class Trainable(torch.nn.Module):
     """A model as its target runs it, with its float parameters to train. See `nmc.trainable`."""
 
     def __init__(self, job: Job, surrogate: Choice) -> None:
-        super().__init__()
+        torch.nn.Module.__init__(self)
         self.hardness = 1.0
         """How far training moves each weight to where the target rounds it: from 0 to 1."""
         self.refits = True
         """Whether it compiles again by itself, once the parameters have moved far."""
         self._job, self._paths = job, dict[str, str]()
         self.anchor = anchor_of(job.compile(job.first), job.first, surrogate)
-        self._fitted, self._exported = self.anchor, (job.first, self.anchor)
+        self._age, self._exported = 0, (job.first, self.anchor)
         self._masks: dict[str, Constant] = {}
         self._ports = input_ports(self.anchor.compiled.program.module)
         for name, values in job.first.items():
@@ -88,7 +107,7 @@ class Trainable(torch.nn.Module):
             value, kind, first = value.float(), self._job.places[name].kind, self._job.first[name]
             if name in self._masks:
                 value = value * self._masks[name].on(value.device)
-            elif kind == "decay" and 0 <= first.min() and first.max() <= 1:
+            elif kind == "decay" and first.min() >= 0 and first.max() <= 1:
                 value = follow(value, value.clamp(0, 1))
             elif kind == "threshold" and first.min() > 0:
                 value = follow(value, value.clamp_min(_LEAST_THRESHOLD * float(first.min())))
@@ -169,24 +188,20 @@ class Trainable(torch.nn.Module):
 
     def _check_range(self, batch: Batch) -> None:
         for port in self._ports:
-            if port.range and not port.clipped and not (x := batch.inputs[port.name]).is_meta:
-                if not torch.equal(x, x.round().clamp(*port.range)):
-                    run_program(self._job, self.anchor.compiled.program, batch, "reference")
+            if not port.range or port.clipped or (x := batch.inputs[port.name]).is_meta:
+                continue
+            if not torch.equal(x, x.round().clamp(*port.range)):
+                # A run says what is wrong with it.
+                run_program(self._job, self.anchor.compiled.program, batch, "reference")
 
     def _has_drifted(self, values: Values) -> bool:
-        moved: list[Value] = []
+        self._age, anchor, due = self._age + 1, self.anchor, list[Value]()
         for name, value in values.items():
-            follows = self.anchor.follows(name)
-            if not (follows and self._job.places[name].kind == "bias"):
-                since = self._fitted if follows else self.anchor
-                start, share = (
-                    since.start(name, value.device),
-                    since.patience if follows else _UNFOLLOWED,
-                )
-                if self._job.places[name].kind == "decay":
-                    start, value = 1 - start, 1 - value
-                moved.append(torch.dist(value.detach(), start) > share * start.norm())
-        return bool(moved) and not moved[0].is_meta and bool(torch.stack(moved).any())
+            kind, start = self._job.places[name].kind, anchor.start(name, value.device)
+            if kind != "bias" or not anchor.follows(name):
+                size = (1 - start if kind == "decay" else start).norm()
+                due.append(anchor.is_due(name, torch.dist(value.detach(), start) / size, self._age))
+        return bool(due) and not due[0].is_meta and bool(torch.stack(due).any())
 
     def _compiled(self, arrays: Arrays, latent: Arrays) -> Anchor:
         for name, values in latent.items():
@@ -195,11 +210,11 @@ class Trainable(torch.nn.Module):
         with quietly():
             return anchor_of(self._job.compile(arrays), latent, self.anchor.surrogate)
 
-    def refit(self, importance: Values = {}) -> Anchor:
+    def refit(self, importance: Values | None = None) -> Anchor:
         """Compile the parameters as they are, so that the target's scales suit them again."""
-        latent = as_arrays(self.values())
-        self.anchor = self._fitted = self._compiled(
-            refitted(self.anchor.grids, latent, as_arrays(importance)), latent
+        latent, self._age = as_arrays(self.values()), 0
+        self.anchor = self._compiled(
+            refitted(self.anchor.grids, latent, as_arrays(importance or {})), latent
         )
         return self.anchor
 
@@ -250,5 +265,5 @@ class Trainable(torch.nn.Module):
         if not (
             _is_same(arrays, self.anchor.compiled.arrays) and _is_same(latent, self.anchor.latent)
         ):
-            self.anchor = self._fitted = self._compiled(arrays, latent)
+            self.anchor = self._compiled(arrays, latent)
         self._exported = latent, self.anchor

@@ -38,7 +38,7 @@ class Wiring:
     def build(
         self, given: Callable[[InputOp], Node], step: Step, after: Iterable[tuple[str, str]] = ()
     ) -> None:
-        """The second of each pair in `after` reads the first in the same step, like a projection."""
+        """The second of each pair in `after` reads the first without delay, as by a projection."""
         pairs = [(op.pre, op.post) for op in self.network.all(Projection) if not op.delay]
         pairs += [(op.watched, op.symbol) for op in self.network.all(Transform)]
         order = graphlib.TopologicalSorter({name: list[str]() for name in self.sources})

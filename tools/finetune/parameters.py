@@ -26,7 +26,7 @@ _LIBRARY: dict[str, Kind] = {"decay": "decay", "syn_decay": "decay", "threshold"
 
 @dataclass(frozen=True)
 class Place:
-    """Where a parameter stands: in the op at `index` of the module's walk, under a neuron's `key`."""
+    """A parameter stands in the op at `index` of the module's walk, and a neuron's under `key`."""
 
     kind: Kind
     index: int
@@ -59,8 +59,12 @@ def bias_gain(model: NeuronModel, params: Mapping[str, Array], key: str) -> Tens
         return np.concatenate([results[k].astype(np.float64) - before[k] for k in keys])
 
     with np.errstate(all="ignore"):
-        ratios = np.ma.masked_invalid(changes(after) / np.where(changes(fed), changes(fed), np.nan))
-        gain = np.ma.median(ratios, axis=0).filled(0)
+        # The median over the results that input changed, since some trials cross a threshold.
+        ratios = np.sort(np.where(changes(fed), changes(after) / changes(fed), np.inf), axis=0)
+        middle = np.isfinite(ratios).sum(axis=0) // 2
+        gain: Tensor = np.nan_to_num(
+            ratios[middle.clip(max=len(ratios) - 1), range(size)], posinf=0
+        )
         alike = update((x + 0.25 * gain).astype(np.float32), others)
         agree = np.isclose(changes(alike), changes(after), 1e-2, 1e-4)
     return gain if gain.any() and agree.mean() > 0.98 else None
@@ -76,7 +80,7 @@ def _role(op: Layer, key: str) -> Kind | None:
     step = op.model.step(op.params, expand=False)
     own = step.block.args[len(step.inputs) + len(step.states) + step.params.index(key)]
     held = set[SSAValue](step.block.args[len(step.inputs) :][: len(step.states)])
-    reached, scales = {own}, False
+    reached, scales = set[SSAValue]([own]), False
     for each in step.block.ops:
         scales |= (
             isinstance(each, arith.MulfOp)

@@ -16,7 +16,7 @@ from .anchors import Batch
 from .compiling import Job
 from .dataflow import Value, torch
 
-FEWEST = 10
+_FEWEST = 10
 _MOST_HELD = 1024
 _SHIFT = 0.04
 
@@ -39,9 +39,12 @@ class Samples:
                 layout.rows if layout.rows and not layout.extra_axes else len(arrays[0]) * self.rows
             )
             count, arrays = given // self.rows, [a.reshape(len(a), 1, -1) for a in arrays]
-        if count < FEWEST or not arrays[0].shape[1]:
+        if not arrays[0].shape[1]:
+            raise NmcError("expected samples of at least one step, found none")
+        if count < _FEWEST:
             raise NmcError(
-                f"expected at least {FEWEST} samples, so that some can be held back, found {count * bool(arrays[0].shape[1])}",
+                f"expected at least {_FEWEST} samples, so that some can be held back, "
+                f"found {count}",
                 hint="a few hundred are usual; they lie along the first axis",
             )
         self.arrays = {port.name: a[:count] for port, a in zip(runner.inputs, arrays, strict=True)}

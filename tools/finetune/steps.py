@@ -188,7 +188,7 @@ def soft_step(
         # A neuron may fire on its last voltage. Then no comparison sees this step's input.
         if not test or test[0] in ("eq", "ne") or value not in (fed if output in fed else driven):
             return number(value)
-        sides = (nodes[side] for side in (test[1:] if test[0][0] == "g" else test[:0:-1]))
+        sides = (nodes[side] for side in test[1:][:: 1 if test[0][0] == "g" else -1])
         smooth = Call(operator.call, surrogate, Call(torch.sub, *sides))
         return smooth if value is output else Call(follow, smooth, number(value))
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...dialects.arrays import Shape, Tensor
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.window import Window
 from .dataflow import Call, Constant, Node, Value, torch
@@ -24,8 +25,8 @@ def convolve(images: Value, kernel: Value, window: Window, groups: int) -> Value
     )
 
 
-def _convolve_flat(x: Value, kernel: Value, image: tuple[int, ...], *geometry: object) -> Value:
-    return convolve(x.reshape(-1, *image), kernel, *geometry).flatten(1)  # pyright: ignore
+def _convolve_flat(x: Value, kernel: Value, image: Shape, window: Window, groups: int) -> Value:
+    return convolve(x.reshape(-1, *image), kernel, window, groups).flatten(1)
 
 
 def _scattered(values: Value, places: Value, shape: tuple[int, int]) -> Value:
@@ -50,7 +51,7 @@ def is_dense(weights: Weights) -> bool:
     )
 
 
-def _ends(weights: Weights) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
+def _ends(weights: Weights) -> Tensor:
     entries = weights.matrix().tocoo()
     return np.stack([entries.row, entries.col]).astype(np.int64)
 

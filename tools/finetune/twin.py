@@ -246,4 +246,8 @@ def _side_by_side(*signals: Value) -> Value:
 def total_of(parts: Sequence[Node], size: int) -> Node:
     if not parts:
         return Constant(np.zeros((1, size), np.float32))
-    return reduce(lambda a, b: Call(torch.add, a, b), parts)
+    return reduce(_added, parts)
+
+
+def _added(first: Node, second: Node) -> Node:
+    return Call(torch.add, first, second)

@@ -57,7 +57,7 @@ def _assign(tensors: Mapping[str, Value], values: Mapping[str, Any]) -> None:
 
 
 def _homes(name: str, first: Tensor, values: Tensor, held: Arrays) -> Iterator[tuple[str, Tensor]]:
-    """Tensors that hold the `first` values, each with what it should hold now. The likeliest leads."""
+    """Tensors that hold the `first` values, the likeliest first, with what each should hold."""
     scope = name.rpartition(".")[0]
     keys = sorted(held, key=lambda key: not key.startswith(f"{scope}."))
     layouts = [(first, values), *[(first.T, values.T)] * (first.ndim == 2)]
@@ -83,6 +83,6 @@ def _check(job: Job, trained: Arrays, module: Any) -> None:
     # A tie may fall either way, as a sum of biases is rounded anew.
     if any(np.mean(np.isclose(found[key], y, 1e-3, 1e-3)) < 0.99 for key, y in wanted.items()):
         raise NmcError(
-            "with the trained values the module does not compute what was trained, so it is unchanged",
+            "the module would not compute what was trained, so it is left as it was",
             hint="it may use a parameter in a way that importing hid; train its weights alone",
         )

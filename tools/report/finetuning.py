@@ -55,7 +55,8 @@ def finetuning_section(entry: Mapping[str, Any]) -> Markup:
         svg(_WIDTH, _HEIGHT, "The loss at each check", *lines, *marks, *texts),
         legend(("same", "in training"), ("extra", "held back"), ("lost", "the artifact")),
         note(
-            f"The loss after each part of the training on {entry['samples']:,} samples. The figures "
-            f"are for the {entry['held_back']:,} held back, and step 0 is calibration alone.{stopped}"
+            f"The loss after each part of the training on {entry['samples']:,} samples. The "
+            f"figures are for the {entry['held_back']:,} held back, and step 0 is calibration "
+            f"alone.{stopped}"
         ),
     )
