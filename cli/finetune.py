@@ -32,7 +32,9 @@ def finetune(
     learning_rate: Annotated[
         float | None, Option(metavar="F", help="As a share of a weight's size.", **_TRAINING)
     ] = None,
-    batch_size: Annotated[int | None, Option(metavar="N", help="Up to 64.", **_TRAINING)] = None,
+    batch_size: Annotated[
+        int | None, Option(metavar="N", help="By default, up to 64.", **_TRAINING)
+    ] = None,
     hold_back: Annotated[
         float, Option(metavar="F", help="The share of samples to choose by.", **_TRAINING)
     ] = 0.1,

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import log_softmax
 
 import nmc
-from support import ROOT, page_at, peer, relu_networks
+from support import ROOT, page_at, peer
 from support.commands import call
 
 DIGITS = ROOT / "examples/digits"
@@ -30,6 +30,14 @@ def pixels(count, seed):
     return rng.random((count, *X.shape[1:])) < X[chosen].mean(1, keepdims=True), LABELS[chosen]
 
 
+def weights_of(model):
+    return [op.value.values for op in model.module.walk() if op.name == "nn.constant"]
+
+
+def surprise(scores, labels):
+    return -log_softmax(scores, 1)[range(len(labels)), labels].mean()
+
+
 def best(program):
     return [check for check in program.curve if check.is_best][-1]
 
@@ -38,11 +46,9 @@ def best(program):
 def test_labels_beat_calibration_on_fresh_samples(model):
     (x, labels), (fresh, answers) = pixels(600, 0), pixels(400, 1)
     tuned = nmc.finetune(model, "loihi1", x, labels=labels, options=NARROW, epochs=10)
-
-    def loss(program):
-        return -log_softmax(program.run(fresh).sum(1), 1)[range(400), answers].mean()
-
-    assert loss(tuned) < 0.7 * loss(nmc.compile(model, "loihi1", calibrate=x, options=NARROW))
+    calibrated = nmc.compile(model, "loihi1", calibrate=x, options=NARROW)
+    before, after = (surprise(each.run(fresh).sum(1), answers) for each in (calibrated, tuned))
+    assert after < 0.7 * before
     again = nmc.compile(tuned.model, "loihi1", calibrate=tuned.calibration, options=NARROW)
     assert str(again) == str(tuned)
 
@@ -57,15 +63,17 @@ def test_without_labels_it_makes_up_for_another_neuron(model):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize(("target", "options"), [("loihi2", {"steps": 3}), ("akida", NARROW)])
+@pytest.mark.parametrize(("target", "options"), [("loihi2", {"steps": 2}), ("akida", NARROW)])
 def test_relu_networks(model, target, options):
-    model = relu_networks.build(relu_networks.mlp)
-    x, fresh = (relu_networks.inputs(relu_networks.mlp, 600, seed) for seed in (1, 2))
-    request = {"options": options, "approximate": True}
-    tuned = nmc.finetune(model, target, x, epochs=16, **request)
+    torch, (x, labels), (fresh, answers) = peer("torch"), pixels(600, 0), pixels(400, 1)
+    x, fresh = x.mean(1), fresh.mean(1)
+    net = torch.nn.Sequential(torch.nn.Linear(64, 96), torch.nn.ReLU(), torch.nn.Linear(96, 10))
+    for layer, weights in zip(net[::2], weights_of(model), strict=True):
+        layer.weight.data, layer.bias.data = torch.tensor(weights), 0 * layer.bias.data
+    model, request = nmc.load(net.eval(), example=x[:1]), {"options": options, "approximate": True}
+    tuned = nmc.finetune(model, target, x, labels=labels, epochs=6, **request)
     calibrated = nmc.compile(model, target, calibrate=x[:256], **request)
-    before, after = (np.square(p.run(fresh) - model.run(fresh)).mean() for p in (calibrated, tuned))
-    assert after < 0.9 * before
+    assert surprise(tuned.run(fresh), answers) < 0.8 * surprise(calibrated.run(fresh), answers)
 
 
 @pytest.mark.oracle
@@ -116,9 +124,7 @@ def test_half_the_operations(model):
     tuned = nmc.finetune(model, "loihi2", x, labels=labels, synops=0.5, epochs=16)
 
     def operations(model):
-        first, second = (
-            op.value.values != 0 for op in model.module.walk() if op.name == "nn.constant"
-        )
+        first, second = (weights != 0 for weights in weights_of(model))
         hidden = model.run(fresh, probes=["hidden:spikes"])["hidden:spikes"]
         return (fresh @ first.sum(0)).sum() + (np.nan_to_num(hidden) @ second.sum(0)).sum()
 

@@ -13,7 +13,7 @@ from .settings import Check, Settings
 # As a share of the run: when the limits are whole.
 _REACHED = 0.45
 # Training aims a little below a limit, since other samples are not quite like its own.
-_PENALTY, _MARGIN = 4.0, 0.95
+_PENALTY, _MARGIN = 2.0, 0.95
 _LEAST_KEPT, _SHARPEST_CUT = 0.02, 0.65
 # Small weights are missed less than spikes, so pruning brings this power of a saving.
 _BY_PRUNING = 0.85
@@ -58,7 +58,7 @@ class Budget:
 
     def penalty(self, counts: Value, progress: float) -> Value:
         pairs = zip(counts, self._limits(progress), strict=True)
-        return _PENALTY / 2 * sum((count / limit - 1).relu() for count, limit in pairs if limit)
+        return _PENALTY * sum((count / limit - 1).relu() for count, limit in pairs if limit)
 
     def masks(self, last: Check, arrays: Arrays, progress: float) -> Arrays:
         """The weights to keep, if the `last` check took more cores or operations than it should."""

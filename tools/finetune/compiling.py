@@ -94,15 +94,15 @@ class Job:
         model.options = self.source.options
         return model
 
-    def pipeline(self, config: Config) -> Pipeline:
-        """Only its result is verified, since for a large chip that takes longer than the passes."""
-        return replace(pipeline_for(self.module, config), verifies=False)
+    def pipeline(self, config: Config, verifies: bool = False) -> Pipeline:
+        return replace(pipeline_for(self.module, config), verifies=verifies)
 
     def compile(self, arrays: Arrays) -> "Compiled":
         module, found = with_values(self.module, self.places, arrays), Compiled(self, arrays)
         if self.calibration:
             set_calibration(module, self.calibration)
-        pipeline = self.pipeline(self.config)
+        # On a large chip, verifying takes longer than the passes. Later only their result is.
+        pipeline = self.pipeline(self.config, verifies=arrays is self.first)
         if self.config.varies:
             other = self.pipeline(self.config.drawn(self.config.options[SEED] + 1))
             found.same = pipeline.shared_with(other)

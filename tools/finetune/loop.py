@@ -74,7 +74,7 @@ class Finetuning:
         first = self._check(anchor := anchor_of(self.best, job.first, 1.0))
         # Rounding to suit the data would undo some of the training, and spikes need no range.
         self.job = job if job.is_over_time and samples.is_binary and anchor.grids else calibrated
-        self.distance = max(first.distance, 0.4 * settings.has_budget)
+        self.distance = max(first.distance, defaults.FAR * settings.has_budget)
         batches = -(-len(samples.training) // self.size)
         self.steps = batches * (settings.epochs or 0) or defaults.steps(batches, self.distance)
         self.curve = [first._replace(steps=self.steps)]
@@ -91,7 +91,7 @@ class Finetuning:
         module.refits, optimiser = False, self._optimiser(module)
         batches = self.samples.shuffled(self.size, seed)
         if not surrogate and self.job.is_over_time:
-            torch.manual_seed(seed)
+            torch.default_generator.manual_seed(seed)
             trials = self.samples.shuffled(self.size, seed)
             some = [self.samples.batch(next(trials), self.device) for _ in range(4)]
             module.anchor.use_surrogate(defaults.surrogate_height(module, self.objective, some))
@@ -105,7 +105,7 @@ class Finetuning:
         ends = {math.ceil(self.steps * k / _CHECKS) for k in range(_CHECKS + 1)}
         for end in sorted(end for end in ends if end > done):
             # Seeded anew, so that a run which went on from a checkpoint draws the same chips.
-            torch.manual_seed(seed * (self.steps + 1) + end)
+            torch.default_generator.manual_seed(seed * (self.steps + 1) + end)
             activity = Activity(module.anchor) if self.settings.has_budget else None
             losses: list[float] = []
             for step in range(done, end):
@@ -184,7 +184,7 @@ class Finetuning:
         values = {name: anchor.held(name, self.device) for name in anchor.job.places}
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             # Every check meets the same chips.
-            torch.manual_seed(2**40 + self.settings.seed)
+            torch.default_generator.manual_seed(2**40 + self.settings.seed)
             for chosen in np.array_split(held, -(-len(held) // (8 * self.size))):
                 batch, labels = self.samples.batch(chosen, self.device)
                 taught = objective.teach(batch)
@@ -197,7 +197,7 @@ class Finetuning:
                     )
                     figures = loss, right, distance, *activity.of(found, batch)
                     totals += len(chosen) * np.array(list(map(float, figures)))
-        loss, accuracy, distance, spikes, synops = (totals / (len(held) * draws)).tolist()
+        loss, accuracy, distance, spikes, synops = (totals.clip(0) / (len(held) * draws)).tolist()
         return Check(
             0, 0, loss, round(accuracy, 6), distance, spikes, synops, anchor.compiled.cores
         )
