@@ -63,7 +63,7 @@ def test_without_labels_it_makes_up_for_another_neuron(model):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize(("target", "options"), [("loihi2", {"steps": 2}), ("akida", NARROW)])
+@pytest.mark.parametrize(("target", "options"), [("loihi2", {"steps": 2}), ("akida", {"act_bits": 1})])
 def test_relu_networks(model, target, options):
     torch, (x, labels), (fresh, answers) = peer("torch"), pixels(600, 0), pixels(400, 1)
     x, fresh = x.mean(1), fresh.mean(1)
@@ -71,7 +71,7 @@ def test_relu_networks(model, target, options):
     for layer, weights in zip(net[::2], weights_of(model), strict=True):
         layer.weight.data, layer.bias.data = torch.tensor(weights), 0 * layer.bias.data
     model, request = nmc.load(net.eval(), example=x[:1]), {"options": options, "approximate": True}
-    tuned = nmc.finetune(model, target, x, labels=labels, epochs=6, **request)
+    tuned = nmc.finetune(model, target, x, labels=labels, epochs=16, **request)
     calibrated = nmc.compile(model, target, calibrate=x[:256], **request)
     assert surprise(tuned.run(fresh), answers) < 0.8 * surprise(calibrated.run(fresh), answers)
 

@@ -16,7 +16,7 @@ from .objective import Objective
 _BATCH, _BATCH_VALUES = 64, 1 << 24
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 25, 600, 2000
 # The distance from the float model for which the usual run and rate are meant.
-FAR = 0.4
+_FAR = 0.4
 _HEIGHTS = 1.0, 0.5, 0.25, 0.125
 
 
@@ -29,14 +29,21 @@ def batch_size(job: Job, steps: int) -> int:
     return min(max(_BATCH_VALUES // (steps * max(held, 1)), 4), _BATCH)
 
 
+def way_to_go(job: Job, distance: float, has_budget: bool) -> float:
+    """The distance that the length and the rate of training go by."""
+    # Mismatch that does real harm takes longer to learn around, as each batch shows only one chip.
+    is_noisy = job.config.varies and distance > _FAR / 2
+    return max(distance * (2 if is_noisy else 1), _FAR * has_budget)
+
+
 def steps(batches: int, distance: float) -> int:
     whole = min(max(_EPOCHS * batches, _FEWEST_STEPS), _MOST_STEPS)
-    return round(whole * max(0.2, min(distance / FAR, math.sqrt(distance / FAR), 2)))
+    return round(whole * max(0.2, min(distance / _FAR, math.sqrt(distance / _FAR), 2)))
 
 
 def learning_rate(distance: float) -> float:
     """As a share of a parameter's size."""
-    return min(max(0.025 * math.sqrt(distance / FAR), 0.003), 0.035)
+    return min(max(0.025 * math.sqrt(distance / _FAR), 0.003), 0.035)
 
 
 def sizes(job: Job) -> list[float]:

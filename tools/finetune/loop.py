@@ -74,7 +74,7 @@ class Finetuning:
         first = self._check(anchor := anchor_of(self.best, job.first, 1.0))
         # Rounding to suit the data would undo some of the training, and spikes need no range.
         self.job = job if job.is_over_time and samples.is_binary and anchor.grids else calibrated
-        self.distance = max(first.distance, defaults.FAR * settings.has_budget)
+        self.distance = defaults.way_to_go(job, first.distance, settings.has_budget)
         batches = -(-len(samples.training) // self.size)
         self.steps = batches * (settings.epochs or 0) or defaults.steps(batches, self.distance)
         self.curve = [first._replace(steps=self.steps)]
