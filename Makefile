@@ -38,6 +38,7 @@ oracles: .venv/.installed-peers
 
 # A peer that cannot be installed is reported as skipped.
 bench: .venv/.installed-test .venv/.installed-fpga .venv/.installed-peers
+	-$(BIN)/pip install --quiet --disable-pip-version-check --no-deps snntorch==1.0.0
 	-$(PYTHON) .ci/oracles.py lava frameworks brian2
 	$(BIN)/python benchmarks/run.py $(ARGS)
 

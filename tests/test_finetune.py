@@ -63,7 +63,9 @@ def test_without_labels_it_makes_up_for_another_neuron(model):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize(("target", "options"), [("loihi2", {"steps": 2}), ("akida", {"act_bits": 1})])
+@pytest.mark.parametrize(
+    ("target", "options"), [("loihi2", {"steps": 2}), ("akida", {"act_bits": 1})]
+)
 def test_relu_networks(model, target, options):
     torch, (x, labels), (fresh, answers) = peer("torch"), pixels(600, 0), pixels(400, 1)
     x, fresh = x.mean(1), fresh.mean(1)

@@ -251,6 +251,16 @@ def test_weights_that_were_zero_stay_so(torch):
     assert not net.fc1.weight[:, ::2].any() and net.fc1.weight[:, 1::2].any()
 
 
+def test_weights_that_are_pruned_later_are_zero_on_the_chip(torch):
+    module = nmc.trainable(digits()[0], "loihi2", options={"weight_bits": 2})
+    kept = np.random.default_rng(0).random((96, 64)) < 0.5
+    module.prune({"fc1.weight": kept})
+    synapses = next(op for op in module.to_program().module.walk() if op.name == "loihi.synapses")
+    weights = synapses.weights.matrix().toarray()
+    rows = synapses.parent_op().sources["hidden"].source_indices
+    assert weights.any() and not weights[~kept[rows]].any()
+
+
 def test_other_devices_and_torch_compile(torch):
     model, x, _ = digits(8)
     module, x = nmc.trainable(model, "loihi2"), torch.from_numpy(x)

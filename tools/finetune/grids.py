@@ -42,7 +42,9 @@ class Grid(ABC):
         """The compiler's rounding stands for each value that is still nearest where it was."""
         scale, held = (each.on(values.device) for each in self._constants)
         level = self.nearest(values * scale)
-        return torch.where(level == self.nearest(start * scale), held, level / scale)
+        rounded = torch.where(level == self.nearest(start * scale), held, level / scale)
+        # A weight that has been pruned since is 0, whatever the compiler had made of it.
+        return rounded * (values != 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +144,6 @@ def _refitted(members: Sequence[tuple[str, Lattice]], arrays: Arrays, importance
     snapped = _snapped(values, best_steps(values, groups, first.most, counts), first.most)
     parts, found = np.split(snapped, np.cumsum([at.sum() for at in known])), Arrays()
     for ((name, grid), at), part in zip(pairs, parts, strict=False):
-        found[name] = grid.held.astype(np.float32)
+        found[name] = grid.held.astype(np.float32) * (arrays[name] != 0)
         found[name][at] = part / grid.scale[at]
     return found

@@ -130,11 +130,8 @@ class Trainable(torch.nn.Module):
         results: dict[str, Value] = {}
         for port in self._job.runner.outputs:
             y = found[RESULT, port.name].reshape(batch.steps, batch.samples, *port.shape)
-            results[port.name] = (
-                layout.restore(y.transpose(0, 1) if self._job.is_over_time else y[0])
-                if layout
-                else y.transpose(0, 1)[0]
-            )
+            y = y.transpose(0, 1) if self._job.is_over_time else y[0]
+            results[port.name] = layout.restore(y) if layout else y[0]
         return results if len(results) > 1 else results.popitem()[1]
 
     def batch_of(self, x: Any, fused: bool = False) -> tuple[Batch, Layout | None]:
@@ -181,9 +178,8 @@ class Trainable(torch.nn.Module):
             self.refit()
         values = self.rounded()
         # A chip's sums are exact only in full precision.
-        with torch.autocast(
-            "cuda" if next(iter(values.values())).is_cuda else "cpu", enabled=False
-        ):
+        device = "cuda" if next(iter(values.values())).is_cuda else "cpu"
+        with torch.autocast(device, enabled=False):
             return self.anchor.forward(values, batch, layers)
 
     def _check_range(self, batch: Batch) -> None:
@@ -223,7 +219,7 @@ class Trainable(torch.nn.Module):
         latent = as_arrays(values := self.values())
         if _is_same(latent, self.anchor.latent):
             return self.anchor
-        if not _is_same(latent, self._exported[0]) or self._exported[1] is self.anchor:
+        if not _is_same(latent, self._exported[0]):
             rounded = {
                 name: self.anchor.rounded(name, value.detach()) for name, value in values.items()
             }
