@@ -36,8 +36,8 @@ def finetune(
         int | None, Option(metavar="N", help="By default, up to 64.", **_TRAINING)
     ] = None,
     hold_back: Annotated[
-        float, Option(metavar="F", help="The share of samples to choose by.", **_TRAINING)
-    ] = 0.1,
+        float | None, Option(metavar="F", help="The share of samples to choose by.", **_TRAINING)
+    ] = None,
     also: Annotated[
         list[str] | None, Option(metavar="WHAT", help="decays or thresholds.", **_TRAINING)
     ] = None,

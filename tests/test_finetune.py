@@ -172,7 +172,7 @@ def test_the_command_and_its_report(model, capsys, tmp_path):
     assert done.code == 0 and "[4/4] loss" in done.err and "fine-tuned" in done.out
     assert list(tmp_path.iterdir()) == [out]
     entry = json.loads((out / "manifest.json").read_text())["finetuning"]
-    assert (entry["held_back"], len(entry["curve"])) == (10, 5) and nmc.load(out).run(X).any()
+    assert (entry["held_back"], len(entry["curve"])) == (25, 5) and nmc.load(out).run(X).any()
     assert call(capsys, "nmc", "report", out, *data[:2], "-o", tmp_path / "r.html").code == 0
     page = (tmp_path / "r.html").read_text("utf-8")
     assert page.count("<polyline") >= 2 and "step 4: loss" in page and "was fine-tuned" in page

@@ -65,7 +65,7 @@ def finetune(
     epochs: int | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,
-    hold_back: float = 0.1,
+    hold_back: float | None = None,
     spikes: float | None = None,
     synops: float | None = None,
     cores: int | None = None,

@@ -17,14 +17,14 @@ from .compiling import Job
 from .dataflow import Value, torch
 
 _FEWEST = 10
-_MOST_HELD = 1024
+_ENOUGH_HELD, _MOST_HELD = 32, 1024
 _SHIFT = 0.04
 
 
 class Samples:
     """Each input as [samples, steps, size]. A tensor model's sample is one step of `rows` rows."""
 
-    def __init__(self, job: Job, x: Any, labels: Any, hold_back: float, seed: int) -> None:
+    def __init__(self, job: Job, x: Any, labels: Any, hold_back: float | None, seed: int) -> None:
         runner, self.rows = job.runner, 1
         if isinstance(runner, Runner):
             arrays = [
@@ -59,7 +59,9 @@ class Samples:
                 count, -1
             )
         order = np.random.default_rng(seed).permutation(count)
-        held = min(max(2, math.ceil(hold_back * count)), _MOST_HELD, count - 1)
+        # On a handful of samples, a poor program does best by chance.
+        usual = min(max(count / 10, min(count / 4, _ENOUGH_HELD)), _MOST_HELD)
+        held = min(math.ceil(hold_back * count if hold_back else usual), count - 1)
         self.held, self.training = np.sort(order[:held]), order[held:]
 
     @property

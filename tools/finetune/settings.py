@@ -15,7 +15,7 @@ class Settings:
     epochs: int | None
     learning_rate: float | None
     batch_size: int | None
-    hold_back: float
+    hold_back: float | None
     spikes: float | None
     synops: float | None
     cores: int | None
