@@ -246,3 +246,13 @@ def test_the_neuron_against_rockpools_circuit(tmp_path):
     assert ours.min() > 50 and abs(low - ours).sum() / ours.sum() < 0.1
     # There the circuit's positive feedback, which nmc leaves out, about doubles the rates.
     assert 2 < usual.sum() / ours.sum() < 2.5
+
+
+def test_a_network_whose_every_layer_is_pruned():
+    rng = np.random.default_rng(0)
+    weights, x = rng.normal(0.03, 0.1, (4, 80)), rng.random((2, 20, 80)) < 0.3
+    model = nmc.load(
+        f"model net(x: f32[time, 80], dt = 1e-3) {{ return if(linear(x, {weights.tolist()})) }}"
+    )
+    program = nmc.compile(model, "dynaps", approximate=True, options={"fan_in": "prune"})
+    assert program.manifest["resources"]["synapses"] <= 4 * 64 and program.run(x).any()
