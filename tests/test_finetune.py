@@ -136,6 +136,19 @@ def test_half_the_operations(model):
 
 
 @pytest.mark.oracle
+def test_half_the_spikes_with_thresholds_too(model):
+    (x, labels), (fresh, answers) = pixels(600, 0), pixels(400, 1)
+    request = {"labels": labels, "spikes": 0.5, "also": ["thresholds"], "epochs": 16}
+    tuned = nmc.finetune(model, "loihi2", x, **request)
+
+    def spikes(model):
+        return sum(np.nansum(y) for y in model.run(fresh, probes=["hidden:spikes"]).values())
+
+    assert spikes(tuned.model) < 0.51 * spikes(model)
+    assert np.mean(tuned.run(fresh).sum(1).argmax(1) == answers) > 0.95
+
+
+@pytest.mark.oracle
 def test_pruning_to_a_number_of_cores(model):
     request = {"labels": LABELS, "options": {"core_synapses": 1200}, "epochs": 8}
     tuned = nmc.finetune(model, "loihi2", X, cores=3, **request)
