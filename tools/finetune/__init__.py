@@ -1,4 +1,4 @@
-"""Training through a target. torch is imported only when one of these is called."""
+"""Training through a target. torch and the rest are imported only when one of these is called."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from xdsl.dialects.builtin import ModuleOp
 from ...driver.api import Inputs, Model, PathLike, as_model
 from ...driver.pipelines import configure
 from ...support.diagnostics import UsageError, suggest
-from .compiling import Job
-from .parameters import Kind
 from .settings import Check, Settings
 
 if TYPE_CHECKING:
     from .loop import Finetuned
     from .module import Trainable
+    from .parameters import Kind
 
 _ON_REQUEST: dict[str, Kind] = {"decays": "decay", "thresholds": "threshold"}
 
@@ -49,6 +48,7 @@ def trainable(
     It trains weights and biases, and `also` any of "decays" and "thresholds". A spike has the
     gradient of `surrogate(voltage - threshold)`. The other options are those of `compile`.
     """
+    from .compiling import Job
     from .module import Trainable
 
     config = configure(target, opt_level, approximate, features, options)
@@ -89,6 +89,7 @@ def finetune(
     With a `checkpoint` file, the same call goes on where it was interrupted. `progress` is called
     at each check. The other options are those of `trainable`.
     """
+    from .compiling import Job
     from .dataflow import torch
     from .loop import Finetuning
 

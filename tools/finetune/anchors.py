@@ -44,12 +44,8 @@ class Anchor:
     """How far weights may move, and the steps that must pass, before it is compiled again."""
 
     def __init__(self, compiled: Compiled, latent: Arrays, surrogate: Choice) -> None:
-        self.compiled, self.job, self.latent, self.surrogate = (
-            compiled,
-            compiled.job,
-            latent,
-            surrogate,
-        )
+        self.compiled, self.job = compiled, compiled.job
+        self.latent, self.surrogate = latent, surrogate
         self._starts = {name: Constant(values) for name, values in latent.items()}
         self._twins: dict[bool, Dataflow] = {}
 

@@ -79,8 +79,8 @@ class Chip:
     ) -> None:
         self._wiring = wiring = Wiring(network)
         self._incoming, self._links = network.incoming(), links
-        self.inputs, self.outputs = network_ports(network)
-        ports, sources = {port.name: port for port in self.inputs}, wiring.sources
+        inputs, outputs = network_ports(network)
+        ports, sources = {port.name: port for port in inputs}, wiring.sources
 
         def given(op: InputOp) -> Node:
             return Call(_on_wires, Given((INPUT, op.symbol)), ports[op.symbol])
@@ -90,7 +90,7 @@ class Chip:
         )
         results: dict[tuple[str, ...], Node] = {}
         self._lags: dict[tuple[str, ...], int] = {}
-        for op, port in zip(network.all(Result), self.outputs, strict=True):
+        for op, port in zip(network.all(Result), outputs, strict=True):
             node = Call(converted, wiring.results[op.watched][op.variable], torch.float32)
             results[key := (RESULT, port.name)] = (
                 _in_model_units(node, port.origin, port.size) if port.origin else node
@@ -201,10 +201,8 @@ class Chip:
             return product(x, weights, Constant(weights.values))
 
         places = link.use.places
-        change = Call(
-            torch.take, _change(link), Constant(places.values.astype(np.int64).clip(1) - 1)
-        )
-        change = Call(torch.mul, change, Constant(places.values != 0))
+        at = Constant(places.values.astype(np.int64).clip(1) - 1)
+        change = Call(_gathered, _change(link), at, Constant(places.values != 0))
         x = fixed(self._signal(link.pre, link.delay), link.right)
         return fixed(product(x, places, change), link.left.multiply(gain[:, None]))
 

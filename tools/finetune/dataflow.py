@@ -106,7 +106,6 @@ class Dataflow:
             for index, group in enumerate(self._groups)
             if len(group) > 1 or group[0] in group[0].reads
         }
-        self.given = {node.key for node in found if isinstance(node, Given)}
 
     def run(
         self, given: Mapping[Any, Value], steps: int, batch: int, *, fused: bool = False

@@ -43,14 +43,12 @@ class Finetuned(Program):
         self.source, self.curve, self._compiled = dict(job.source.source), curve, compiled
         self.model: Model = job.model(compiled.arrays)
         """The float model that was compiled."""
-        self.calibration = {name: array.values for name, array in job.calibration.items()} or None
+        shapes, axes = {port.name: port.shape for port in job.runner.inputs}, 1 + job.is_over_time
+        self.calibration = {
+            name: array.values.reshape(*array.values.shape[:axes], *shapes[name])
+            for name, array in job.calibration.items()
+        } or None
         """The samples that it was compiled with, if any."""
-        if self.calibration:
-            shapes = {port.name: port.shape for port in job.runner.inputs}
-            axes = 2 if job.is_over_time else 1
-            self.calibration = {
-                k: x.reshape(*x.shape[:axes], *shapes[k]) for k, x in self.calibration.items()
-            }
 
     def write_back(self, module: Any) -> None:
         """Put the trained values into the torch module that the model was loaded from."""

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Samples:
         held = min(math.ceil(hold_back * count if hold_back else usual), count - 1)
         self.held, self.training = np.sort(order[:held]), order[held:]
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return all(np.all((array == 0) | (array == 1)) for array in self.arrays.values())
 
