@@ -63,12 +63,12 @@ Crop = Annotated[
     str | None, Option(metavar="X,Y,W,H", help="Keep this part of the picture.", **_EVENTS)
 ]
 Downscale = Annotated[
-    int, Option(metavar="N", min=1, help="Merge N by N pixels, after any crop.", **_EVENTS)
+    int, Option(metavar="N", ge=1, help="Merge N by N pixels, after any crop.", **_EVENTS)
 ]
 ProfileJsonl = Annotated[
     Path | None, Option(metavar="FILE", help="Append timers and counters, as JSON lines.")
 ]
-Threads = Annotated[int, Option(min=1, help="Threads that share the batch.")]
+Threads = Annotated[int, Option(ge=1, help="Threads that share the batch.")]
 AllowEdits = Annotated[
     bool, Option("--allow-edits", help="Only warn of an artifact's files that have changed.")
 ]
@@ -162,7 +162,7 @@ class Reading:
     ] = None
     bin_width: BinWidth = None
     steps: Annotated[
-        int | None, Option(metavar="N", min=1, help="Cut or pad events to N steps.", **_EVENTS)
+        int | None, Option(metavar="N", ge=1, help="Cut or pad events to N steps.", **_EVENTS)
     ] = None
     start: Start = None
     crop: Crop = None
@@ -215,7 +215,7 @@ class Compiling(Lowering):
     """The options of commands that also choose the optimisation level and features."""
 
     opt_level: Annotated[
-        int, Option("-O", "--opt-level", min=0, max=3, help="The optimisation level.", **_LOWER)
+        int, Option("-O", "--opt-level", ge=0, le=3, help="The optimisation level.", **_LOWER)
     ] = 2
     feature: Annotated[
         list[str] | None,
