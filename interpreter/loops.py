@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialects import loops
 from ..dialects.arrays import Tensor
+from ..dialects.functions import callees
 from ..dialects.loops import dtype_of, lanes_of
 from ..dialects.ports.loops import Signature, learned_buffers
 from ..support.diagnostics import NmcError
@@ -122,7 +123,7 @@ class LoopInterpreter(Interpreter):
         self._signature = Signature.of(function)
         self.inputs, self.outputs = self._signature.inputs, self._signature.outputs
         self._body = function.body.blocks[0]
-        self._machine = Machine([function])
+        self._machine = Machine([function, *callees(function)])
         buffers = learned_buffers(function)
         self.learned, self._weights = tuple(buffers), {p.name: k for p, k in buffers.items()}
 

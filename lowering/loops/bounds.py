@@ -1,6 +1,7 @@
 """Making loop-level code that nmc did not just write stop where it would leave its memory."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from xdsl.builder import Builder
@@ -41,7 +42,7 @@ def check_bounds(main: FuncOp, kernels: Sequence[FuncOp]) -> list[Fault]:
             raise NmcError(f"{op.name} writes to an input or a table", op)
     faults: list[Fault] = []
     for function in (main, *by_name.values()):
-        _Checks(function, lengths, faults).add()
+        _Checks(function, lengths if function is main else _given_lengths(function), faults).add()
     return faults
 
 
@@ -69,6 +70,19 @@ def _ports(main: FuncOp) -> tuple[dict[SSAValue, _Length], Sequence[SSAValue]]:
     for value, port in zip(rest[3 * len(signature.inputs) :], signature.outputs, strict=False):
         lengths[value] = length(ticks, port.wires)
     return lengths, inputs
+
+
+def _unsized(values: Sequence[SSAValue]) -> list[SSAValue]:
+    return [v for v in values if isa(v.type, MemRefType) and not v.type.has_static_shape()]
+
+
+def _given_lengths(kernel: FuncOp) -> dict[SSAValue, _Length]:
+    """Add a last argument for the length of each memref that has no static one."""
+    entry = kernel.body.blocks[0]
+    return {
+        memory: partial(Scalar, value=entry.insert_arg(_INDEX, len(entry.args)))
+        for memory in _unsized(entry.args)
+    }
 
 
 def _check_form(function: FuncOp, kernels: Mapping[str, FuncOp]) -> None:
@@ -150,7 +164,8 @@ class _Checks:
             if not (isa(by.value, IntegerAttr) and 0 <= by.value.value.data < bits):
                 raise VerifyException(f"expected a shift by less than {bits} bits")
         elif isinstance(op, CallOp):
-            op.operands = [self._status, *op.operands]
+            lengths = [self._length(memory, builder).value for memory in _unsized(op.operands)]
+            op.operands = [self._status, *op.operands, *lengths]
             after = op.next_op
             assert after is not None
             builder = Builder(InsertPoint.before(after))
@@ -167,9 +182,11 @@ class _Checks:
         self._stop_if(outside, op, "leaves its memref")
 
     def _outside(self, at: Scalar, memory: SSAValue, count: int) -> Scalar:
+        return (at < 0) | (at > self._length(memory, at.builder) - count)
+
+    def _length(self, memory: SSAValue, builder: Builder) -> Scalar:
         build = self._lengths.get(memory)
-        length = build(at.builder) if build else at.like(_elements(memory))
-        return (at < 0) | (at > length - count)
+        return build(builder) if build else Scalar.constant(builder, _elements(memory), _INDEX)
 
     def _division(self, op: Operation, x: Scalar, y: Scalar) -> None:
         if str(x.type) == "i1" or lanes_of(x.type):

@@ -26,7 +26,7 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def _named(value: SSAValue, name: str) -> SSAValue:
+def named(value: SSAValue, name: str) -> SSAValue:
     value.name_hint = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII) or None
     return value
 
@@ -68,7 +68,7 @@ class Code:
         self.block = Block(arg_types=[type for _, type in arguments])
         self.builder = Builder(InsertPoint.at_end(self.block))
         self.arguments = [
-            Scalar(self.builder, _named(arg, name))
+            Scalar(self.builder, named(arg, name))
             for arg, (name, _) in zip(self.block.args, arguments, strict=True)
         ]
         self.lanes = lanes
@@ -107,16 +107,20 @@ class Code:
         return lanes if same else self.emit(ConvertOp(lanes.value, element))
 
     def buffer(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
-        """A new argument, whose contents last from tick to tick."""
+        """New memory, whose contents last from tick to tick."""
+        return self.argument(name, element, size, zeroed=zeroed)
+
+    def argument(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
+        """A buffer that is an argument by itself, so that a caller can find it."""
         position = len(self.arguments) + self.zeroed if zeroed else len(self.block.args)
         self.zeroed += zeroed
         argument = self.block.insert_arg(MemRefType(element, [size]), position)
-        return Memory(self, _named(argument, name))
+        return Memory(self, named(argument, name))
 
     def table(self, name: str, values: Tensor) -> Memory:
         op = TableOp(Array.of(values.reshape(-1)))
         Builder(InsertPoint.at_start(self.block)).insert(op)
-        return Memory(self, _named(op.result, name))
+        return Memory(self, named(op.result, name))
 
     @contextmanager
     def _inside(self, block: Block) -> Generator[None]:

@@ -32,7 +32,8 @@ class PlasticSynapses:
             self._listed = code.table("plastic_starts", starts), code.table("plastic_to", listed)
         self.buffer = code.zeroed
         """The place of the weights among the function's buffers."""
-        self._weights = self._state(WEIGHT, self._count)
+        name = f"{self._op.pre}_to_{self._op.post}_{WEIGHT}"
+        self._weights = code.argument(name, self._number, max(self._count, 1), zeroed=True)
         table = code.table("first_weights", np.append(first, 0).astype(dtype_of(self._number)))
 
         def start() -> None:

@@ -12,6 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.transforms.convert_scf_to_cf import ConvertScfToCf
 
 from ...dialects.arrays import Tensor
+from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import NetworkOp
 from ...dialects.ports.loops import Signature, is_loop_level, leading_arguments, learned_buffers
@@ -26,9 +27,16 @@ from .calls import Compiled, address_of
 from .jit import host_lanes
 
 
+def _alone(op: FuncOp | NetworkOp) -> ModuleOp:
+    """A copy of a model, with the kernels that it calls."""
+    return ModuleOp(
+        [each.clone() for each in (op, *(callees(op) if isinstance(op, FuncOp) else ()))]
+    )
+
+
 def _as_network(op: FuncOp | NetworkOp) -> FuncOp | NetworkOp:
     """A copy, which is a network unless it is at the loop level already."""
-    module = ModuleOp([op.clone()])
+    module = _alone(op)
     if isinstance(op, FuncOp) and not is_loop_level(op):
         for step in (FoldConstants(), ConvertSsmToNeuron(), FoldProjections()):
             step.apply(Context(), module)
@@ -39,18 +47,18 @@ class _Kernel:
     """The loops for one length of block, compiled when first called."""
 
     def __init__(self, op: FuncOp | NetworkOp, block: int, opt_level: int) -> None:
-        module, self._opt_level = ModuleOp([op.clone()]), opt_level
+        module, self._opt_level = _alone(op), opt_level
         for step in (ConvertNeuronToLoops(host_lanes(), block, watch=True), ConvertScfToCf()):
             step.apply(Context(), module)
-        self.function = next(op for op in module.ops if isinstance(op, FuncOp))
+        self.function, *self._callees = (op for op in module.ops if isinstance(op, FuncOp))
         self.signature = Signature.of(self.function)
         self._checked = not isinstance(op, NetworkOp)
 
     @cached_property
     def code(self) -> Compiled:
         sizes = [t.element_count() * dtype_of(t).itemsize for t in self.signature.buffers]
-        zeroed = self.signature.zeroed
-        return Compiled(self.function, sizes, zeroed, self._opt_level, checked=self._checked)
+        zeroed, level = self.signature.zeroed, self._opt_level
+        return Compiled(self.function, sizes, zeroed, level, self._callees, checked=self._checked)
 
 
 class NativeExecutable(Executable):

@@ -82,7 +82,7 @@ class Standalone:
         self._tables = [f"ptr @table{k}" for k in range(len(self.tables))]
         self.state_bytes = CACHE_LINE
         if is_loop_level(functions[0]):
-            wrappers = self._network(functions[0])
+            wrappers = self._network(*functions)
         else:
             wrappers = (
                 self._scalars(functions[0])
@@ -119,14 +119,15 @@ define internal void @reset(ptr %state) #0 {{
             f"%at{k} = getelementptr i8, ptr %state, {self._size} {k}" for k in offsets
         )
 
-    def _network(self, function: FuncOp) -> str:
+    def _network(self, function: FuncOp, *kernels: FuncOp) -> str:
         signature, size, self.takes_bytes = Signature.of(function), self._size, True
         sizes = [type.element_count() * dtype_of(type).itemsize for type in signature.buffers]
         offsets = self._claim(sizes[: signature.zeroed])
         parts = [self._reset()]
         offsets += self._claim(sizes[signature.zeroed :])
         # The tick only picks slots of rings. Counted modulo all of them, it never wraps.
-        divisors = (op.rhs.owner for op in function.walk() if isinstance(op, arith.RemUIOp))
+        ops = (op for each in (function, *kernels) for op in each.walk())
+        divisors = (op.rhs.owner for op in ops if isinstance(op, arith.RemUIOp))
         rings = (op.value for op in divisors if isinstance(op, arith.ConstantOp))
         period = math.lcm(*(ring.value.data for ring in rings if isa(ring, IntegerAttr)))
         period = min(period, 2 ** (int(size[1:]) - 2))
