@@ -161,4 +161,31 @@ class PrefetchOp(IRDLOperation):
         super().__init__(operands=[memref, index])
 
 
-DIALECT = Dialect("loops", [TableOp, ConvertOp, NonzeroOp, ExceedsOp, PrefetchOp])
+@irdl_op_definition
+class TeamOp(IRDLOperation):
+    """Which of the threads that share a sample this is, and how many there are.
+
+    Every member runs the same function on the same memory. A thread alone is member 0 of 1.
+    """
+
+    name = "loops.team"
+    member = result_def(IndexType)
+    members = result_def(IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[IndexType(), IndexType()])
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """Waits until every member of the team is at a barrier, and then sees what they all wrote."""
+
+    name = "loops.barrier"
+    assembly_format = "attr-dict"
+
+
+DIALECT = Dialect(
+    "loops", [TableOp, ConvertOp, NonzeroOp, ExceedsOp, PrefetchOp, TeamOp, BarrierOp]
+)

@@ -56,7 +56,7 @@ def _function(op: Operation) -> Function:
             return np.sum if op.kind.data.value == "add" else np.max
         case loops.NonzeroOp():
             return _nonzero
-        case loops.PrefetchOp():
+        case loops.PrefetchOp() | loops.BarrierOp():
             return _nothing
         case loops.ExceedsOp():
             return _exceeds
@@ -89,6 +89,7 @@ class Machine:
             for function in functions
             for op in function.body.walk()
             if not isinstance(op, scf.ForOp | scf.IfOp | scf.YieldOp | func.ReturnOp | func.CallOp)
+            and not isinstance(op, loops.TeamOp)
         }
 
     def run(self, block: Block, arguments: Sequence[Any], values: dict[SSAValue, Any]) -> list[Any]:
@@ -100,6 +101,8 @@ class Machine:
             results: list[Any] = []
             if function := self._functions.get(op):
                 results = [function(*operands)]
+            elif isinstance(op, loops.TeamOp):
+                results = [np.int64(0), np.int64(1)]
             elif isinstance(op, scf.ForOp):
                 if operands[2] <= 0:
                     raise NmcError(f"scf.for: expected a step above 0, found {operands[2]}", op)

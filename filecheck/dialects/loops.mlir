@@ -14,5 +14,9 @@ func.func @ops(%bytes: vector<64xi8>, %floats: vector<5xf32>) {
   // CHECK-NEXT: loops.prefetch %weights[%far] : memref<3xi8>
   %far = arith.constant 99 : index
   loops.prefetch %weights[%far] : memref<3xi8>
+  // CHECK-NEXT: %member, %members = loops.team
+  %member, %members = loops.team
+  // CHECK-NEXT: loops.barrier
+  loops.barrier
   func.return
 }

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.loops import ConvertOp, TableOp, element_of, lanes_of
+from ...dialects.loops import BarrierOp, ConvertOp, TableOp, TeamOp, element_of, lanes_of
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 
@@ -105,6 +105,15 @@ class Code:
     def convert(self, lanes: Scalar, element: Attribute) -> Scalar:
         same = element_of(lanes.type) == element
         return lanes if same else self.emit(ConvertOp(lanes.value, element))
+
+    def team(self) -> tuple[Scalar, Scalar]:
+        """This thread's number among those that share the sample, and how many they are."""
+        op = self.builder.insert(TeamOp())
+        return Scalar(self.builder, op.member), Scalar(self.builder, op.members)
+
+    def barrier(self) -> None:
+        """Wait for the rest of the team. Every member must come to as many barriers."""
+        self.builder.insert(BarrierOp())
 
     def buffer(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
         """A new argument, whose contents last from tick to tick."""

@@ -6,21 +6,24 @@ import os
 import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from ...dialects.arrays import Array, Tensor, raw_bytes
+from ...dialects.loops import BarrierOp, TableOp, TeamOp
 from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
 from ...support.diagnostics import NmcError
 from .jit import Library
 from .llvm_text import Translation, llvm_type
+from .teams import BARRIER, TEAM, largest_team, team_text
 
 _MOST_THREADS = 1024
 
+# A team's entry takes its size in the place of the counter `taken`.
 ENTRY_TYPE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
 
 CACHE_LINE = 64
@@ -36,6 +39,7 @@ class Compiled:
     """Machine code whose last arguments are buffers of `sizes` bytes, the first `zeroed` cleared.
 
     Code that was read from a file may have been edited, so it is `checked` for bad accesses.
+    Other code that has a team's ops is compiled when first called, for a team or for one thread.
     """
 
     def __init__(
@@ -52,8 +56,10 @@ class Compiled:
         if checked:
             function, kernels = function.clone(), [kernel.clone() for kernel in kernels]
             self._faults = check_bounds(function, kernels)
-        translation = Translation(function, kernels)
-        self._tables = [_placed(table.value, shared) for table in translation.tables]
+        self._function, self._kernels, self._opt_level = function, kernels, opt_level
+        ops = [op for part in (function, *kernels) for b in part.body.blocks for op in b.ops]
+        self._has_team = not checked and any(isinstance(op, TeamOp | BarrierOp) for op in ops)
+        self._tables = [_placed(op.value, shared) for op in ops if isinstance(op, TableOp)]
         self._table_list = np.array([table.ctypes.data for table in self._tables], np.uintp)
         self._table_list_address = self._table_list.ctypes.data
 
@@ -62,9 +68,18 @@ class Compiled:
         self._arena_size = max(offsets[-1], CACHE_LINE)
         self._idle_arenas: list[tuple[Tensor, int]] = []
         leading = [llvm_type(arg.type) for arg in function.args[: len(function.args) - len(sizes)]]
-        entry = entry_text(leading, offsets[:-1], offsets[: zeroed + 1][-1], len(self._tables))
-        self._library = Library(translation.text + entry, opt_level)
-        self._entry = ENTRY_TYPE(self._library.address("entry"))
+        cleared = offsets[: zeroed + 1][-1]
+        self._entry_text = partial(entry_text, leading, offsets[:-1], cleared, len(self._tables))
+        self._entries: dict[bool, tuple[Any, Library]] = {}
+        if not self._has_team:
+            self._entry(team=False)
+
+    def _entry(self, team: bool) -> Any:
+        if team not in self._entries:
+            text = Translation(self._function, self._kernels, team=team).text
+            library = Library(text + self._entry_text(team), self._opt_level)
+            self._entries.setdefault(team, (ENTRY_TYPE(library.address("entry")), library))
+        return self._entries[team][0]
 
     def new_memory(self, batch: int) -> Tensor:
         return aligned_zeros(batch * self._arena_size)
@@ -86,14 +101,18 @@ class Compiled:
             raise NmcError(problem, op)
 
     def _on_threads(self, words: bytes, batch: int, threads: int, memory: Tensor | None) -> None:
+        if self._has_team and batch < threads and batch < (members := min(threads, largest_team())):
+            return self._run(self._entry(team=True), words, memory, members, batch)
+        entry = self._entry(team=False)
         if threads == 1 or batch == 1:
-            self._run(words, memory, None, batch)
-            return
+            return self._run(entry, words, memory, None, batch)
         taken, helpers = ctypes.byref(ctypes.c_int64()), min(threads, batch) - 1
         pool = _pool(os.getpid())
-        pending = [pool.submit(self._run, words, memory, taken, batch) for _ in range(helpers)]
+        pending = [
+            pool.submit(self._run, entry, words, memory, taken, batch) for _ in range(helpers)
+        ]
         try:
-            self._run(words, memory, taken, batch)
+            self._run(entry, words, memory, taken, batch)
         finally:
             # Even after Ctrl-C, no thread may outlive the arrays that it writes to.
             wait([job for job in pending if not job.cancel()])
@@ -101,16 +120,18 @@ class Compiled:
             if not job.cancelled():
                 job.result()
 
-    def _run(self, words: bytes, memory: Tensor | None, taken: object, batch: int) -> None:
+    def _run(
+        self, entry: Any, words: bytes, memory: Tensor | None, taken: object, batch: int
+    ) -> None:
         tables = self._table_list_address
         if memory is not None:
-            self._entry(words, tables, address_of(memory), taken, self._arena_size, batch)
+            entry(words, tables, address_of(memory), taken, self._arena_size, batch)
             return
         try:
             arena, address = self._idle_arenas.pop()
         except IndexError:
             address = (arena := self.new_memory(1)).ctypes.data
-        self._entry(words, tables, address, taken, 0, batch)
+        entry(words, tables, address, taken, 0, batch)
         self._idle_arenas.append((arena, address))
 
 
@@ -123,13 +144,16 @@ def _placed(array: Array, shared: dict[Array, Tensor] | None) -> Tensor:
     return shared[array]
 
 
-def entry_text(leading: Sequence[str], offsets: Sequence[int], zeroed: int, tables: int) -> str:
+def entry_text(
+    leading: Sequence[str], offsets: Sequence[int], zeroed: int, tables: int, team: bool = False
+) -> str:
     """Define `@entry(words, tables, arena, taken, stride, batch)`, which runs a batch.
 
     Threads that share the counter `taken` each take the next sample when they are free.
     `words` holds a value and a step per sample for each of the kernel's `leading` arguments, given
     here by type. A sample's buffers lie at `offsets` from `arena + sample * stride`. With a stride
     of 0, samples reuse one arena, whose first `zeroed` bytes are cleared for each.
+    A `team` takes the samples in turn, and its members share each.
     """
     lines: list[str] = []
     arguments: list[str] = []
@@ -151,10 +175,20 @@ def entry_text(leading: Sequence[str], offsets: Sequence[int], zeroed: int, tabl
         lines.append(f"%slot{k} = getelementptr ptr, ptr %tables, i64 {k}")
         lines.append(f"%table{k} = load ptr, ptr %slot{k}")
         arguments.append(f"ptr %table{k}")
+    own = "ptr %words, ptr %tables, ptr %arena, ptr %taken, i64 %stride, i64 %batch"
+    head, after = f"void @entry({own})", ""
+    clear = "call void @llvm.memset.p0.i64(ptr %own, i8 0, i64 %stale, i1 false)"
+    if team:
+        head, after = f"internal void @samples({own}, {TEAM})", BARRIER
+        arguments.append(TEAM)
+        clear = f"""%leads = icmp eq i64 %member, 0
+  %part = select i1 %leads, i64 %stale, i64 0
+  {clear.replace("%stale", "%part")}
+  {BARRIER if zeroed else ""}"""
     body = "\n".join(lines)
-    return f"""
+    return f"""{team_text() if team else ""}
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
-define void @entry(ptr %words, ptr %tables, ptr %arena, ptr %taken, i64 %stride, i64 %batch) #0 {{
+define {head} #0 {{
 start:
   %shared = icmp eq i64 %stride, 0
   %stale = select i1 %shared, i64 {zeroed}, i64 0
@@ -173,9 +207,10 @@ test:
 each:
   %skip = mul i64 %sample, %stride
   %own = getelementptr i8, ptr %arena, i64 %skip
-  call void @llvm.memset.p0.i64(ptr %own, i8 0, i64 %stale, i1 false)
+  {clear}
   {body}
   call void @kernel({", ".join(arguments)})
+  {after}
   %next = add i64 %sample, 1
   br label %turn
 done:

@@ -18,6 +18,7 @@ from ...dialects.loops import dtype_of, element_of, lanes_of
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import predicate_of
 from ...support.diagnostics import NmcError
+from .teams import BARRIER, TEAM
 
 INSTRUCTIONS = {
     "arith.addi": "add",
@@ -96,7 +97,10 @@ def _literal(op: arith.ConstantOp) -> str:
 
 
 class Translation:
-    """`text` defines `@kernel`, which takes the function's arguments and then its `tables`."""
+    """`text` defines `@kernel`, which takes the function's arguments and then its `tables`.
+
+    For a `team`, every function ends with the arguments `TEAM`. Otherwise its thread is alone.
+    """
 
     def __init__(
         self,
@@ -104,12 +108,14 @@ class Translation:
         callees: Sequence[func.FuncOp] = (),
         index: str = "i64",
         writer: "type[FunctionWriter] | None" = None,
+        team: bool = False,
     ) -> None:
         symbols = {op.sym_name.data: f"@callee{k}" for k, op in enumerate(callees)}
         symbols[function.sym_name.data] = "@kernel"
         writer = writer or FunctionWriter
-        main = writer(function, "@kernel", symbols, index)
-        parts = [main, *(writer(op, symbols[op.sym_name.data], symbols, index) for op in callees)]
+        main = writer(function, "@kernel", symbols, index, team)
+        parts = [main]
+        parts += [writer(op, symbols[op.sym_name.data], symbols, index, team) for op in callees]
         for part in parts[1:]:
             if part.tables:
                 raise NmcError("expected a kernel to take its tables as arguments", part.tables[0])
@@ -123,8 +129,14 @@ class FunctionWriter:
     has_libm = True
 
     def __init__(
-        self, function: func.FuncOp, symbol: str, callees: Mapping[str, str], index: str
+        self,
+        function: func.FuncOp,
+        symbol: str,
+        callees: Mapping[str, str],
+        index: str,
+        team: bool = False,
     ) -> None:
+        self._team = [TEAM] if team else []
         self._callees, self._type = callees, partial(llvm_type, index=index)
         blocks = list(function.body.blocks)
         ops = [op for block in blocks for op in block.ops]
@@ -133,6 +145,10 @@ class FunctionWriter:
         self._names: dict[SSAValue, str] = {
             op.result: _literal(op) for op in ops if isinstance(op, arith.ConstantOp)
         }
+        for op in ops:
+            if isinstance(op, loops.TeamOp):
+                names = ("%member", "%members") if team else ("0", "1")
+                self._names.update(zip(op.results, names, strict=True))
         self._edges: dict[Block, list[tuple[Block, list[SSAValue]]]] = {b: [] for b in blocks}
         self._lines: list[str] = []
         self.declarations: dict[str, None] = {}
@@ -140,10 +156,15 @@ class FunctionWriter:
             self._note_edges(block)
         for block in blocks:
             self._write_block(block)
-        arguments = ", ".join(
-            self._typed(value).replace("ptr ", "ptr noalias ")
-            for value in (*function.args, *(op.result for op in self.tables))
-        )
+        if team and any(isinstance(op, loops.BarrierOp | func.CallOp) for op in ops):
+            # LLVM takes a `noalias` pointer to be out of a barrier's reach, unless it has escaped.
+            self._lines[1:1] = [
+                f'call void asm sideeffect "", "r"({self._typed(value)})'
+                for value in function.args
+                if isa(value.type, MemRefType)
+            ]
+        own = map(self._typed, (*function.args, *(op.result for op in self.tables)))
+        arguments = ", ".join([*(x.replace("ptr ", "ptr noalias ") for x in own), *self._team])
         gives = function.function_type.outputs.data
         inlining = "" if gives else "noinline"
         head = f"define internal {self._struct(gives)} {symbol}({arguments}) {inlining} #0 {{"
@@ -188,7 +209,7 @@ class FunctionWriter:
                 ]
             elif not op.results:
                 self._lines.append(self._statement(op))
-            elif not isinstance(op, arith.ConstantOp | loops.TableOp):
+            elif not isinstance(op, arith.ConstantOp | loops.TableOp | loops.TeamOp):
                 self._lines.append(f"{self._name(op.results[0])} = {self._expression(op)}")
 
     def _address(self, op: Operation, base: SSAValue, *indices: SSAValue) -> str:
@@ -216,12 +237,14 @@ class FunctionWriter:
                 at = self._temporary(f"getelementptr {element}, {', '.join(operands)}")
                 self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
                 return f"call void @llvm.prefetch.p0(ptr {at}, i32 0, i32 0, i32 1)"
+            case loops.BarrierOp():
+                return BARRIER if self._team else ""
             case cf.BranchOp():
                 return f"br {targets}"
             case cf.ConditionalBranchOp():
                 return f"br {self._typed(op.cond)}, {targets}"
             case func.CallOp() if symbol := self._callees.get(op.callee.string_value()):
-                arguments = ", ".join(map(self._typed, op.operands))
+                arguments = ", ".join([*map(self._typed, op.operands), *self._team])
                 return f"call {self._struct(op.result_types)} {symbol}({arguments})"
             case func.ReturnOp():
                 type, built = self._struct(op.operand_types), "poison"
