@@ -37,8 +37,8 @@ def network(count, shape):
     if shape != "chain":
         edges = [edge for name in names for edge in (("x", name), (name, "last"))]
     for pre, post in edges:
-        low = -4 if post == "last" and shape != "chain" else -2
-        weights = rng.integers(low, 5, (sizes[post], sizes[pre])) / 8
+        low, high = (-2, 6) if shape == "chain" else (-4, 5)
+        weights = rng.integers(low, high, (sizes[post], sizes[pre])) / 8
         ops.append(ProjectionOp(pre, post, Dense(Array.of(weights, np.float32))))
     shown = [*names, "last"] if shape == "all shown" else ["last"]
     ops += [OutputOp(name, name, (sizes[name],)) for name in shown]

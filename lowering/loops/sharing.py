@@ -104,7 +104,7 @@ class SharedCode(NetworkCode):
         super().__init__(arguments, lanes)
         self._name = name
         self._pieces: dict[SSAValue, _Piece] = {}
-        self._ends = dict.fromkeys((_STATE, _SCRATCH, _TABLES), 0)
+        self._ends = {_STATE: 0, _SCRATCH: 0, _TABLES: 0}
         self._contents: list[tuple[int, Tensor]] = []
         self._kinds: dict[Hashable, _Kind] = {}
         self._stages: list[tuple[bool, list[_Part]]] = []

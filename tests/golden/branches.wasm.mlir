@@ -226,432 +226,438 @@ builtin.module {
         %171 = arith.index_cast %170 : index to i32
         memref.store %171, %input_counts[%7] : memref<3xi32>
       }
-      %172 = arith.constant 0 : index
-      %173 = arith.constant 12 : index
-      %174 = arith.muli %172, %173 : index
-      %175 = arith.constant 3 : index
-      %176 = arith.addi %3, %175 : index
+      %172 = arith.addi %first, %2 : index
+      %173 = arith.constant 0 : index
+      %174 = arith.constant 12 : index
+      %175 = arith.muli %173, %174 : index
+      %176 = arith.addi %first, %2 : index
       %177 = arith.constant 3 : index
-      %178 = arith.remui %176, %177 : index
-      %179 = arith.constant 13 : index
-      %180 = arith.muli %178, %179 : index
-      %181 = memref.load %input_counts[%178] : memref<3xi32>
-      %182 = arith.index_cast %181 : i32 to index
-      %183 = arith.addi %180, %182 : index
-      %184 = memref.load %input_not_ones[%178] : memref<3xi32>
-      %185 = arith.constant 0 : i32
-      %186 = arith.cmpi eq, %184, %185 : i32
-      %187 = arith.constant 1 : index
-      scf.for %188 = %180 to %183 step %187 {
-        %189 = memref.load %input_events[%188] : memref<39xi32>
-        %190 = arith.index_cast %189 : i32 to index
-        %191 = arith.constant 9 : index
-        %192 = arith.divui %190, %191 : index
+      %178 = arith.addi %176, %177 : index
+      %179 = arith.constant 3 : index
+      %180 = arith.remui %178, %179 : index
+      %181 = arith.constant 13 : index
+      %182 = arith.muli %180, %181 : index
+      %183 = memref.load %input_counts[%180] : memref<3xi32>
+      %184 = arith.index_cast %183 : i32 to index
+      %185 = arith.addi %182, %184 : index
+      %186 = memref.load %input_not_ones[%180] : memref<3xi32>
+      %187 = arith.constant 0 : i32
+      %188 = arith.cmpi eq, %186, %187 : i32
+      %189 = arith.constant 1 : index
+      scf.for %190 = %182 to %185 step %189 {
+        %191 = memref.load %input_events[%190] : memref<39xi32>
+        %192 = arith.index_cast %191 : i32 to index
         %193 = arith.constant 9 : index
-        %194 = arith.muli %192, %193 : index
-        %195 = arith.subi %190, %194 : index
-        %196 = memref.load %input_values[%188] : memref<39xf32>
-        %197 = arith.constant 2 : index
-        %198 = arith.muli %195, %197 : index
-        %199 = memref.load %input_to_features_places[%198] : memref<18xi32>
-        %200 = arith.index_cast %199 : i32 to index
-        %201 = arith.constant 2 : index
-        %202 = arith.muli %195, %201 : index
-        %203 = arith.constant 1 : index
-        %204 = arith.addi %202, %203 : index
-        %205 = memref.load %input_to_features_places[%204] : memref<18xi32>
-        %206 = arith.index_cast %205 : i32 to index
-        %207 = arith.constant 8 : index
-        %208 = arith.muli %192, %207 : index
-        %209 = arith.addi %206, %208 : index
-        %210 = arith.constant 0 : index
-        %211 = arith.addi %200, %210 : index
+        %194 = arith.divui %192, %193 : index
+        %195 = arith.constant 9 : index
+        %196 = arith.muli %194, %195 : index
+        %197 = arith.subi %192, %196 : index
+        %198 = memref.load %input_values[%190] : memref<39xf32>
+        %199 = arith.constant 2 : index
+        %200 = arith.muli %197, %199 : index
+        %201 = memref.load %input_to_features_places[%200] : memref<18xi32>
+        %202 = arith.index_cast %201 : i32 to index
+        %203 = arith.constant 2 : index
+        %204 = arith.muli %197, %203 : index
+        %205 = arith.constant 1 : index
+        %206 = arith.addi %204, %205 : index
+        %207 = memref.load %input_to_features_places[%206] : memref<18xi32>
+        %208 = arith.index_cast %207 : i32 to index
+        %209 = arith.constant 8 : index
+        %210 = arith.muli %194, %209 : index
+        %211 = arith.addi %208, %210 : index
         %212 = arith.constant 0 : index
-        %213 = arith.addi %209, %212 : index
-        %214 = vector.load %input_to_features_weights[%213] : memref<8xf32>, vector<2xf32>
-        %215 = vector.broadcast %196 : f32 to vector<2xf32>
-        %216 = arith.mulf %214, %215 : vector<2xf32>
-        %217 = vector.load %input_to_features_sums[%211] : memref<32xf32>, vector<2xf32>
-        %218 = arith.addf %217, %216 : vector<2xf32>
-        vector.store %218, %input_to_features_sums[%211] : memref<32xf32>, vector<2xf32>
-        %219 = arith.constant 2 : index
-        %220 = arith.addi %200, %219 : index
+        %213 = arith.addi %202, %212 : index
+        %214 = arith.constant 0 : index
+        %215 = arith.addi %211, %214 : index
+        %216 = vector.load %input_to_features_weights[%215] : memref<8xf32>, vector<2xf32>
+        %217 = vector.broadcast %198 : f32 to vector<2xf32>
+        %218 = arith.mulf %216, %217 : vector<2xf32>
+        %219 = vector.load %input_to_features_sums[%213] : memref<32xf32>, vector<2xf32>
+        %220 = arith.addf %219, %218 : vector<2xf32>
+        vector.store %220, %input_to_features_sums[%213] : memref<32xf32>, vector<2xf32>
         %221 = arith.constant 2 : index
-        %222 = arith.addi %209, %221 : index
-        %223 = vector.load %input_to_features_weights[%222] : memref<8xf32>, vector<2xf32>
-        %224 = vector.broadcast %196 : f32 to vector<2xf32>
-        %225 = arith.mulf %223, %224 : vector<2xf32>
-        %226 = vector.load %input_to_features_sums[%220] : memref<32xf32>, vector<2xf32>
-        %227 = arith.addf %226, %225 : vector<2xf32>
-        vector.store %227, %input_to_features_sums[%220] : memref<32xf32>, vector<2xf32>
-        %228 = arith.constant 8 : index
-        %229 = arith.addi %200, %228 : index
-        %230 = arith.constant 4 : index
-        %231 = arith.addi %209, %230 : index
-        %232 = vector.load %input_to_features_weights[%231] : memref<8xf32>, vector<2xf32>
-        %233 = vector.broadcast %196 : f32 to vector<2xf32>
-        %234 = arith.mulf %232, %233 : vector<2xf32>
-        %235 = vector.load %input_to_features_sums[%229] : memref<32xf32>, vector<2xf32>
-        %236 = arith.addf %235, %234 : vector<2xf32>
-        vector.store %236, %input_to_features_sums[%229] : memref<32xf32>, vector<2xf32>
-        %237 = arith.constant 10 : index
-        %238 = arith.addi %200, %237 : index
-        %239 = arith.constant 6 : index
-        %240 = arith.addi %209, %239 : index
-        %241 = vector.load %input_to_features_weights[%240] : memref<8xf32>, vector<2xf32>
-        %242 = vector.broadcast %196 : f32 to vector<2xf32>
-        %243 = arith.mulf %241, %242 : vector<2xf32>
-        %244 = vector.load %input_to_features_sums[%238] : memref<32xf32>, vector<2xf32>
-        %245 = arith.addf %244, %243 : vector<2xf32>
-        vector.store %245, %input_to_features_sums[%238] : memref<32xf32>, vector<2xf32>
+        %222 = arith.addi %202, %221 : index
+        %223 = arith.constant 2 : index
+        %224 = arith.addi %211, %223 : index
+        %225 = vector.load %input_to_features_weights[%224] : memref<8xf32>, vector<2xf32>
+        %226 = vector.broadcast %198 : f32 to vector<2xf32>
+        %227 = arith.mulf %225, %226 : vector<2xf32>
+        %228 = vector.load %input_to_features_sums[%222] : memref<32xf32>, vector<2xf32>
+        %229 = arith.addf %228, %227 : vector<2xf32>
+        vector.store %229, %input_to_features_sums[%222] : memref<32xf32>, vector<2xf32>
+        %230 = arith.constant 8 : index
+        %231 = arith.addi %202, %230 : index
+        %232 = arith.constant 4 : index
+        %233 = arith.addi %211, %232 : index
+        %234 = vector.load %input_to_features_weights[%233] : memref<8xf32>, vector<2xf32>
+        %235 = vector.broadcast %198 : f32 to vector<2xf32>
+        %236 = arith.mulf %234, %235 : vector<2xf32>
+        %237 = vector.load %input_to_features_sums[%231] : memref<32xf32>, vector<2xf32>
+        %238 = arith.addf %237, %236 : vector<2xf32>
+        vector.store %238, %input_to_features_sums[%231] : memref<32xf32>, vector<2xf32>
+        %239 = arith.constant 10 : index
+        %240 = arith.addi %202, %239 : index
+        %241 = arith.constant 6 : index
+        %242 = arith.addi %211, %241 : index
+        %243 = vector.load %input_to_features_weights[%242] : memref<8xf32>, vector<2xf32>
+        %244 = vector.broadcast %198 : f32 to vector<2xf32>
+        %245 = arith.mulf %243, %244 : vector<2xf32>
+        %246 = vector.load %input_to_features_sums[%240] : memref<32xf32>, vector<2xf32>
+        %247 = arith.addf %246, %245 : vector<2xf32>
+        vector.store %247, %input_to_features_sums[%240] : memref<32xf32>, vector<2xf32>
       }
-      %246 = arith.constant 0 : index
-      %247 = arith.constant 2 : index
-      %248 = arith.constant 1 : index
-      scf.for %249 = %246 to %247 step %248 {
-        %250 = arith.constant 0 : index
-        %251 = arith.constant 4 : index
-        %252 = arith.constant 1 : index
-        scf.for %253 = %250 to %251 step %252 {
-          %254 = arith.constant 4 : index
-          %255 = arith.muli %249, %254 : index
-          %256 = arith.addi %255, %253 : index
-          %257 = arith.constant 8 : index
-          %258 = arith.muli %249, %257 : index
-          %259 = arith.addi %258, %253 : index
-          %260 = arith.constant 10 : index
-          %261 = arith.addi %259, %260 : index
-          %262 = memref.load %input_to_features_sums[%261] : memref<32xf32>
-          %263 = arith.constant 0.000000e+00 : f32
-          memref.store %263, %input_to_features_sums[%261] : memref<32xf32>
-          %264 = memref.load %features_voltage[%256] : memref<8xf32>
-          %265 = arith.constant 9.000000e-01 : f32
-          %266 = arith.constant 1.000000e+00 : f32
-          %267 = arith.mulf %264, %265 : f32
-          %268 = arith.addf %267, %262 : f32
-          %269 = arith.cmpf ogt, %268, %266 : f32
-          %270 = arith.subf %268, %266 : f32
-          %271 = arith.select %269, %270, %268 : f32
-          %272 = arith.constant 0.000000e+00 : f32
-          %273 = arith.select %269, %272, %268 : f32
-          memref.store %273, %features_voltage[%256] : memref<8xf32>
-          %274 = arith.extui %269 : i1 to i8
-          memref.store %274, %features_active[%256] : memref<64xi8>
+      %248 = arith.constant 0 : index
+      %249 = arith.constant 2 : index
+      %250 = arith.constant 1 : index
+      scf.for %251 = %248 to %249 step %250 {
+        %252 = arith.constant 0 : index
+        %253 = arith.constant 4 : index
+        %254 = arith.constant 1 : index
+        scf.for %255 = %252 to %253 step %254 {
+          %256 = arith.constant 4 : index
+          %257 = arith.muli %251, %256 : index
+          %258 = arith.addi %257, %255 : index
+          %259 = arith.constant 8 : index
+          %260 = arith.muli %251, %259 : index
+          %261 = arith.addi %260, %255 : index
+          %262 = arith.constant 10 : index
+          %263 = arith.addi %261, %262 : index
+          %264 = memref.load %input_to_features_sums[%263] : memref<32xf32>
+          %265 = arith.constant 0.000000e+00 : f32
+          memref.store %265, %input_to_features_sums[%263] : memref<32xf32>
+          %266 = memref.load %features_voltage[%258] : memref<8xf32>
+          %267 = arith.constant 9.000000e-01 : f32
+          %268 = arith.constant 1.000000e+00 : f32
+          %269 = arith.mulf %266, %267 : f32
+          %270 = arith.addf %269, %264 : f32
+          %271 = arith.cmpf ogt, %270, %268 : f32
+          %272 = arith.subf %270, %268 : f32
+          %273 = arith.select %271, %272, %270 : f32
+          %274 = arith.constant 0.000000e+00 : f32
+          %275 = arith.select %271, %274, %270 : f32
+          memref.store %275, %features_voltage[%258] : memref<8xf32>
+          %276 = arith.extui %271 : i1 to i8
+          memref.store %276, %features_active[%258] : memref<64xi8>
         }
       }
-      %275 = arith.constant 0 : index
-      %276 = arith.constant 0 : index
-      %277 = arith.constant 64 : index
-      %278 = arith.constant 64 : index
-      %279 = scf.for %280 = %276 to %277 step %278 iter_args(%281 = %174) -> (index) {
-        %282 = arith.addi %275, %280 : index
-        %283 = vector.load %features_active[%282] : memref<64xi8>, vector<64xi8>
-        %284 = loops.nonzero %283 : vector<64xi8>
-        %285 = math.ctpop %284 : i64
-        %286 = arith.index_cast %285 : i64 to index
-        %287 = arith.addi %281, %286 : index
-        %288 = arith.constant 0 : index
-        %289 = arith.addi %281, %288 : index
-        %290 = math.cttz %284 : i64
-        %291 = arith.index_cast %290 : i64 to index
-        %292 = arith.addi %280, %291 : index
-        %293 = arith.index_cast %292 : index to i32
-        memref.store %293, %features_events[%289] : memref<12xi32>
-        %294 = arith.constant 1 : i64
-        %295 = arith.subi %284, %294 : i64
-        %296 = arith.andi %284, %295 : i64
-        %297 = arith.constant 1 : index
-        %298 = arith.addi %281, %297 : index
-        %299 = math.cttz %296 : i64
-        %300 = arith.index_cast %299 : i64 to index
-        %301 = arith.addi %280, %300 : index
-        %302 = arith.index_cast %301 : index to i32
-        memref.store %302, %features_events[%298] : memref<12xi32>
-        %303 = arith.constant 1 : i64
-        %304 = arith.subi %296, %303 : i64
-        %305 = arith.andi %296, %304 : i64
-        %306 = arith.constant 2 : index
-        %307 = arith.addi %281, %306 : index
-        %308 = math.cttz %305 : i64
-        %309 = arith.index_cast %308 : i64 to index
-        %310 = arith.addi %280, %309 : index
-        %311 = arith.index_cast %310 : index to i32
-        memref.store %311, %features_events[%307] : memref<12xi32>
-        %312 = arith.constant 1 : i64
-        %313 = arith.subi %305, %312 : i64
-        %314 = arith.andi %305, %313 : i64
-        %315 = arith.constant 3 : index
-        %316 = arith.addi %281, %315 : index
-        %317 = math.cttz %314 : i64
-        %318 = arith.index_cast %317 : i64 to index
-        %319 = arith.addi %280, %318 : index
-        %320 = arith.index_cast %319 : index to i32
-        memref.store %320, %features_events[%316] : memref<12xi32>
-        %321 = arith.constant 1 : i64
-        %322 = arith.subi %314, %321 : i64
-        %323 = arith.andi %314, %322 : i64
-        %324 = arith.constant 4 : index
-        %325 = arith.addi %281, %324 : index
-        %326 = arith.constant 1 : index
-        %327 = scf.for %328 = %325 to %287 step %326 iter_args(%329 = %323) -> (i64) {
-          %330 = math.cttz %329 : i64
-          %331 = arith.index_cast %330 : i64 to index
-          %332 = arith.addi %280, %331 : index
-          %333 = arith.index_cast %332 : index to i32
-          memref.store %333, %features_events[%328] : memref<12xi32>
-          %334 = arith.constant 1 : i64
-          %335 = arith.subi %329, %334 : i64
-          %336 = arith.andi %329, %335 : i64
-          scf.yield %336 : i64
+      %277 = arith.constant 0 : index
+      %278 = arith.constant 0 : index
+      %279 = arith.constant 64 : index
+      %280 = arith.constant 64 : index
+      %281 = scf.for %282 = %278 to %279 step %280 iter_args(%283 = %175) -> (index) {
+        %284 = arith.addi %277, %282 : index
+        %285 = vector.load %features_active[%284] : memref<64xi8>, vector<64xi8>
+        %286 = loops.nonzero %285 : vector<64xi8>
+        %287 = math.ctpop %286 : i64
+        %288 = arith.index_cast %287 : i64 to index
+        %289 = arith.addi %283, %288 : index
+        %290 = arith.constant 0 : index
+        %291 = arith.addi %283, %290 : index
+        %292 = math.cttz %286 : i64
+        %293 = arith.index_cast %292 : i64 to index
+        %294 = arith.addi %282, %293 : index
+        %295 = arith.index_cast %294 : index to i32
+        memref.store %295, %features_events[%291] : memref<12xi32>
+        %296 = arith.constant 1 : i64
+        %297 = arith.subi %286, %296 : i64
+        %298 = arith.andi %286, %297 : i64
+        %299 = arith.constant 1 : index
+        %300 = arith.addi %283, %299 : index
+        %301 = math.cttz %298 : i64
+        %302 = arith.index_cast %301 : i64 to index
+        %303 = arith.addi %282, %302 : index
+        %304 = arith.index_cast %303 : index to i32
+        memref.store %304, %features_events[%300] : memref<12xi32>
+        %305 = arith.constant 1 : i64
+        %306 = arith.subi %298, %305 : i64
+        %307 = arith.andi %298, %306 : i64
+        %308 = arith.constant 2 : index
+        %309 = arith.addi %283, %308 : index
+        %310 = math.cttz %307 : i64
+        %311 = arith.index_cast %310 : i64 to index
+        %312 = arith.addi %282, %311 : index
+        %313 = arith.index_cast %312 : index to i32
+        memref.store %313, %features_events[%309] : memref<12xi32>
+        %314 = arith.constant 1 : i64
+        %315 = arith.subi %307, %314 : i64
+        %316 = arith.andi %307, %315 : i64
+        %317 = arith.constant 3 : index
+        %318 = arith.addi %283, %317 : index
+        %319 = math.cttz %316 : i64
+        %320 = arith.index_cast %319 : i64 to index
+        %321 = arith.addi %282, %320 : index
+        %322 = arith.index_cast %321 : index to i32
+        memref.store %322, %features_events[%318] : memref<12xi32>
+        %323 = arith.constant 1 : i64
+        %324 = arith.subi %316, %323 : i64
+        %325 = arith.andi %316, %324 : i64
+        %326 = arith.constant 4 : index
+        %327 = arith.addi %283, %326 : index
+        %328 = arith.constant 1 : index
+        %329 = scf.for %330 = %327 to %289 step %328 iter_args(%331 = %325) -> (i64) {
+          %332 = math.cttz %331 : i64
+          %333 = arith.index_cast %332 : i64 to index
+          %334 = arith.addi %282, %333 : index
+          %335 = arith.index_cast %334 : index to i32
+          memref.store %335, %features_events[%330] : memref<12xi32>
+          %336 = arith.constant 1 : i64
+          %337 = arith.subi %331, %336 : i64
+          %338 = arith.andi %331, %337 : i64
+          scf.yield %338 : i64
         }
-        scf.yield %287 : index
+        scf.yield %289 : index
       }
-      %337 = arith.subi %279, %174 : index
-      %338 = arith.index_cast %337 : index to i32
-      memref.store %338, %features_counts[%172] : memref<1xi32>
-      %339 = arith.constant 2 : index
-      %340 = arith.addi %3, %339 : index
-      %341 = arith.constant 2 : index
-      %342 = arith.remui %340, %341 : index
-      %343 = arith.constant 6 : index
-      %344 = arith.muli %342, %343 : index
-      %345 = arith.constant 2 : index
-      %346 = arith.muli %2, %345 : index
-      %347 = arith.constant 0 : index
-      %348 = arith.constant 12 : index
-      %349 = arith.muli %347, %348 : index
-      %350 = memref.load %features_counts[%347] : memref<1xi32>
-      %351 = arith.index_cast %350 : i32 to index
-      %352 = arith.addi %349, %351 : index
-      %353 = arith.constant 1 : index
-      scf.for %354 = %349 to %352 step %353 {
-        %355 = memref.load %features_events[%354] : memref<12xi32>
-        %356 = arith.index_cast %355 : i32 to index
-        %357 = arith.constant 2 : index
-        %358 = arith.divui %356, %357 : index
-        %359 = arith.constant 2 : index
-        %360 = arith.muli %358, %359 : index
-        %361 = arith.subi %356, %360 : index
-        %362 = arith.constant 2 : index
-        %363 = arith.muli %358, %362 : index
-        %364 = memref.load %features_to_classes_places[%363] : memref<8xi32>
-        %365 = arith.index_cast %364 : i32 to index
+      %339 = arith.subi %281, %175 : index
+      %340 = arith.index_cast %339 : index to i32
+      memref.store %340, %features_counts[%173] : memref<1xi32>
+      %341 = arith.addi %first, %2 : index
+      %342 = arith.constant 2 : index
+      %343 = arith.addi %341, %342 : index
+      %344 = arith.constant 2 : index
+      %345 = arith.remui %343, %344 : index
+      %346 = arith.constant 6 : index
+      %347 = arith.muli %345, %346 : index
+      %348 = arith.constant 2 : index
+      %349 = arith.muli %2, %348 : index
+      %350 = arith.addi %first, %2 : index
+      %351 = arith.constant 0 : index
+      %352 = arith.constant 12 : index
+      %353 = arith.muli %351, %352 : index
+      %354 = memref.load %features_counts[%351] : memref<1xi32>
+      %355 = arith.index_cast %354 : i32 to index
+      %356 = arith.addi %353, %355 : index
+      %357 = arith.constant 1 : index
+      scf.for %358 = %353 to %356 step %357 {
+        %359 = memref.load %features_events[%358] : memref<12xi32>
+        %360 = arith.index_cast %359 : i32 to index
+        %361 = arith.constant 2 : index
+        %362 = arith.divui %360, %361 : index
+        %363 = arith.constant 2 : index
+        %364 = arith.muli %362, %363 : index
+        %365 = arith.subi %360, %364 : index
         %366 = arith.constant 2 : index
-        %367 = arith.muli %358, %366 : index
-        %368 = arith.constant 1 : index
-        %369 = arith.addi %367, %368 : index
-        %370 = memref.load %features_to_classes_places[%369] : memref<8xi32>
-        %371 = arith.index_cast %370 : i32 to index
-        %372 = arith.constant 4 : index
-        %373 = arith.muli %361, %372 : index
-        %374 = arith.addi %371, %373 : index
-        %375 = arith.constant 1 : index
-        %376 = arith.divui %361, %375 : index
-        %377 = arith.constant 1 : index
-        %378 = arith.muli %376, %377 : index
-        %379 = arith.subi %361, %378 : index
-        %380 = arith.constant 1 : index
-        %381 = arith.muli %376, %380 : index
-        %382 = arith.addi %365, %381 : index
-        %383 = arith.constant 0 : index
-        %384 = arith.addi %382, %383 : index
-        %385 = arith.constant 0 : index
-        %386 = arith.addi %374, %385 : index
-        %387 = vector.load %features_to_classes_weights[%386] : memref<8xf32>, vector<1xf32>
-        %388 = vector.load %features_to_classes_sums[%384] : memref<2xf32>, vector<1xf32>
-        %389 = arith.addf %388, %387 : vector<1xf32>
-        vector.store %389, %features_to_classes_sums[%384] : memref<2xf32>, vector<1xf32>
+        %367 = arith.muli %362, %366 : index
+        %368 = memref.load %features_to_classes_places[%367] : memref<8xi32>
+        %369 = arith.index_cast %368 : i32 to index
+        %370 = arith.constant 2 : index
+        %371 = arith.muli %362, %370 : index
+        %372 = arith.constant 1 : index
+        %373 = arith.addi %371, %372 : index
+        %374 = memref.load %features_to_classes_places[%373] : memref<8xi32>
+        %375 = arith.index_cast %374 : i32 to index
+        %376 = arith.constant 4 : index
+        %377 = arith.muli %365, %376 : index
+        %378 = arith.addi %375, %377 : index
+        %379 = arith.constant 1 : index
+        %380 = arith.divui %365, %379 : index
+        %381 = arith.constant 1 : index
+        %382 = arith.muli %380, %381 : index
+        %383 = arith.subi %365, %382 : index
+        %384 = arith.constant 1 : index
+        %385 = arith.muli %380, %384 : index
+        %386 = arith.addi %369, %385 : index
+        %387 = arith.constant 0 : index
+        %388 = arith.addi %386, %387 : index
+        %389 = arith.constant 0 : index
+        %390 = arith.addi %378, %389 : index
+        %391 = vector.load %features_to_classes_weights[%390] : memref<8xf32>, vector<1xf32>
+        %392 = vector.load %features_to_classes_sums[%388] : memref<2xf32>, vector<1xf32>
+        %393 = arith.addf %392, %391 : vector<1xf32>
+        vector.store %393, %features_to_classes_sums[%388] : memref<2xf32>, vector<1xf32>
       }
-      %390 = arith.constant 1 : index
-      %391 = arith.addi %3, %390 : index
-      %392 = arith.constant 2 : index
-      %393 = arith.remui %391, %392 : index
-      %394 = arith.constant 6 : index
-      %395 = arith.muli %393, %394 : index
-      %396 = memref.load %classes_counts[%393] : memref<2xi32>
-      %397 = arith.index_cast %396 : i32 to index
-      %398 = arith.addi %395, %397 : index
-      %399 = arith.constant 0 : index
-      %400 = arith.constant 0.000000e+00 : f32
-      %401 = vector.broadcast %400 : f32 to vector<4xf32>
-      %402 = arith.constant 1 : index
-      %403 = scf.for %404 = %395 to %398 step %402 iter_args(%405 = %401) -> (vector<4xf32>) {
-        %406 = memref.load %classes_events[%404] : memref<12xi32>
-        %407 = arith.index_cast %406 : i32 to index
-        %408 = arith.constant 4 : index
-        %409 = arith.muli %407, %408 : index
-        %410 = arith.addi %409, %399 : index
-        %411 = arith.constant 0 : index
-        %412 = arith.addi %410, %411 : index
-        %413 = vector.load %classes_to_classes_weights[%412] : memref<8xf32>, vector<4xf32>
-        %414 = arith.addf %405, %413 : vector<4xf32>
-        scf.yield %414 : vector<4xf32>
+      %394 = arith.addi %first, %2 : index
+      %395 = arith.constant 1 : index
+      %396 = arith.addi %394, %395 : index
+      %397 = arith.constant 2 : index
+      %398 = arith.remui %396, %397 : index
+      %399 = arith.constant 6 : index
+      %400 = arith.muli %398, %399 : index
+      %401 = memref.load %classes_counts[%398] : memref<2xi32>
+      %402 = arith.index_cast %401 : i32 to index
+      %403 = arith.addi %400, %402 : index
+      %404 = arith.constant 0 : index
+      %405 = arith.constant 0.000000e+00 : f32
+      %406 = vector.broadcast %405 : f32 to vector<4xf32>
+      %407 = arith.constant 1 : index
+      %408 = scf.for %409 = %400 to %403 step %407 iter_args(%410 = %406) -> (vector<4xf32>) {
+        %411 = memref.load %classes_events[%409] : memref<12xi32>
+        %412 = arith.index_cast %411 : i32 to index
+        %413 = arith.constant 4 : index
+        %414 = arith.muli %412, %413 : index
+        %415 = arith.addi %414, %404 : index
+        %416 = arith.constant 0 : index
+        %417 = arith.addi %415, %416 : index
+        %418 = vector.load %classes_to_classes_weights[%417] : memref<8xf32>, vector<4xf32>
+        %419 = arith.addf %410, %418 : vector<4xf32>
+        scf.yield %419 : vector<4xf32>
       }
-      %415 = arith.constant 0 : index
-      %416 = arith.addi %399, %415 : index
-      vector.store %403, %classes_to_classes_sums[%416] : memref<4xf32>, vector<4xf32>
-      %417 = arith.constant 1 : index
-      %418 = arith.addi %3, %417 : index
-      %419 = arith.constant 3 : index
-      %420 = arith.remui %418, %419 : index
-      %421 = arith.constant 13 : index
-      %422 = arith.muli %420, %421 : index
-      %423 = memref.load %input_counts[%420] : memref<3xi32>
-      %424 = arith.index_cast %423 : i32 to index
-      %425 = arith.addi %422, %424 : index
-      %426 = memref.load %input_not_ones[%420] : memref<3xi32>
-      %427 = arith.constant 0 : i32
-      %428 = arith.cmpi eq, %426, %427 : i32
-      %429 = arith.constant 0 : index
-      %430 = arith.constant 0.000000e+00 : f32
-      %431 = vector.broadcast %430 : f32 to vector<4xf32>
-      %432 = arith.constant 1 : index
-      %433 = scf.for %434 = %422 to %425 step %432 iter_args(%435 = %431) -> (vector<4xf32>) {
-        %436 = memref.load %input_events[%434] : memref<39xi32>
-        %437 = arith.index_cast %436 : i32 to index
-        %438 = arith.constant 4 : index
-        %439 = arith.muli %437, %438 : index
-        %440 = arith.addi %439, %429 : index
-        %441 = memref.load %input_values[%434] : memref<39xf32>
-        %442 = arith.constant 0 : index
-        %443 = arith.addi %440, %442 : index
-        %444 = vector.load %input_to_classes_weights[%443] : memref<36xf32>, vector<4xf32>
-        %445 = vector.broadcast %441 : f32 to vector<4xf32>
-        %446 = arith.mulf %444, %445 : vector<4xf32>
-        %447 = arith.addf %435, %446 : vector<4xf32>
-        scf.yield %447 : vector<4xf32>
+      %420 = arith.constant 0 : index
+      %421 = arith.addi %404, %420 : index
+      vector.store %408, %classes_to_classes_sums[%421] : memref<4xf32>, vector<4xf32>
+      %422 = arith.addi %first, %2 : index
+      %423 = arith.constant 1 : index
+      %424 = arith.addi %422, %423 : index
+      %425 = arith.constant 3 : index
+      %426 = arith.remui %424, %425 : index
+      %427 = arith.constant 13 : index
+      %428 = arith.muli %426, %427 : index
+      %429 = memref.load %input_counts[%426] : memref<3xi32>
+      %430 = arith.index_cast %429 : i32 to index
+      %431 = arith.addi %428, %430 : index
+      %432 = memref.load %input_not_ones[%426] : memref<3xi32>
+      %433 = arith.constant 0 : i32
+      %434 = arith.cmpi eq, %432, %433 : i32
+      %435 = arith.constant 0 : index
+      %436 = arith.constant 0.000000e+00 : f32
+      %437 = vector.broadcast %436 : f32 to vector<4xf32>
+      %438 = arith.constant 1 : index
+      %439 = scf.for %440 = %428 to %431 step %438 iter_args(%441 = %437) -> (vector<4xf32>) {
+        %442 = memref.load %input_events[%440] : memref<39xi32>
+        %443 = arith.index_cast %442 : i32 to index
+        %444 = arith.constant 4 : index
+        %445 = arith.muli %443, %444 : index
+        %446 = arith.addi %445, %435 : index
+        %447 = memref.load %input_values[%440] : memref<39xf32>
+        %448 = arith.constant 0 : index
+        %449 = arith.addi %446, %448 : index
+        %450 = vector.load %input_to_classes_weights[%449] : memref<36xf32>, vector<4xf32>
+        %451 = vector.broadcast %447 : f32 to vector<4xf32>
+        %452 = arith.mulf %450, %451 : vector<4xf32>
+        %453 = arith.addf %441, %452 : vector<4xf32>
+        scf.yield %453 : vector<4xf32>
       }
-      %448 = arith.constant 0 : index
-      %449 = arith.addi %429, %448 : index
-      vector.store %433, %input_to_classes_sums[%449] : memref<4xf32>, vector<4xf32>
-      %450 = arith.constant 0 : index
-      %451 = arith.constant 1 : index
-      %452 = arith.constant 1 : index
-      scf.for %453 = %450 to %451 step %452 {
-        %454 = arith.constant 0 : index
-        %455 = arith.constant 2 : index
-        %456 = arith.constant 1 : index
-        scf.for %457 = %454 to %455 step %456 {
-          %458 = arith.constant 2 : index
-          %459 = arith.muli %453, %458 : index
-          %460 = arith.addi %459, %457 : index
-          %461 = arith.constant 2 : index
-          %462 = arith.muli %453, %461 : index
-          %463 = arith.addi %462, %457 : index
-          %464 = arith.constant 0 : index
-          %465 = arith.addi %463, %464 : index
-          %466 = memref.load %features_to_classes_sums[%465] : memref<2xf32>
-          %467 = arith.constant 0.000000e+00 : f32
-          memref.store %467, %features_to_classes_sums[%465] : memref<2xf32>
-          %468 = arith.constant 2 : index
-          %469 = arith.muli %453, %468 : index
-          %470 = arith.addi %469, %457 : index
-          %471 = arith.constant 0 : index
-          %472 = arith.addi %470, %471 : index
-          %473 = memref.load %classes_to_classes_sums[%472] : memref<4xf32>
+      %454 = arith.constant 0 : index
+      %455 = arith.addi %435, %454 : index
+      vector.store %439, %input_to_classes_sums[%455] : memref<4xf32>, vector<4xf32>
+      %456 = arith.constant 0 : index
+      %457 = arith.constant 1 : index
+      %458 = arith.constant 1 : index
+      scf.for %459 = %456 to %457 step %458 {
+        %460 = arith.constant 0 : index
+        %461 = arith.constant 2 : index
+        %462 = arith.constant 1 : index
+        scf.for %463 = %460 to %461 step %462 {
+          %464 = arith.constant 2 : index
+          %465 = arith.muli %459, %464 : index
+          %466 = arith.addi %465, %463 : index
+          %467 = arith.constant 2 : index
+          %468 = arith.muli %459, %467 : index
+          %469 = arith.addi %468, %463 : index
+          %470 = arith.constant 0 : index
+          %471 = arith.addi %469, %470 : index
+          %472 = memref.load %features_to_classes_sums[%471] : memref<2xf32>
+          %473 = arith.constant 0.000000e+00 : f32
+          memref.store %473, %features_to_classes_sums[%471] : memref<2xf32>
           %474 = arith.constant 2 : index
-          %475 = arith.muli %453, %474 : index
-          %476 = arith.addi %475, %457 : index
+          %475 = arith.muli %459, %474 : index
+          %476 = arith.addi %475, %463 : index
           %477 = arith.constant 0 : index
           %478 = arith.addi %476, %477 : index
-          %479 = memref.load %input_to_classes_sums[%478] : memref<4xf32>
-          %480 = arith.addf %466, %473 : f32
-          %481 = arith.addf %480, %479 : f32
-          %482 = memref.load %classes_current[%460] : memref<2xf32>
-          %483 = memref.load %classes_voltage[%460] : memref<2xf32>
-          %484 = arith.constant 5.000000e-02 : f32
-          %485 = arith.constant 7.500000e-01 : f32
-          %486 = arith.constant 5.000000e-01 : f32
-          %487 = arith.constant 1.000000e+00 : f32
-          %488 = arith.addf %481, %484 : f32
-          %489 = arith.mulf %482, %486 : f32
-          %490 = arith.addf %489, %488 : f32
-          %491 = arith.mulf %483, %485 : f32
-          %492 = arith.addf %491, %490 : f32
-          %493 = arith.cmpf ogt, %492, %487 : f32
-          %494 = arith.subf %492, %487 : f32
-          %495 = arith.select %493, %494, %492 : f32
-          %496 = arith.constant 0.000000e+00 : f32
-          %497 = arith.select %493, %496, %492 : f32
-          memref.store %490, %classes_current[%460] : memref<2xf32>
-          memref.store %497, %classes_voltage[%460] : memref<2xf32>
-          %498 = arith.extui %493 : i1 to i8
-          memref.store %498, %classes_active[%460] : memref<64xi8>
-          %499 = arith.addi %346, %460 : index
-          %500 = arith.uitofp %493 : i1 to f32
-          memref.store %500, %output[%499] : memref<?xf32>
+          %479 = memref.load %classes_to_classes_sums[%478] : memref<4xf32>
+          %480 = arith.constant 2 : index
+          %481 = arith.muli %459, %480 : index
+          %482 = arith.addi %481, %463 : index
+          %483 = arith.constant 0 : index
+          %484 = arith.addi %482, %483 : index
+          %485 = memref.load %input_to_classes_sums[%484] : memref<4xf32>
+          %486 = arith.addf %472, %479 : f32
+          %487 = arith.addf %486, %485 : f32
+          %488 = memref.load %classes_current[%466] : memref<2xf32>
+          %489 = memref.load %classes_voltage[%466] : memref<2xf32>
+          %490 = arith.constant 5.000000e-02 : f32
+          %491 = arith.constant 7.500000e-01 : f32
+          %492 = arith.constant 5.000000e-01 : f32
+          %493 = arith.constant 1.000000e+00 : f32
+          %494 = arith.addf %487, %490 : f32
+          %495 = arith.mulf %488, %492 : f32
+          %496 = arith.addf %495, %494 : f32
+          %497 = arith.mulf %489, %491 : f32
+          %498 = arith.addf %497, %496 : f32
+          %499 = arith.cmpf ogt, %498, %493 : f32
+          %500 = arith.subf %498, %493 : f32
+          %501 = arith.select %499, %500, %498 : f32
+          %502 = arith.constant 0.000000e+00 : f32
+          %503 = arith.select %499, %502, %498 : f32
+          memref.store %496, %classes_current[%466] : memref<2xf32>
+          memref.store %503, %classes_voltage[%466] : memref<2xf32>
+          %504 = arith.extui %499 : i1 to i8
+          memref.store %504, %classes_active[%466] : memref<64xi8>
+          %505 = arith.addi %349, %466 : index
+          %506 = arith.uitofp %499 : i1 to f32
+          memref.store %506, %output[%505] : memref<?xf32>
         }
       }
-      %501 = arith.constant 0 : index
-      %502 = arith.constant 0 : index
-      %503 = arith.constant 64 : index
-      %504 = arith.constant 64 : index
-      %505 = scf.for %506 = %502 to %503 step %504 iter_args(%507 = %344) -> (index) {
-        %508 = arith.addi %501, %506 : index
-        %509 = vector.load %classes_active[%508] : memref<64xi8>, vector<64xi8>
-        %510 = loops.nonzero %509 : vector<64xi8>
-        %511 = math.ctpop %510 : i64
-        %512 = arith.index_cast %511 : i64 to index
-        %513 = arith.addi %507, %512 : index
-        %514 = arith.constant 0 : index
-        %515 = arith.addi %507, %514 : index
-        %516 = math.cttz %510 : i64
-        %517 = arith.index_cast %516 : i64 to index
-        %518 = arith.addi %506, %517 : index
-        %519 = arith.index_cast %518 : index to i32
-        memref.store %519, %classes_events[%515] : memref<12xi32>
-        %520 = arith.constant 1 : i64
-        %521 = arith.subi %510, %520 : i64
-        %522 = arith.andi %510, %521 : i64
-        %523 = arith.constant 1 : index
-        %524 = arith.addi %507, %523 : index
-        %525 = math.cttz %522 : i64
-        %526 = arith.index_cast %525 : i64 to index
-        %527 = arith.addi %506, %526 : index
-        %528 = arith.index_cast %527 : index to i32
-        memref.store %528, %classes_events[%524] : memref<12xi32>
-        %529 = arith.constant 1 : i64
-        %530 = arith.subi %522, %529 : i64
-        %531 = arith.andi %522, %530 : i64
-        %532 = arith.constant 2 : index
-        %533 = arith.addi %507, %532 : index
-        %534 = math.cttz %531 : i64
-        %535 = arith.index_cast %534 : i64 to index
-        %536 = arith.addi %506, %535 : index
-        %537 = arith.index_cast %536 : index to i32
-        memref.store %537, %classes_events[%533] : memref<12xi32>
-        %538 = arith.constant 1 : i64
-        %539 = arith.subi %531, %538 : i64
-        %540 = arith.andi %531, %539 : i64
-        %541 = arith.constant 3 : index
-        %542 = arith.addi %507, %541 : index
-        %543 = math.cttz %540 : i64
-        %544 = arith.index_cast %543 : i64 to index
-        %545 = arith.addi %506, %544 : index
-        %546 = arith.index_cast %545 : index to i32
-        memref.store %546, %classes_events[%542] : memref<12xi32>
-        %547 = arith.constant 1 : i64
-        %548 = arith.subi %540, %547 : i64
-        %549 = arith.andi %540, %548 : i64
-        %550 = arith.constant 4 : index
-        %551 = arith.addi %507, %550 : index
-        %552 = arith.constant 1 : index
-        %553 = scf.for %554 = %551 to %513 step %552 iter_args(%555 = %549) -> (i64) {
-          %556 = math.cttz %555 : i64
-          %557 = arith.index_cast %556 : i64 to index
-          %558 = arith.addi %506, %557 : index
-          %559 = arith.index_cast %558 : index to i32
-          memref.store %559, %classes_events[%554] : memref<12xi32>
-          %560 = arith.constant 1 : i64
-          %561 = arith.subi %555, %560 : i64
-          %562 = arith.andi %555, %561 : i64
-          scf.yield %562 : i64
+      %507 = arith.constant 0 : index
+      %508 = arith.constant 0 : index
+      %509 = arith.constant 64 : index
+      %510 = arith.constant 64 : index
+      %511 = scf.for %512 = %508 to %509 step %510 iter_args(%513 = %347) -> (index) {
+        %514 = arith.addi %507, %512 : index
+        %515 = vector.load %classes_active[%514] : memref<64xi8>, vector<64xi8>
+        %516 = loops.nonzero %515 : vector<64xi8>
+        %517 = math.ctpop %516 : i64
+        %518 = arith.index_cast %517 : i64 to index
+        %519 = arith.addi %513, %518 : index
+        %520 = arith.constant 0 : index
+        %521 = arith.addi %513, %520 : index
+        %522 = math.cttz %516 : i64
+        %523 = arith.index_cast %522 : i64 to index
+        %524 = arith.addi %512, %523 : index
+        %525 = arith.index_cast %524 : index to i32
+        memref.store %525, %classes_events[%521] : memref<12xi32>
+        %526 = arith.constant 1 : i64
+        %527 = arith.subi %516, %526 : i64
+        %528 = arith.andi %516, %527 : i64
+        %529 = arith.constant 1 : index
+        %530 = arith.addi %513, %529 : index
+        %531 = math.cttz %528 : i64
+        %532 = arith.index_cast %531 : i64 to index
+        %533 = arith.addi %512, %532 : index
+        %534 = arith.index_cast %533 : index to i32
+        memref.store %534, %classes_events[%530] : memref<12xi32>
+        %535 = arith.constant 1 : i64
+        %536 = arith.subi %528, %535 : i64
+        %537 = arith.andi %528, %536 : i64
+        %538 = arith.constant 2 : index
+        %539 = arith.addi %513, %538 : index
+        %540 = math.cttz %537 : i64
+        %541 = arith.index_cast %540 : i64 to index
+        %542 = arith.addi %512, %541 : index
+        %543 = arith.index_cast %542 : index to i32
+        memref.store %543, %classes_events[%539] : memref<12xi32>
+        %544 = arith.constant 1 : i64
+        %545 = arith.subi %537, %544 : i64
+        %546 = arith.andi %537, %545 : i64
+        %547 = arith.constant 3 : index
+        %548 = arith.addi %513, %547 : index
+        %549 = math.cttz %546 : i64
+        %550 = arith.index_cast %549 : i64 to index
+        %551 = arith.addi %512, %550 : index
+        %552 = arith.index_cast %551 : index to i32
+        memref.store %552, %classes_events[%548] : memref<12xi32>
+        %553 = arith.constant 1 : i64
+        %554 = arith.subi %546, %553 : i64
+        %555 = arith.andi %546, %554 : i64
+        %556 = arith.constant 4 : index
+        %557 = arith.addi %513, %556 : index
+        %558 = arith.constant 1 : index
+        %559 = scf.for %560 = %557 to %519 step %558 iter_args(%561 = %555) -> (i64) {
+          %562 = math.cttz %561 : i64
+          %563 = arith.index_cast %562 : i64 to index
+          %564 = arith.addi %512, %563 : index
+          %565 = arith.index_cast %564 : index to i32
+          memref.store %565, %classes_events[%560] : memref<12xi32>
+          %566 = arith.constant 1 : i64
+          %567 = arith.subi %561, %566 : i64
+          %568 = arith.andi %561, %567 : i64
+          scf.yield %568 : i64
         }
-        scf.yield %513 : index
+        scf.yield %519 : index
       }
-      %563 = arith.subi %505, %344 : index
-      %564 = arith.index_cast %563 : index to i32
-      memref.store %564, %classes_counts[%342] : memref<2xi32>
+      %569 = arith.subi %511, %347 : index
+      %570 = arith.index_cast %569 : index to i32
+      memref.store %570, %classes_counts[%345] : memref<2xi32>
     }
     func.return
   }
