@@ -166,6 +166,9 @@ class Backend(ABC):
     """Its targets need not list those rules under `on_chip_plasticity_rules`."""
     synaptic_delays: ClassVar[bool] = False
     """Its passes take a projection's `delays`. Otherwise they get a projection for each delay."""
+    keeps_rules: ClassVar[bool] = False
+    """It stores connection rules, and networks with no input. Otherwise it gets the synapses, and
+    an input that feeds nothing."""
     integer_neurons: ClassVar[bool] = False
     """It takes a netx file's neurons as they are. Otherwise it gets their float equivalents."""
     editable_after: ClassVar[str | None] = None

@@ -59,11 +59,7 @@ def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
             **mapping.totals(networks),
             "neurons": sum(op.size for network in on_target for op in network.all(Population)),
             **_added_neurons(on_target),
-            "synapses": sum(
-                int(op.wired.fan_in().sum())
-                for network in on_target
-                for op in network.all(Projection)
-            ),
+            "synapses": sum(op.wired.count for net in on_target for op in net.all(Projection)),
             **(program.transfers(networks) if is_partitioned(model) and networks else {}),
             **({} if networks or is_partitioned(model) else _tensor_counts(model)),
             **kept.get("resources", {}),

@@ -153,6 +153,7 @@ class PrepareForTarget(ModulePass):
         return step
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        from ..dialects.models import networks_in
         from ..lowering.neuron.delays import split_delays
         from ..lowering.neuron.plasticity import check_learning
         from ..lowering.set_target import set_target
@@ -166,6 +167,9 @@ class PrepareForTarget(ModulePass):
         set_target(op, config.target)
         backend = get_backend(config.target.family)
         check_learning(op, config.target, backend.learning_rules, backend.learns_in_software)
+        for network in () if backend.keeps_rules else networks_in(op):
+            network.draw_synapses()
+            network.pace()
         if not backend.synaptic_delays:
             split_delays(op)
         backend.validate(op, config)

@@ -1,6 +1,8 @@
 """Neurons and learning rules as `.nmc` models and graph descriptions write them."""
 
+import math
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -12,13 +14,17 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.arrays import Array, Shape, Tensor
-from ..dialects.neuron import ModelOp, Projection, Rule, YieldOp
+from ..dialects.neuron import ModelOp, Poisson, Projection, Rule, YieldOp
+from ..dialects.neuron.distributions import Distribution
 from ..dialects.neuron.library import Integrator, Lif, without_neutral
 from ..dialects.neuron.models import OUTPUT, NeuronModel
+from ..dialects.neuron.poisson import MOST_MEAN
 from ..dialects.neuron.rules import FLOAT_RULES
+from ..dialects.noise import generator
 from ..dialects.scalar import Scalar
 from ..support.diagnostics import NmcError
 from ..support.limits import MAX_DELAY
+from ..support.memory import require_memory
 from .options import ImportOptions
 
 DEFAULT_DT = 1e-3
@@ -35,6 +41,8 @@ PARAMETERS = {
     "cuba_li": (*_LEAK, *_SYNAPSE, *_INPUT),
 }
 
+METHODS = "euler", "exact"
+
 REWARD = "reward"
 """The source of a reward, where a rule names none."""
 _SPELLINGS = {
@@ -48,22 +56,29 @@ def fires(kind: str) -> bool:
 
 
 def neurons(
-    kind: str, given: Mapping[str, Tensor], shape: Shape, dt: float, firing: ImportOptions
+    kind: str,
+    given: Mapping[str, Tensor],
+    shape: Shape,
+    dt: float,
+    firing: ImportOptions,
+    exact: bool = False,
 ) -> tuple[NeuronModel, dict[str, Array]]:
     """A neuron model and its parameters per step, from parameters whose times are in seconds.
 
-    It uses forward Euler, as for NIR. Without `r`, input is added unscaled.
+    Unless `exact`, it uses forward Euler, as for NIR. Without `r`, input is added unscaled.
     """
     values = {key: spread(key, value, shape) for key, value in given.items()}
     params: dict[str, Tensor | float] = {"bias": values.get("bias", 0.0)}
     rate: Tensor | float = dt
     if "tau" in PARAMETERS[kind]:
-        params["decay"] = decay = _decay(values, "tau", "decay", dt)
+        params["decay"] = decay = _decay(values, "tau", "decay", dt, exact)
         rate = 1 - decay
         params["drift"] = rate * values.get("v_leak", 0.0)
     if "tau_syn" in PARAMETERS[kind]:
-        params["syn_decay"] = _decay(values, "tau_syn", "syn_decay", dt)
+        params["syn_decay"] = _decay(values, "tau_syn", "syn_decay", dt, exact)
     if "r" in values:
+        if exact and "syn_decay" in params:
+            rate = _charge(np.asarray(params["decay"]), np.asarray(params["syn_decay"]))
         params["gain"] = rate * values["r"]
     params["v_init"] = values.get("v_init", 0.0)
     model: NeuronModel = Integrator()
@@ -78,6 +93,51 @@ def neurons(
     kept = without_neutral(arrays)
     model.check(kept, shape)
     return model, kept
+
+
+def _charge(decay: Tensor, syn_decay: Tensor) -> Tensor:
+    """What a current of 1, which decays meanwhile, adds to the voltage in a step."""
+    if min(decay.min(), syn_decay.min()) <= 0:
+        raise NmcError("exact integration needs decays above 0")
+    leak, gap = -np.log(decay), np.log(syn_decay / decay)
+    return leak * decay * np.divide(np.expm1(gap), gap, out=np.ones_like(gap), where=gap != 0)
+
+
+def poisson(rate: Tensor, shape: Shape, dt: float, seed: int) -> tuple[Poisson, dict[str, Array]]:
+    """Sources that fire at `rate`, in hertz."""
+    mean = spread("rate", rate, shape) * dt
+    if mean.min() < 0 or mean.max() > MOST_MEAN:
+        raise NmcError(
+            f"expected a rate of 0 to {MOST_MEAN / dt:g} Hz, which is {MOST_MEAN} spikes a step; "
+            f"found {(mean.min() if mean.min() < 0 else mean.max()) / dt:g}",
+            hint=None if mean.min() < 0 else "share it among several sources, or shorten the step",
+        )
+    return Poisson.of(mean, shape, seed)
+
+
+def seed_of(seed: int, label: str) -> int:
+    """The seed of one part of a file. It comes from names, so that other parts leave it alone."""
+    return zlib.crc32(f"{label} {seed}".encode(errors="replace"))
+
+
+def checked_seed(number: float) -> int:
+    if number % 1 or not 0 <= number < 2**32:
+        raise NmcError(f"expected a seed that is a whole number in 0..2^32 - 1, found {number:g}")
+    return int(number)
+
+
+def drawn_for_each(values: Distribution, shape: Shape, seed: int) -> Tensor:
+    count = math.prod(shape)
+    require_memory(16 * count, f"a draw of {count:,} numbers")
+    return values.draw(generator(seed), count).reshape(shape)
+
+
+def delay_distribution(steps: Distribution) -> Distribution:
+    """As delays are drawn: a normal one that states no `min` gives at least one step."""
+    if steps.kind == "normal" and steps.low == -math.inf and not steps.is_constant:
+        steps = steps.at_least(0.5)
+    whole_steps(np.array(steps.bounds), 1)
+    return steps
 
 
 def with_refractory_period(
@@ -130,7 +190,7 @@ def spread(key: str, value: Tensor, shape: Shape) -> Tensor:
         ) from None
 
 
-def _decay(values: Mapping[str, Tensor], tau: str, decay: str, dt: float) -> Tensor:
+def _decay(values: Mapping[str, Tensor], tau: str, decay: str, dt: float, exact: bool) -> Tensor:
     if (tau in values) == (decay in values):
         found = "both" if tau in values else "neither"
         raise NmcError(f"expected either '{tau}' or '{decay}', found {found}")
@@ -140,6 +200,8 @@ def _decay(values: Mapping[str, Tensor], tau: str, decay: str, dt: float) -> Ten
                 f"expected '{decay}' of at most 1, found {np.abs(values[decay]).max():g}"
             )
         return values[decay]
+    if exact and values[tau].min() > 0:
+        return np.exp(-dt / values[tau])
     if (least := values[tau].min()) < dt * (1 - 1e-6):
         raise NmcError(
             f"expected '{tau}' of at least one step of {dt:g} s, found {least:g} s",

@@ -142,6 +142,8 @@ class NetworkPass(Pass, ABC):
     needs: ClassVar[Sequence[str] | None] = ANY_NETWORK
     repeat: ClassVar[bool] = False
     """Apply the patterns until none matches, and not just once to each op."""
+    keeps_rules: ClassVar[bool] = False
+    """It knows connection rules. Otherwise their synapses are drawn before it sees them."""
 
     def patterns(self, network: NetworkOp) -> Sequence[RewritePattern]:
         """The patterns, given whatever they need to know of the whole network."""
@@ -158,6 +160,14 @@ class NetworkPass(Pass, ABC):
         for network in networks_in(op):
             if op.is_ancestor(network) and self.takes(levels_of(network)) and self.accepts(network):
                 _Located(_OnNetwork(self)).match_and_rewrite(network, PatternRewriter(network))
+
+
+@dataclass(frozen=True)
+class Simplification(NetworkPass, ABC):
+    """A network pass that is not worth drawing synapses for. It passes over one that has rules."""
+
+    def accepts(self, network: NetworkOp) -> bool:
+        return not network.rules
 
 
 @dataclass(frozen=True)
@@ -178,4 +188,6 @@ class _OnNetwork(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: NetworkOp, rewriter: PatternRewriter, /) -> None:
+        if not self.owner.keeps_rules:
+            op.draw_synapses()
         self.owner.rewrite(op, rewriter)

@@ -69,6 +69,7 @@ class CpuBackend(Backend):
     learning_rules: ClassVar = frozenset(FLOAT_RULES)
     learns_in_software: ClassVar = True
     synaptic_delays: ClassVar = True
+    keeps_rules: ClassVar = True
     integer_neurons: ClassVar = True
 
     def passes(self, config: Config) -> Sequence[ModulePass]:

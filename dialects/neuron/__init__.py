@@ -3,10 +3,12 @@
 from xdsl.ir import Dialect
 
 from .definitions import Defined, InFixedPoint, InFloats, ModelOp, YieldOp
+from .drawn import Drawn
 from .fixed_point import FIXED_OPS, ClipOp, ProductOp, RoundOp, TableOp, WrapOp
 from .library import AlwaysOn, Integrator, Lif, PooledLif, RefractoryLif, Sum
 from .models import NeuronModel, Signal
 from .network import NetworkOp
+from .poisson import Poisson
 from .projections import Projection, ProjectionOp
 from .recorders import MaxPoolOp, OutputOp, ProbeOp, Result, SoftmaxOp, Transform
 from .rules import Reward, RewardedStdp, Rule, Stdp
@@ -36,11 +38,13 @@ DIALECT = Dialect(
         Lif,
         PooledLif,
         RefractoryLif,
+        Poisson,
         InFloats,
         InFixedPoint,
         Dense,
         Sparse,
         Conv,
+        Drawn,
         Stdp,
         RewardedStdp,
         Reward,
@@ -54,6 +58,7 @@ __all__ = [
     "Conv",
     "Defined",
     "Dense",
+    "Drawn",
     "InFixedPoint",
     "InFloats",
     "InputOp",
@@ -64,6 +69,7 @@ __all__ = [
     "NetworkOp",
     "NeuronModel",
     "OutputOp",
+    "Poisson",
     "PooledLif",
     "Population",
     "PopulationOp",

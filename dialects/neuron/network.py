@@ -14,6 +14,7 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, region_def, traits_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import NoTerminator, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
@@ -21,11 +22,12 @@ from ...support.diagnostics import NmcError, is_slip, suggest
 from .. import syntax
 from ..arrays import Tensor, format_number, parse_real
 from ..syntax import shape_text
-from .models import OUTPUT
+from .drawn import Drawn
+from .models import BINARY, OUTPUT, Signal
 from .projections import LABEL, Projection
 from .recorders import OutputOp, Recorder, Result, Transform
 from .rules import FLOAT_RULES, Rule
-from .sources import InputOp, Population, Source
+from .sources import PACE, InputOp, Population, Source
 from .weights import Conv, Sparse
 
 _Op = TypeVar("_Op")
@@ -89,6 +91,21 @@ class NetworkOp(IRDLOperation):
             by_source[op.pre].append(op)
         return by_source
 
+    @property
+    def rules(self) -> list[Projection]:
+        """The projections whose synapses have not been drawn."""
+        return [op for op in self.all(Projection) if isinstance(op.weights, Drawn)]
+
+    def draw_synapses(self) -> None:
+        for op in self.rules:
+            op.draw()
+
+    def pace(self) -> None:
+        """Give it the input `PACE` if it has no other."""
+        if not self.all(InputOp):
+            (port := InputOp(PACE, Signal.of((1,), BINARY))).location = self.location
+            Rewriter.insert_op(port, InsertPoint.at_start(self.body.block))
+
     def fresh_name(self, wish: str) -> str:
         taken, name, count = self.sources, wish, 1
         while name in taken:
@@ -130,8 +147,8 @@ class NetworkOp(IRDLOperation):
                 raise NmcError(f"a second result is called '{op.port}'", op)
             ports.add(op.port)
             _check_recorder(op, find(op.watched, op))
-        if not self.all(InputOp):
-            raise VerifyException("expected at least one neuron.input")
+        if not sources:
+            raise VerifyException("expected at least one neuron.input or population")
         self.step_order()
         for kind in {op.name: op for op in self.all(Population)}.values():
             kind.verify_network(self)

@@ -22,6 +22,7 @@ from ...support.limits import MAX_DELAY
 from .. import syntax
 from ..arrays import Array, Tensor, narrowest_integer
 from ..syntax import Int, optional_integer, shape_text, value_of
+from .drawn import Drawn
 from .rules import FLOAT_RULES, Reward, Rule
 from .weights import Conv, Dense, Matrix, Sparse, Weights, from_matrix, sparse_module
 
@@ -66,6 +67,14 @@ class Synapses(NamedTuple):
         return {"weights": kept, "delay": least, "delays": spread}
 
 
+def stored_rule(weights: Drawn, delays: Weights) -> dict[str, Any]:
+    """A projection's `weights`, `delay` and `delays`, for a rule whose `delays` are whole ones."""
+    assert isinstance(delays, Drawn)
+    least, most = map(int, delays.bounds)
+    beyond = weights.delays(delays.distribution.scaled(1, -least)) if most > least else None
+    return {"weights": weights, "delay": least, "delays": beyond}
+
+
 def over_history(weights: Weights, delays: Weights | None, delay: int, depth: int) -> Sparse:
     """The weights on a source's latest `depth` steps, laid end to end from the newest."""
     targets, sources, values, ages = Synapses.of(weights, delays, delay)
@@ -74,13 +83,21 @@ def over_history(weights: Weights, delays: Weights | None, delay: int, depth: in
     return Sparse.of(sparse_module().csr_array((values, places), shape=(rows, depth * columns)))
 
 
+def _drawn(weights: Weights) -> Weights:
+    return weights.sparse if isinstance(weights, Drawn) else weights
+
+
 def check_delays(weights: Weights, delays: Weights, delay: int = 0) -> None:
     if isinstance(weights, Conv) or isinstance(delays, Conv):
         raise VerifyException("a convolution shares its synapses, so they have no 'delays'")
     if delays.shape != weights.shape:
         wanted, found = shape_text(weights.shape), shape_text(delays.shape)
         raise VerifyException(f"expected {wanted} delays, like the weights, found {found}")
-    least, most = (delay + bound for bound in delays.array.bounds)
+    if isinstance(weights, Drawn) != isinstance(delays, Drawn) or (
+        isinstance(weights, Drawn) and not weights.joins_like(delays)
+    ):
+        raise VerifyException("expected weights and delays to be drawn by one rule, or neither")
+    least, most = (delay + bound for bound in delays.bounds)
     if not delays.is_integer or least < delay or most > MAX_DELAY:
         raise VerifyException(
             f"expected whole delays in {delay}..{MAX_DELAY}, found {least}..{most}"
@@ -147,7 +164,7 @@ class Projection(IRDLOperation, ABC):
 
     @property
     def longest_delay(self) -> int:
-        return self.delay + (int(self.delays.array.bounds[1]) if self.delays else 0)
+        return self.delay + (int(self.delays.bounds[1]) if self.delays else 0)
 
     def synapses(self) -> Synapses:
         return Synapses.of(self.weights, self.delays, self.delay)
@@ -205,6 +222,11 @@ class Projection(IRDLOperation, ABC):
         copy.location, copy.attributes = self.location, dict(self.attributes)
         return copy
 
+    def draw(self) -> None:
+        """Put synapses in the place of a rule."""
+        self.weights = _drawn(self.weights)
+        self.delays = self.delays and _drawn(self.delays)
+
     def holding(self, synapses: Synapses) -> Self:
         """A copy with these synapses in place of its own."""
         return self.changed(**synapses.stored(self.weights.shape))
@@ -232,6 +254,8 @@ class Projection(IRDLOperation, ABC):
             raise VerifyException(f"expected an exponent in -30..30, found {self.exponent}")
         if self.bits is not None and not (self.weights.is_integer and 1 <= self.bits <= 32):
             raise VerifyException("expected 'bits' in 1..32, and only on integer weights")
+        if isinstance(self.weights, Drawn) and (self.is_plastic or self.weights.is_integer):
+            raise VerifyException("expected a rule to draw 'values' that do not learn")
         if self.is_plastic and not self.is_reward and self.rule_name is None:
             found = self.attributes[PLASTICITY]
             raise VerifyException(f"expected a learning rule or its name, found {found}")
@@ -261,12 +285,12 @@ class Projection(IRDLOperation, ABC):
         op = cls(
             pre,
             post,
-            syntax.parse_short(parser, (Dense, Sparse, Conv)),
+            syntax.parse_short(parser, (Dense, Sparse, Conv, Drawn)),
             value_of(delay),
             value_of(exponent),
         )
         if parser.parse_optional_keyword("delays"):
-            op.delays = syntax.parse_short(parser, (Dense, Sparse))
+            op.delays = syntax.parse_short(parser, (Dense, Sparse, Drawn))
         op.precision, op.input_index, op.attributes = bits, receptor, syntax.parse_extra(parser)
         return op
 

@@ -33,6 +33,11 @@ from .models import NeuronModel, Range, Signal, require_within
 if TYPE_CHECKING:
     from .network import NetworkOp
 
+PACE = "_steps"
+"""What runs a network that has no input gives it this one. It feeds nothing, and has a length."""
+OPTIONAL = "nmc.optional"
+"""On an input that an import has added, and that a run may leave silent."""
+
 
 class Source(IRDLOperation, ABC):
     """A symbol that gives a signal at each step."""

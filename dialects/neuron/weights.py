@@ -1,4 +1,4 @@
-"""The three forms of a projection's weights. Each is a [post, pre] matrix over flat indices."""
+"""The stored forms of a projection's weights. Each is a [post, pre] matrix over flat indices."""
 
 from __future__ import annotations
 
@@ -74,8 +74,18 @@ class Weights(ParametrizedAttribute, ABC):
         return self.values.dtype.kind != "f"
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """No value lies outside these."""
+        return self.array.bounds
+
+    @property
     def magnitude(self) -> float:
-        return max(map(abs, self.array.bounds))
+        return max(map(abs, self.bounds))
+
+    @property
+    def count(self) -> int:
+        """The number of synapses."""
+        return int(self.fan_in().sum())
 
 
 @irdl_attr_definition

@@ -118,7 +118,7 @@ class DelayedLinearOp(HistoryOp):
         (rows, columns), size = self.weights.shape, math.prod(shape_of(self.input))
         if columns != size:
             raise VerifyException(f"expected weights of {size} columns, found {columns}")
-        self.check_types(self.delays.array.bounds[1], (rows,))
+        self.check_types(self.delays.bounds[1], (rows,))
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")

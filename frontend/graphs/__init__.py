@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 
 from ...dialects.neuron import (
+    Drawn,
     InputOp,
     NetworkOp,
     OutputOp,
+    Poisson,
     Population,
     ProbeOp,
     Projection,
@@ -20,14 +22,16 @@ from ...dialects.neuron import (
     Source,
 )
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.sources import OPTIONAL
 from ...dialects.neuron.symbols import Definitions
 from ...dialects.syntax import integer
 from ...dialects.text import verify
 from ...lowering.analysis.graphs import depth_first, reachable
+from ...lowering.analysis.rest import may_fire_unfed
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, suggest
 from ...support.reading import check_nesting, check_op_count
-from ..dynamics import DEFAULT_DT
+from ..dynamics import DEFAULT_DT, checked_seed
 from ..notes import Notes
 from ..options import ImportOptions, check_options
 from ..weights import Folder
@@ -46,6 +50,8 @@ KEYS = spellings(
         "dt": "dt_ms",
         "time_unit": "time_units",
         "weight_rows": "",
+        "seed": "",
+        "integration": "method",
         **dict.fromkeys(("description", "metadata", "attributes", "version"), ""),
     }
 )
@@ -91,6 +97,9 @@ def build_network(top: Entry, options: ImportOptions, models: Definitions) -> Ne
     times += [time for entry in links for time in connections.times(entry)]
     top.document.time_unit = unit_of(top, times, options.dt or DEFAULT_DT, options.dt is not None)
     top.document.weight_rows = top.choice("weight_rows", _ROWS, "")
+    top.document.integration = top.choice("integration", populations.METHODS, "euler")
+    with top.blaming():
+        top.document.seed = checked_seed(top.number("seed")) if "seed" in top else None
     network = NetworkOp(name, dt := _step(top, options))
     network.location, models.taken = top.location, {name}
     sources: dict[str, Source] = {}
@@ -106,7 +115,7 @@ def build_network(top: Entry, options: ImportOptions, models: Definitions) -> Ne
         op = _add(network, connections.connection(entry, sources, dt), entry)
         if (rule := connections.set_rule(entry, op)) is not None:
             rewarded.append((rule, op))
-    if not network.all(InputOp):
+    if not network.all(InputOp) and not _runs_by_itself(network):
         _add_inputs(network, top)
     connections.add_rewards(network, rewarded)
     _delay_loops(network, top)
@@ -145,6 +154,14 @@ def _targets(network: NetworkOp) -> dict[str, list[str]]:
     return {name: [op.post for op in ops] for name, ops in network.outgoing().items()}
 
 
+def _runs_by_itself(network: NetworkOp) -> bool:
+    """Whether it has Poisson sources, or random connections among neurons that need no input."""
+    layers = network.all(Population)
+    return any(isinstance(op.model, Poisson) for op in layers) or (
+        bool(network.rules) and any(may_fire_unfed(op).any() for op in layers)
+    )
+
+
 def _add_inputs(network: NetworkOp, top: Entry) -> None:
     """Drive each population that no other feeds, and the first of each loop that none reaches."""
     incoming, targets = network.incoming(), _targets(network)
@@ -160,7 +177,8 @@ def _add_inputs(network: NetworkOp, top: Entry) -> None:
         if port in taken:
             port = network.fresh_name(port)
         taken.add(port)
-        _add(network, InputOp(port, Signal.of(layer.signal.shape)), top)
+        added = _add(network, InputOp(port, Signal.of(layer.signal.shape)), top)
+        added.attributes[OPTIONAL] = UnitAttr()
         _add(network, ProjectionOp(port, name, algebra.diagonal(1, layer.size)), top)
         text = f"the input '{port}' drives it one to one, as no population has the model 'input'"
         top.document.notes.add(name, text)
@@ -175,10 +193,13 @@ def _delay_loops(network: NetworkOp, top: Entry) -> None:
         if not op.delay and (op.pre, op.post) in closing:
             op.delay_steps = integer(1)
             text = "a delay of one step, as it closes a loop that has none"
-            if op.delays:
+            if isinstance(op.delays, Drawn):
+                op.delays = op.delays.delays(op.delays.distribution.scaled(1, -1))
+            elif op.delays:
                 synapses = op.synapses()
                 later = op.holding(synapses._replace(delays=np.maximum(synapses.delays - 1, 1)))
                 op.weights, op.delays = later.weights, later.delays
+            if op.delays:
                 text = "one step for its delays of 0, as it closes a loop that has none"
             top.document.notes.add(f"{op.pre} -> {op.post}", text)
 

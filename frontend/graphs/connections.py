@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import StringAttr
 
+from ...dialects.arrays import Tensor
 from ...dialects.neuron import (
+    Drawn,
     InputOp,
     NetworkOp,
+    Poisson,
     Population,
     Projection,
     ProjectionOp,
@@ -18,7 +21,9 @@ from ...dialects.neuron import (
     Sparse,
     Weights,
 )
-from ...dialects.neuron.projections import PLASTICITY
+from ...dialects.neuron.distributions import Distribution
+from ...dialects.neuron.drawn import RULES
+from ...dialects.neuron.projections import PLASTICITY, stored_rule
 from ...dialects.neuron.rules import FLOAT_RULES
 from ...lowering.neuron import algebra
 from ...support.limits import MAX_UNIFORM_SYNAPSES
@@ -39,6 +44,9 @@ KEYS = spellings(
     }
 )
 _PATTERNS = spellings({"all_to_all": "dense full", "one_to_one": ""})
+_RULES = spellings(
+    {"probability": "p", "indegree": "fixed_indegree", "total": "fixed_total_number"}
+)
 
 _RECEPTORS = spellings({"excitation": "exc excitatory", "inhibition": "inh inhibitory"})
 
@@ -71,10 +79,18 @@ def times(connection: Entry) -> list[Time]:
 
 def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> ProjectionOp:
     pre, post = (sources[entry.name_among(key, sources)] for key in ("pre", "post"))
-    if isinstance(post, InputOp):
-        raise entry.error(f"expected neurons as 'post', found the input '{post.symbol}'")
+    if not isinstance(post, Population) or isinstance(post.model, Poisson):
+        kind = "input" if isinstance(post, InputOp) else "Poisson source"
+        raise entry.error(f"expected neurons as 'post', found the {kind} '{post.symbol}'")
     subject = f"{pre.symbol} -> {post.symbol}"
+    label = entry.document.unique(subject)
+    if "weight" not in entry:
+        entry.document.notes.add(subject, "a weight of 1")
     with entry.blaming():
+        if hasattr(entry.values.get("pattern"), "items"):
+            return _by_rule(entry, label, pre, post, dt)
+        is_paired = entry.choice("pattern", _PATTERNS, "") == "one_to_one"
+        entry.draws = label, (post.size,) if is_paired else entry.layout(post.size, pre.size)
         op = ProjectionOp(
             pre.symbol,
             post.symbol,
@@ -82,6 +98,57 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
             receptor=_receptor(entry, post),
         )
         return _delayed(op, entry, subject, dt) if "delay_ms" in entry else op
+
+
+def _by_rule(entry: Entry, label: str, pre: Source, post: Source, dt: float) -> ProjectionOp:
+    pattern = Entry(entry.document, f"{entry.path}.pattern", entry.get("pattern"), _RULES)
+    if len(pattern.values) != 1:
+        raise pattern.error(f"expected one of {', '.join(RULES)}, found {len(pattern.values)}")
+    (rule,), shape = pattern.values, (post.size, pre.size)
+    entry.draws = label, shape
+    if not (values := entry.distribution("weight")):
+        given = entry.numbers("weight") if "weight" in entry else np.ones(())
+        values = _single(entry, "weight", given)
+    weights = Drawn.of(shape, rule, pattern.number(rule), entry.document.seed_of(label), values)
+    if not (steps := _steps(entry, dt)):
+        whole = _whole_steps(entry, f"{pre.symbol} -> {post.symbol}", dt)
+        steps = _single(entry, "delay_ms", whole)
+    op = ProjectionOp(pre.symbol, post.symbol, weights, receptor=_receptor(entry, post))
+    op = op.changed(**stored_rule(weights, weights.delays(steps)))
+    if _rule(entry)[0] is not None:
+        _require_one_delay(entry, op.delays is None)
+        op.draw()
+    return op
+
+
+def _single(entry: Entry, key: str, values: Tensor) -> Distribution:
+    if values.size != 1:
+        raise entry.refuse(key, "one number or a distribution, as a rule draws the pairs")
+    return Distribution.constant(values.item())
+
+
+def _steps(entry: Entry, dt: float) -> Distribution | None:
+    seconds = entry.times("delay_ms")
+    return seconds and dynamics.delay_distribution(seconds.scaled(1 / dt))
+
+
+def _whole_steps(entry: Entry, subject: str, dt: float) -> Tensor:
+    if "delay_ms" not in entry:
+        return np.zeros((), np.int32)
+    if drawn := _steps(entry, dt):
+        return dynamics.whole_steps(entry.drawn("delay_ms", drawn), 1)[0]
+    steps, moved = dynamics.whole_steps(entry.seconds("delay_ms"), dt)
+    notes, step = entry.document.notes, f"steps of {1000 * dt:g} ms"
+    if moved and steps.size == 1:
+        notes.add(subject, f"its delay is rounded to {steps.item()} {step}")
+    elif moved:
+        notes.add(subject, f"its delays are rounded to {step}, by up to {moved:.2g} of a step")
+    return steps
+
+
+def _require_one_delay(entry: Entry, has_one: bool) -> None:
+    if not has_one:
+        raise entry.refuse("delay_ms", "one number, as weights that learn share their delay")
 
 
 def _receptor(entry: Entry, post: Source) -> int:
@@ -99,16 +166,9 @@ def _receptor(entry: Entry, post: Source) -> int:
 
 
 def _delayed(op: ProjectionOp, entry: Entry, subject: str, dt: float) -> ProjectionOp:
-    steps, moved = dynamics.whole_steps(entry.seconds("delay_ms"), dt)
-    notes, step = entry.document.notes, f"steps of {1000 * dt:g} ms"
-    if steps.size == 1:
-        if moved:
-            notes.add(subject, f"its delay is rounded to {steps.item()} {step}")
+    if (steps := _whole_steps(entry, subject, dt)).size == 1:
         return op.changed(delay=steps.item())
-    if _rule(entry)[0] is not None:
-        raise entry.refuse("delay_ms", "one number, as weights that learn share their delay")
-    if moved:
-        notes.add(subject, f"its delays are rounded to {step}, by up to {moved:.2g} of a step")
+    _require_one_delay(entry, _rule(entry)[0] is None)
     synapses, shape = op.synapses(), op.weights.shape
     if isinstance(op.weights, Sparse) and steps.shape == shape[:1]:
         return op.holding(synapses._replace(delays=steps[synapses.targets]))
@@ -121,8 +181,6 @@ def _delayed(op: ProjectionOp, entry: Entry, subject: str, dt: float) -> Project
 
 def _weights(entry: Entry, subject: str, pre: Source, post: Source) -> Weights:
     notes, shape = entry.document.notes, (post.size, pre.size)
-    if "weight" not in entry:
-        notes.add(subject, "a weight of 1")
     with np.errstate(over="ignore"):
         values = np.asarray(entry.numbers("weight") if "weight" in entry else 1, np.float32)
     listed = values.ndim == 1 and values.size == pre.size == post.size > 1
@@ -142,7 +200,8 @@ def _weights(entry: Entry, subject: str, pre: Source, post: Source) -> Weights:
     if values.ndim == 1 and 1 in shape and values.size == max(shape):
         return algebra.dense(values.reshape(shape))
     values = entry.matrix("weight", values, *shape)
-    if pre.size == post.size and not (entry.document.weight_rows or (values == values.T).all()):
+    is_clear = entry.document.weight_rows or entry.distribution("weight")
+    if pre.size == post.size and not (is_clear or (values == values.T).all()):
         notes.add(subject, "its square weight has a row for each target; see 'weight_rows'")
     return algebra.dense(values)
 

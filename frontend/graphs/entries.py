@@ -6,11 +6,12 @@ JSON and YAML give plain data. Nothing in them is ever constructed as an object.
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -18,11 +19,13 @@ import yaml
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Shape, Tensor
+from ...dialects.neuron.distributions import KINDS, Distribution
 from ...support.diagnostics import NmcError, file_location, node_location, suggest
 from ...support.excerpts import TextName
 from ...support.limits import MAX_ALIAS_COPIES, MAX_WRITTEN_BYTES
 from ...support.reading import TOO_DEEP, check_length, check_op_count
+from .. import dynamics
 from ..notes import Notes
 from ..weights import Folder, pick
 
@@ -109,6 +112,18 @@ class Document:
     time_unit: str = "s"
     weight_rows: str = ""
     """Empty unless the file states it."""
+    integration: str = "euler"
+    seed: int | None = None
+    uses: Counter[str] = field(default_factory=Counter[str])
+
+    def seed_of(self, label: str) -> int:
+        if self.seed is None:
+            self.notes.add("seed", "0; another 'seed' at the top gives other draws")
+        return dynamics.seed_of(self.seed or 0, label)
+
+    def unique(self, label: str) -> str:
+        self.uses[label] += 1
+        return f"{label} {self.uses[label]}"
 
 
 def plain(word: str) -> str:
@@ -119,6 +134,9 @@ def plain(word: str) -> str:
 def spellings(table: Mapping[str, str]) -> dict[str, str]:
     """Turn a table of keys and their other spellings into one from every spelling to its key."""
     return {word: key for key, others in table.items() for word in (key, *others.split())}
+
+
+_DISTRIBUTION_KEYS = spellings({"uniform": "", "normal": "gaussian", "min": "low", "max": "high"})
 
 
 def meaning(word: str, known: Mapping[str, str], what: str) -> str:
@@ -137,6 +155,11 @@ def _described(value: Any) -> str:
     return "a mapping" if hasattr(value, "items") else repr(value)[:40]
 
 
+def _with_unit(value: Any) -> tuple[Any, str | None]:
+    found = isinstance(value, str) and re.fullmatch(r"(.*[\d.]) ?([muµ]?s)", value)
+    return (found[1], found[2]) if found else (value, None)
+
+
 class Entry:
     """One mapping of the file, whose keys must be among `known`. Null values are left out."""
 
@@ -146,6 +169,8 @@ class Entry:
         self.document, self.path = document, path
         self.values: dict[str, Any] = {}
         self.spelt: dict[str, str] = {}
+        self.draws: tuple[str, Shape] | None = None
+        """If its numbers may be distributions: what it is called, and how many each stands for."""
         if not hasattr(data, "items"):
             keys = ", ".join(list(dict.fromkeys(known.values()))[:4])
             raise self.error(f"expected a mapping of {keys} and so on, found {_described(data)}")
@@ -213,8 +238,42 @@ class Entry:
         return list(value)
 
     def numbers(self, key: str) -> Tensor:
-        """A number, nested lists of them, or "FILE" or "FILE:NAME"."""
-        return self._numbers_in(key, self.get(key))
+        """A number, nested lists of them, "FILE" or "FILE:NAME", or what a distribution draws."""
+        if (found := self.distribution(key)) is None:
+            return self._numbers_in(key, self.get(key))
+        return self.drawn(key, found)
+
+    def drawn(self, key: str, values: Distribution) -> Tensor:
+        assert self.draws
+        label, shape = self.draws
+        with self.blaming():
+            return dynamics.drawn_for_each(values, shape, self.document.seed_of(f"{label} {key}"))
+
+    def distribution(self, key: str) -> Distribution | None:
+        if not self.draws or not hasattr(self.values.get(key), "items"):
+            return None
+        if (found := self._distribution(key))[1] is not None:
+            raise self.refuse(key, "without a unit of time")
+        return found[0]
+
+    def _distribution(self, key: str) -> tuple[Distribution, str | None]:
+        """A mapping such as {normal: [1, 0.1], min: 0}, and the unit of time that it names."""
+        path = f"{self.path}.{self.spelt[key]}"
+        entry = Entry(self.document, path, self.values[key], _DISTRIBUTION_KEYS)
+        kinds = [kind for kind in KINDS if kind in entry]
+        if len(kinds) != 1 or len(given := entry.items(kinds[0])) != 2:
+            raise entry.error("expected either 'uniform: [low, high]' or 'normal: [mean, sd]'")
+        limits = [end for end in ("min", "max") if end in entry]
+        numbers, units = zip(*map(_with_unit, [*given, *map(entry.get, limits)]), strict=True)
+        if len(set(units)) > 1:
+            raise entry.error("expected one unit on all its numbers, or on none")
+        if (parts := entry._numbers_in(kinds[0], numbers)).ndim > 1:
+            raise entry.refuse(kinds[0], "two numbers")
+        a, b, *ends = parts.tolist()
+        stated = dict(zip(limits, ends, strict=True))
+        with entry.blaming():
+            low, high = stated.get("min", -math.inf), stated.get("max", math.inf)
+            return Distribution(kinds[0], a, b, low, high), units[0]
 
     def _numbers_in(self, key: str, value: Any) -> Tensor:
         if isinstance(value, str) and (file := _FILE.fullmatch(value)):
@@ -235,11 +294,14 @@ class Entry:
             raise self.refuse(key, "one number")
         return float(array.reshape(()))
 
+    def layout(self, targets: int, sources: int) -> Shape:
+        """The shape of a matrix in this file."""
+        return (sources, targets) if self.document.weight_rows == "sources" else (targets, sources)
+
     def matrix(self, key: str, values: Tensor, targets: int, sources: int) -> Tensor:
         """`values` in the file's layout, as [targets, sources]."""
         by_source = self.document.weight_rows == "sources"
-        shape = (sources, targets) if by_source else (targets, sources)
-        if values.shape == shape:
+        if values.shape == (shape := self.layout(targets, sources)):
             return values.T if by_source else values
         rows, columns = ("pre", "post") if by_source else ("post", "pre")
         other = "targets" if by_source else "sources"
@@ -251,13 +313,27 @@ class Entry:
         )
 
     def time(self, key: str) -> tuple[Tensor, str | None]:
-        """The numbers of a time, and the unit that its text or its key names, if any."""
-        value, unit = self.values[key], "ms" if plain(self.spelt[key]).endswith("ms") else None
-        if isinstance(value, str) and (found := re.fullmatch(r"(.*[\d.]) ?([muµ]?s)", value)):
-            value, unit = found[1], found[2]
+        """The numbers of a time, or its mean, and the unit that its text or key names, if any."""
+        if hasattr(self.values[key], "items"):
+            values, unit = self._distribution(key)
+            value = values.a if values.kind == "normal" else (values.a + values.b) / 2
+        else:
+            value, unit = _with_unit(self.values[key])
+        unit = unit or ("ms" if plain(self.spelt[key]).endswith("ms") else None)
         return self._numbers_in(key, value).astype(np.float64), unit
 
+    def times(self, key: str) -> Distribution | None:
+        """A time that is given as a distribution, in seconds."""
+        if not hasattr(self.values.get(key), "items"):
+            return None
+        if not self.draws:
+            raise self.refuse(key, "one number")
+        unit = self.time(key)[1] or self.document.time_unit
+        return self._distribution(key)[0].scaled(SECONDS[unit])
+
     def seconds(self, key: str) -> Tensor:
+        if (found := self.times(key)) is not None:
+            return self.drawn(key, found)
         values, unit = self.time(key)
         return values * SECONDS[unit or self.document.time_unit]
 

@@ -27,12 +27,14 @@ KEYS = spellings(
         "size": "shape n count",
         "model": "type kind neuron_model",
         "params": "parameters",
+        "integration": "method",
         "description": "",
     }
 )
 _MODELS = spellings(
     {
         "input": "source spike_source spike_input spike_generator",
+        "poisson": "poisson_source poisson_generator spike_source_poisson",
         "lif": "leaky leaky_integrate_and_fire",
         "if": "iaf integrate_and_fire",
         "cuba_lif": "cuba synaptic",
@@ -65,12 +67,14 @@ _PARAMS = spellings(
         "e_inh": "e_rev_i e_in",
         "reset": "reset_mechanism reset_mode",
         "max_spikes": "",
+        "rate": "rate_hz",
     }
 )
+METHODS = spellings({"euler": "forward_euler", "exact": "linear"})
 _USUAL_SECONDS = {"tau": ("decay", 20e-3), "tau_syn": ("syn_decay", 5e-3)}
 _VOLTAGES = ("threshold", "v_reset", "floor", "v_init")
 # A rate or a frequency among their parameters is in real time.
-_IN_REAL_TIME = ("izhikevich", "resonate_and_fire")
+_IN_REAL_TIME = ("poisson", "izhikevich", "resonate_and_fire")
 
 
 def _library() -> Mapping[str, Neuron]:
@@ -115,15 +119,21 @@ def times(entry: Entry) -> list[Time]:
 def population(entry: Entry, dt: float, options: ImportOptions, models: Definitions) -> Source:
     name, shape, notes = entry.text("name"), _shape(entry), entry.document.notes
     kind, params = _model(entry)
+    params.draws = name, shape
+    exact = entry.choice("integration", METHODS, entry.document.integration) == "exact"
     if "model" not in entry:
         notes.add(name, "LIF neurons, as it names no model")
     if kind not in _MODELS:
         with params.blaming():
-            definition, arrays = _from_library(_library()[kind], params, shape, dt)
+            definition, arrays = _from_library(_library()[kind], params, shape, dt, exact)
         return PopulationOp(name, shape, models.define(definition), arrays)
     _check_known(params, kind)
     if kind == "input":
         return InputOp(name, Signal.of(shape))
+    if kind == "poisson":
+        with params.blaming():
+            rate, seed = params.numbers("rate"), entry.document.seed_of(name)
+            return PopulationOp(name, shape, *dynamics.poisson(rate, shape, dt, seed))
     with params.blaming():
         firing = _firing(params, options)
         given = {
@@ -138,7 +148,7 @@ def population(entry: Entry, dt: float, options: ImportOptions, models: Definiti
             notes.add(name, "a threshold of 1 above rest")
         given |= {key: params.numbers(key) for key in ("v_leak", "v_init") if key in params}
         rest = _measure_from_rest(given, shape)
-        model, arrays = dynamics.neurons(kind, given, shape, dt, firing)
+        model, arrays = dynamics.neurons(kind, given, shape, dt, firing, exact)
         if (steps := _refractory_steps(params, shape, dt)).max() > 1:
             definition, arrays = dynamics.with_refractory_period(model, arrays, steps.clip(1))
             model = models.define(definition)
@@ -157,24 +167,20 @@ def _refractory_steps(params: Entry, shape: Shape, dt: float) -> Tensor:
 
 
 def _from_library(
-    neuron: Neuron, params: Entry, shape: Shape, dt: float
+    neuron: Neuron, params: Entry, shape: Shape, dt: float, exact: bool
 ) -> tuple[ModelOp, dict[str, Array]]:
     from ..language.builder import ModelBuilder
 
     given = {k: params.seconds(k) if k in _TIMES else params.numbers(k) for k in params.values}
+    neuron = neuron.exactly() if exact else neuron
     for key in (key for key in given if key.startswith("tau")):
-        if (least := given[key].min()) < dt * (1 - 1e-6):
+        least = given[key].min()
+        if least <= 0 or (neuron.method == "euler" and least < dt * (1 - 1e-6)):
             raise NmcError(f"expected '{key}' of at least one step, {dt:g} s, found {least:g} s")
     _refractory_steps(params, shape, dt)
-    first = (
-        {"voltage": dynamics.spread("v_init", given["v_init"], shape)} if "v_init" in given else {}
-    )
     builder = ModelBuilder(params.document.folder, ImportOptions(), params.document.notes)
     builder.dt = dt
-    definition, arrays = neuron.model(builder, shape, given, first)
-    if first and "voltage" not in (state.data for state in definition.states):
-        raise NmcError(f"the model '{neuron.name}' has no voltage, so no 'v_init'")
-    return definition, arrays
+    return neuron.model(builder, shape, given)
 
 
 def _shape(entry: Entry) -> Shape:
@@ -186,7 +192,8 @@ def _shape(entry: Entry) -> Shape:
 
 
 def _check_known(params: Entry, kind: str) -> None:
-    known = [] if kind == "input" else [*dynamics.PARAMETERS[kind], "v_leak", "v_init"]
+    sources: dict[str, list[str]] = {"input": [], "poisson": ["rate"]}
+    known = sources[kind] if kind in sources else [*dynamics.PARAMETERS[kind], "v_leak", "v_init"]
     if "threshold" in known:
         known += ["reset", "max_spikes", "refractory"]
     for key, word in params.spelt.items():

@@ -14,8 +14,9 @@ from ...dialects import ssm
 from ...dialects.arrays import Shape
 from ...dialects.functions import function_from, name_ports
 from ...dialects.models import networks_in
-from ...dialects.neuron import ProbeOp
+from ...dialects.neuron import InputOp, ProbeOp
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.sources import PACE
 from ...dialects.neuron.symbols import Definitions
 from ...dialects.text import verify
 from ...lowering.finding import Labels, find_neurons
@@ -111,10 +112,12 @@ def as_network(function: FuncOp, probes: list[Probe], builder: ModelBuilder) -> 
         for step in (FoldConstants(), ConvertSsmToNeuron()):
             step.apply(Context(), module)
     except NmcError:
-        if builder.plastic:
+        if builder.plastic or builder.rules:
             raise
         return function
     (network,) = networks_in(module)
+    for port in [op for op in network.all(InputOp) if op.symbol == PACE]:
+        network.body.block.erase_op(port)
     for probe in probes:
         network.body.block.add_op(op := ProbeOp(probe.label, probe.layer, probe.variable))
         op.location = network.sources[probe.layer].location
@@ -138,7 +141,7 @@ def assign(scope: Scope, statement: Node) -> None:
 
 
 class ModelReader:
-    """Reads a `model` block as a function, or as a network if it has probes or learning rules."""
+    """Reads a `model` block as a function, or as a network if a function cannot hold it."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.builder, self.error = scope, scope.builder, scope.source.error
@@ -172,7 +175,7 @@ class ModelReader:
         fill_locations(function, self.scope.source.location(title))
         if self.feedback:
             function = self._with_neurons(function, later)
-        if self.probes or self.builder.plastic:
+        if self.probes or self.builder.plastic or self.builder.rules or PACE in self.inputs:
             return as_network(function, list(self.probes.values()), self.builder)
         return function
 
@@ -214,9 +217,14 @@ class ModelReader:
             argument = self.builder.argument(self._shape(detail))
             self.scope.names[name] = self.builder.layers[name] = argument
         if not self.inputs:
-            raise self.error(title, "expected at least one input, such as x: f32[1, 784]")
-        if not timed[0]:
+            if "dt" not in settings:
+                hint = "a network that runs by itself states its step, as in (dt = 1e-4)"
+                raise self.error(title, "expected at least one input, such as x: f32[1, 784]", hint)
+            self.inputs.append(PACE)
+            self.builder.argument((1,))
+        elif not timed[0]:
             return
+        self.builder.seed = 0 if "seed" in self.inputs else self.scope.names.get("seed", 0)
         dt = self.builder.options.dt
         if "dt" in settings:
             with self.scope.source.blaming(settings["dt"]):

@@ -9,12 +9,16 @@ from typing import Any, TypeVar
 from xdsl.ir import SSAValue
 
 from ...dialects import nn, ssm
+from ...dialects.arrays import Shape
+from ...dialects.neuron.distributions import Distribution
 from ...dialects.neuron.symbols import Definitions
 from ...dialects.steps import StepBuilder
 from ...support.diagnostics import NmcError
+from ..dynamics import checked_seed, drawn_for_each, seed_of
 from ..notes import Notes
 from ..options import ImportOptions
 from ..weights import Folder
+from .values import number
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -65,6 +69,9 @@ class ModelBuilder(StepBuilder):
         """The name that the result of the current call is assigned to, for naming a layer."""
         self.plastic: list[Any] = []
         """The weights that learn, as `state_ops.Plastic`."""
+        self.seed: Any = 0
+        self.rules = 0
+        """How many connections by a rule it has so far."""
         self.own_neurons: Mapping[str, Callable[..., Any]] = {}
         self.definitions = Definitions()
         """The file's `neuron` blocks so far, and the models that its layers have made of any."""
@@ -77,6 +84,18 @@ class ModelBuilder(StepBuilder):
         while name in self.layers:
             name = f"{wanted_name}_{next(self._numbers[wanted_name])}"
         return name
+
+    def seed_of(self, label: str) -> int:
+        return seed_of(checked_seed(number(self.seed)), label)
+
+    def drawn(self, layer: str, shape: Shape, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A layer's parameters, with a draw for each neuron in the place of a distribution."""
+        return {
+            key: drawn_for_each(value, shape, self.seed_of(f"{layer} {key}"))
+            if isinstance(value, Distribution)
+            else value
+            for key, value in given.items()
+        }
 
     def step_length(self) -> float:
         if self.dt is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...support.diagnostics import NmcError, suggest
 from ..weights import pick
-from . import state_ops, tensor_ops, values
+from . import random_ops, state_ops, tensor_ops, values
 from .builder import FUNCTIONS, ModelBuilder
 from .syntax import Node, Source, kind_of
 
@@ -104,7 +104,7 @@ class Scope:
             return FUNCTIONS
         from .neurons import library
 
-        return {**FUNCTIONS, **library(), **self.builder.own_neurons}
+        return {**FUNCTIONS, **random_ops.FUNCTIONS, **library(), **self.builder.own_neurons}
 
     def _check_function(self, name: Node) -> None:
         if name_of(name) not in (known := self._functions(name)):

@@ -6,6 +6,7 @@ the arithmetic that depends on the input and the states.
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ from ...dialects.neuron import ModelOp, YieldOp
 from ...dialects.scalar import Scalar, call
 from ...dialects.tensors import Value
 from ...support.diagnostics import NmcError, suggest
-from ..dynamics import spread
+from ..dynamics import METHODS, spread
 from ..notes import Notes
 from ..options import ImportOptions
 from ..weights import Folder
@@ -40,7 +41,6 @@ from .syntax import Node, Source, kind_of
 Term: TypeAlias = "Scalar | Tensor | _Affine"
 """A value of the step: one that varies, a constant for each neuron, or a linear form of states."""
 
-_METHODS = ("euler", "exact")
 _BEGUN = "_begun"
 _MOST_FACTORS = 8
 
@@ -277,8 +277,8 @@ class Neuron:
             raise error(self.title, f"there is a function '{self.name}' already")
         for part in parts:
             if kind_of(part) == "NAME":
-                if (method := str(part)) not in _METHODS:
-                    raise error(part, f"there is no method '{part}'", suggest(part, _METHODS))
+                if (method := str(part)) not in METHODS:
+                    raise error(part, f"there is no method '{part}'", suggest(part, METHODS))
                 self.method = method
             elif kind_of(part) == "coefficient":
                 token, default = part.children
@@ -297,6 +297,13 @@ class Neuron:
         ):
             raise self.source.error(token, f"the name '{key}' is taken")
 
+    def exactly(self) -> Neuron:
+        """The same, with its equations solved exactly."""
+        if "derivative" not in map(kind_of, self.body):
+            raise NmcError(f"'{self.name}' has no equations that could be integrated exactly")
+        (twin := copy.copy(self)).method = "exact"
+        return twin
+
     @property
     def function(self) -> Callable[..., Value]:
         inputs = self.inputs if self.inputs[1:] else ["x"]
@@ -305,14 +312,14 @@ class Neuron:
             b = _builder  # `b` itself is a usual name for a neuron's parameter.
             name, sums = b.new_layer(given.pop("name", None), self.name), [*map(given.pop, inputs)]
             shape = np.broadcast_shapes(*map(b.shape, sums))
-            definition, params = self.model(b, shape, given)
+            definition, params = self.model(b, shape, b.drawn(name, shape, given))
             x, *others = (b.broadcast(b.value(each), shape) for each in sums)
             b.layers[name] = b.neurons(
                 name, x, b.definitions.define(definition), params, *others
             ).output
             return b.layers[name]
 
-        keywords = dict.fromkeys(self.defaults, "Constant") | {"name": "str"}
+        keywords = dict.fromkeys([*self.defaults, "v_init"], "Parameter") | {"name": "str"}
         return with_keywords(layer, keywords, inputs)
 
     def model(
@@ -320,9 +327,10 @@ class Neuron:
         b: ModelBuilder,
         shape: Shape,
         given: Mapping[str, Any],
-        first: Mapping[str, Tensor] = {},
     ) -> tuple[ModelOp, dict[str, Array]]:
-        """One layer's model and parameters. `first` holds other first values for some states."""
+        """One layer's model and parameters. `v_init` may give the state `voltage` first values."""
+        starts = "v_init" in given and "v_init" not in self.defaults
+        first = {"voltage": spread("v_init", given["v_init"], shape)} if starts else {}
         names = self.constants | {"dt": b.step_length()}
         step = _Step(self.source, b, names, shape, len(self.inputs))
         for key, default in self.defaults.items():
@@ -336,6 +344,8 @@ class Neuron:
                 step.integrate([*group], self.method)
             for statement in () if kind == "derivative" else group:
                 self._run(step, statement, first)
+        if first.keys() - step.states.keys():
+            raise NmcError(f"the model '{self.name}' has no voltage, so no 'v_init'")
         output = step.term(self.body[-1].children[1])
         following = [step.number(step.names[state]).value for state in step.states]
         step.block.add_op(

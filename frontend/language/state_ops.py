@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, SSAValue
 from ...dialects.neuron import Dense, NetworkOp, Projection, Reward
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import FLOAT_RULES
+from ...dialects.syntax import require_one_of
 from ...dialects.tensors import Value
 from ...support.diagnostics import NmcError, node_location
 from .. import dynamics
@@ -125,11 +126,20 @@ def delayed_linear(
 def _register_neurons(kind: str) -> None:
     firing = {"reset": "str", "max_spikes": "int"} if dynamics.fires(kind) else {}
 
-    @function(kind, dict.fromkeys(dynamics.PARAMETERS[kind], "Constant") | firing | {"name": "str"})
+    keywords = dict.fromkeys((*dynamics.PARAMETERS[kind], "v_init"), "Parameter")
+    keywords |= {"refractory": "Parameter"} if firing else {}
+
+    @function(kind, keywords | firing | {"method": "str", "name": "str"})
     def _(b: ModelBuilder, x: Value, **given: Any) -> Value:
         dt, name = b.step_length(), b.new_layer(given.pop("name", None), kind)
         options = replace(b.options, **{key: given.pop(key) for key in firing if key in given})
-        model, params = dynamics.neurons(kind, given, b.shape(x), dt, options)
+        require_one_of("the method", method := given.pop("method", "euler"), dynamics.METHODS)
+        given = b.drawn(name, shape := b.shape(x), given)
+        seconds = dynamics.spread("refractory", given.pop("refractory", 0), shape)
+        model, params = dynamics.neurons(kind, given, shape, dt, options, method == "exact")
+        if (steps := dynamics.whole_steps(seconds, dt)[0]).max() > 1:
+            definition, params = dynamics.with_refractory_period(model, params, steps.clip(1))
+            model = b.definitions.define(definition)
         b.layers[name] = b.neurons(name, b.value(x), model, params).output
         return b.layers[name]
 

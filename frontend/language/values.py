@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.arrays import Tensor
+from ...dialects.neuron.distributions import Distribution
 from ...dialects.tensors import Value
 from ...support.diagnostics import NmcError
 from ...support.limits import MAX_ALIAS_COPIES, MAX_NESTING
@@ -16,6 +17,8 @@ from ...support.reading import TOO_DEEP
 System: TypeAlias = Value
 """A tensor that may be a complex constant."""
 Constant: TypeAlias = Tensor
+Parameter: TypeAlias = Tensor | Distribution
+"""Of neurons or synapses."""
 Ints: TypeAlias = tuple[int, ...]
 Padding: TypeAlias = Ints | str
 Values: TypeAlias = list[Value]
@@ -76,6 +79,8 @@ def _refuse(wanted: str, value: Any) -> NmcError:
             found = f"the string {value[:40]!r}"
         case Plasticity():
             found = "a learning rule"
+        case Distribution():
+            found, hint = "a distribution", "it may stand for a parameter of neurons or of connect"
         case bool() | None:
             found = str(value).lower()
         case int() | float() | complex():
@@ -161,6 +166,7 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "Value": tensor,
     "System": system,
     "Constant": constant,
+    "Parameter": lambda value: value if isinstance(value, Distribution) else constant(value),
     "Values": _tensors,
     "Ints": ints,
     "Padding": _padding,

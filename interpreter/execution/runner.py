@@ -127,6 +127,8 @@ def executable(op: Operation, engine: str = "native", opt_level: int = 2) -> Exe
         return _partitioned(op, engine, opt_level)
     if not isinstance(op, FuncOp | NetworkOp):
         raise NmcError(f"expected a func.func or a neuron.network to run, found {op.name}", op)
+    if isinstance(op, NetworkOp) and not op.all(InputOp):
+        (op := op.clone()).pace()
     return load().over_time(expanded(op) if isinstance(op, NetworkOp) else op, opt_level)
 
 

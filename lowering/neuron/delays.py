@@ -12,7 +12,7 @@ from ...dialects.levels import NETWORK
 from ...dialects.neuron import Conv, NetworkOp, Projection, ProjectionOp, Sparse
 from ...dialects.neuron.projections import Synapses
 from ...dialects.neuron.weights import sparse_module
-from ..rewriting import ChipPass, NetworkPass, apply_patterns
+from ..rewriting import ChipPass, Simplification, apply_patterns
 from . import algebra
 
 FEW_DELAYS = 3
@@ -82,7 +82,7 @@ def split_delays(root: Operation) -> None:
 
 
 @dataclass(frozen=True)
-class JoinDelays(NetworkPass):
+class JoinDelays(Simplification):
     """Make one projection of many that join two layers after different delays.
 
     No two of them may join the same pair of neurons.

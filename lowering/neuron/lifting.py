@@ -51,6 +51,7 @@ class LiftNeurons(NetworkPass):
     name = "lift-neurons"
     needs, leaves = (NETWORK, FIXED_POINT, TENSOR), (NETWORK,)
     exact: ClassVar[bool] = False
+    keeps_rules = True
 
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         floats: dict[str, Floats] = {}

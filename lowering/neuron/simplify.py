@@ -22,7 +22,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.recorders import Recorder
 from ..analysis.graphs import reachable
 from ..analysis.rest import is_clock, may_fire_unfed
-from ..rewriting import NetworkPass, add_to, apply_patterns
+from ..rewriting import Simplification, add_to, apply_patterns
 from . import algebra
 from .delays import in_series, stays_whole
 from .networks import drive
@@ -65,7 +65,7 @@ class MergeParallel(RewritePattern):
 
 
 @dataclass(frozen=True)
-class FoldProjections(NetworkPass):
+class FoldProjections(Simplification):
     """Fold scaling, pooling and other stateless sums into the projections around them.
 
     A fold that would multiply the synapses, as through a narrow bottleneck, needs `force`.
@@ -170,7 +170,7 @@ class NarrowPopulation(RewritePattern):
 
 
 @dataclass(frozen=True)
-class RemoveDeadNeurons(NetworkPass):
+class RemoveDeadNeurons(Simplification):
     """Remove neurons that nothing can excite, and those that no result depends on.
 
     Survivors remember their indices. A population that is recorded, is an image, or is touched by

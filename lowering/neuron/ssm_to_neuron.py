@@ -1,7 +1,7 @@
 """Converting a step of tensor ops to populations, and its linear ops to projections."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...dialects.arrays import Array, Shape, Tensor
 from ...dialects.levels import NETWORK, TENSOR
 from ...dialects.neuron import (
     Conv,
+    Drawn,
     InputOp,
     MaxPoolOp,
     NetworkOp,
@@ -30,7 +31,7 @@ from ...dialects.neuron import (
     Sum,
     Weights,
 )
-from ...dialects.neuron.projections import Synapses
+from ...dialects.neuron.projections import Synapses, stored_rule
 from ...dialects.neuron.recorders import before_pooling
 from ...dialects.neuron.weights import sparse_module
 from ...interpreter.evaluation import keywords_of, known_value
@@ -271,8 +272,12 @@ class _Converter:
                 self.forms[op.result] = self._combined(op)
             case ssm.DelayOp():
                 self.forms[op.output] = self._delayed(op)
+            case ssm.DelayedLinearOp() if isinstance(op.weights, Drawn):
+                self.forms[op.output] = self._synapses(op, stored_rule(op.weights, op.delays))
             case ssm.DelayedLinearOp():
-                self.forms[op.output] = self._synapses(op, Synapses.of(op.weights, op.delays))
+                self.forms[op.output] = self._synapses(
+                    op, Synapses.of(op.weights, op.delays).stored(op.weights.shape)
+                )
             case ssm.NeuronsOp():
                 population = PopulationOp(op.layer.data, nn.shape_of(op.input), op.model, op.params)
                 self._connect(population, [self._form(value, op) for value in op.inputs], op)
@@ -333,10 +338,9 @@ class _Converter:
             return _Affine(tuple(replace(t, delay=t.delay + int(steps)) for t in form.terms))
         each = np.arange(math.prod(nn.shape_of(op.input)))
         ones, steps = np.ones(each.size, np.float32), np.broadcast_to(steps, each.size)
-        return self._synapses(op, Synapses(each, each, ones, steps))
+        return self._synapses(op, Synapses(each, each, ones, steps).stored([each.size] * 2))
 
-    def _synapses(self, op: ssm.HistoryOp, synapses: Synapses) -> _Affine:
-        own = synapses.stored([math.prod(nn.shape_of(value)) for value in (op.output, op.input)])
+    def _synapses(self, op: ssm.HistoryOp, own: Mapping[str, Any]) -> _Affine:
         terms = self._weighted(op.input, own["weights"], op).terms
         return _Affine(
             tuple(replace(t, delay=t.delay + own["delay"], delays=own["delays"]) for t in terms)
