@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.loops import ConvertOp, TableOp, element_of, lanes_of
+from ...dialects.loops import BarrierOp, ConvertOp, TableOp, TeamOp, element_of, lanes_of
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 
@@ -26,7 +26,7 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def _named(value: SSAValue, name: str) -> SSAValue:
+def named(value: SSAValue, name: str) -> SSAValue:
     value.name_hint = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII) or None
     return value
 
@@ -68,7 +68,7 @@ class Code:
         self.block = Block(arg_types=[type for _, type in arguments])
         self.builder = Builder(InsertPoint.at_end(self.block))
         self.arguments = [
-            Scalar(self.builder, _named(arg, name))
+            Scalar(self.builder, named(arg, name))
             for arg, (name, _) in zip(self.block.args, arguments, strict=True)
         ]
         self.lanes = lanes
@@ -106,17 +106,30 @@ class Code:
         same = element_of(lanes.type) == element
         return lanes if same else self.emit(ConvertOp(lanes.value, element))
 
+    def team(self) -> tuple[Scalar, Scalar]:
+        """This thread's number among those that share the sample, and how many they are."""
+        op = self.builder.insert(TeamOp())
+        return Scalar(self.builder, op.member), Scalar(self.builder, op.members)
+
+    def barrier(self) -> None:
+        """Wait for the rest of the team. Every member must come to as many barriers."""
+        self.builder.insert(BarrierOp())
+
     def buffer(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
-        """A new argument, whose contents last from tick to tick."""
+        """New memory, whose contents last from tick to tick."""
+        return self.argument(name, element, size, zeroed=zeroed)
+
+    def argument(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
+        """A buffer that is an argument by itself, so that a caller can find it."""
         position = len(self.arguments) + self.zeroed if zeroed else len(self.block.args)
         self.zeroed += zeroed
         argument = self.block.insert_arg(MemRefType(element, [size]), position)
-        return Memory(self, _named(argument, name))
+        return Memory(self, named(argument, name))
 
     def table(self, name: str, values: Tensor) -> Memory:
         op = TableOp(Array.of(values.reshape(-1)))
         Builder(InsertPoint.at_start(self.block)).insert(op)
-        return Memory(self, _named(op.result, name))
+        return Memory(self, named(op.result, name))
 
     @contextmanager
     def _inside(self, block: Block) -> Generator[None]:
