@@ -147,11 +147,14 @@ def compile(
 @_command
 def run(
     model: Annotated[Path, Argument(metavar="MODEL|DIR", help="A model, or an artifact.")],
-    input: flags.InputPath,
     output: Annotated[
         Path,
         Option("--output", "-o", metavar="Y", help="A .npy or .csv file, or .npz by name."),
     ],
+    input: flags.AnyInputPath = None,
+    result: Annotated[
+        flags.ResultName, Option(help="Every step, the sum over time, or a list of events.")
+    ] = flags.ResultName.dense,
     engine: Annotated[
         flags.EngineName, Option(help="JIT-compiled, or plain numpy.")
     ] = flags.EngineName.native,
@@ -167,11 +170,11 @@ def run(
     imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
-    from ..driver.api import learner, learning_run, runner_for, working_copy
+    from ..driver.api import learner, learning_run, plain_run, runner_for, working_copy
     from ..driver.data_files import check_result_path, open_inputs, write_arrays, write_chunks
     from ..driver.events import Binning, Frames
-    from ..interpreter.execution.executable import Alarms
     from ..interpreter.execution.runner import Runner, named_results
+    from ..interpreter.execution.sparse import are_events
     from ..runtime.stream import Stream
 
     loaded = imports.load(model, input, allow_edits)
@@ -180,18 +183,23 @@ def run(
     check_result_path(output, [port.name for port in runner.outputs])
     if weights:
         check_result_path(weights, [port.name for port in learner(runner).executable.learned])
-    x = open_inputs(input, loaded, Binning(**reading.binning()), reading.function)
-    if isinstance(x, Frames) and isinstance(runner, Runner):
+        if result != flags.ResultName.dense:
+            raise UsageError("--weights needs a dense result")
+    binning = Binning(**reading.binning())
+    x = input and open_inputs(input, loaded, binning, reading.function, listed=True)
+    if isinstance(x, Frames) and isinstance(runner, Runner) and result == flags.ResultName.dense:
         stream = Stream(runner, threads)
         write_chunks(output, (named_results(runner, y) for y in stream.through(x)))
         return write_arrays(weights, stream.weights()) if weights else None
-    x = x.whole() if isinstance(x, Frames) else x
+    if isinstance(x, Frames):
+        x = x.listed() if isinstance(runner, Runner) else x.whole()
+    given: list[Any] = [*x.values()] if hasattr(x, "keys") else [x]
+    steps = reading.steps if x is None or any(map(are_events, given)) else None
     if weights:
-        results, learned = learning_run(runner, x, threads)
+        results, learned = learning_run(runner, x, threads, steps)
         write_arrays(weights, learned)
     else:
-        with Alarms():
-            results = runner.run(x, threads=threads)
+        results = plain_run(runner, x, threads, steps, result.value)
     write_arrays(output, named_results(runner, results))
 
 

@@ -26,6 +26,12 @@ class EngineName(StrEnum):
     reference = "reference"
 
 
+class ResultName(StrEnum):
+    dense = "dense"
+    counts = "counts"
+    events = "events"
+
+
 _EXPORTERS = "snntorch, spikingjelly, sinabs, norse, rockpool, spyx or nir"
 _RESETS = "zero, subtract, none, zero-nodelay or subtract-nodelay"
 _IMPORT: dict[str, Any] = {"rich_help_panel": "Import"}
@@ -50,9 +56,9 @@ Probes = Annotated[
     list[str] | None,
     Option("--probe", metavar="LAYER:VARIABLE", help="Record spikes, current or voltage."),
 ]
-InputPath = Annotated[
-    Path, Option("--input", "-i", metavar="X", help="Arrays, a table, or a recording of events.")
-]
+_INPUT = Option("--input", "-i", metavar="X", help="Arrays, a table, or a recording of events.")
+InputPath = Annotated[Path, _INPUT]
+AnyInputPath = Annotated[Path | None, _INPUT]
 BinWidth = Annotated[
     float | None, Option(metavar="W", help="The length of a step, in the units of t.", **_EVENTS)
 ]
@@ -68,7 +74,7 @@ Downscale = Annotated[
 ProfileJsonl = Annotated[
     Path | None, Option(metavar="FILE", help="Append timers and counters, as JSON lines.")
 ]
-Threads = Annotated[int, Option(ge=1, help="Threads that share the batch.")]
+Threads = Annotated[int, Option(ge=1, help="Threads that share the batch, or one large sample.")]
 AllowEdits = Annotated[
     bool, Option("--allow-edits", help="Only warn of an artifact's files that have changed.")
 ]
@@ -162,7 +168,13 @@ class Reading:
     ] = None
     bin_width: BinWidth = None
     steps: Annotated[
-        int | None, Option(metavar="N", ge=1, help="Cut or pad events to N steps.", **_EVENTS)
+        int | None,
+        Option(
+            metavar="N",
+            ge=1,
+            help="Cut or pad events to N steps, or run so long with no input.",
+            **_EVENTS,
+        ),
     ] = None
     start: Start = None
     crop: Crop = None

@@ -45,6 +45,7 @@ from .pipelines import Pipeline, configure
 
 Inputs: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 Engine: TypeAlias = Literal["native", "reference"]
+Result: TypeAlias = Literal["dense", "counts", "events"]
 Passes: TypeAlias = Sequence[ModulePass] | str
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -66,24 +67,37 @@ class Model:
         return to_text(self.module)
 
     def run(
-        self, x: Inputs, *, threads: int = 1, engine: Engine = "native", probes: Sequence[str] = ()
+        self,
+        x: Inputs | None = None,
+        *,
+        steps: int | None = None,
+        result: Result = "dense",
+        threads: int = 1,
+        engine: Engine = "native",
+        probes: Sequence[str] = (),
     ) -> Any:
         """Run on [batch, time, *shape], or on the shapes that a tensor model declares.
 
-        Gives an array, or a dict by name if there are several.
+        Gives an array, or a dict by name if there are several. A network with no input runs for
+        `steps`. A `result` of "counts" is the sum over time, and one of "events" a structured array
+        of `sample`, `step`, `neuron` and `value`. Such an array may also be an input.
         """
-        runner = self._runner(engine, probes)
-        with Alarms():
-            return runner.run(x, threads=threads)
+        return plain_run(self._runner(engine, probes), x, threads, steps, result)
 
     def learn(
-        self, x: Inputs, *, threads: int = 1, engine: Engine = "native", probes: Sequence[str] = ()
+        self,
+        x: Inputs | None = None,
+        *,
+        steps: int | None = None,
+        threads: int = 1,
+        engine: Engine = "native",
+        probes: Sequence[str] = (),
     ) -> tuple[Any, dict[str, Any]]:
         """Give what `run` gives, and the plastic weights after it, as [batch, target, source].
 
         Each sample learns on its own copy, and the model keeps its first weights.
         """
-        return learning_run(self._runner(engine, probes), x, threads)
+        return learning_run(self._runner(engine, probes), x, threads, steps)
 
     def stream(
         self, *, threads: int = 1, engine: Engine = "native", probes: Sequence[str] = ()
@@ -390,10 +404,28 @@ def runner_for(
         return runner_of(module, engine)
 
 
+def plain_run(
+    runner: Runner | TensorRunner | ScalarRunner,
+    x: Any,
+    threads: int,
+    steps: int | None = None,
+    result: str = "dense",
+) -> Any:
+    with Alarms():
+        if isinstance(runner, Runner):
+            return runner.run(x, threads, steps, result)
+        if steps is not None or result != "dense":
+            raise UsageError("only a model over time has steps, counts or events")
+        if x is None and runner.inputs:
+            raise UsageError(f"expected the input {runner.inputs[0].name}", hint="give --input")
+        return runner.run({} if x is None else x, threads)
+
+
 def learning_run(
-    runner: Runner | TensorRunner | ScalarRunner, x: Inputs, threads: int
+    runner: Runner | TensorRunner | ScalarRunner, x: Any, threads: int, steps: int | None = None
 ) -> tuple[Any, dict[str, Any]]:
-    return Stream(learner(runner), threads).finish(x)
+    runner = learner(runner)
+    return Stream(runner, threads).finish(runner.as_frames(x, steps))
 
 
 def learner(runner: Runner | TensorRunner | ScalarRunner) -> Runner:

@@ -21,14 +21,15 @@ from ..dialects.ports.interface import is_scalar_program
 from ..dialects.ports.networks import Port
 from ..dialects.ssm import RecurOp
 from ..frontend.files import binary_format, read_bytes
-from ..interpreter.execution.runner import input_ports, takes_tensors
+from ..interpreter.execution.runner import input_ports, runner_over_time, takes_tensors
+from ..interpreter.execution.sparse import FIELDS, are_events
 from ..lowering.select_function import SelectFunction
 from ..support import hdf5
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.numpy_files import NUMPY_MAGIC, Spool, read_arrays, write_npy, write_npz
 from ..support.reading import reading
 from ..support.writing import replacing
-from .events import TIME, UNIT, Binning, Events, Frames, event_fields, frames_of
+from .events import TIME, UNIT, Binning, Events, Frames, event_fields, frames_of, listed_of
 from .recordings import only_port, read_data_set, recording_in
 from .tables import Table, read_table
 
@@ -80,8 +81,14 @@ def stream_inputs(
 
 
 def open_inputs(
-    path: Path, model: "Model | ModuleOp", binning: Binning, function: str | None
-) -> Tensor | dict[str, Tensor] | Frames:
+    path: Path,
+    model: "Model | ModuleOp",
+    binning: Binning,
+    function: str | None,
+    *,
+    listed: bool = False,
+) -> Any:
+    """Arrays or `Frames`. With `listed`, events that a file holds whole stay a list."""
     module = model if isinstance(model, ModuleOp) else model.module
     if function is not None:
         SelectFunction(function).apply(Context(), module := module.clone())
@@ -101,9 +108,14 @@ def open_inputs(
             (data,) = data.values()
         elif not isinstance(data, dict) and not _is_numpy(path) and _is_tensor_model(module):
             data = _unflattened(data, ports()[0].shape)
+        if any(map(are_events, data.values() if isinstance(data, dict) else [data])):
+            if replace(binning, steps=None) != Binning():
+                raise UsageError("these events are in steps already, so only --steps applies")
+            return data if listed else runner_over_time(module).as_frames(data, binning.steps)
         if _holds_events(data, ports):
             shape, _ = only_port(ports()).shape, binning.width
-            return frames_of(Events.of(data), shape, binning)
+            binned = listed_of if listed and clock().over_time else frames_of
+            return binned(Events.of(data), shape, binning)
         if replace(binning, bin_width=None, steps=None) != Binning():
             raise UsageError(
                 "--start, --crop and --downscale are for events, but this file holds steps"
@@ -212,6 +224,10 @@ def write_chunks(path: Path, chunks: Iterable[Mapping[str, Tensor]]) -> None:
 
 def _table_rows(values: Tensor) -> Iterator[list[str]]:
     """The cells of a table with the last axis across. Several other axes get index columns."""
+    if names := values.dtype.names:
+        yield [*names]
+        yield from map(list, zip(*(values[name].astype(str) for name in names), strict=True))
+        return
     values = np.asarray(values, np.uint8 if values.dtype == bool else None)
     while values.ndim > 2 and len(values) == 1:
         values = values[0]
@@ -232,6 +248,9 @@ def read_text_input(
     if len(ports) != 1:
         names = ", ".join(port.name for port in ports)
         raise NmcError(f"expected the inputs {names} by name in a .npz file, found a table")
+    if {"step", "neuron"} <= set(table.header) <= set(FIELDS):
+        columns = table.read([[index] for index in range(table.width)])
+        return np.rec.fromarrays([column[:, 0] for column in columns], names=table.header)
     fields, spare = event_fields(table.header), table.width - ports[0].size
     # "time, x, y, z" is an accelerometer's raster if it fits the model.
     if fields and (binned or "p" in fields or spare != 1):

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from ..dialects.arrays import Shape, Tensor
 from ..interpreter.execution.runner import input_ports
+from ..interpreter.execution.sparse import Listed
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.limits import MAX_BINS, MAX_COUNTS
 
@@ -138,6 +139,7 @@ def bin_events(
     start: float | None = None,
     crop: Sequence[int] | None = None,
     downscale: int = 1,
+    result: Literal["dense", "events"] = "dense",
 ) -> Tensor:
     """Count events with fields x, y, p and t into [time, *shape], whose axes are p, y and x.
 
@@ -145,34 +147,45 @@ def bin_events(
     gives [batch, time, *shape]. Each sample starts at `start`, or else at its earliest event, and
     `bin_width` is in the units of t. `steps` cuts or pads the time axis. `shape` may be a model,
     for its input. `crop` is (x, y, width, height), and `downscale` then merges that many pixels
-    along each axis.
+    along each axis. A `result` of "events" lists the counts, as `Model.run` takes them.
     """
     binning = Binning(bin_width, steps, start, crop, downscale)
-    return frames_of(Events.of(events), _frame_shape(shape), binning)
+    if result not in ("dense", "events"):
+        raise UsageError(f"expected the result dense or events, found '{result}'")
+    given = Events.of(events), _frame_shape(shape), binning
+    return frames_of(*given) if result == "dense" else (y := listed_of(*given)).events(y.batched)
 
 
 def frames_of(events: Events, shape: Shape, binning: Binning) -> Tensor:
+    listed = listed_of(events, shape, binning, as_frames=True)
+    values = listed.values.astype(np.float32 if "value" in events.columns else np.int32)
+    is_small = values.dtype == np.int32 and values.max(initial=0) < 256
+    frames = np.zeros(math.prod(listed.shape), np.uint8 if is_small else values.dtype)
+    frames[listed.cells] = values
+    return frames.reshape(*listed.shape[events.offsets is None : 2], *shape)
+
+
+def listed_of(events: Events, shape: Shape, binning: Binning, as_frames: bool = False) -> Listed:
+    """The count in each bin that has one. Only `as_frames` is their number of bins limited."""
     times, offsets, size = events.columns["t"], events.offsets, math.prod(shape)
     width, spans = binning.width, [*pairwise([0, len(times)] if offsets is None else offsets)]
     samples = [times[first:last] for first, last in spans]
     bins = np.concatenate([_bins(t, binning.start, width) for t in samples])
     ends = (times.min(), times.max()) if times.size else None
-    length = _length(binning, ends, float(bins.max(initial=-1)) + 1, len(spans), size)
+    length = _length(binning, ends, float(bins.max(initial=-1)) + 1, len(spans), size * as_frames)
     _report(int((bins >= length).sum()), len(times), length, ends, bins.max(initial=-1) == 0)
     rows = bins + np.repeat(np.arange(len(spans)) * length, [len(t) for t in samples])
     seen = binning.viewed(events.columns | {"t": np.where((bins >= 0) & (bins < length), rows, -1)})
-    frames = np.zeros(len(spans) * length * size, np.uint8)
+    whole = len(spans), length, size
     if (kept := seen["t"] >= 0).size:
         places = _places(seen, _axes(_ranges(seen), shape, binning.sensor(events.sensor)), shape)
         cells = seen["t"][kept].astype(np.int64) * size + places[kept]
-        if "value" in seen:
-            np.add.at(frames := frames.astype(np.float32), cells, seen["value"][kept])
-        else:
-            frames = _counted(frames, cells)
-    elif times.size:
-        _warn_of_crop()
-    frames = frames.reshape(len(spans), length, *shape)
-    return frames[0] if offsets is None else frames
+        listed = Listed.summed(whole, cells, seen["value"][kept] if "value" in seen else None)
+    else:
+        listed = Listed.silent(whole)
+        if times.size:
+            _warn_of_crop()
+    return replace(listed, batched=offsets is not None)
 
 
 class Frames:
@@ -233,11 +246,15 @@ class Frames:
         _length(self._binning, self._ends, self._needed, 1, self._size)
         return next(self._chunks(self.steps))
 
+    def listed(self) -> Listed:
+        cells = np.concatenate([np.zeros(0, np.int64), *self._cells()])
+        return replace(Listed.summed((1, self.steps, self._size), cells, None), batched=False)
+
     def __iter__(self) -> Iterator[Tensor]:
         return self._chunks(self._chunk)
 
     def _chunks(self, chunk: int) -> Iterator[Tensor]:
-        size, done, reached = self._size, 0, 0
+        size, done = self._size, 0
         window = min(chunk + self._spare, self.steps) * size
         frames = np.zeros(window, np.uint8)
 
@@ -248,20 +265,25 @@ class Frames:
             frames[: window - count * size] = ready[count * size :]
             return ready[: count * size].reshape(count, *self._shape)
 
+        for cells in self._cells():
+            while (beyond := cells >= done * size + window).any():
+                frames, cells = _counted(frames, cells[~beyond] - done * size), cells[beyond]
+                yield advance()
+            frames = _counted(frames, cells - done * size)
+        while done < self.steps:
+            yield advance()
+
+    def _cells(self) -> Iterator[Tensor]:
+        """For each packet, its events' places in the flattened [time, *shape]."""
+        reached = 0
         for packet in self._packets():
             bins = _bins(packet["t"], self._start, self._binning.width)
             reached += int((bins < self.steps).sum())
             seen = self._binning.viewed(packet | {"t": bins})
             if (kept := (seen["t"] >= 0) & (seen["t"] < self.steps)).any():
                 places = _places(seen, self._axes, self._shape)[kept]
-                cells = seen["t"][kept].astype(np.int64) * size + places
-                while (beyond := cells >= done * size + window).any():
-                    frames, cells = _counted(frames, cells[~beyond] - done * size), cells[beyond]
-                    yield advance()
-                frames = _counted(frames, cells - done * size)
+                yield seen["t"][kept].astype(np.int64) * self._size + places
         _report(self._count - reached, self._count, self.steps, self._ends, self._needed == 1)
-        while done < self.steps:
-            yield advance()
 
 
 def _length(

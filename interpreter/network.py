@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -277,12 +278,20 @@ class NetworkInterpreter(Interpreter):
         plastic = {learner.op: PlasticSynapses(learner, dt) for learner in learners_of(network)}
         self._plastic = list(plastic.values())
         self._watched = [op.clone() for op in watched_in(network)]
-        self._steps: list[_PopulationStep | Transform] = []
-        for op in network.step_order():
-            if isinstance(op, Transform):
-                self._steps.append(op.clone())
-            elif isinstance(op, Population):
-                self._steps.append(_layer(op, incoming[op.symbol], sources, plastic))
+        self._makers: list[Callable[[], _PopulationStep | Transform]] = [
+            partial(_layer, op, incoming[op.symbol], sources, plastic)
+            if isinstance(op, Population)
+            else op.clone
+            for op in network.step_order()
+            if isinstance(op, Population | Transform)
+        ]
+        # Often only the ports are wanted, which is no reason to draw synapses.
+        if not network.rules:
+            _ = self._steps
+
+    @cached_property
+    def _steps(self) -> list[_PopulationStep | Transform]:
+        return [make() for make in self._makers]
 
     def _new_memory(self, batch: int) -> _Memory:
         layers = [step for step in self._steps if isinstance(step, _PopulationStep)]

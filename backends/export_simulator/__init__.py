@@ -143,6 +143,7 @@ class ExportedExecutable(Executable):
         _, self.inputs, self.outputs, block, self._states = signature_of(model)
         assert block is not None
         self._block, self._function = block, function(model)
+        self.resumes = block.resumes
 
     def _new_memory(self, batch: int) -> list[Tensor]:
         groups = -(-batch // self._block.batch)

@@ -16,7 +16,7 @@ from ..meta import from_attribute, to_attribute
 from ..neuron.models import OUTPUT, Range
 from ..neuron.network import NetworkOp, learners_of
 from ..neuron.recorders import OutputOp, Recorder, Result
-from ..neuron.sources import InputOp, Population, Source
+from ..neuron.sources import OPTIONAL, InputOp, Population, Source
 from ..syntax import value_of
 
 
@@ -43,6 +43,10 @@ class Port:
     unit: float = field(default=0, compare=False, repr=False)
     most: int = field(default=0, compare=False, repr=False)
     """Real numbers travel as counts of a `unit`, and at most so many either way."""
+    optional: bool = field(default=False, compare=False, repr=False)
+    """The user did not declare this input, so a run may leave it silent."""
+    listed: bool = field(default=False, compare=False, repr=False)
+    """At the loop level, it can travel as a list of events."""
 
     @cached_property
     def size(self) -> int:
@@ -54,7 +58,7 @@ class Port:
         return self.origin.indices.size if self.origin else self.size * max(self.copies, 1)
 
     def to_attribute(self) -> DictionaryAttr:
-        keys = ("name", "shape", "range", "lag", "clipped", "copies", "unit", "most")
+        keys = ("name", "shape", "range", "lag", "clipped", "copies", "unit", "most", "listed")
         entries = {key: to_attribute(getattr(self, key)) for key in keys if getattr(self, key)}
         arrays = vars(self.origin) if self.origin else {}
         return DictionaryAttr(entries | {key: Array.of(array) for key, array in arrays.items()})
@@ -76,6 +80,7 @@ class Port:
             Origin(**arrays) if arrays else None,
             plain.get("unit", 0),
             plain.get("most", 0),
+            listed=plain.get("listed", False),
         )
 
 
@@ -115,9 +120,8 @@ def _input_port(op: InputOp) -> Port:
     if op.unit and op.counts:
         copies = value_of(op.copies)
         return Port(op.symbol, given.shape, copies=copies, unit=op.unit, most=op.counts[1])
-    return Port(
-        op.symbol, given.shape, given.range, op.lag, op.clipped is not None, value_of(op.copies)
-    )
+    limits = given.range, op.lag, op.clipped is not None, value_of(op.copies)
+    return Port(op.symbol, given.shape, *limits, optional=OPTIONAL in op.attributes)
 
 
 def _result_port(op: Recorder, source: Source) -> Port:

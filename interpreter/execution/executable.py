@@ -1,10 +1,11 @@
 """What every engine provides: functions, executables over time, and overflow warnings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar, Token
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ...dialects.neuron import NetworkOp, Population
 from ...dialects.ports.networks import Port
 from ...support.diagnostics import NmcError, UsageError, log
 from .inputs import as_counts, on_copies, require_same_steps
+from .sparse import Listed, Signal, frames
 
 Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 """Maps a float32 [samples, *shape] array per input, and a number of threads, to one per output."""
@@ -20,6 +22,7 @@ Function: TypeAlias = Callable[[Sequence[Tensor], int], list[Tensor]]
 LAST_TICK = 2**24
 """An overflow is coded as this less its tick, so the earliest is greatest and 0 is none."""
 _listener = ContextVar["Alarms | None"]("alarms", default=None)
+_first_sample = ContextVar("first_sample", default=0)
 
 
 @dataclass(eq=False)
@@ -32,11 +35,25 @@ class State:
     tick: int = 0
 
 
+class Bound(NamedTuple):
+    """`call` advances a state over what has been copied into `inputs`, and fills `results`."""
+
+    inputs: list[Tensor]
+    results: list[Tensor]
+    call: Callable[[], None]
+
+
 class Executable(ABC):
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     learned: tuple[Port, ...] = ()
     """The weights of each projection that learns."""
+    work: int = 0
+    """At most about so many products make a tick, if it runs them where Ctrl-C is not heard."""
+    lists: bool = False
+    """It runs best on lists of events, whatever is asked of it."""
+    resumes: bool = True
+    """It can keep a state."""
 
     @abstractmethod
     def _new_memory(self, batch: int) -> Any: ...
@@ -46,6 +63,12 @@ class Executable(ABC):
         self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
     ) -> list[Tensor]:
         """Map contiguous uint8 or float32 [batch, steps, wires] to [batch, ticks, wires]."""
+
+    def _advance_listed(
+        self, inputs: Sequence[Signal], ticks: int, state: State | None, threads: int
+    ) -> Sequence[Signal]:
+        """The same, for an engine that can take and give signals as lists."""
+        return self._advance([*map(frames, inputs)], ticks, state, threads)
 
     def synapses(self, state: State, name: str) -> Tensor:
         """The [batch, wires] weights of one of `learned`, as they are stored after some ticks."""
@@ -62,6 +85,14 @@ class Executable(ABC):
         """The state before tick 0."""
         return State(self, batch, self._new_memory(batch))
 
+    def new_run(self, batch: int, listed: bool) -> State:
+        """The same for a few samples that advance far at a time, and may take more memory."""
+        return self.new_state(batch)
+
+    def bind(self, inputs: Sequence[Tensor], state: State, threads: int) -> Bound | None:
+        """A quick way to advance `state` by chunks of these shapes and types, if there is one."""
+        return None
+
     def advance(
         self,
         inputs: Sequence[Tensor],
@@ -75,13 +106,26 @@ class Executable(ABC):
         Gives a float32 [batch, ticks, size] array per result, with no lag trimmed. A given state is
         continued, and updated in place. Values are taken to lie in their port's range.
         """
+        answers = self.advance_signals(inputs, extra_steps, state, threads, listed=False)
+        return cast(list[Tensor], answers)
+
+    def advance_signals(
+        self,
+        inputs: Sequence[Signal],
+        extra_steps: int,
+        state: State | None,
+        threads: int,
+        *,
+        listed: bool,
+    ) -> list[Signal]:
+        """As `advance`. With `listed`, any input may be a list, and so may any result."""
         if threads < 1:
             raise UsageError(f"expected at least 1 thread, found {threads}")
         if extra_steps < 0:
             raise UsageError(f"expected extra_steps of at least 0, found {extra_steps}")
         if len(inputs) != len(self.inputs):
             raise NmcError(f"expected {len(self.inputs)} inputs, found {len(inputs)}")
-        wires = list(map(_to_wires, self.inputs, inputs))
+        wires: list[Any] = list(map(_to_wires, self.inputs, inputs))
         batch, steps = wires[0].shape[:2]
         if len(wires) > 1:
             require_same_steps(self.inputs, wires)
@@ -92,7 +136,7 @@ class Executable(ABC):
         ticks = steps + extra_steps
         if not (batch and ticks):
             return [np.zeros((batch, ticks, port.size), np.float32) for port in self.outputs]
-        results = self._advance(wires, ticks, state, threads)
+        results = (self._advance_listed if listed else self._advance)(wires, ticks, state, threads)
         if state is not None:
             state.tick += ticks
         return list(map(_from_wires, self.outputs, results))
@@ -117,7 +161,9 @@ class Interpreter(Executable, ABC):
         return results
 
 
-def _to_wires(port: Port, x: Tensor) -> Tensor:
+def _to_wires(port: Port, x: Signal) -> Signal:
+    if isinstance(x, Listed):
+        return _to_wires(port, frames(x)) if port.copies or port.unit else x
     shape = x.shape
     if len(shape) < 2 or x.size != shape[0] * shape[1] * port.size:
         raise NmcError(f"expected '{port.name}' as [batch, time, {port.size}], found {list(shape)}")
@@ -130,9 +176,13 @@ def _to_wires(port: Port, x: Tensor) -> Tensor:
     return x if x.shape[2:] == (port.wires,) else x.reshape(shape[0], shape[1], port.wires)
 
 
-def _from_wires(port: Port, values: Tensor) -> Tensor:
+def _from_wires(port: Port, values: Signal) -> Signal:
     if port.origin is None:
         return values
+    if isinstance(values, Listed):
+        rows, wires = np.divmod(values.cells, port.wires)
+        cells = rows * port.size + port.origin.indices[wires]
+        return replace(values, shape=(*values.shape[:2], port.size), cells=cells)
     whole = np.full((*values.shape[:2], port.size), np.nan, np.float32)
     whole[..., port.origin.indices] = values * port.origin.unit + port.origin.offset
     return whole
@@ -178,6 +228,17 @@ def report(op: Population, codes: Tensor, steps: int) -> None:
         raise_alarm(f"{op.model.HOLDS} '{op.symbol}'", step, sample)
 
 
+@contextmanager
+def counting_samples_from(first: int) -> Generator[None]:
+    """For the alarms of a part of a batch."""
+    token = _first_sample.set(first)
+    try:
+        yield
+    finally:
+        _first_sample.reset(token)
+
+
 def raise_alarm(subject: str, step: int, sample: int) -> None:
     if alarms := _listener.get():
+        sample += _first_sample.get()
         alarms.raised[subject] = min(alarms.raised.get(subject, (step, sample)), (step, sample))

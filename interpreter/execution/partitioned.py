@@ -198,6 +198,7 @@ class Partitioned(Executable):
             for port in stage.executable.learned
         }
         self.learned = tuple(port for _, _, port in self._learners.values())
+        self.work = sum(x.executable.work for x, _ in self._stages if isinstance(x, _Network))
 
     def _add(self, stage: _Call | _Network, start: int) -> None:
         self._stages.append((stage, start))

@@ -15,6 +15,7 @@ from ...dialects.device import is_partitioned, is_step
 from ...dialects.functions import entry_points
 from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import InputOp, NetworkOp, ProbeOp
+from ...dialects.neuron.sources import PACE
 from ...dialects.ports.interface import (
     MACHINE,
     check_program,
@@ -27,8 +28,10 @@ from ...dialects.ports.tensors import has_tensor_ports, is_batched, tensor_ports
 from ...support.diagnostics import NmcError, UsageError, suggest
 from ...support.plugins import named_entries
 from .executable import Executable, Function
-from .inputs import as_arguments, as_samples, over_time
+from .inputs import as_arguments, as_samples, in_order, over_time
 from .partitioned import Partitioned
+from .pieces import BRIEF, RESULTS, run_in_pieces
+from .sparse import Listed, Signal, are_events, frames, listed_inputs
 
 
 def runnable(module: ModuleOp) -> Operation:
@@ -169,22 +172,73 @@ class Runner:
         )
         self.latency = max((port.lag for port in self.outputs), default=0)
 
-    def run(self, x: Any, threads: int = 1) -> Any:
+    def run(self, x: Any, threads: int = 1, steps: int | None = None, result: str = "dense") -> Any:
         """Map [batch, time, *shape] or [time, *shape] to float32 results laid out alike.
 
-        Several inputs go in a dict by name, and several results come back in one.
+        Several inputs go in a dict by name, and several results come back in one. `Model.run` has
+        the other forms that each may take.
         """
-        arrays, batched = over_time(self.inputs, x)
-        answers = self.executable.advance(arrays, extra_steps=self.latency, threads=threads)
+        signals, batched = self.signals(x, steps)
+        (batch, steps), own = signals[0].shape[:2], self.executable
+        is_plain = result == "dense" and not (own.lists or isinstance(signals[0], Listed))
+        if not is_plain or batch * steps * own.work > BRIEF:
+            if result not in RESULTS:
+                raise UsageError(f"there is no result '{result}'", hint=suggest(result, RESULTS))
+            return self._gathered(run_in_pieces(own, signals, result, threads), result, batched)
+        answers: list[Any] = own.advance_signals(signals, self.latency, None, threads, listed=False)
         if self.latency:
-            steps = arrays[0].shape[1]
             for index, port in enumerate(self.outputs):
                 answers[index] = answers[index][:, port.lag : port.lag + steps]
         return self.named(answers, batched)
 
+    def signals(self, x: Any, steps: int | None) -> tuple[Sequence[Signal], bool]:
+        """As `checked`, where the inputs may also be events, or none."""
+        if steps is not None and not (isinstance(steps, int | np.integer) and 0 < steps < 2**31):
+            raise UsageError(f"expected a whole number of steps from 1 to 2^31 - 1, found {steps}")
+        if x is None:
+            if needed := [p.name for p in self.inputs if not (p.optional or p.name == PACE)]:
+                raise UsageError(f"expected the input {', '.join(needed)}", hint="give --input")
+            if steps is None:
+                raise UsageError("a run with no input needs a length", hint="give --steps")
+            return [Listed.silent((1, int(steps), port.size)) for port in self.inputs], False
+        if any(kinds := [*map(are_events, x.values() if hasattr(x, "keys") else [x])]):
+            if not all(kinds):
+                raise NmcError("expected all inputs as events, or none")
+            return listed_inputs(self.inputs, in_order(self.inputs, x), steps)
+        arrays, batched = self.checked(x)
+        if steps not in (None, found := arrays[0].shape[1]):
+            raise UsageError(f"expected an input of {steps} steps, found {found}")
+        return arrays, batched
+
+    def as_frames(self, x: Any, steps: int | None = None) -> dict[str, Tensor]:
+        """Inputs in any form that `run` takes, as arrays by name."""
+        signals, batched = self.signals(x, steps)
+        return {
+            port.name: frames(each).reshape(each.shape[not batched : 2] + port.shape)
+            for port, each in zip(self.inputs, signals, strict=True)
+        }
+
+    def _gathered(self, answers: list[Any], result: str, batched: bool) -> Any:
+        if result == "dense":
+            return self.named(answers, batched)
+        if result == "counts":
+            totals = named_results(self, self.named(answers, batched))
+            return _for_user(self.outputs, [y[:, 0] if batched else y[0] for y in totals.values()])
+        for index, port in enumerate(self.outputs):
+            if port.name in self._summed:
+                rows, wires = np.divmod((y := answers[index]).cells, y.shape[2])
+                cells = rows * port.size + wires % port.size
+                answers[index] = Listed.summed((*y.shape[:2], port.size), cells, y.values)
+        return _for_user(self.outputs, [y.events(batched) for y in answers])
+
     def checked(self, x: Any) -> tuple[list[Tensor], bool]:
         """Each input as [batch, time, ...], within its range; and whether `x` had a batch axis."""
-        return over_time(self.inputs, x)
+        try:
+            return over_time(self.inputs, x)
+        except NmcError:
+            if self.inputs[0].name != PACE:
+                raise
+            raise UsageError("this network takes no input", hint="give --steps alone") from None
 
     def named(self, answers: Sequence[Tensor], batched: bool) -> Any:
         """[batch, time, size] arrays as the user gets them."""
@@ -251,6 +305,13 @@ def runner_of(module: ModuleOp, engine: str = "native") -> Runner | TensorRunner
     if is_scalar_program(model := runnable(module := without_composites(module))):
         return ScalarRunner(model, engine)
     return TensorRunner(model, engine) if takes_tensors(model) else Runner(module, engine)
+
+
+def runner_over_time(module: ModuleOp) -> Runner:
+    """One that is quick to make, for its ports and its checks."""
+    if not isinstance(runner := runner_of(module, "reference"), Runner):
+        raise UsageError("only a model over time has steps, counts or events")
+    return runner
 
 
 def named_inputs(runner: Runner, x: Any) -> dict[str, Tensor]:
