@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from xdsl.builder import Builder
@@ -16,7 +17,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     VectorType,
 )
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 Operand: TypeAlias = "Scalar | int | float"
@@ -32,12 +33,10 @@ class Scalar:
 
     @staticmethod
     def constant(builder: Builder, number: float, type: Attribute) -> Scalar:
-        if isa(type, AnyFloat):
-            attr = FloatAttr(float(number), type)
-        else:
-            assert isa(type, IntegerType | IndexType)
-            attr = IntegerAttr(int(number), type)
-        return Scalar(builder, builder.insert(arith.ConstantOp(attr)).result)
+        op = arith.ConstantOp.create(
+            result_types=[type], properties={"value": _number(repr(number), number, type)}
+        )
+        return Scalar(builder, builder.insert(op).result)
 
     @property
     def type(self) -> Attribute:
@@ -45,8 +44,7 @@ class Scalar:
 
     @property
     def is_float(self) -> bool:
-        type = self.type
-        return isa(type.element_type if isa(type, VectorType) else type, AnyFloat)
+        return _holds_floats(self.type)
 
     def emit(self, op: Operation) -> Scalar:
         return type(self)(self.builder, self.builder.insert(op).results[0])
@@ -60,14 +58,11 @@ class Scalar:
     ) -> Scalar:
         make = on_floats if self.is_float else on_integers
         assert make is not None, "this operator needs integers"
-        return self.emit(make(self.value, self.like(other).value))
+        return self.emit(built(make, self.value, self.like(other).value))
 
     def _compare(self, other: Operand, on_integers: str, on_floats: str) -> Scalar:
-        return self._binary(
-            other,
-            lambda a, b: arith.CmpiOp(a, b, on_integers),
-            lambda a, b: arith.CmpfOp(a, b, on_floats),
-        )
+        make, test = (arith.CmpfOp, on_floats) if self.is_float else (arith.CmpiOp, on_integers)
+        return self.emit(built(make, self.value, self.like(other).value, then=test))
 
     def __add__(self, other: Operand) -> Scalar:
         return self._binary(other, arith.AddiOp, arith.AddfOp)
@@ -124,7 +119,8 @@ class Scalar:
         return self._compare(other, "ne", "une")
 
     def select(self, if_true: Operand, if_false: Scalar) -> Scalar:
-        return self.emit(arith.SelectOp(self.value, if_false.like(if_true).value, if_false.value))
+        chosen = if_false.like(if_true).value, if_false.value
+        return self.emit(built(arith.SelectOp, self.value, *chosen))
 
     def at_least(self, bound: Operand) -> Scalar:
         return (self < bound).select(bound, self)
@@ -134,21 +130,53 @@ class Scalar:
 
     def to(self, type: Attribute, *, signed: bool = True) -> Scalar:
         """Convert to another type. Floats round toward zero, and a truth value gives 0 or 1."""
-        source, value = self.type, self.value
-        if source == type:
+        if self.type == type:
             return self
-        if isinstance(source, IndexType) or isinstance(type, IndexType):
-            return self.emit(arith.IndexCastOp(value, type))
-        if not isa(source, IntegerType):
-            assert isa(type, IntegerType)
-            return self.emit(arith.FPToSIOp(value, type))
-        signed = signed and source.bitwidth > 1
-        if isa(type, AnyFloat):
-            return self.emit((arith.SIToFPOp if signed else arith.UIToFPOp)(value, type))
+        return self.emit(built(_cast(self.type, type, signed), self.value, then=type))
+
+
+# A lowering writes thousands of ops of a few kinds, and xDSL's constructors and `isa` are slow.
+def built(make: Callable[..., Operation], *operands: SSAValue, then: Hashable = None) -> Operation:
+    """What `make(*operands)` gives, or `make(*operands, then)`. It may have no regions."""
+    like = _example(make, then, *(value.type for value in operands))
+    return like.create(
+        operands=operands, result_types=like.result_types, properties=like.properties
+    )
+
+
+@lru_cache(4096)
+def _example(make: Callable[..., Operation], then: Hashable, *types: Attribute) -> Operation:
+    return make(*Block(arg_types=types).args, *[then] * (then is not None))
+
+
+@lru_cache(4096)
+def _number(text: str, number: float, type: Attribute) -> Attribute:
+    """The `text` tells 0.0 from -0.0, which are equal as keys."""
+    if isa(type, AnyFloat):
+        return FloatAttr(float(number), type)
+    assert isa(type, IntegerType | IndexType)
+    return IntegerAttr(int(number), type)
+
+
+@lru_cache
+def _holds_floats(type: Attribute) -> bool:
+    return isa(type.element_type if isa(type, VectorType) else type, AnyFloat)
+
+
+@lru_cache
+def _cast(source: Attribute, type: Attribute, signed: bool) -> Callable[..., Operation]:
+    if isinstance(source, IndexType) or isinstance(type, IndexType):
+        return arith.IndexCastOp
+    if not isa(source, IntegerType):
         assert isa(type, IntegerType)
-        if type.bitwidth < source.bitwidth:
-            return self.emit(arith.TruncIOp(value, type))
-        return self.emit((arith.ExtSIOp if signed else arith.ExtUIOp)(value, type))
+        return arith.FPToSIOp
+    signed = signed and source.bitwidth > 1
+    if isa(type, AnyFloat):
+        return arith.SIToFPOp if signed else arith.UIToFPOp
+    assert isa(type, IntegerType)
+    if type.bitwidth < source.bitwidth:
+        return arith.TruncIOp
+    return arith.ExtSIOp if signed else arith.ExtUIOp
 
 
 def call(op: Callable[..., Operation], *operands: Scalar) -> Scalar:

@@ -285,18 +285,23 @@ def _is_in_scope(value: SSAValue, user: Operation) -> bool:
 def verify(module: Operation) -> None:
     """Verify each op, innermost first, and blame the one that fails."""
     for op in module.walk(region_first=True):
-        try:
-            op.verify(verify_nested_ops=False)
-            for region in op.regions:
-                if len(region.blocks) == 1:
-                    _check_block(op, region.block)
-        except VerifyException as error:
-            raise _blame(op, error) from None
-        except (IndexError, ValueError, AssertionError):
-            # Some of xDSL's ops take the number and the ranks of their operands for granted.
-            if not type(op).__module__.startswith("xdsl."):
-                raise
-            raise NmcError(f"{op.name}: its operands and attributes do not fit", op) from None
+        verify_alone(op)
+
+
+def verify_alone(op: Operation) -> None:
+    """Verify one op, given that those within it are sound."""
+    try:
+        op.verify(verify_nested_ops=False)
+        for region in op.regions:
+            if len(region.blocks) == 1:
+                _check_block(op, region.block)
+    except VerifyException as error:
+        raise _blame(op, error) from None
+    except (IndexError, ValueError, AssertionError):
+        # Some of xDSL's ops take the number and the ranks of their operands for granted.
+        if not type(op).__module__.startswith("xdsl."):
+            raise
+        raise NmcError(f"{op.name}: its operands and attributes do not fit", op) from None
 
 
 def _blame(op: Operation, error: VerifyException) -> NmcError:

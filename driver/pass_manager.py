@@ -12,12 +12,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects.levels import levels_of
-from ..dialects.text import new_context, verify
+from ..dialects.text import new_context
 from ..lowering.firings import keeping_models
 from ..support.diagnostics import NmcError, UsageError, log, suggest
 from ..support.formatting import counted
 from . import telemetry
 from .blame import blame_invalid, blame_raised, is_outside
+from .changes import Verifier
 from .levels import applies, check_left
 
 Instrument: TypeAlias = Callable[[ModulePass, ModuleOp], AbstractContextManager[object]]
@@ -65,6 +66,7 @@ class PassManager:
 
     def run(self, module: ModuleOp, instruments: Sequence[Instrument] = ()) -> None:
         context, levels, seen = new_context(), levels_of(module), list(self.earlier)
+        verifier = Verifier(module)
         for step in self.passes:
             seen.append(step)
             required = any(step is named for named in self.required)
@@ -79,7 +81,7 @@ class PassManager:
                 start = time.perf_counter()
                 _apply(step, context, module)
                 if self.verifies:
-                    _verify(step, module, before)
+                    _verify(step, verifier, before)
                 check_left(step, module, levels, levels := levels_of(module))
                 spent = 1000 * (time.perf_counter() - start)
                 telemetry.record("timer", "pass.run_ms", spent, module, step.name)
@@ -95,13 +97,13 @@ def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
         raise blamed from None
 
 
-def _verify(step: ModulePass, module: ModuleOp, before: ModuleOp | None) -> None:
+def _verify(step: ModulePass, verifier: Verifier, before: ModuleOp | None) -> None:
     try:
-        verify(module)
+        verifier.verify()
     except NmcError as error:
         blame_invalid(error, step, before)
         raise
     except Exception as error:
         # A verifier takes the kinds of an op's fields for granted, which a pass can break.
-        blame_raised(error, step, module)
+        blame_raised(error, step, verifier.module)
         raise

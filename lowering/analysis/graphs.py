@@ -1,14 +1,10 @@
 """The loops of a graph, in the order in which they feed one another."""
 
 import graphlib
-import importlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ...dialects.neuron import NetworkOp, Projection, Transform
-from ...dialects.neuron.weights import sparse_module
 
 _Node = TypeVar("_Node", bound=Hashable)
 
@@ -38,25 +34,30 @@ def strongly_connected(reads: Mapping[_Node, Sequence[object]]) -> list[list[_No
     number: dict[Any, int] = {node: index for index, node in enumerate(reads)}
     pairs: list[Any] = [(pre, post) for post in reads for pre in reads[post] if pre in number]
     if all(number[pre] <= number[post] for pre, post in pairs):
-        return [[node] for node in reads]  # Most graphs come in order, and need not load scipy.
+        return [[node] for node in reads]  # Most graphs come in order, and keep it.
     return _components(list(reads), pairs)
 
 
 def _components(nodes: Sequence[_Node], pairs: Sequence[tuple[_Node, _Node]]) -> list[list[_Node]]:
-    if not nodes:
-        return []
-    number = {node: index for index, node in enumerate(nodes)}
-    edges = [(number[pre], number[post]) for pre, post in pairs]
-    ends = tuple(np.array(edges, np.int32).reshape(-1, 2).T)
-    graph = sparse_module().csr_array((np.ones(len(edges)), ends), shape=(len(nodes),) * 2)
-    csgraph: Any = importlib.import_module("scipy.sparse.csgraph")
-    labels: list[int] = csgraph.connected_components(graph, connection="strong")[1].tolist()
+    forward: dict[_Node, list[_Node]] = {node: [] for node in nodes}
+    backward: dict[_Node, list[_Node]] = {node: [] for node in nodes}
+    for pre, post in pairs:
+        forward[pre].append(post)
+        backward[post].append(pre)
+    # Kosaraju's algorithm: in this order, what leads to a node and is still free is on its loop.
+    labels: dict[_Node, _Node] = {}
+    for root in depth_first(nodes, forward)[0]:
+        pending = [root]
+        while pending:
+            if (node := pending.pop()) not in labels:
+                labels[node] = root
+                pending += backward[node]
 
-    members: dict[int, list[_Node]] = {}
-    for node, label in zip(nodes, labels, strict=True):
-        members.setdefault(label, []).append(node)
-    order = graphlib.TopologicalSorter({label: list[int]() for label in members})
-    for pre, post in edges:
+    members: dict[_Node, list[_Node]] = {}
+    for node in nodes:
+        members.setdefault(labels[node], []).append(node)
+    order = graphlib.TopologicalSorter({label: list[_Node]() for label in members})
+    for pre, post in pairs:
         if labels[pre] != labels[post]:
             order.add(labels[post], labels[pre])
     return [members[label] for label in order.static_order()]

@@ -1,12 +1,13 @@
 """The range of each value in the step of a population that computes in integers."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, i1
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
@@ -28,18 +29,23 @@ class Interval(NamedTuple):
 
     @staticmethod
     def of(*values: Tensor | float) -> "Interval":
-        arrays = np.array(np.broadcast_arrays(*values), np.float64)
-        return Interval(arrays.min(axis=0), arrays.max(axis=0))
+        first, *rest = (np.asarray(value, np.float64) for value in values)
+        return Interval(reduce(np.minimum, rest, first), reduce(np.maximum, rest, first))
 
     @staticmethod
     def of_type(value: SSAValue) -> "Interval":
-        if value.type == i1:
-            return Interval.of(0, 1)
-        half = 2.0 ** (value.type.bitwidth - 1) if isa(value.type, IntegerType) else np.inf
-        return Interval.of(-half, half - 1)
+        return _whole_range(value.type)
 
     def within(self, other: "Interval") -> Tensor:
         return (other.low <= self.low) & (self.high <= other.high)
+
+
+@lru_cache
+def _whole_range(type: Attribute) -> Interval:
+    if type == i1:
+        return Interval.of(0, 1)
+    half = 2.0 ** (type.bitwidth - 1) if isa(type, IntegerType) else np.inf
+    return Interval.of(-half, half - 1)
 
 
 def input_range(incoming: Sequence[Projection], sources: Mapping[str, Source]) -> Interval:
@@ -100,8 +106,12 @@ def block_ranges(block: Block, arguments: Sequence[Interval]) -> dict[SSAValue, 
 
     def record(value: SSAValue, found: Interval | None) -> None:
         whole = Interval.of_type(value)
-        fits = False if found is None or not isa(value.type, IntegerType) else found.within(whole)
-        ranges[value] = Interval(*map(np.where, [fits] * 2, found or whole, whole))
+        if found is None or not isinstance(value.type, IntegerType):
+            ranges[value] = whole
+        elif (fits := found.within(whole)).all():
+            ranges[value] = found
+        else:
+            ranges[value] = Interval(*map(np.where, [fits] * 2, found, whole))
 
     for value, given in zip(block.args, arguments, strict=True):
         record(value, given)
