@@ -28,6 +28,8 @@ from ..support.reading import file_within
 Tensor: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
+CACHE_LINE = 64
+
 _HEX = re.compile(r"-?\s*0[xX]")
 
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -184,6 +186,13 @@ class ArrayPrinter(Printer):
 
 def raw_bytes(values: Tensor) -> memoryview:
     return values.reshape(-1).view(np.uint8).data
+
+
+def aligned_empty(count: int, dtype: DTypeLike) -> Tensor:
+    """An array that starts on a cache line."""
+    size = count * np.dtype(dtype).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size].view(dtype)
 
 
 def digest_of(data: bytes | memoryview) -> str:

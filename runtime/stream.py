@@ -1,6 +1,6 @@
 """Running a module a chunk of time after another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..dialects.arrays import Tensor
 from ..interpreter.execution.executable import Alarms, State
 from ..interpreter.execution.runner import Runner
 from ..support.diagnostics import NmcError, UsageError
+from .repeating import form_of, repeater
 
 
 class Stream:
@@ -32,9 +33,13 @@ class Stream:
         self._held: list[Tensor] = []
         self._alarms = Alarms()
         self._learned: dict[str, Tensor] = {}
+        self._form: object = None
+        self._again: Callable[[Any], Any] | None = None
 
     def feed(self, chunk: Any) -> Any:
         """Take the next steps, laid out as for `run`, and give the steps that are ready."""
+        if self._again and (answer := self._again(chunk)) is not None:
+            return answer
         if self._flushed:
             raise NmcError("this stream has been flushed", hint="call reset() to start again")
         arrays, batched = self._runner.checked(chunk)
@@ -48,11 +53,20 @@ class Stream:
         state = self._state or self._runner.executable.new_state(batch)
         answers = self._advance(arrays, state, 0)
         self._state, self._batched = state, batched
+        self._expect_more_like(chunk, state)
         return self._runner.named(answers, batched)
+
+    def _expect_more_like(self, chunk: Any, state: State) -> None:
+        """A closed loop feeds small chunks of one form, whose layout need be checked only once."""
+        self._again, before, self._form = None, self._form, form_of(chunk)
+        is_steady = state.tick >= self.latency_steps and not any(y.size for y in self._held)
+        if is_steady and self._form is not None and self._form == before:
+            given = self._runner, chunk, state, self._threads, self._alarms
+            self._again = repeater(*given)
 
     def flush(self) -> Any:
         """End the input, and give the remaining steps."""
-        state = self._state or self._runner.executable.new_state(1)
+        state, self._again = self._state or self._runner.executable.new_state(1), None
         nothing = [np.zeros((state.batch, 0, port.size), np.uint8) for port in self._runner.inputs]
         pending = self._state is not None and not self._flushed
         answers = self._drain(nothing, state) if pending else self._advance(nothing, state, 0)

@@ -133,6 +133,11 @@ class Drawn(Weights):
         return math.ceil(each[self.rule.data] * self.amount.value.data)
 
     @property
+    def drawing_bytes(self) -> int:
+        """What `pairs` holds at once. With `indegree` it must turn the whole matrix round."""
+        return 16 * max(self.shape) + (14 * self.expected if self.rule.data == "indegree" else 0)
+
+    @property
     def count(self) -> int:
         return int(self._lengths().sum()) if self.rule.data == "probability" else self.expected
 

@@ -8,6 +8,10 @@ Its arguments are, in order:
 - buffers that last from call to call. The first `loops.zeroed` of them hold zeros at tick 0.
   Some of those then hold learned weights: `loops.learned` describes them, and `loops.weights`
   gives their places among the buffers.
+
+A port that is `listed` can travel as events. An input then has two more arguments: where each
+step's events start, and their wires. With the flag at 2 it reads those, and their values from the
+floats. A result is i32: the number of its events, and then the step, wire and value of each.
 """
 
 from __future__ import annotations
@@ -15,7 +19,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IndexType, MemRefType, f32, i8
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IndexType, MemRefType, f32, i8, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
@@ -26,6 +30,8 @@ from .networks import Port, ports_attribute
 
 INDEX = IndexType()
 _BYTES, _FLOATS = MemRefType(i8, [DYNAMIC_INDEX]), MemRefType(f32, [DYNAMIC_INDEX])
+_WORDS = MemRefType(i32, [DYNAMIC_INDEX])
+AS_EVENTS, EVENT_WORDS = 2, 3
 _INPUTS, _OUTPUTS, _ZEROED = "loops.inputs", "loops.outputs", "loops.zeroed"
 _LEARNED, _WEIGHTS = "loops.learned", "loops.weights"
 
@@ -34,15 +40,19 @@ def is_loop_level(function: FuncOp) -> bool:
     return _INPUTS in function.attributes
 
 
+def input_forms(port: Port) -> dict[str, Attribute]:
+    forms: dict[str, Attribute] = {"bytes": _BYTES, "floats": _FLOATS, "in_bytes": INDEX}
+    return forms | {"starts": _WORDS, "wires": _WORDS} if port.listed else forms
+
+
 def leading_arguments(
     inputs: Sequence[Port], outputs: Sequence[Port]
 ) -> list[tuple[str, Attribute]]:
     """The name and type of each argument before the buffers."""
     arguments: list[tuple[str, Attribute]] = [("first", INDEX), ("ticks", INDEX), ("steps", INDEX)]
     for port in inputs:
-        forms = {"bytes": _BYTES, "floats": _FLOATS, "in_bytes": INDEX}
-        arguments += [(f"{port.name}_{form}", type) for form, type in forms.items()]
-    return arguments + [(port.name, _FLOATS) for port in outputs]
+        arguments += [(f"{port.name}_{form}", type) for form, type in input_forms(port).items()]
+    return arguments + [(port.name, _WORDS if port.listed else _FLOATS) for port in outputs]
 
 
 def describe(

@@ -36,11 +36,13 @@ class State:
 
 
 class Bound(NamedTuple):
-    """`call` advances a state over what has been copied into `inputs`, and fills `results`."""
+    """Advances one state over whatever some arrays hold at the time."""
 
-    inputs: list[Tensor]
-    results: list[Tensor]
-    call: Callable[[], None]
+    advance: Callable[[], None]
+    results: list[Tensor] | None
+    """The arrays that it fills, if it gives frames."""
+    answers: Callable[[], list[Tensor]]
+    """Otherwise, call this once after each advance."""
 
 
 class Executable(ABC):
@@ -89,8 +91,10 @@ class Executable(ABC):
         """The same for a few samples that advance far at a time, and may take more memory."""
         return self.new_state(batch)
 
-    def bind(self, inputs: Sequence[Tensor], state: State, threads: int) -> Bound | None:
-        """A quick way to advance `state` by chunks of these shapes and types, if there is one."""
+    def bind(
+        self, inputs: Sequence[Tensor], state: State, threads: int, alarms: "Alarms"
+    ) -> Bound | None:
+        """A quick way to call `_advance` on the same arrays again and again, if there is one."""
         return None
 
     def advance(
@@ -139,7 +143,7 @@ class Executable(ABC):
         results = (self._advance_listed if listed else self._advance)(wires, ticks, state, threads)
         if state is not None:
             state.tick += ticks
-        return list(map(_from_wires, self.outputs, results))
+        return list(map(from_wires, self.outputs, results))
 
 
 class Interpreter(Executable, ABC):
@@ -176,7 +180,7 @@ def _to_wires(port: Port, x: Signal) -> Signal:
     return x if x.shape[2:] == (port.wires,) else x.reshape(shape[0], shape[1], port.wires)
 
 
-def _from_wires(port: Port, values: Signal) -> Signal:
+def from_wires(port: Port, values: Signal) -> Signal:
     if port.origin is None:
         return values
     if isinstance(values, Listed):

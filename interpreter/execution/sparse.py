@@ -81,12 +81,15 @@ class Listed:
 Signal: TypeAlias = Tensor | Listed
 
 
-def frames(signal: Signal) -> Tensor:
+def frames(signal: Signal, dtype: type[np.generic] | None = None) -> Tensor:
+    """Without a `dtype`, a list gives bytes if they can hold it."""
     if not isinstance(signal, Listed):
         return signal
-    with np.errstate(invalid="ignore"):
-        are_bytes = np.array_equal(signal.values.astype(np.uint8), signal.values)
-    whole = np.zeros(math.prod(signal.shape), np.uint8 if are_bytes else np.float32)
+    if dtype is None:
+        with np.errstate(invalid="ignore"):
+            are_bytes = np.array_equal(signal.values.astype(np.uint8), signal.values)
+        dtype = np.uint8 if are_bytes else np.float32
+    whole = np.zeros(math.prod(signal.shape), dtype)
     whole[signal.cells] = signal.values
     return whole.reshape(signal.shape)
 

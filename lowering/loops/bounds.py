@@ -53,6 +53,10 @@ def _ports(main: FuncOp) -> tuple[dict[SSAValue, _Length], Sequence[SSAValue]]:
             raise NmcError("expected an arena of i8", main)
         return {}, main.args[: len(tensor_ports(main)[0])]
     signature, (_, ticks, steps, *rest) = Signature.of(main), main.args
+    if any(port.listed for port in (*signature.inputs, *signature.outputs)):
+        raise NmcError(
+            "expected no port to be listed: the length of a list cannot be checked", main
+        )
 
     def length(rows: SSAValue, wires: int, absent: SSAValue | None = None) -> _Length:
         def build(builder: Builder) -> Scalar:

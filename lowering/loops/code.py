@@ -167,6 +167,12 @@ class Code:
             self.builder.insert(scf.YieldOp(*(value.value for value in body(counter, carried))))
         return [Scalar(self.builder, result) for result in op.results]
 
+    @contextmanager
+    def when(self, condition: Scalar) -> Generator[None]:
+        self.builder.insert(scf.IfOp(condition.value, [], Region(then := Block())))
+        with self._inside(then):
+            yield
+
     def branch(
         self, condition: Scalar, then: Callable[[], None], otherwise: Callable[[], None]
     ) -> None:

@@ -1,7 +1,8 @@
 """A source's recent activity, as a list per tick of the positions that were not zero."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdsl.dialects import math
 from xdsl.dialects.builtin import f32, i8, i32, i64
@@ -12,7 +13,7 @@ from ...dialects.neuron import InputOp, Source
 from ...dialects.neuron.models import BINARY
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .code import Code, Memory
+from .code import Code, Memory, round_up
 
 MASK_BITS = 64
 # Writing this many entries per mask, needed or not, costs less than a mispredicted branch.
@@ -45,7 +46,7 @@ class Ring:
 
     def __init__(self, code: Code, source: Source, slots: int) -> None:
         self.code, self.name = code, source.symbol
-        self._slots, self._capacity = slots, source.size + _EAGER
+        self.size, self._slots, self._capacity = source.size, slots, source.size + _EAGER
         entries, limits = slots * self._capacity, source.signal.range
         self.counts = code.buffer(f"{self.name}_counts", i32, slots, zeroed=True)
         self.positions = code.buffer(f"{self.name}_events", i32, entries, zeroed=False)
@@ -55,6 +56,16 @@ class Ring:
             self.values = code.buffer(f"{self.name}_values", type, entries, zeroed=False)
             if isinstance(source, InputOp):
                 self.others = code.buffer(f"{self.name}_not_ones", i32, slots, zeroed=True)
+
+    @cached_property
+    def marks(self) -> tuple[Memory, Memory | None]:
+        """A flag for each position, and its value if events have one."""
+        return self.new_marks(self.size, i8)
+
+    def new_marks(self, size: int, flag: Attribute) -> tuple[Memory, Memory | None]:
+        code, name, type = self.code, self.name, self.values and self.values.element
+        flags = code.buffer(f"{name}_active", flag, round_up(size, MASK_BITS), zeroed=True)
+        return flags, code.buffer(f"{name}_output", type, size, zeroed=False) if type else None
 
     def _slot(self, tick: Scalar, delay: int) -> Scalar:
         if self._slots == 1:
@@ -83,10 +94,6 @@ class EventWriter:
     slot: Scalar
     start: Scalar
 
-    @property
-    def value_type(self) -> Attribute | None:
-        return self.ring.values and self.ring.values.element
-
     def close(self, stop: Scalar) -> None:
         self.ring.counts[self.slot] = stop - self.start
 
@@ -101,6 +108,18 @@ class EventWriter:
         if values:
             self._copy(values, 0 - first, end, stop)
         return stop
+
+    def write_marked(self) -> None:
+        self.write(*self.ring.marks, self.ring.code.index(0), round_up(self.ring.size, MASK_BITS))
+
+    def copy(self, events: Events) -> None:
+        """Take a list that is made already."""
+        ring, shift = self.ring, self.start - events.start
+        with ring.code.loop(events.start, events.stop) as event:
+            ring.positions[event + shift] = events.position(event)
+        self.close(stop := events.stop + shift)
+        if values := events.values:
+            self._keep(lambda event: values[event - shift], self.start, stop)
 
     def write(self, flags: Memory, values: Memory | None, base: Scalar, size: int) -> None:
         """List where the `size` flags from `base` are not zero. Byte values count as unsigned."""
@@ -142,12 +161,15 @@ class EventWriter:
             self._copy(values, base, self.start, stop)
 
     def _copy(self, values: Memory, base: Scalar, start: Scalar, stop: Scalar) -> None:
+        self._keep(lambda event: values[base + self.ring.positions[event].to(INDEX)], start, stop)
+
+    def _keep(self, value_of: Callable[[Scalar], Scalar], start: Scalar, stop: Scalar) -> None:
         ring = self.ring
         if (kept := ring.values) is None:
             return
 
         def copy(event: Scalar, others: Sequence[Scalar]) -> list[Scalar]:
-            value = values[base + ring.positions[event].to(INDEX)]
+            value = value_of(event)
             kept[event] = value.to(kept.element, signed=value.type != i8)
             return [seen | value.differs(1).to(i32) for seen in others]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects import math
@@ -12,13 +13,24 @@ from xdsl.dialects.builtin import f32, i32, i64
 from xdsl.ir import Attribute
 
 from ...dialects.arrays import Tensor, narrowest_integer
-from ...dialects.neuron import Conv, Population, Projection, Source, Weights
+from ...dialects.neuron import Conv, Drawn, Population, Projection, Source, Weights
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Index, Memory
 from .events import MASK_BITS
 
 _LONGEST_RUN = 16
+
+
+@dataclass(frozen=True)
+class Share:
+    """A thread's neurons, `start` to `stop`: parts `first` to `last` of those between `cuts`."""
+
+    cuts: Tensor
+    first: Scalar
+    last: Scalar
+    start: Scalar
+    stop: Scalar
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,10 @@ class Layout:
     @property
     def size(self) -> int:
         return self.rows * self.row_size
+
+    def columns_of(self, share: Share | None) -> tuple[Index, Index]:
+        """What a thread takes of each row. A layout that is shared has one."""
+        return (share.start, share.stop) if share else (0, self.row_size)
 
     @property
     def is_plain(self) -> bool:
@@ -110,6 +126,8 @@ class Format:
 
     @staticmethod
     def of(op: Projection, source: Source, target: Population) -> Format:
+        if isinstance(op.weights, Drawn) and not op.exponent:
+            return Format(op.weights, f32)
         values: Tensor = op.weights.values
         if f32 == target.model.NUMBER:
             values = values.astype(np.float32, copy=False)
@@ -142,6 +160,7 @@ class Edge:
     format: Format
     source: Layout
     target: Layout
+    share: Share | None = None
 
     def sums(self, size: int, *, zeroed: bool) -> Memory:
         return self.code.buffer(f"{self.name}_sums", self.format.type, size, zeroed=zeroed)
@@ -179,3 +198,21 @@ class Sums:
         if not shift:
             return total
         return (total << shift if shift > 0 else total >> -shift).to(i32)
+
+
+@dataclass(frozen=True)
+class Paired:
+    """What a projection brings one to one from a source's whole output, which is at `offset`."""
+
+    output: Memory
+    offset: Scalar
+    weights: Memory
+    is_alike: bool
+    pitch: int
+
+    def take(self, row: Scalar, column: Scalar) -> Scalar:
+        at = row * self.pitch + column
+        return self.output[self.offset + at] * self.weights[0 if self.is_alike else at]
+
+
+Summand: TypeAlias = Sums | Paired

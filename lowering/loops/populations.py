@@ -1,39 +1,35 @@
-"""The loops for one tick of an input, a transform or a population. LLVM vectorises them."""
+"""The loops for one tick of a population. LLVM vectorises them."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import TypeAlias
 
-import numpy as np
-from xdsl.dialects.builtin import f32, i1, i8, i32, i64
-from xdsl.dialects.math import ExpOp
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import f32, i1, i32, i64
+from xdsl.ir import SSAValue
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Array, Tensor
 from ...dialects.loops import ExceedsOp, dtype_of
 from ...dialects.neuron import (
     InFixedPoint,
     InputOp,
-    MaxPoolOp,
     NetworkOp,
     NeuronModel,
     Population,
     Projection,
     Signal,
-    SoftmaxOp,
-    Transform,
 )
-from ...dialects.neuron.models import HARMS, OUTPUT, SINKS
+from ...dialects.neuron.models import HARMS, OUTPUT, SINKS, Step
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from ...interpreter.execution.executable import LAST_TICK, watched_in
 from ..analysis.ranges import Interval, input_range, settled_truths
-from .code import Code, Index, Memory, round_up
-from .events import MASK_BITS, Events, EventWriter
-from .layout import Bands, Layout, Sums
+from .code import Code, Index, Memory
+from .events import Events, EventWriter
+from .layout import Bands, Layout, Share, Summand, Sums
 from .learning import PlasticSynapses
+from .ports import Recording
 
 _SMALL_COUNTS = 15, 3, 1
 ALARMS = "alarms"
@@ -42,117 +38,6 @@ Arrival: TypeAlias = tuple[Projection, Events] | PlasticSynapses
 
 _VOLTAGE = "voltage"
 _FEWEST_TO_SKIP, _SHORTEST_RUN = 256, 8
-
-
-@dataclass(frozen=True)
-class Recording:
-    """A variable that goes to a result, whose row for this tick begins at `start`."""
-
-    variable: str
-    result: Memory
-    start: Scalar
-
-
-def send(
-    code: Code,
-    given: Memory,
-    base: Scalar,
-    size: int,
-    outlet: EventWriter | None,
-    recordings: Sequence[Recording],
-) -> None:
-    """Pass on the `size` values that start at `base`."""
-    if outlet:
-        outlet.write(given, given, base, size)
-    for recording in recordings:
-        with code.loop(0, size) as wire:
-            recording.result[recording.start + wire] = given[base + wire].to(f32, signed=False)
-
-
-def read_input(
-    code: Code,
-    arguments: Sequence[Scalar],
-    size: int,
-    step: Scalar,
-    steps: Scalar,
-    outlet: EventWriter | None,
-    recordings: Sequence[Recording],
-) -> None:
-    as_bytes, as_floats, in_bytes = arguments
-
-    def read(given: Memory) -> None:
-        send(code, given, step * size, size, outlet, recordings)
-
-    def read_either() -> None:
-        forms = (partial(read, Memory(code, given.value)) for given in (as_bytes, as_floats))
-        code.branch(in_bytes.differs(0), *forms)
-
-    def be_silent() -> None:
-        if outlet:
-            outlet.close(outlet.start)
-        for recording in recordings:
-            with code.loop(0, size) as wire:
-                recording.result[recording.start + wire] = 0
-
-    code.branch(step < steps, read_either, be_silent)
-
-
-def apply_transform(code: Code, op: Transform, given: Memory) -> Memory:
-    result = code.buffer(f"{op.symbol}_output", f32, op.size, zeroed=False)
-    if isinstance(op, SoftmaxOp):
-        _softmax(code, op, given, result)
-    else:
-        assert isinstance(op, MaxPoolOp)
-        _max_pool(code, op, given, result)
-    return result
-
-
-def _softmax(code: Code, op: SoftmaxOp, given: Memory, result: Memory) -> None:
-    length, stride = op.signal.shape[op.axis], math.prod(op.signal.shape[op.axis + 1 :])
-    with code.loop(0, op.size, length * stride) as block, code.loop(0, stride) as offset:
-        start = block + offset
-        stop = start + length * stride
-        (peak,) = code.fold(
-            start, stop, [given[start]], lambda at, best: [best[0].at_least(given[at])], stride
-        )
-
-        def exponentiate(at: Scalar) -> Scalar:
-            result[at] = value = code.emit(ExpOp((given[at] - peak).value))
-            return value
-
-        (total,) = code.fold(
-            start, stop, [peak.like(0)], lambda at, sums: [sums[0] + exponentiate(at)], stride
-        )
-        with code.loop(start, stop, stride) as at:
-            result[at] = result[at] / total
-
-
-def _max_pool(code: Code, op: MaxPoolOp, given: Memory, result: Memory) -> None:
-    *planes, rows, columns = op.operand_shape
-    under = _taps(op, 0)[:, None, :, None] * columns + _taps(op, 1)[:, None, :]
-    pixels, taps = math.prod(under.shape[:2]), math.prod(under.shape[2:])
-    table = code.table(f"{op.symbol}_taps", under.astype(np.int32))
-    with code.loop(0, math.prod(planes)) as plane, code.loop(0, pixels) as pixel:
-        base, first = plane * (rows * columns), pixel * taps
-
-        def value(tap: Scalar) -> Scalar:
-            return given[base + table[tap].to(INDEX)]
-
-        (result[plane * pixels + pixel],) = code.fold(
-            first + 1,
-            first + taps,
-            [value(first)],
-            lambda tap, best: [best[0].at_least(value(tap))],
-        )
-
-
-def _taps(op: MaxPoolOp, axis: int) -> Tensor:
-    """The row (or column) under each [output, tap]. Padding repeats the edge, which is in reach."""
-    window = op.window
-    corners = np.arange(op.signal.shape[axis - 2]) * window.stride[axis] - window.padding[axis]
-    return np.clip(
-        corners[:, None] + np.arange(window.size[axis]), 0, op.operand_shape[axis - 2] - 1
-    )
 
 
 def narrowed(network: NetworkOp) -> tuple[int, NetworkOp] | None:
@@ -273,8 +158,23 @@ class _Uniform:
         return self.code.splat(self.value, lanes)
 
 
+def _common_states(step: Step, params: Mapping[str, Array]) -> list[str]:
+    """The states that are the same in all neurons, such as a count of steps."""
+    given = dict(zip((*step.inputs, *step.states, *step.params), step.block.args, strict=True))
+    own, count = {*step.inputs, *(key for key in step.params if params[key].values.ndim)}, -1
+    while count < len(own):
+        count, varying = len(own), set[SSAValue](map(given.__getitem__, own))
+        for op in step.block.ops:
+            varying.update(() if varying.isdisjoint(op.operands) else op.results)
+        own |= {key for key in step.states if step.results[key] in varying}
+    return [key for key in step.states if key not in own]
+
+
 class Neurons:
-    """Writes one tick of a population. Call one of the `update` methods."""
+    """Writes one tick of a population. Call one of the `update` methods.
+
+    With a `share` it updates only those neurons, and leaves their events marked but not listed.
+    """
 
     def __init__(
         self,
@@ -283,8 +183,11 @@ class Neurons:
         layout: Layout,
         outlet: EventWriter | None,
         recordings: Sequence[Recording],
+        tick: Scalar,
         watch: OverflowCheck | None = None,
+        share: Share | None = None,
     ) -> None:
+        self._tick, self._share = tick, share
         self._code, self._op, self._layout, self._outlet = code, op, layout, outlet
         self._recordings, self._step = (
             [*recordings],
@@ -301,14 +204,23 @@ class Neurons:
     def update_in_order(self, arrivals: Sequence[Arrival]) -> None:
         model = self._op.model
         assert model.ACCUMULATOR
-        accumulate(self._code, model, arrivals, (states := self._states())[model.ACCUMULATOR])
+        totals = (states := self._states())[model.ACCUMULATOR]
+        assert isinstance(totals, Memory)
+        accumulate(self._code, model, arrivals, totals)
         self._update_all(lambda row, column, at: self._advance([self._zero()], states, at, at))
 
-    def update(self, *incoming: Sequence[Sums]) -> None:
+    def update(self, *incoming: Sequence[Summand]) -> None:
         """Update neurons from the sums of the projections into each of their inputs."""
-        states = self._states()
+        code, op, common = self._code, self._op, _common_states(self._step, self._op.params)
+        # Each is kept twice, since one member may end the tick before another has begun it.
+        pairs = {
+            key: code.buffer(f"{op.symbol}_{key}", op.model.NUMBER, 2, zeroed=True)
+            for key in common
+        }
+        now = self._tick % 2 if pairs else self._tick
+        states = self._states({key: _Uniform(code, pair[now]) for key, pair in pairs.items()})
 
-        def total(parts: Sequence[Sums], row: Scalar, column: Scalar) -> Scalar:
+        def total(parts: Sequence[Summand], row: Scalar, column: Scalar) -> Scalar:
             first, *others = [sums.take(row, column) for sums in parts] or [self._zero()]
             return sum(others, first)
 
@@ -316,6 +228,13 @@ class Neurons:
             return self._advance([total(parts, row, column) for parts in incoming], states, at, at)
 
         self._update_all(advance)
+        if pairs:
+            zero, inputs = self._zero(), len(self._step.inputs)
+            given = [states[key][0] if key in pairs else zero for key in states]
+            following = self._evaluate([*[zero] * inputs, *given], code.index(0))
+            with code.when(code.team()[0].equals(0)) if self._share else nullcontext():
+                for key, pair in pairs.items():
+                    pair[1 - now] = following[key]
 
     def update_scattered(self, scatter: Callable[[Bands | None], Sums]) -> None:
         """Update neurons that have one projection, whose events add to their sums in memory.
@@ -349,10 +268,11 @@ class Neurons:
     def _zero(self) -> Scalar:
         return self._code.constant(0, self._op.model.NUMBER)
 
-    def _states(self) -> dict[str, Memory]:
+    def _states(self, known: Mapping[str, _Uniform] = {}) -> dict[str, Memory | _Uniform]:
         op = self._op
         return {
-            key: self._code.buffer(f"{op.symbol}_{key}", op.model.NUMBER, op.size, zeroed=True)
+            key: known.get(key)
+            or self._code.buffer(f"{op.symbol}_{key}", op.model.NUMBER, op.size, zeroed=True)
             for key in self._step.states
         }
 
@@ -372,25 +292,24 @@ class Neurons:
         return {key: Scalar(code.builder, copies[value]) for key, value in step.results.items()}
 
     def _advance(
-        self, inputs: Sequence[Scalar], states: Mapping[str, Memory], place: Scalar, at: Scalar
+        self,
+        inputs: Sequence[Scalar],
+        states: Mapping[str, Memory | _Uniform],
+        place: Scalar,
+        at: Scalar,
     ) -> dict[str, Scalar]:
         """Update the neuron at position `at`, whose state lies at `place`."""
         results = self._evaluate([*inputs, *(state[place] for state in states.values())], at)
         for key, state in states.items():
-            state[place] = results[key]
+            if isinstance(state, Memory):
+                state[place] = results[key]
         return results
-
-    def _output_buffers(self, size: int, flag: Attribute) -> tuple[Memory, Memory | None]:
-        assert self._outlet
-        code, name, type = self._code, self._op.symbol, self._outlet.value_type
-        flags = code.buffer(f"{name}_active", flag, round_up(size, MASK_BITS), zeroed=True)
-        return flags, code.buffer(f"{name}_output", type, size, zeroed=False) if type else None
 
     def _update_all(
         self, advance: Callable[[Scalar, Scalar, Scalar], Mapping[str, Scalar]]
     ) -> None:
         code, layout, name, size = self._code, self._layout, self._op.symbol, self._op.size
-        flags, values = self._output_buffers(size, i8) if self._outlet else (None, None)
+        flags, values = self._outlet.ring.marks if self._outlet else (None, None)
         staged = recordings = self._recordings
         if not layout.is_plain:
             kept = (code.buffer(f"{name}_kept", f32, size, zeroed=False) for _ in recordings)
@@ -408,11 +327,11 @@ class Neurons:
             if self._watch and self._watch.is_needed:
                 self._watch.over_row(layout.row_size, partial(update, row))
             else:
-                with code.loop(0, layout.row_size) as column:
+                with code.loop(*layout.columns_of(self._share)) as column:
                     update(row, column)
 
-        if self._outlet and flags:
-            self._outlet.write(flags, values, code.index(0), round_up(size, MASK_BITS))
+        if self._outlet and not self._share:
+            self._outlet.write_marked()
         if recordings and not layout.is_plain:
             positions = code.table(f"{name}_positions", layout.positions)
             with code.loop(0, size) as neuron:
@@ -451,7 +370,7 @@ class Neurons:
 
         count = bands.fold(code, suspect, code.index(0), look)
         # Flags as wide as the voltages need no packing until they become a mask.
-        flags, values = self._output_buffers(run, i32)
+        flags, values = outlet.ring.new_marks(run, i32)
 
         def update_run(entry: Scalar, carried: Sequence[Scalar]) -> list[Scalar]:
             first, (end, updated) = stirred[entry].to(INDEX), carried

@@ -14,7 +14,7 @@ from ...dialects.loops import dtype_of
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .code import Index, round_up
+from .code import Code, Index, round_up
 from .events import Events
 from .layout import Bands, Edge, Sums
 
@@ -41,11 +41,22 @@ def runs_densely(weights: Weights) -> bool:
 def sum_densely(edge: Edge, block: int, ticks: Ticks) -> Sums:
     """Sum a dense matrix tile by tile, using each tile for all ticks of the block."""
     tiles, code = _Tiles(edge, block, ticks), edge.code
-    if block == 1 or edge.source.size < 3 * tiles.slice:
+    if block == 1 or edge.share or edge.source.size < 3 * tiles.slice:
         tiles.each(tiles.add_all)
     else:
         code.branch(tiles.are_busy(), tiles.add_in_slices, lambda: tiles.each(tiles.add_all))
     return Sums(tiles.sums, edge.format, edge.target.row_size, scattered=False, stride=tiles.width)
+
+
+def sum_now(edge: Edge, events: Events) -> Sums:
+    """The same for one tick."""
+    return sum_densely(edge, 1, lambda: nullcontext((0, events)))
+
+
+def tile_span(code: Code) -> int:
+    """The targets of a tile. Threads share a matrix by whole tiles."""
+    usual = _NARROW_TILE_REGISTERS if code.lanes == 4 else _TILE_REGISTERS
+    return code.lanes * code.choices.get("tile", usual)
 
 
 class _Tiles:
@@ -55,9 +66,8 @@ class _Tiles:
         matrix = edge.format.weights.values
         if not (source.is_plain and target.is_plain):
             matrix = matrix[np.ix_(target.neurons, source.neurons)]
-        usual = _NARROW_TILE_REGISTERS if lanes == 4 else _TILE_REGISTERS
         self.width = width = round_up(target.size, lanes)
-        self._span = span = lanes * edge.code.choices.get("tile", usual)
+        self._span = span = tile_span(edge.code)
         self.slice = max(1, _SLICE_BYTES // (min(span, width) * matrix.itemsize))
         """The sources whose part of a tile fits the first cache."""
         rows = np.zeros((source.size, width), matrix.dtype)
@@ -70,11 +80,16 @@ class _Tiles:
     def each(self, tile: Callable[[Scalar, int], None]) -> None:
         """Calls `tile` with its first target and its number of registers."""
         code, whole = self._code, self.width - self.width % self._span
+        share = self._edge.share
+        start, stop = (share.start, share.stop.at_most(whole)) if share else (0, whole)
         if whole:
-            with code.loop(0, whole, self._span) as first:
+            with code.loop(start, stop, self._span) as first:
                 tile(first, self._span // code.lanes)
         if self.width > whole:
-            tile(code.index(whole), (self.width - whole) // code.lanes)
+            with (
+                code.when((share.start <= whole) & (share.stop > whole)) if share else nullcontext()
+            ):
+                tile(code.index(whole), (self.width - whole) // code.lanes)
 
     def _add(self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar]) -> None:
         add = partial(self._add_rows, first, place, totals=totals)
@@ -245,33 +260,3 @@ def _reach(bands: Bands, down: _Axis, across: _Axis) -> Tensor:
         start = np.clip(down.cells + tap - down.margin, 0, layout.rows - 1) * layout.row_size
         masks |= bands.masks(start[:, None] + left, start[:, None] + right + layout.channels - 1)
     return masks
-
-
-def sum_events(edge: Edge, events: Events, bands: Bands | None = None) -> Sums:
-    """Writes the code for one projection at one tick."""
-    weights, target = edge.format.weights, edge.target
-    if runs_densely(weights):
-        return sum_densely(edge, 1, lambda: nullcontext((0, events)))
-    image = (target.channels, target.rows, target.columns)
-    if isinstance(weights, Conv) and weights.result == image:
-        return sum_convolution(edge, weights, events, bands)
-    return _sum_singly(edge, events)
-
-
-def _sum_singly(edge: Edge, events: Events) -> Sums:
-    """Each event adds its source's synapses, one by one."""
-    code, type = edge.code, edge.format.type
-    columns = edge.format.weights.matrix().tocsc()
-    if not edge.source.is_plain:
-        columns = columns[:, edge.source.neurons]
-    sums = edge.sums(edge.target.size, zeroed=True)
-    if columns.nnz:
-        starts = edge.table("starts", columns.indptr)
-        targets = edge.table("targets", edge.target.positions[columns.indices])
-        weights = edge.table("weights", columns.data)
-        with code.loop(events.start, events.stop) as event:
-            source, value = events.position(event), events.value(event, type)
-            with code.loop(starts[source], starts[source + 1]) as synapse:
-                at, weight = targets[synapse].to(INDEX), weights[synapse].to(type)
-                sums[at] = sums[at] + (weight if value is None else weight * value)
-    return Sums(sums, edge.format, edge.target.row_size)

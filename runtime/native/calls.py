@@ -4,7 +4,7 @@ import ctypes
 import itertools
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from typing import Any
@@ -99,6 +99,18 @@ class Compiled:
         if status.any():
             op, problem = self._faults[int(status.max()) - 1]
             raise NmcError(problem, op)
+
+    def bound(
+        self, words: bytearray, batch: int, threads: int, memory: Tensor
+    ) -> Callable[[], None]:
+        """`call` on what `words` holds at the time. On one thread it costs next to nothing."""
+        if self._faults is not None or (threads > 1 and (batch > 1 or self._has_team)):
+            return lambda: self.call(bytes(words), batch, threads, memory)
+        pointers = address_of(words), self._table_list_address, address_of(memory), None
+        # Without a prototype, ctypes passes its own objects as they are.
+        entry = ctypes.cast(self._entry(team=False), ctypes.CFUNCTYPE(None))
+        counts = map(ctypes.c_int64, (self._arena_size, batch))
+        return partial(entry, *map(ctypes.c_void_p, pointers), *counts)
 
     def _on_threads(self, words: bytes, batch: int, threads: int, memory: Tensor | None) -> None:
         if self._has_team and batch < threads and batch < (members := min(threads, largest_team())):
