@@ -7,6 +7,7 @@ import binascii
 import hashlib
 import math
 import re
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -42,6 +43,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "i64": np.dtype(np.int64),
 }
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_HASHED = 512
 _LONGEST_LITERAL = 16
 _LONGEST_INLINE = 64
 LONGEST_STABLE = 64
@@ -64,8 +66,13 @@ class _Payload:
             return 0, 0
         return self.values.min().item(), self.values.max().item()
 
+    @cached_property
+    def _sampled(self) -> int:
+        """Enough to tell like layers' weights apart, without reading all of a large one."""
+        return zlib.crc32(self.values.reshape(-1)[:: self.values.size // _HASHED | 1].tobytes())
+
     def __hash__(self) -> int:
-        return hash((self.values.shape, self.values.dtype))
+        return hash((self.values.shape, self.values.dtype, self._sampled))
 
     def __eq__(self, other: object) -> bool:
         return self is other or (

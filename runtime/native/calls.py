@@ -17,6 +17,7 @@ from ...dialects.loops import BarrierOp, TableOp, TeamOp
 from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
 from ...support.diagnostics import NmcError
+from .dispatch import AS_WRITTEN, MOST_ARGUMENTS, DispatchWriter
 from .jit import Library
 from .llvm_text import Translation, llvm_type
 from .teams import BARRIER, TEAM, largest_team, team_text
@@ -76,7 +77,7 @@ class Compiled:
 
     def _entry(self, team: bool) -> Any:
         if team not in self._entries:
-            text = Translation(self._function, self._kernels, team=team).text
+            text = Translation(self._function, self._kernels, "i64", DispatchWriter, team).text
             library = Library(text + self._entry_text(team), self._opt_level)
             self._entries.setdefault(team, (ENTRY_TYPE(library.address("entry")), library))
         return self._entries[team][0]
@@ -200,7 +201,7 @@ def entry_text(
     body = "\n".join(lines)
     return f"""{team_text() if team else ""}
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
-define {head} #0 {{
+define {head} {AS_WRITTEN * (len(arguments) > MOST_ARGUMENTS)} #0 {{
 start:
   %shared = icmp eq i64 %stride, 0
   %stale = select i1 %shared, i64 {zeroed}, i64 0
