@@ -169,7 +169,8 @@ class Code:
 
     @contextmanager
     def when(self, condition: Scalar) -> Generator[None]:
-        self.builder.insert(scf.IfOp(condition.value, [], Region(then := Block())))
+        then, otherwise = Block(), Block([scf.YieldOp()])
+        self.builder.insert(scf.IfOp(condition.value, [], Region(then), Region(otherwise)))
         with self._inside(then):
             yield
 

@@ -1,7 +1,8 @@
 """Projections whose events add their synapses one by one, to a ring of the sums still to come."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import i32
@@ -22,6 +23,10 @@ from .projections import runs_densely
 # Larger tables come from main memory, so each event asks for the next one's synapses.
 _CACHED_SYNAPSES = 2**18
 _LINES_AHEAD, _WORTH_A_WORD = 4, 2**22
+_TOGETHER, _LONG_ROW = 8, 32
+
+_Run: TypeAlias = Sequence[tuple[Scalar, Scalar]]
+"""The place and the amount of some synapses of one source. No two have the same place."""
 
 
 class SplitWhereBetter(SplitByDelay):
@@ -65,26 +70,30 @@ class SumRing:
             return
         each_synapse = _Synapses(edge, table, events).each
 
-        def add(place: Scalar, amount: Scalar) -> None:
-            at = now + place
-            if op.delays:
-                at = (at < self._length).select(at, at - self._length)
-            self._sums[at] = self._sums[at] + amount
+        def wrapped(at: Scalar) -> Scalar:
+            return (at < self._length).select(at, at - self._length) if op.delays else at
+
+        def add(run: _Run) -> None:
+            _add(self._sums, [(wrapped(now + place), amount) for place, amount in run])
 
         if shift >= 0 or not op.delays:
             return each_synapse(add)
         # Each delay's sum is rounded down by itself, and so is made apart first.
         apart = edge.code.buffer(f"{edge.name}_apart", edge.format.type, self._length, zeroed=True)
 
-        def gather(at: Scalar, amount: Scalar) -> None:
-            apart[at] = apart[at] + amount
+        def move(run: _Run) -> None:
+            add([(at, apart[at] >> -shift << -shift) for at, _ in run])
+            for at, _ in run:
+                apart[at] = 0
 
-        def move(at: Scalar, _: Scalar) -> None:
-            add(at, apart[at] >> -shift << -shift)
-            apart[at] = 0
-
-        each_synapse(gather)
+        each_synapse(partial(_add, apart))
         each_synapse(move)
+
+
+def _add(sums: Memory, run: _Run) -> None:
+    """No load waits for a store, which the processor could not know to be safe."""
+    for at, total in [(at, sums[at] + amount) for at, amount in run]:
+        sums[at] = total
 
 
 class _Table(NamedTuple):
@@ -177,8 +186,8 @@ class _Synapses:
         row = source * (share.cuts.size - 1)
         return self._starts[row + share.first], self._starts[row + share.last]
 
-    def each(self, visit: Callable[[Scalar, Scalar], None]) -> None:
-        """Calls `visit` with the place and the amount of each synapse of each event."""
+    def each(self, visit: Callable[[_Run], None]) -> None:
+        """Calls `visit` with a few synapses of each event at a time."""
         code, type, events = self._edge.code, self._edge.format.type, self._events
         one = self._weights[0].to(type) if self._table.weights.size == 1 else None
         with code.loop(events.start, events.stop) as event:
@@ -188,10 +197,19 @@ class _Synapses:
                 if one is None:
                     self._prefetch(self._weights, following, self._table.weights.itemsize)
             value = events.value(event, type)
-            with code.loop(*self._span(event)) as synapse:
-                weight, place = one or self._weights[synapse].to(type), self._places[synapse]
-                place = place.to(i32, signed=False) if self._table.places.itemsize == 2 else place
-                visit(place.to(INDEX), weight if value is None else weight * value)
+            start, stop = (end.to(INDEX) for end in self._span(event))
+            if self._table.places.size >= _LONG_ROW * self._edge.source.size:
+                whole = stop - ((stop - start) & (_TOGETHER - 1))
+                with code.loop(start, whole, _TOGETHER) as first:
+                    visit([self._read(first + k, one, value) for k in range(_TOGETHER)])
+                start = whole
+            with code.loop(start, stop) as synapse:
+                visit([self._read(synapse, one, value)])
+
+    def _read(self, at: Scalar, one: Scalar | None, value: Scalar | None) -> tuple[Scalar, Scalar]:
+        weight, place = one or self._weights[at].to(self._edge.format.type), self._places[at]
+        place = place.to(i32, signed=False) if self._table.places.itemsize == 2 else place
+        return place.to(INDEX), weight if value is None else weight * value
 
     def _prefetch(self, table: Memory, first: Scalar, itemsize: int) -> None:
         for line in range(_LINES_AHEAD):
