@@ -193,8 +193,7 @@ def run(
         return write_arrays(weights, stream.weights()) if weights else None
     if isinstance(x, Frames):
         x = x.listed() if isinstance(runner, Runner) else x.whole()
-    given: list[Any] = [*x.values()] if hasattr(x, "keys") else [x]
-    steps = reading.steps if x is None or any(map(are_events, given)) else None
+    steps = reading.steps if x is None or are_events(x) else None
     if weights:
         results, learned = learning_run(runner, x, threads, steps)
         write_arrays(weights, learned)

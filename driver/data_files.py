@@ -108,7 +108,7 @@ def open_inputs(
             (data,) = data.values()
         elif not isinstance(data, dict) and not _is_numpy(path) and _is_tensor_model(module):
             data = _unflattened(data, ports()[0].shape)
-        if any(map(are_events, data.values() if isinstance(data, dict) else [data])):
+        if are_events(data):
             if replace(binning, steps=None) != Binning():
                 raise UsageError("these events are in steps already, so only --steps applies")
             return data if listed else runner_over_time(module).as_frames(data, binning.steps)
@@ -250,7 +250,7 @@ def read_text_input(
         raise NmcError(f"expected the inputs {names} by name in a .npz file, found a table")
     if {"step", "neuron"} <= set(table.header) <= set(FIELDS):
         columns = table.read([[index] for index in range(table.width)])
-        return np.rec.fromarrays([column[:, 0] for column in columns], names=table.header)
+        return np.hstack(columns).view([(name, columns[0].dtype) for name in table.header])[:, 0]
     fields, spare = event_fields(table.header), table.width - ports[0].size
     # "time, x, y, z" is an accelerometer's raster if it fits the model.
     if fields and (binned or "p" in fields or spare != 1):

@@ -18,16 +18,25 @@ from ..interpreter.execution.runner import Runner
 _MOST_VALUES = 2**16
 
 
+def _is_named(chunk: Any) -> bool:
+    return type(chunk) is dict
+
+
 def form_of(chunk: Any) -> Hashable | None:
     """What must stay the same from chunk to chunk, or None if it is not worth repeating."""
-    arrays: dict[Any, Any] = chunk if type(chunk) is dict else {None: chunk}
+    arrays: dict[Any, Any] = chunk if _is_named(chunk) else {None: chunk}
     if all(type(x) is np.ndarray and 0 < x.size <= _MOST_VALUES for x in arrays.values()):
         return tuple((name, x.shape, x.dtype) for name, x in arrays.items())
     return None
 
 
 def repeater(
-    runner: Runner, chunk: Any, state: State, threads: int, alarms: Alarms
+    runner: Runner,
+    chunk: Any,
+    state: State,
+    threads: int,
+    alarms: Alarms,
+    in_step: Callable[[list[Tensor]], list[Tensor]],
 ) -> Callable[[Any], Any] | None:
     """A function that feeds a chunk like this one, which was in order, or else gives None."""
     if any(port.unit or port.copies for port in runner.inputs):
@@ -43,14 +52,13 @@ def repeater(
     names, ports = [port.name for port in runner.inputs], runner.executable.outputs
 
     def load_all(chunk: Any) -> bool:
-        is_alike = type(chunk) is dict and len(chunk) == len(names)  # pyright: ignore[reportUnknownArgumentType]
+        is_alike = _is_named(chunk) and len(chunk) == len(names)
         return is_alike and all(load(chunk.get(k)) for k, load in zip(names, loaders, strict=True))
 
     def answer_all() -> Any:
-        wires = [y.copy() for y in results] if results else answers()
-        return runner.named([*map(from_wires, ports, wires)], batched)
+        return runner.named(in_step([*map(from_wires, ports, answers())]), batched)
 
-    load, answer = load_all if type(chunk) is dict else loaders[0], answer_all
+    load, answer = load_all if _is_named(chunk) else loaders[0], answer_all
     if results and len(results) == 1 and not ports[0].origin and ports == runner.outputs:
         answer = runner.named(results, batched).copy
 

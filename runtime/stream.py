@@ -1,6 +1,7 @@
 """Running a module a chunk of time after another."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,9 @@ class Stream:
     def _expect_more_like(self, chunk: Any, state: State) -> None:
         """A closed loop feeds small chunks of one form, whose layout need be checked only once."""
         self._again, before, self._form = None, self._form, form_of(chunk)
-        is_steady = state.tick >= self.latency_steps and not any(y.size for y in self._held)
-        if is_steady and self._form is not None and self._form == before:
-            given = self._runner, chunk, state, self._threads, self._alarms
-            self._again = repeater(*given)
+        if state.tick >= self.latency_steps and self._form is not None and self._form == before:
+            in_step = partial(self._in_step, start=state.tick)
+            self._again = repeater(self._runner, chunk, state, self._threads, self._alarms, in_step)
 
     def flush(self) -> Any:
         """End the input, and give the remaining steps."""
@@ -118,12 +118,15 @@ class Stream:
         return [np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True)]
 
     def _advance(self, arrays: list[Tensor], state: State, silence: int) -> list[Tensor]:
-        """Run some ticks. Results that lag less than the slowest are held back, to keep in step."""
         start = state.tick
         with self._alarms:
             ticks = self._runner.executable.advance(
                 arrays, extra_steps=silence, state=state, threads=self._threads
             )
+        return self._in_step(ticks, start)
+
+    def _in_step(self, ticks: list[Tensor], start: int) -> list[Tensor]:
+        """The results from tick `start` on. Those that lag less than the slowest are held back."""
         answers = [
             y[:, max(0, port.lag - start) :]
             for port, y in zip(self._runner.outputs, ticks, strict=True)

@@ -118,7 +118,8 @@ class Spool:
 def write_npy(file: IO[bytes], values: Tensor | Spool) -> None:
     """As np.save, which writes through C's buffer and misses a full disk on closing it."""
     values = values if isinstance(values, Spool) else np.asarray(values, order="C")
-    header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
+    descr: Any = np.lib.format.dtype_to_descr(values.dtype)
+    header = {"descr": descr, "fortran_order": False, "shape": values.shape}
     np.lib.format.write_array_header_1_0(file, header)
     if isinstance(values, Spool):
         values.file.seek(0)

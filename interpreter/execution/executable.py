@@ -42,7 +42,7 @@ class Bound(NamedTuple):
     results: list[Tensor] | None
     """The arrays that it fills, if it gives frames."""
     answers: Callable[[], list[Tensor]]
-    """Otherwise, call this once after each advance."""
+    """Or call this, once after each advance, for arrays of its own."""
 
 
 class Executable(ABC):
@@ -52,6 +52,8 @@ class Executable(ABC):
     """The weights of each projection that learns."""
     work: int = 0
     """At most about so many products make a tick, if it runs them where Ctrl-C is not heard."""
+    reads_lists: bool = False
+    """It takes a list of events as it is, and not as frames."""
     lists: bool = False
     """It runs best on lists of events, whatever is asked of it."""
     resumes: bool = True
@@ -180,7 +182,8 @@ def _to_wires(port: Port, x: Signal) -> Signal:
     return x if x.shape[2:] == (port.wires,) else x.reshape(shape[0], shape[1], port.wires)
 
 
-def from_wires(port: Port, values: Signal) -> Signal:
+def from_wires(port: Port, values: Any) -> Any:
+    """A result as frames or as a list, in the source model's units and neurons."""
     if port.origin is None:
         return values
     if isinstance(values, Listed):

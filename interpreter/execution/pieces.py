@@ -109,7 +109,8 @@ def _pieces(
     """The results of whole samples, or else of some ticks, after their first sample and tick."""
     batch, steps = inputs[0].shape[:2]
     ticks = steps + max((port.lag for port in executable.outputs), default=0)
-    width = sum(port.wires for port in (*executable.inputs, *executable.outputs))
+    framed = [p for p in executable.inputs if not executable.reads_lists or p.copies or p.unit]
+    width = max(1, sum(port.wires for port in (*framed, *executable.outputs)))
     pace, first = (
         _Pace(executable.work, _MOST_VALUES // width if listed else None, batch * ticks),
         0,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
@@ -179,21 +180,21 @@ class Runner:
         the other forms that each may take.
         """
         signals, batched = self.signals(x, steps)
-        (batch, steps), own = signals[0].shape[:2], self.executable
+        (batch, length), own = signals[0].shape[:2], self.executable
         is_plain = result == "dense" and not (own.lists or isinstance(signals[0], Listed))
-        if not is_plain or batch * steps * own.work > BRIEF:
+        if not is_plain or batch * length * own.work > BRIEF:
             if result not in RESULTS:
                 raise UsageError(f"there is no result '{result}'", hint=suggest(result, RESULTS))
             return self._gathered(run_in_pieces(own, signals, result, threads), result, batched)
         answers: list[Any] = own.advance_signals(signals, self.latency, None, threads, listed=False)
         if self.latency:
             for index, port in enumerate(self.outputs):
-                answers[index] = answers[index][:, port.lag : port.lag + steps]
+                answers[index] = answers[index][:, port.lag : port.lag + length]
         return self.named(answers, batched)
 
-    def signals(self, x: Any, steps: int | None) -> tuple[Sequence[Signal], bool]:
+    def signals(self, x: Any, steps: Any) -> tuple[Sequence[Signal], bool]:
         """As `checked`, where the inputs may also be events, or none."""
-        if steps is not None and not (isinstance(steps, int | np.integer) and 0 < steps < 2**31):
+        if steps is not None and not (isinstance(steps, Integral) and 0 < int(steps) < 2**31):
             raise UsageError(f"expected a whole number of steps from 1 to 2^31 - 1, found {steps}")
         if x is None:
             if needed := [p.name for p in self.inputs if not (p.optional or p.name == PACE)]:
@@ -201,9 +202,7 @@ class Runner:
             if steps is None:
                 raise UsageError("a run with no input needs a length", hint="give --steps")
             return [Listed.silent((1, int(steps), port.size)) for port in self.inputs], False
-        if any(kinds := [*map(are_events, x.values() if hasattr(x, "keys") else [x])]):
-            if not all(kinds):
-                raise NmcError("expected all inputs as events, or none")
+        if are_events(x):
             return listed_inputs(self.inputs, in_order(self.inputs, x), steps)
         arrays, batched = self.checked(x)
         if steps not in (None, found := arrays[0].shape[1]):
@@ -233,12 +232,9 @@ class Runner:
 
     def checked(self, x: Any) -> tuple[list[Tensor], bool]:
         """Each input as [batch, time, ...], within its range; and whether `x` had a batch axis."""
-        try:
-            return over_time(self.inputs, x)
-        except NmcError:
-            if self.inputs[0].name != PACE:
-                raise
-            raise UsageError("this network takes no input", hint="give --steps alone") from None
+        if self.inputs[0].name == PACE and not hasattr(x, "keys") and np.shape(x)[-1:] != (1,):
+            raise UsageError("this network takes no input", hint="give --steps alone")
+        return over_time(self.inputs, x)
 
     def named(self, answers: Sequence[Tensor], batched: bool) -> Any:
         """[batch, time, size] arrays as the user gets them."""

@@ -14,7 +14,7 @@ from ...dialects.ports.networks import Port
 from ...support.diagnostics import NmcError, suggest
 from .inputs import checked_values
 
-FIELDS = "sample", "step", "neuron", "value"
+FIELDS: tuple[str, ...] = "sample", "step", "neuron", "value"
 _LARGEST = 2**31 - 1
 
 
@@ -56,8 +56,8 @@ class Listed:
         samples, span = range(batch)[samples], range(steps)[span]
         corners = (np.arange(samples.start, samples.stop) * steps + span.start) * size
         first, last = np.searchsorted(self.cells, [corners, corners + len(span) * size])
-        counts = last - first
-        chosen = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+        counts: Tensor = last - first
+        chosen: Tensor = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
         moves = (np.arange(len(samples)) * len(span) * size - corners).repeat(counts)
         return Listed(
             (len(samples), len(span), size), self.cells[chosen] + moves, self.values[chosen]
@@ -94,9 +94,12 @@ def frames(signal: Signal, dtype: type[np.generic] | None = None) -> Tensor:
     return whole.reshape(signal.shape)
 
 
-def are_events(given: Any) -> bool:
-    names = getattr(getattr(given, "dtype", None), "names", None) or ()
-    return isinstance(given, Listed) or {"step", "neuron"} <= set(names)
+def are_events(x: Any) -> bool:
+    """Whether a user's input is events, or of several by name any is."""
+    if hasattr(x, "keys"):
+        return any(are_events(x[name]) for name in x)
+    names = getattr(getattr(x, "dtype", None), "names", None) or ()
+    return isinstance(x, Listed) or {"step", "neuron"} <= set(names)
 
 
 def listed_inputs(
@@ -106,6 +109,8 @@ def listed_inputs(
 
     Without `steps`, the run ends with the last event.
     """
+    if not all(map(are_events, given)):
+        raise NmcError("expected all inputs as events, or none")
     if isinstance(given[0], Listed):
         signals, batched = list(given), given[0].batched
     else:

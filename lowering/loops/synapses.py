@@ -130,7 +130,7 @@ def _runs(edge: Edge, op: Projection) -> Iterator[tuple[Pairs, Tensor, Tensor | 
     if isinstance(weights, Drawn):
         if weights.expected > _WORTH_A_WORD:
             log.info("drawing %s synapses from %s to %s", f"{weights.expected:,}", op.pre, op.post)
-        delays, alike = op.delays, np.float32([weights.distribution.bounds[0]])
+        delays, alike = op.delays, np.full(1, weights.distribution.bounds[0], np.float32)
         for pairs in weights.pairs():
             values = alike if _are_alike(weights) else weights.values_of(pairs)
             yield pairs, values, delays.values_of(pairs) if isinstance(delays, Drawn) else None

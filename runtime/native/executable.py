@@ -147,7 +147,7 @@ class NativeExecutable(Executable):
         if isinstance(self._op, NetworkOp):
             self._block, self.work = best_block(self._op), _work(self._op)
             # One kernel then serves every run, so that rules are drawn and held once.
-            self.lists = bool(self._op.rules)
+            self.lists, self.reads_lists = bool(self._op.rules), True
             self.inputs, self.outputs = network_ports(self._op)
             self.learned, self._watched = weight_ports(self._op), watched_in(self._op)
             self._narrowed = narrowed(self._op)
@@ -240,7 +240,7 @@ class NativeExecutable(Executable):
                     self._report(call, state.batch, state.tick)
 
         def answers() -> list[Tensor]:
-            whole = [frames(y, np.float32) for y in call.answers()]
+            whole = [frames(y, np.float32).copy() for y in call.answers()]
             for port, y in zip(kernel.signature.outputs, call.results, strict=False):
                 if port.listed:
                     y[:, 0] = 0
