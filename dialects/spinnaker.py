@@ -22,6 +22,7 @@ from . import syntax
 from .arrays import Array, Tensor
 from .core import CoreOp
 from .neuron import Conv, InFixedPoint, NetworkOp, NeuronModel, Population, Projection
+from .neuron.definitions import WAIT
 from .neuron.library import rested
 from .neuron.models import BINARY, OUTPUT, Range, Values, require_within
 from .neuron.rules import REWARD, SPIKE, WEIGHT, Clock, Rule
@@ -183,6 +184,75 @@ class Float(Cell):
             **self.fire(state["voltage"] * params["decay"] + current, state, params),
             "current": current,
         }
+
+
+class TwoCurrents(Cell, ABC):
+    """A cell whose excitatory and inhibitory currents each have a decay, as in IF_curr_exp.
+
+    No synapse could bring its constants through them, so the voltage starts at `v_init` and gains
+    `drift` at each tick. With `_wait` it does nothing for that many ticks, until its tier starts.
+    """
+
+    CURRENTS: ClassVar = ("i_exc", "i_inh")
+    DECAYS: ClassVar = ("decay", "syn_decay", "inh_decay")
+    LEVELS: ClassVar = ("drift", "threshold", "v_init")
+    OPTIONAL: ClassVar = (WAIT,)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return "excitation", "inhibition"
+
+    def states(self, params: Collection[str]) -> tuple[str, ...]:
+        return *self.CURRENTS, "voltage", "wait", "_age"
+
+    def started(self, state: Values, params: Values) -> Values:
+        """The voltage and the rest that a tick starts from, and the next age."""
+        age, first = state["_age"], params.get(WAIT, 0)
+        return {
+            "voltage": (age > first).select(state["voltage"], params["v_init"]),
+            "wait": (age < first).select(1, state["wait"]),
+            "_age": (age + 1).at_most(first + 1),
+        }
+
+
+@irdl_attr_definition
+class Currents(TwoCurrents):
+    """The neuron with two currents, in floats and before its weights are rounded."""
+
+    name = "spinnaker.currents"
+    REQUIRED: ClassVar = (*TwoCurrents.DECAYS, *TwoCurrents.LEVELS, "refractory")
+    RANGES: ClassVar[Mapping[str, Range]] = dict.fromkeys(TwoCurrents.DECAYS, (0, 1))
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        now = self.started(state, params)
+        i_exc = state["i_exc"] * params["syn_decay"] + x
+        i_inh = state["i_inh"] * params["inh_decay"] + state["inhibition"]
+        voltage = now["voltage"] * params["decay"] + (i_exc + i_inh + params["drift"])
+        return {**now, **self.fire(voltage, now, params), "i_exc": i_exc, "i_inh": i_inh}
+
+
+@irdl_attr_definition
+class FixedCurrents(TwoCurrents):
+    """The neuron with two currents in s16.15. `shift` scales its ring buffers."""
+
+    name = "spinnaker.fixed_currents"
+    NUMBER: ClassVar[Attribute] = i32
+    REQUIRED: ClassVar = (*Currents.REQUIRED, "shift")
+    RANGES: ClassVar[Mapping[str, Range]] = {
+        **dict.fromkeys(TwoCurrents.DECAYS, _DECAY),
+        "shift": (0, MOST_SHIFT),
+    }
+    RING: ClassVar = MOST_WEIGHT
+    FAULTS: ClassVar = ("overflow",)
+
+    def update(self, x: Scalar, state: Values, params: Values) -> Values:
+        now, shift = self.started(state, params), params["shift"]
+        i_exc, first = leaked(state["i_exc"], params["syn_decay"], x << shift)
+        i_inh, second = leaked(state["i_inh"], params["inh_decay"], state["inhibition"] << shift)
+        added = i_exc.to(i64) + i_inh.to(i64) + params["drift"].to(i64)
+        voltage, third = leaked(now["voltage"], params["decay"], added)
+        results = {"i_exc": i_exc, "i_inh": i_inh, "overflow": first | second | third}
+        return {**now, **self.fire(voltage, now, params), **results}
 
 
 def _times(trace: Scalar, amplitude: int) -> Scalar:
@@ -420,6 +490,11 @@ class RowsOp(Projection):
             raise VerifyException(f"expected weights of one sign, found {low} and {high}")
 
 
+def _suits_receptor(op: Projection) -> bool:
+    low, high = op.weights.array.bounds
+    return high <= 0 if op.receptor else low >= 0
+
+
 @irdl_op_definition
 class NeuronsOp(Population):
     """A population of SpiNNaker's neurons, or of a model in fixed point. A core runs up to 256."""
@@ -428,10 +503,10 @@ class NeuronsOp(Population):
     NEEDS_TIER: ClassVar = True
 
     def verify_(self) -> None:
-        if not isinstance(self.model, Cell | InFixedPoint):
+        if not isinstance(self.model, Cell | InFixedPoint) or isinstance(self.model, Currents):
             raise VerifyException(
-                "expected #spinnaker.fixed, .saturating, .float or a model in fixed point, "
-                f"found {self.model}"
+                "expected #spinnaker.fixed, .fixed_currents, .saturating, .float or a model in "
+                f"fixed point, found {self.model}"
             )
         super().verify_()
 
@@ -439,15 +514,20 @@ class NeuronsOp(Population):
     def verify_network(cls, network: NetworkOp) -> None:
         sources, incoming = network.sources, network.incoming()
         for edge in network.all(RowsOp):
-            target, signal = sources[edge.post], sources[edge.pre].signal
-            reads_payloads = isinstance(getattr(target, "model", None), InFixedPoint)
-            if signal.range != BINARY and not reads_payloads:
+            model, signal = getattr(sources[edge.post], "model", None), sources[edge.pre].signal
+            if isinstance(model, TwoCurrents) and (edge.is_plastic or not _suits_receptor(edge)):
+                raise NmcError(
+                    "expected fixed weights of 0 or more into receptor 0, and of 0 or less into "
+                    "receptor 1",
+                    edge,
+                )
+            if signal.range != BINARY and not isinstance(model, InFixedPoint):
                 raise NmcError(
                     f"a packet carries one spike, but @{edge.pre} gives {signal.text}", edge
                 )
         for op in network.all(NeuronsOp):
             need = greatest_input(incoming[op.symbol], op.size)
-            if isinstance(op.model, Fixed | Float) and need > op.model.RING:
+            if isinstance(op.model, Fixed | Float | FixedCurrents) and need > op.model.RING:
                 raise NmcError(
                     f"a ring buffer of @{op.symbol} can receive {need:.0f}, but holds "
                     f"{op.model.RING}",
@@ -466,5 +546,5 @@ class NeuronsOp(Population):
 DIALECT = Dialect(
     "spinnaker",
     [NeuronsOp, RowsOp, KeysOp, CrossingsOp, RouterOp],
-    [Fixed, Saturating, Float, FixedStdp, FixedRewardedStdp],
+    [Fixed, Saturating, Float, Currents, FixedCurrents, FixedStdp, FixedRewardedStdp],
 )

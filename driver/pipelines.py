@@ -156,6 +156,7 @@ class PrepareForTarget(ModulePass):
         from ..dialects.models import networks_in
         from ..lowering.neuron.delays import split_delays
         from ..lowering.neuron.plasticity import check_learning
+        from ..lowering.quantise.calibration import calibrate_unfed
         from ..lowering.set_target import set_target
         from ..targets import target_of
 
@@ -170,6 +171,7 @@ class PrepareForTarget(ModulePass):
         for network in () if backend.keeps_rules else networks_in(op):
             network.draw_synapses()
             network.pace()
+            calibrate_unfed(network)
         if not backend.synaptic_delays:
             split_delays(op)
         backend.validate(op, config)

@@ -108,6 +108,14 @@ def stepped(words, exponentials, sources, ticks):
     return spikes
 
 
+TWO_CURRENTS = """model currents(x: f32[time, 20], dt = 1e-3) {
+  e = connect(delay(x, 1), 30, 1.5, indegree=8)
+  i = connect(delay(x, 1), 30, -1, indegree=4)
+  return current_lif(e, i, tau=0.02, tau_exc=0.003, tau_inh=0.01, v_leak=-49, threshold=-50,
+                     v_reset=-60, v_init=uniform(-60, -50))
+}"""
+
+
 def case_of(name):
     rng, digits = np.random.default_rng(0), ROOT / "examples" / "digits"
     if name == "digits":
@@ -116,6 +124,8 @@ def case_of(name):
     if name == "braille":
         path = data("braille/braille_noDelay_bias_zero.nir")
         return nmc.load(path, reset="zero-nodelay"), braille_copies(3, 0)
+    if name == "currents":
+        return nmc.load(TWO_CURRENTS), rng.random((2, 400, 20)) < 0.05
     # Extreme decays, and inputs that fire all at once. The plain weights tie with the threshold.
     decays = [0, 0.5, 0.9, 0.999, 0.99999, 1]
     pairs = [(a, b) for a in decays for b in (decays if name == "filtered" else [0])]
@@ -142,7 +152,7 @@ def vector(values):
 @pytest.mark.parametrize(
     ("case", "target"),
     [
-        *((case, "spinnaker") for case in ("digits", "braille", "plain", "filtered")),
+        *((case, "spinnaker") for case in ("digits", "braille", "plain", "filtered", "currents")),
         ("digits", "spinnaker2"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import contextlib
 import functools
 import hashlib
 import json
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -147,6 +148,21 @@ def _warn_of_changes(folder: Path) -> None:
             print(f"warning: {path} has changed since it was written", file=sys.stderr)
 
 
+@contextlib.contextmanager
+def input_or_steps(source: Path | None, steps: int | None) -> Generator[Path, None, None]:
+    """The input's file. For a model that has none, one with the unused input of so many steps."""
+    if (source is None) == (steps is None):
+        raise RunError("expected an input's file and an output's, or --steps N and an output's")
+    if source is not None:
+        yield source
+        return
+    if not 0 < steps < 2**31:
+        raise RunError(f"expected a number of steps from 1 to 2^31 - 1, found {steps}")
+    with tempfile.TemporaryDirectory() as scratch:
+        save(path := Path(scratch, "steps.npz"), {"_steps": np.zeros((steps, 1), np.uint8)})
+        yield path
+
+
 def main(
     run: Callable[[Path, Path, Path], None],
     takes: str,
@@ -155,14 +171,16 @@ def main(
 ) -> None:
     """`python run.py X Y`, which calls `run` with the artifact's folder and the two paths."""
     parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
-    parser.add_argument("input", type=Path, help=f"{takes} as .npy, or .npz by name")
+    parser.add_argument("input", type=Path, nargs="?", help=f"{takes} as .npy, or .npz by name")
     parser.add_argument("output", type=Path, help=".npy, or .npz for several results")
-    args = parser.parse_args()
+    parser.add_argument("--steps", type=int, help="in place of the input, if the model has none")
+    args = parser.parse_intermixed_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _warn_of_changes(folder := Path(__file__).resolve().parent)
-        check_outputs(args.input, args.output)
-        run(folder, args.input, args.output)
+        with input_or_steps(args.input, args.steps) as source:
+            check_outputs(source, args.output)
+            run(folder, source, args.output)
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}; run: {install}")
     except (RunError, OSError, *errors) as error:

@@ -12,12 +12,15 @@ from ...dialects.spinnaker import CORE_NEURONS, FIXED_RULES, WEIGHT_BITS
 from ...lowering.mapping.checks import CheckResources
 from ...lowering.mapping.passes import MeasureActivity, Schedule
 from ...lowering.neuron.timing import BalanceDelays
+from ...lowering.partition.networks import SplitStages
 from ...lowering.quantise.regions import QuantiseNeurons
 from ...support.diagnostics import NmcError
+from ...targets.schema import REFRACTORY, Spinnaker
 from ..chips import CHIP_OPTIONS, ChipBackend
 from ..interface import BackendInfo, Config, Option
 from .conversion import ConvertNeuronToSpinnaker, ExtendDelays
 from .mapping import AllocateKeys, BuildTrees, CompressTables, PlacePopulations, SliceNeurons
+from .matching import MatchCurrents
 from .scaling import ScaleBuffers
 
 _WIDEST = 30
@@ -81,6 +84,14 @@ class SpinnakerBackend(ChipBackend):
             ConvertNeuronToSpinnaker(),
             *self.mapping_passes(config),
         ]
+
+    def model_passes(self, config: Config) -> list[ModulePass]:
+        passes, own = super().model_passes(config), config.target.spinnaker or Spinnaker()
+        has_cell = {"cuba_lif", REFRACTORY} <= set(config.target.capabilities.neuron_models)
+        if has_cell and own.arithmetic != "float32":
+            cut = next(k for k, step in enumerate(passes) if isinstance(step, SplitStages))
+            passes.insert(cut, MatchCurrents())
+        return passes
 
     def mapping_passes(self, config: Config) -> list[ModulePass]:
         return [

@@ -21,6 +21,7 @@ from ...dialects.neuron import (
     ProjectionOp,
     RefractoryLif,
 )
+from ...dialects.neuron.definitions import WAIT
 from ...dialects.neuron.models import BINARY
 from ...dialects.neuron.projections import PLASTICITY
 from ...dialects.neuron.rules import PairRule
@@ -33,6 +34,8 @@ from ...dialects.spinnaker import (
     TRACE_BITS,
     WEIGHT_BITS,
     Cell,
+    Currents,
+    FixedCurrents,
     Float,
     NeuronsOp,
     RowsOp,
@@ -45,10 +48,12 @@ from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass, apply_patterns
 from ...support.diagnostics import NmcError
 from ..chips import ChipConversion
-from .scaling import LEVEL_BITS, cell_of, in_fixed_point
+from .scaling import LEVEL_BITS, cell_of, highest_level, in_fixed_point
 
 _SCALE = "run --spinnaker-scale-buffers first"
 DECAYS = ("decay", "syn_decay")
+_FINER_BITS = 4
+"""A slow current that is rounded to nearest stops short of zero. Beside a drift, that would tell."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,9 @@ def _neurons(op: Population, model: Cell, fields: dict[str, Any]) -> Population:
     dtype = np.float32 if isinstance(model, Float) else np.int32
     new = NeuronsOp.replacing(op, model, {})
     arrays = {key: Array.per_neuron(values, dtype) for key, values in fields.items()}
-    if "refractory" in op.params:
-        arrays["refractory"] = Array.per_neuron(op.param("refractory"), dtype)
+    arrays |= {
+        k: Array.per_neuron(op.param(k), dtype) for k in ("refractory", WAIT) if k in op.params
+    }
     new.parameters = dictionary(arrays)
     return new
 
@@ -82,20 +88,25 @@ def _in_float(op: Population, model: Cell) -> Population:
 
 
 def _in_fixed_point(op: Population, model: Cell, load: float) -> Population:
-    reach = max(min(load, model.RING), abs(op.param("threshold")).max(), 1)
+    reach = max(min(load, model.RING), highest_level(op).max(), 1)
     if reach > STATE[1]:
         raise NmcError(f"@{op.symbol}: a threshold of {reach:g} is beyond s16.15", op, hint=_SCALE)
-    shift = min(max(LEVEL_BITS - math.ceil(math.log2(reach)), 0), MOST_SHIFT)
+    has_two = isinstance(model, FixedCurrents)
+    bits = LEVEL_BITS + _FINER_BITS * has_two
+    shift = min(max(bits - math.ceil(math.log2(reach)), 0), MOST_SHIFT)
     levels = {
         key: np.clip(np.floor(op.param(key) * 2**shift), *STATE)
         for key in ("threshold", "floor")
         if key in op.params
     }
-    decays = {key: np.rint(op.param(key) * 2**DECAY_BITS) for key in DECAYS}
+    levels |= {k: np.rint(op.param(k) * 2**shift) for k in ("drift", "v_init") if has_two}
+    decays = {
+        k: np.rint(op.param(k) * 2**DECAY_BITS) for k in Currents.DECAYS if k in DECAYS or has_two
+    }
     if any(np.any(field % 2**DECAY_BITS) for field in decays.values()):
         add_note(op, "rounding", op.symbol, "a state is rounded to s16.15 each time it decays")
     new = _neurons(op, model, {"shift": shift, **levels, **decays})
-    for variable in ("current", "voltage"):
+    for variable in (*(Currents.CURRENTS if has_two else ["current"]), "voltage"):
         new.rescale(variable, 2.0**-shift)
     return new
 
@@ -142,6 +153,9 @@ class ConvertNeuronToSpinnaker(ChipConversion):
         if isinstance(op.model, InFixedPoint):
             params = {key: array.values for key, array in op.params.items()}
             return NeuronsOp.replacing(op, op.model, params)
+        if isinstance(op.model, Currents):
+            load = greatest_input(network.incoming()[op.symbol], op.size)
+            return _in_fixed_point(op, FixedCurrents.of(), load)
         if not isinstance(op.model, Lif | RefractoryLif) or op.model.firing.max_spikes > 1:
             raise NmcError(
                 f"@{op.symbol}: the chip has no {op.model}",

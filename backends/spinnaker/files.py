@@ -33,6 +33,7 @@ from ...dialects.spinnaker import (
     Cell,
     Chip,
     Fixed,
+    FixedCurrents,
     Float,
     NeuronsOp,
     RouterOp,
@@ -57,7 +58,7 @@ _SPINNAKER2 = [_SCRIPTS / f"{name}.py" for name in ("run_spinnaker2", "memory_im
 _STOCK_DELAY = 8
 _UNTRIED = "no board has run it, and it holds the neurons' update alone"
 
-_CELLS = {cell.name: cell for cell in (Fixed, Saturating, Float)}
+_CELLS = {cell.name: cell for cell in (Fixed, FixedCurrents, Saturating, Float)}
 _RULES = {rule.name: rule for rule in (*FIXED_RULES.values(), *FLOAT_RULES.values())}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.dialects.builtin import i32
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Array, Tensor
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
 from ...dialects.meta import add_note
 from ...dialects.neuron import (
@@ -34,13 +34,14 @@ from ...dialects.spinnaker import (
     TRACE_BITS,
     WEIGHT_BITS,
     Cell,
+    Currents,
     Fixed,
     FixedRule,
     Float,
     extremes,
     fullest_buffers,
 )
-from ...dialects.syntax import integer
+from ...dialects.syntax import dictionary, integer
 from ...lowering.analysis.rest import is_clock
 from ...lowering.mapping.layout import wiring_of
 from ...lowering.mapping.wiring import Wiring
@@ -69,6 +70,12 @@ def cell_of(network: NetworkOp) -> type[Cell]:
     return Float if section_of(network).arithmetic == "float32" else Fixed
 
 
+def highest_level(op: Population) -> Tensor:
+    """For each neuron, the largest in size of its parameters that are voltages."""
+    keys = Currents.LEVELS if isinstance(op.model, Currents) else ("threshold",)
+    return np.max([abs(op.param(key)) for key in keys], axis=0)
+
+
 class RingQuantiser(Quantiser):
     """Rounds weights so that a step's sum fits a ring buffer. Plastic ones count as bounds."""
 
@@ -94,7 +101,7 @@ class RingQuantiser(Quantiser):
         load = fullest_buffers(self.matrices, self.outputs)
         if self.sigma is not None and self.matrices:
             load = np.minimum(load, self._likely_input(self.sigma))
-        level = abs(self.op.param("threshold")) / max(2**LEVEL_BITS, self.ring)
+        level = highest_level(self.op) / max(2**LEVEL_BITS, self.ring)
         unit = np.max([load / self.ring, level, self.peaks() / MOST_WEIGHT], axis=0)
         return 2.0 ** -np.ceil(np.log2(np.where(unit > 0, unit, 1)))
 
@@ -124,6 +131,13 @@ class RingQuantiser(Quantiser):
         return np.maximum(*bounds)
 
 
+def _count_in_weights(op: Population, scale: Tensor) -> None:
+    levels = {key: Array.per_neuron(op.param(key) * scale) for key in Currents.LEVELS}
+    op.parameters = dictionary(op.params | levels)
+    for variable in (*Currents.CURRENTS, "voltage"):
+        op.rescale(variable, 1 / scale)
+
+
 @dataclass
 class ScalePopulation(RewritePattern):
     """Round the weights into a population, and count its levels in the same steps."""
@@ -134,17 +148,18 @@ class ScalePopulation(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: PopulationOp, rewriter: PatternRewriter, /) -> None:
-        if not isinstance(op.model, Lif | RefractoryLif):
+        if not isinstance(op.model, Lif | RefractoryLif | Currents):
             # The weights into a model in fixed point are whole already, even those of a relay.
             for edge in self.wiring.incoming[op.symbol] if i32 == op.model.NUMBER else ():
                 edge.precision = integer(WEIGHT_BITS)
             return
-        if left := [key for key in ("bias", "drift", "v_reset") if key in op.params]:
+        has_two = isinstance(op.model, Currents)
+        if left := [k for k in ("bias", "drift", "v_reset") if k in op.params and not has_two]:
             raise NmcError(f"@{op.symbol} has a {left[0]}", hint="run --normalise-neurons first")
         edges = self.wiring.incoming[op.symbol]
         fixed = [edge for edge in edges if not edge.is_plastic]
         plastic = [edge for edge in edges if edge.is_plastic]
-        quantiser = RingQuantiser(op, fixed + plastic, self.wiring, self.sigma)
+        quantiser = RingQuantiser(op, fixed + plastic, self.wiring, None if has_two else self.sigma)
         result = quantiser.quantise()
         scale = result.scale
         result = Quantised(result.exact[: len(fixed)], result.weights[: len(fixed)], scale)
@@ -154,8 +169,11 @@ class ScalePopulation(RewritePattern):
         for edge, whole in zip(fixed, result.weights, strict=True):
             edge.weights = algebra.from_matrix(whole.matrix().astype(np.int32))
             edge.power, edge.precision = None, integer(WEIGHT_BITS)
-        levels = {key: op.param(key) * scale for key in ("threshold", "floor") if key in op.params}
-        absorb_gains(op, 1 / scale, **levels)
+        if has_two:
+            _count_in_weights(op, scale)
+        else:
+            levels = {k: op.param(k) * scale for k in ("threshold", "floor") if k in op.params}
+            absorb_gains(op, 1 / scale, **levels)
         if fixed:
             self._judge(op, result, quantiser)
         round_plastic(plastic, op.size, float(1 / (scale[0] * quantiser.gain[0])))

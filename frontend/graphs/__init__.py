@@ -26,7 +26,7 @@ from ...dialects.neuron.sources import OPTIONAL
 from ...dialects.neuron.symbols import Definitions
 from ...dialects.syntax import integer
 from ...dialects.text import verify
-from ...lowering.analysis.graphs import depth_first, reachable
+from ...lowering.analysis.graphs import depth_first, reachable, strongly_connected
 from ...lowering.analysis.rest import may_fire_unfed
 from ...lowering.neuron import algebra
 from ...support.diagnostics import NmcError, suggest
@@ -189,6 +189,9 @@ def _delay_loops(network: NetworkOp, top: Entry) -> None:
     instant = {name: [op.post for op in ops if not op.delay] for name, ops in outgoing.items()}
     order, _ = depth_first([*(op.symbol for op in network.all(InputOp)), *targets], targets)
     _, closing = depth_first(order, instant)
+    loops = {name: k for k, loop in enumerate(strongly_connected(instant)) for name in loop}
+    # Populations that rules join are peers, so none of them should hear the others first.
+    closing |= {(op.pre, op.post) for op in network.rules if loops[op.pre] == loops[op.post]}
     for op in network.all(Projection):
         if not op.delay and (op.pre, op.post) in closing:
             op.delay_steps = integer(1)

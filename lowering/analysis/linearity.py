@@ -51,6 +51,12 @@ class LinearForm(NamedTuple):
     variables: dict[str, str]
     """The library's name for each state of the other."""
 
+    def starting_at(self, first: Mapping[str, Array]) -> "LinearForm | None":
+        """With these first values for states of the other, if only its voltage has one."""
+        if any(self.variables.get(key) != "voltage" or "v_init" in self.params for key in first):
+            return None
+        return self._replace(params=self.params | {"v_init": x for x in first.values()})
+
 
 def linear_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearForm | None:
     states = [key for key in model.states(params) if key != STARTED]

@@ -5,7 +5,7 @@ reach the rest only through comparisons. Running the step then gives the length 
 shows that it does what the library's model does through every such comparison.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from xdsl.dialects import arith
@@ -16,17 +16,18 @@ from ...dialects.arrays import Array, Tensor
 from ...dialects.neuron import InFloats, NeuronModel, RefractoryLif
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, Step
-from ...interpreter.arithmetic import Formula
+from ...dialects.scalar import predicate_of
+from ...interpreter.arithmetic import Formula, function_of
 from .linearity import LinearForm, linear_form
 
 _LONGEST, _MOST_NEURONS = 4096, 256
 _DRIVES = np.array([0.05, 0.3, 1, 5, 1000])[:, None]
 """Inputs to try, in thresholds."""
 # Coefficients are rounded to f32, so a few voltages may fall on the other side of the threshold.
-_TIES = 0.01
+TIES = 0.01
 
 
-def frozen(model: InFloats, states: Collection[str], *, throughout: bool = False) -> NeuronModel:
+def frozen(model: InFloats, states: Collection[str], *, throughout: bool = False) -> InFloats:
     """The model without these states, which keep their first values: `throughout` the step too."""
     op = model.definition.clone()
     block, names = op.body.block, [name.data for name in op.states]
@@ -42,7 +43,40 @@ def frozen(model: InFloats, states: Collection[str], *, throughout: bool = False
     kept = [index for index, name in enumerate(names) if name not in states]
     op.states = ArrayAttr(op.states.data[index] for index in kept)
     op.initial = ArrayAttr(op.initial.data[index] for index in kept)
-    return op.model
+    assert isinstance(rest := op.model, InFloats)
+    return rest
+
+
+def after_first_step(
+    model: InFloats, params: Mapping[str, Array]
+) -> tuple[InFloats, dict[str, Array]]:
+    """The model without any flag by which states start at parameters, and those parameters."""
+    op = model.definition.clone()
+    names = [*op.inputs, *(name.data for name in (*op.states, *op.parameters))]
+    args = dict[SSAValue, str](zip(op.body.block.args, names, strict=True))
+    for index, after in enumerate(op.yielded[1:]):
+        flag = op.body.block.args[len(op.inputs) + index]
+        tests = [use.operation for use in flag.uses]
+        if _constant(after) != 1 or args[flag] in model.initial or len(tests) != 1:
+            continue
+        if not isinstance(test := tests[0], arith.CmpfOp) or predicate_of(test) != "ogt":
+            continue
+        choices = [use.operation for use in test.result.uses]
+        first = {
+            args[x.lhs]: params[args[x.rhs]]
+            for x in choices
+            if isinstance(x, arith.SelectOp) and x.lhs in args and args.get(x.rhs) in params
+        }
+        if _constant(test.rhs) == 0 and len(first) == len(choices):
+            ones = (FloatAttr(1, f32) if k == index else x for k, x in enumerate(op.initial))
+            op.initial = ArrayAttr(ones)
+            assert isinstance(begun := op.model, InFloats)
+            return frozen(begun, [args[flag]]), first
+    return model, {}
+
+
+def _constant(value: SSAValue) -> float | None:
+    return float(function_of(op)()) if isinstance(op := value.owner, arith.ConstantOp) else None
 
 
 def sources_of(step: Step) -> dict[SSAValue, frozenset[str]]:
@@ -60,15 +94,15 @@ def refractory_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearFo
     if not isinstance(model, InFloats) or len(model.inputs) > 1:
         return None
     step = model.step(params)
-    sources = sources_of(step)
-    for counter in (name.data for name in model.definition.states):
+    sources, (steady, first) = sources_of(step), after_first_step(model, params)
+    for counter in (name.data for name in steady.definition.states):
         others = (step.results[key] for key in step.states if key != counter)
         tests = [v for v, own in sources.items() if v.type == i1 and counter in own]
         if not tests or any(counter in sources[value] for value in others):
             continue
         if any(len(sources[test]) > 1 for test in tests):
             continue
-        form = linear_form(frozen(model, [counter]), params)
+        form = (form := linear_form(frozen(steady, [counter]), params)) and form.starting_at(first)
         if not form or not (firing := form.model.firing) or firing.max_spikes > 1:
             continue
         if firing.reset.endswith("zero") and (found := _timed(step, params, form, tests)):
@@ -78,14 +112,22 @@ def refractory_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearFo
     return None
 
 
-def _run(
-    step: Step, params: Mapping[str, Tensor], inputs: Iterator[Tensor]
+def run_steps(
+    step: Step, params: Mapping[str, Tensor], inputs: Iterable[Tensor]
 ) -> Iterator[dict[SSAValue, Tensor]]:
+    """Every value of each step. The first axis of an item of `inputs` is that of the receptors."""
     formula, states = Formula(step.block), [np.zeros((), np.float32)] * len(step.states)
     for x in inputs:
-        values = formula(x.astype(np.float32), *states, *(params[key] for key in step.params))
+        values = formula(*x.astype(np.float32), *states, *(params[key] for key in step.params))
         states = [values[step.results[key]] for key in step.states]
         yield values
+
+
+def trial_inputs(size: int, rest: int, receptors: int = 1) -> tuple[Tensor, Tensor]:
+    """Some neurons, and [steps, receptors, drives, neurons] of input for them, in thresholds."""
+    some = (random := np.random.default_rng(0)).choice(size, _MOST_NEURONS)
+    shape = 4 * rest + 200, receptors, len(_DRIVES), some.size
+    return some, random.normal(0.3, 1, shape) * _DRIVES
 
 
 @np.errstate(all="ignore")
@@ -100,7 +142,7 @@ def _timed(
     span = np.maximum(abs(known["threshold"] - known["v_reset"]), 1e-6)
     unit = np.broadcast_to(span / (known["gain"] * known["syn_gain"]), size)
     spikes, held = np.zeros((2, size))
-    for values in _run(step, own, iter([unit * 2**20] * _LONGEST)):
+    for values in run_steps(step, own, [unit[None] * 2**20] * _LONGEST):
         spikes += (fired := values[step.results[OUTPUT]] != 0)
         held += (spikes == 1) & ~fired
         if spikes.min() > 1:
@@ -108,19 +150,17 @@ def _timed(
     if spikes.min() < 2:
         return None
     found["refractory"] = held.astype(np.float32)
-    random = np.random.default_rng(0)
-    some = random.choice(size, _MOST_NEURONS)
-    x = random.normal(0.3, 1, (4 * int(held.max()) + 200, len(_DRIVES), some.size))
-    x *= _DRIVES * unit[some]
+    some, x = trial_inputs(size, int(held.max()))
+    x *= unit[some]
     wanted = RefractoryLif().step(found)
     runs = (
-        _run(each, {key: values[some] for key, values in given.items()}, iter(x))
+        run_steps(each, {key: values[some] for key, values in given.items()}, x)
         for each, given in ((step, own), (wanted, found))
     )
-    differs, outcomes = np.zeros(x.shape[1:], bool), set[tuple[SSAValue, bool]]()
+    differs, outcomes = np.zeros(x.shape[2:], bool), set[tuple[SSAValue, bool]]()
     for ours, theirs in zip(*runs, strict=True):
         differs |= ours[step.results[OUTPUT]] != theirs[wanted.results[OUTPUT]]
         outcomes |= {(test, bool(seen)) for test in tests for seen in np.unique(ours[test])}
-    if differs.mean() > _TIES or (held.any() and len(outcomes) < 2 * len(tests)):
+    if differs.mean() > TIES or (held.any() and len(outcomes) < 2 * len(tests)):
         return None
     return {key: Array.per_neuron(values) for key, values in found.items()}

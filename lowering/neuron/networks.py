@@ -1,5 +1,7 @@
 """Questions and small edits that several passes have for a network."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -8,12 +10,15 @@ from ...dialects.levels import NETWORK, levels_of
 from ...dialects.neuron import (
     AlwaysOn,
     NetworkOp,
+    Poisson,
     Population,
     PopulationOp,
     Projection,
     ProjectionOp,
     Source,
 )
+from ...dialects.ssm import NeuronsOp
+from ...support.diagnostics import NmcError
 from ..analysis.rest import is_clock
 from ..rewriting import add_to
 from . import algebra
@@ -45,6 +50,19 @@ def has_neurons(network: NetworkOp) -> bool:
 def has_chip_ops(network: NetworkOp) -> bool:
     """Whether some backend has already turned it into its own dialect."""
     return any(op.dialect_name() not in ("neuron", "core") for op in network.body.ops)
+
+
+def refuse_poisson(layers: Iterable[Population | NeuronsOp]) -> None:
+    """For a target that has no host beside it, and other arithmetic than the draws need."""
+    for op in layers:
+        if isinstance(op.model, Poisson):
+            raise NmcError(
+                f"'{op.symbol if isinstance(op, Population) else op.layer.data}' is a Poisson "
+                "source, whose spikes this target cannot draw",
+                op,
+                code="UNSUPPORTED_NEURON_MODEL",
+                hint="make it an input, or choose cpu, wasm or a chip that has a host",
+            )
 
 
 def drive(

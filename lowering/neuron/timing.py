@@ -8,6 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects.arrays import Array, Tensor
 from ...dialects.levels import FIXED_POINT, MAPPED, NETWORK
+from ...dialects.loops import dtype_of
 from ...dialects.meta import change_model
 from ...dialects.neuron import NetworkOp, Population, Projection
 from ...dialects.neuron.definitions import WAIT
@@ -131,7 +132,8 @@ class SetTier(RewritePattern):
         rewriter.notify_op_modified(op)
         if op.lag and not is_clock(op) and not is_at_rest(op):
             if WAIT in op.model.OPTIONAL:
-                op.parameters = dictionary(op.params | {WAIT: Array.of(op.lag, np.int32)})
+                ticks = Array.of(op.lag, dtype_of(op.model.NUMBER))
+                op.parameters = dictionary(op.params | {WAIT: ticks})
                 return
             why = " (its threshold lies below its reset, or its floor above)"
             raise NmcError(

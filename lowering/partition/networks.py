@@ -14,6 +14,7 @@ from ...dialects.device import (
     NetworkStage,
     launch_around,
     launch_in_sequence,
+    reason_of,
     runs_on_host,
     step_function,
 )
@@ -24,6 +25,7 @@ from ...dialects.neuron import (
     MaxPoolOp,
     NetworkOp,
     OutputOp,
+    Poisson,
     Population,
     Projection,
     Result,
@@ -286,6 +288,10 @@ def unsupported(op: Source, target: Target, *, on_host: bool = False) -> str | N
         )
     if not isinstance(op, Population) or is_clock(op):
         return None
+    if isinstance(op.model, Poisson):
+        return "is a Poisson source, whose spikes the chip would draw differently"
+    if (given := reason_of(op)) or op.model.name.startswith(f"{target.family}."):
+        return given
     rests = REFRACTORY in target.capabilities.neuron_models
     if not op.model.LINEAR:
         if target.capabilities.programmable:

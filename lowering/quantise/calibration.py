@@ -14,13 +14,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ...dialects import nn, ssm
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Array, Tensor
 from ...dialects.device import is_step, launch_around, mark_step, next_states, step_inputs
 from ...dialects.functions import function_from, giving, name_ports, port_names
-from ...dialects.meta import calibration_of, module_of
+from ...dialects.meta import calibration_of, module_of, set_calibration
 from ...dialects.models import networks_in
-from ...dialects.neuron import NetworkOp, Population, Projection, Source
+from ...dialects.neuron import InputOp, NetworkOp, Population, Projection, Source
 from ...dialects.neuron.models import OUTPUT
+from ...dialects.neuron.sources import PACE
 from ...dialects.ports.tensors import is_batched, tensor_ports
 from ...interpreter.execution.runner import executable, runnable, takes_tensors
 from ...interpreter.execution.signals import Watch, in_chunks, stream_nested, stream_signals
@@ -34,6 +35,7 @@ _CHUNK_VALUES = 1 << 23
 _BRIEF_STEPS, _BRIEF_SYNAPSES, _SYNAPSES_PER_UPDATE = 256, 1 << 28, 64
 # With fewer distinct rows than this, a channel's own range says little about other data.
 _VARIED_ROWS = 32
+_MOST_UNFED_STEPS = 2048
 
 Probe: TypeAlias = Source | tuple[Source, str]
 """The output of an input or a population, or one of its states by name."""
@@ -42,6 +44,20 @@ Probe: TypeAlias = Source | tuple[Source, str]
 def is_calibrated(op: Operation) -> bool:
     """Whether the module around `op` has calibration data."""
     return bool(calibration_of(module_of(op)))
+
+
+def takes_no_input(op: Operation) -> bool:
+    """Whether it is a whole model that runs by itself."""
+    is_whole = isinstance(op, NetworkOp) and not launch_around(op)
+    return is_whole and all(port.symbol == PACE for port in op.all(InputOp))
+
+
+def calibrate_unfed(network: NetworkOp) -> None:
+    """For a model that takes no input, a run by itself is all the sample data that there is."""
+    if takes_no_input(network) and not is_calibrated(network):
+        neurons = max(1, sum(op.size for op in network.all(Population)))
+        steps = int(np.clip(_CHUNK_VALUES // neurons, _BRIEF_STEPS + 1, _MOST_UNFED_STEPS))
+        set_calibration(module_of(network), {PACE: Array.of(np.zeros((1, steps, 1), np.uint8))})
 
 
 def require_calibration(

@@ -27,6 +27,7 @@ from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
 from ...interpreter.arithmetic import function_of
 from ...support.diagnostics import NmcError
+from ..neuron.networks import refuse_poisson
 from ..neuron.algebra import real_weights
 from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
@@ -109,6 +110,7 @@ class NeuronsToTensorOps(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ssm.NeuronsOp, rewriter: PatternRewriter, /) -> None:
+        refuse_poisson([op])
         new = Tensors(rewriter)
         results = neuron_update(new, op.model, op.params, op.input, op.others)
         pending = [*results.values()] if REASON in op.attributes else []
@@ -247,6 +249,7 @@ class _Step(NetworkStep):
         return product(new, weights, new.concat(steps, 0) if len(steps) > 1 else steps[0])
 
     def update(self, op: neuron.Population, totals: Sequence[SSAValue]) -> dict[str, SSAValue]:
+        refuse_poisson([op])
         states = {key: self.state((op.size,)) for key in op.model.states(op.params)}
         x, *others = (*totals, *states.values())
         results = neuron_update(self.new, op.model, op.params, x, others)

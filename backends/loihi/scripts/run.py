@@ -40,13 +40,16 @@ def end_with_parent() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("input", type=Path, help="[batch, time, *shape] as .npy, or .npz by name")
+    parser.add_argument(
+        "input", type=Path, nargs="?", help="[batch, time, *shape] as .npy, or .npz by name"
+    )
     parser.add_argument("output", type=Path, help=".npy, or .npz for several results")
+    parser.add_argument("--steps", type=int, help="in place of the input, if the model has none")
     parser.add_argument("--netx", action="store_true", help="run network.net through netx")
     parser.add_argument("--hardware", action="store_true", help="run on a Loihi 2 (untried)")
     parser.add_argument("--weights", type=Path, help="write the learned weights, .npy or .npz")
     parser.add_argument("--timing", action="store_true", help="print the seconds taken, as JSON")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     sys.dont_write_bytecode = True
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(os, "register_at_fork"):
@@ -60,9 +63,10 @@ def main() -> None:
 
     folder, timing = Path(__file__).resolve().parent, lava_run.Timing()
     try:
-        stage_files.check_outputs(args.input, *filter(None, (args.output, args.weights)))
-        network = lava_ports.load_network(folder)
-        inputs = stage_files.load(args.input)
+        with stage_files.input_or_steps(args.input, args.steps) as source:
+            stage_files.check_outputs(source, *filter(None, (args.output, args.weights)))
+            network = lava_ports.load_network(folder)
+            inputs = stage_files.load(source)
         stage_files.check_destination(args.output, len(lava_run.results_of(network, args.netx)))
         if args.weights:
             if not (learners := lava_run.learners_of(network)):

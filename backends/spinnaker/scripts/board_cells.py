@@ -10,6 +10,7 @@ So the leak is also the input's gain, and a neuron must have one. The voltage is
 """
 
 import chip_ports
+import memory_image
 import numpy as np
 
 ONE = 2**15
@@ -49,12 +50,15 @@ def _membranes(leak):
 
 
 def parameters(name, cells, load):
-    """The cells' parameters, the PyNN weight of a stored weight of 1, and a ring buffer's size.
+    """The cells' parameters; by receptor, the PyNN weight of a stored weight of 1; a ring buffer's
+    size; and the first voltage.
 
     `load` is the most that can reach one receptor of a neuron in a tick, in stored weights.
     """
-    filtered, threshold = cells["syn_decay"].any(), cells["threshold"] / cells["scale"]
-    tau_syn, share = _synapses(cells["syn_decay"]) if filtered else (1.0, 1.0)
+    filtered, threshold = memory_image.syn_decays(cells), cells["threshold"] / cells["scale"]
+    synapses = [*map(_synapses, filtered.values())] or [(1.0, 1.0)] * 2
+    (tau_exc, share), (tau_inh, inh_share) = synapses
+    tau_syn = np.maximum(tau_exc, tau_inh)
     # A steady input gives tau_syn times its own current, which must leave a bit to spare.
     shift = int(np.clip(14 - np.ceil(np.log2(np.max(tau_syn))), 0, 14))
     unit = 2.0 ** (shift - 15 - np.ceil(np.log2(max(1, load / MOST_WEIGHT))))
@@ -66,7 +70,8 @@ def parameters(name, cells, load):
         leak = np.maximum(leak, np.rint(np.sqrt(ONE / 2 / steps)))
     tau_m, leak = _membranes(leak)
     cm = np.ceil(tau_m / resistance * ONE) / ONE
-    steps = threshold * unit * share * tau_m / cm * leak * ONE
+    volts = unit * share * tau_m / cm * leak
+    steps = threshold * volts * ONE
     if ((steps > 0) & (steps < LEAST_THRESHOLD)).any():
         raise chip_ports.RunError(
             f"on a board, a threshold of '{name}' would be {steps[steps > 0].min():.2g} steps of "
@@ -75,6 +80,9 @@ def parameters(name, cells, load):
     # PyNN's cells fire at the threshold, and ours only above it.
     v_thresh = np.clip(np.floor(steps) + 1, -(2**31), 2**31 - 1) / ONE
     values = {"tau_m": tau_m, "cm": cm, "v_thresh": v_thresh}
-    values |= {"tau_syn_E": tau_syn, "tau_syn_I": tau_syn} if filtered else {}
+    values |= {"tau_syn_E": tau_exc, "tau_syn_I": tau_inh} if filtered else {}
+    units = {"excitatory": unit, "inhibitory": unit * (share / inh_share)}
+    drift, first = (cells.get(key, 0) / cells["scale"] for key in ("drift", "v_init"))
+    values |= {"i_offset": drift * unit * share} if "drift" in cells else {}
     # sPyNNaker takes the next power of two, and then has room for twice that.
-    return values, unit, 0.99 * 2.0**shift
+    return values, units, 0.99 * 2.0**shift, first * volts

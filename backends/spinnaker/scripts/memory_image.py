@@ -31,15 +31,24 @@ def cells(machine, memory, name):
         return found
     return {
         "scale": 2 ** (found["shift"] - 15),
-        "threshold": found["threshold"] / 2**15,
-        "refractory": found["refractory"],
-        **{key: found[key] / 2**30 for key in ("decay", "syn_decay")},
+        **{key: found[key] for key in ("refractory", "_wait") if key in found},
+        **{key: found[key] / 2**15 for key in ("threshold", "drift", "v_init") if key in found},
+        **{key: found[key] / 2**30 for key in ("decay", "syn_decay", "inh_decay") if key in found},
     }
 
 
 def always_fires(parameters):
     """Whether they are those of the neuron that brings biases."""
-    return parameters["threshold"].max() < 0 and not parameters["decay"].any()
+    is_plain = "drift" not in parameters and not parameters["decay"].any()
+    return is_plain and parameters["threshold"].max() < 0
+
+
+def syn_decays(parameters):
+    """The decay of each receptor's current, or none if spikes move the voltage directly."""
+    if "inh_decay" not in parameters and not parameters["syn_decay"].any():
+        return {}
+    exciting = parameters["syn_decay"]
+    return {"excitatory": exciting, "inhibitory": parameters.get("inh_decay", exciting)}
 
 
 def projections(machine, memory):

@@ -23,6 +23,7 @@ FOLDER = Path(__file__).resolve().parent
 START = 4
 """The time of tick 0. NEST cannot send a spike at time 0."""
 SUBSTEPS = 50
+RECEPTORS = "excitatory", "inhibitory"
 VIRTUAL_BOARD = """\
 [Machine]
 virtual_board = True
@@ -49,34 +50,53 @@ def _population(sim, name, values, **settings):
 
 
 def _for_nest(sim, name, cells, ticks):
-    """The cells, and the PyNN weight that a stored weight of 1 stands for in each."""
-    filtered = cells["syn_decay"].any()
+    """The cells, and by receptor the PyNN weight that a stored weight of 1 stands for in each."""
+    filtered = memory_image.syn_decays(cells)
     # A time constant is neither zero nor infinite.
     least, most = 1e-3 if filtered else 1e-9, np.exp(-1e-12)
-    decay, syn_decay = (np.clip(cells[key], least, most) for key in ("decay", "syn_decay"))
-    tau_m, tau_syn = -1 / np.log(decay), -1 / np.log(syn_decay)
-    cm, unit = -tau_m * np.expm1(-1 / tau_m), cells["scale"]
+    tau_m = -1 / np.log(decay := np.clip(cells["decay"], least, most))
+    tau_syn = {key: -1 / np.log(np.clip(x, least, most)) for key, x in filtered.items()}
+    cm, units = -tau_m * np.expm1(-1 / tau_m), dict.fromkeys(RECEPTORS, cells["scale"])
     # PyNN's cells fire at the threshold, and ours only above it.
     values = {"tau_m": tau_m, "cm": cm, "v_thresh": cells["threshold"] + 2.0**-16}
-    values |= {"tau_syn_E": tau_syn, "tau_syn_I": tau_syn} if filtered else {}
+    values |= {f"tau_syn_{key[0].upper()}": tau for key, tau in tau_syn.items()}
     population = _population(sim, name, values | {"tau_refrac": cells["refractory"]})
+    for key, tau in tau_syn.items():
+        gap = 1 / tau - 1 / tau_m + 1e-15
+        units[key] = units[key] * cm * gap / (-decay * np.expm1(-gap))
     if filtered:
-        gap = 1 / tau_syn - 1 / tau_m + 1e-15
-        unit = unit * cm * gap / (-decay * np.expm1(-gap))
         _fire_on_ticks(sim, population, decay, ticks)
     else:
         # PyNN does not translate this variable's name for IF_curr_delta.
         population.initialize(V_m=0.0)
-    return population, unit
+    return population, units
 
 
 def _for_a_board(sim, name, cells, load):
-    values, unit, ring = board_cells.parameters(name, cells, load)
+    values, units, ring, first = board_cells.parameters(name, cells, load)
     values["tau_refrac"] = cells["refractory"]
     # Left to itself, sPyNNaker sizes the ring buffers for 30 Hz, and they saturate above that.
-    sized = {"additional_parameters": {"max_expected_summed_weight": [ring, ring]}}
+    rings = [ring * float(np.max(units[key] / units["excitatory"])) for key in RECEPTORS]
+    sized = {"additional_parameters": {"max_expected_summed_weight": rings}}
     population = _population(sim, name, values, **sized if "spi" in sim.__name__ else {})
-    return population, np.full(cells["scale"].size, unit)
+    if "drift" in cells:
+        # They rest until their tier starts.
+        population.initialize(v=first, refract_timer=START + _tier(cells))
+    return population, {key: np.full(cells["scale"].size, x) for key, x in units.items()}
+
+
+def _tier(cells):
+    return int(np.max(cells.get("_wait", 0)))
+
+
+def _start_in_nest(sim, populations, cells):
+    """Run until each population of two currents starts, and give it its constants then."""
+    waiting = [name for name, own in cells.items() if "drift" in own]
+    for name in sorted(waiting, key=lambda name: _tier(cells[name])):
+        # PyNN keeps NEST a step ahead of the time that it tells.
+        sim.run_until(START - 1 + _tier(cells[name]) - 1 / SUBSTEPS)
+        populations[name].set(i_offset=cells[name]["drift"])
+        populations[name].initialize(v=cells[name]["v_init"])
 
 
 def _load(machine, projections, name, size):
@@ -93,9 +113,9 @@ def _load(machine, projections, name, size):
 
 def _fire_on_ticks(sim, population, decay, ticks):
     """A square wave that holds the voltage far down within a tick, and cancels at its end."""
-    times = START + np.arange(2 * ticks) / 2
+    times = START - 1 + np.arange(2 * ticks + 2) / 2
     for value in np.unique(decay):
-        amplitudes = np.tile([-1e7, 1e7 * np.sqrt(value)], ticks)
+        amplitudes = np.tile([-1e7, 1e7 * np.sqrt(value)], ticks + 1)
         wave = sim.StepCurrentSource(times=times, amplitudes=amplitudes)
         wave.inject_into(population[np.flatnonzero(decay == value)])
 
@@ -124,7 +144,7 @@ def build(sim, machine, inputs):
     memory, ticks = memory_image.read(), len(next(iter(inputs.values())))
     cells = {name: memory_image.cells(machine, memory, name) for name in machine["models"]}
     projections, nest = memory_image.projections(machine, memory), sim.__name__ == "pyNN.nest"
-    early = {name for name, own in cells.items() if nest and own["syn_decay"].any()}
+    early = {name for name, own in cells.items() if nest and memory_image.syn_decays(own)}
     step = 1 / SUBSTEPS if early else 1.0
     sim.setup(timestep=step, min_delay=step, **({"spike_precision": "on_grid"} if nest else {}))
     populations, units = {name: _spike_source(sim, name, x) for name, x in inputs.items()}, {}
@@ -138,17 +158,19 @@ def build(sim, machine, inputs):
             populations[name], units[name] = _for_a_board(sim, name, own, load)
         populations[name].record("spikes")
     for (index, pre, post, receptor), rows in projections.items():
-        rows[:, 2] *= units[post][rows[:, 1].astype(int)]
+        rows[:, 2] *= units[post][receptor][rows[:, 1].astype(int)]
         rows[:, 2] *= -1 if nest and receptor == "inhibitory" else 1
         rows[:, 3] -= 1 - step if post in early else 0
         connector = sim.FromListConnector(rows, column_names=["weight", "delay"])
         learning = machine["learning"].get(str(index))
         # For NEST's IF_curr_delta, PyNN takes weights in millivolts but their bound in volts.
-        unit = float(units[post][0]) / (1000 if nest and post not in early else 1)
+        unit = float(units[post][receptor][0]) / (1000 if nest and post not in early else 1)
         synapse = _synapse(sim, learning, unit, machine["dt"], nest)
         sim.Projection(
             populations[pre], populations[post], connector, synapse, receptor_type=receptor
         )
+    if nest:
+        _start_in_nest(sim, populations, cells)
     return populations
 
 
@@ -161,10 +183,10 @@ def in_nest(machine, inputs):
     import pyNN.nest as sim
 
     populations, ticks = build(sim, machine, inputs), len(next(iter(inputs.values())))
-    sim.run(START + ticks)
+    sim.run_until(max(START + ticks, sim.get_current_time()))
     seen = {}
     for name in machine["models"]:
-        spikes = np.zeros((START + ticks + 2, populations[name].size))
+        spikes = np.zeros((START + ticks + 2, populations[name].size), np.uint8)
         for train in populations[name].get_data("spikes").segments[0].spiketrains:
             spikes[np.rint(train.magnitude).astype(int), train.annotations["source_index"]] = 1
         seen[name] = {"output": spikes[START : START + ticks]}

@@ -33,7 +33,7 @@ from ...analysis.graphs import feeders
 from ...analysis.rest import is_clock
 from ...neuron import algebra
 from ...neuron.models import define
-from ...neuron.networks import rounded_layers
+from ...neuron.networks import refuse_poisson, rounded_layers
 from ...neuron.plasticity import keep_whole
 from ...rewriting import ChipPass, apply_patterns
 from ..input_range import expected_range
@@ -158,6 +158,7 @@ class QuantiseNeurons(ChipPass):
             return
         probes, incoming = network.all(ProbeOp), network.incoming()
         steps: dict[str, FloatStep] = {}
+        refuse_poisson(ops)
         for op in ops:
             for edge in incoming[op.symbol]:
                 keep_whole(edge, "feed neurons that the chip runs as a program")

@@ -11,6 +11,7 @@ from ....dialects.meta import calibration_of, module_of, set_calibration
 from ....dialects.models import networks_in
 from ....dialects.neuron import InputOp, NetworkOp, Population, PopulationOp, Sum
 from ....dialects.neuron.models import OUTPUT
+from ....dialects.neuron.sources import PACE
 from ....support.diagnostics import NmcError
 from .. import calibration
 from ..calibration import Probe
@@ -91,6 +92,8 @@ class Trial:
 
     @property
     def data(self) -> str:
+        if PACE in calibration_of(self._module):
+            return "a run by itself"
         return "the calibration data" if self.calibrated else "random input"
 
     def _samples(self) -> int:
