@@ -60,6 +60,8 @@ def _command(command: Callable[..., None], *, profiled: bool = True, to: typer.T
         outputs += [path.parent / f"{path.name}.bin" for path in modules if path]
         for name, fields in groups.items():
             arguments[name] = kinds[name](**{key: arguments.pop(key) for key in fields})
+        if command.__name__ == "export":
+            outputs.append(Path(f"{outputs[0]}.npz"))
         if folder := arguments.get("sanafe"):
             from ..backends.interface import SANAFE_FILES
 
@@ -244,7 +246,9 @@ def estimate(
 @_command
 def export(
     model: flags.ModelPath,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .nir file.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A .nir file, or .py for PyNN.")
+    ],
     optimise: Annotated[
         bool, Option("--optimise", help="Fold linear layers, and drop dead neurons.")
     ] = False,
@@ -253,8 +257,12 @@ def export(
     lowering: flags.Lowering,
     imports: flags.Imports,
 ) -> None:
-    """Write a model as NIR. A ReLU network is first converted to spikes, as for the target."""
+    """Write a model as NIR or as a PyNN script. For NIR, a ReLU network becomes a spiking one."""
     loaded = imports.load(model)
+    if output.suffix.lower() == ".py":
+        if optimise or lowering.calibrate or lowering.approximate or lowering.option:
+            raise UsageError("--optimise, --calibrate, --approximate and --option are for NIR")
+        return loaded.to_pynn(output, function=lowering.function)
     loaded.to_nir(output, optimise=optimise, target=target, **lowering.arguments(loaded))
 
 

@@ -36,7 +36,7 @@ from ..lowering.partition.step import SplitStep
 from ..lowering.select_function import SelectFunction
 from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
-from ..support.writing import check_suffix, write_whole
+from ..support.writing import check_suffix, replacing_all, write_whole
 from ..targets.manifest import is_split
 from . import pipelines, telemetry
 from .manifest import manifest_of
@@ -138,6 +138,17 @@ class Model:
             converters = [step for step in passes if isinstance(step, ConvertAnnToSnn)]
             Pipeline.compiling(config, [], converters).run(module)
         write_whole(Path(path), export_nir(module))
+
+    def to_pynn(self, path: PathLike, *, function: str | None = None) -> None:
+        """Write the network as a PyNN script. Any arrays go beside it, in its name plus `.npz`."""
+        from ..frontend.pynn import export_pynn
+
+        check_suffix(path := Path(path), ".py")
+        script, arrays = export_pynn(working_copy(self, function, None))
+        files = {path: script.encode()} | ({Path(f"{path}.npz"): arrays} if arrays else {})
+        with replacing_all(*files) as drafts:
+            for draft, content in zip(drafts, files.values(), strict=True):
+                draft.write_bytes(content)
 
     def _runner(self, engine: str, probes: Sequence[str]) -> Runner | TensorRunner | ScalarRunner:
         key = engine, (probes,) if isinstance(probes, str) else tuple(probes)

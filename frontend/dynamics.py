@@ -78,7 +78,7 @@ def neurons(
         params["syn_decay"] = _decay(values, "tau_syn", "syn_decay", dt, exact)
     if "r" in values:
         if exact and "syn_decay" in params:
-            rate = _charge(np.asarray(params["decay"]), np.asarray(params["syn_decay"]))
+            rate = charge(np.asarray(params["decay"]), np.asarray(params["syn_decay"]))
         params["gain"] = rate * values["r"]
     params["v_init"] = values.get("v_init", 0.0)
     model: NeuronModel = Integrator()
@@ -95,7 +95,7 @@ def neurons(
     return model, kept
 
 
-def _charge(decay: Tensor, syn_decay: Tensor) -> Tensor:
+def charge(decay: Tensor, syn_decay: Tensor) -> Tensor:
     """What a current of 1, which decays meanwhile, adds to the voltage in a step."""
     if min(decay.min(), syn_decay.min()) <= 0:
         raise NmcError("exact integration needs decays above 0")
