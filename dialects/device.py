@@ -134,7 +134,7 @@ class LaunchOp(IRDLOperation):
         for port, value in zip(self.input_ports, self.inputs, strict=True):
             if launches_network(sender := value.owner):
                 output = sender.output_ports[sender.outputs.index(value)]
-                sent = sender.network.sources[output.watched].signal
+                sent = sender.network.source(output.watched).signal
                 # A chip's input narrows a real signal, and a run then enforces that range.
                 if sent.range and port.clipped is None and not port.given.holds(sent):
                     message = f"@{port.symbol} carries {sent.text}, found {port.given.text}"

@@ -107,6 +107,33 @@ def notes(module: ModuleOp) -> list[NoteOp]:
     return [op for op in module.ops if isinstance(op, NoteOp)]
 
 
+class _NoteIndex:
+    """A module's notes by their words, since each of thousands of layers may add some."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self._module = module
+        self._read()
+
+    def _read(self) -> None:
+        self._header = [op for op in self._module.ops if isinstance(op, NoteOp | TargetOp)]
+        self._known = {(x.kind.data, x.subject.data, x.text.data): x for x in notes(self._module)}
+
+    def add(self, entry: tuple[NoteKind, str, str]) -> bool:
+        """Put a note behind the others, unless it is there already."""
+        block, last = self._module.body.block, self._header[-1] if self._header else None
+        if not last or last.parent is not block or isinstance(last.next_op, NoteOp | TargetOp):
+            self._read()
+        if entry in self._known and self._known[entry].parent is block:
+            return False
+        note = self._known[entry] = NoteOp(*entry)
+        if self._header:
+            block.insert_op_after(note, self._header[-1])
+        else:
+            prepend(self._module, note)
+        self._header.append(note)
+        return True
+
+
 def add_note(at: Operation, kind: NoteKind, subject: str, text: str) -> None:
     add_notes(at, [(kind, subject, text)])
 
@@ -114,15 +141,9 @@ def add_note(at: Operation, kind: NoteKind, subject: str, text: str) -> None:
 def add_notes(at: Operation, entries: Iterable[tuple[NoteKind, str, str]]) -> None:
     """Record each note once in the module around `at`. All but roundings are logged as well."""
     module = module_of(at)
-    known = {(op.kind.data, op.subject.data, op.text.data) for op in notes(module)}
-    header = [op for op in module.ops if isinstance(op, NoteOp | TargetOp)]
-    for kind, subject, text in dict.fromkeys(entry for entry in entries if entry not in known):
-        note = NoteOp(kind, subject, text)
-        if header:
-            module.body.block.insert_op_after(note, header[-1])
-        else:
-            prepend(module, note)
-        header.append(note)
+    index: _NoteIndex = vars(module).get("note_index") or _NoteIndex(module)
+    vars(module)["note_index"] = index
+    for kind, subject, text in filter(index.add, entries):
         if kind != "rounding":
             word = "assumed" if kind == "assumed" else "approximated"
             log.warning("%s: %s: %s", word, subject, text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -194,8 +195,9 @@ class SynapsesOp(Projection):
         self._check_source(largest_code(devices.dac_bits))
 
     def _check_source(self, most: int) -> None:
-        network = self.parent_op()
-        source = network.sources.get(self.pre) if isinstance(network, NetworkOp) else None
+        network, source = self.parent_op(), None
+        with suppress(KeyError):
+            source = network.source(self.pre) if isinstance(network, NetworkOp) else None
         if source and not (source.signal.range and max(map(abs, source.signal.range)) <= most):
             raise VerifyException(
                 f"expected counts in {-most}..{most} for the DACs, found {source.signal.text}"

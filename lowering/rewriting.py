@@ -23,7 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects.device import is_partitioned, runs_on_host
 from ..dialects.levels import ANY_NETWORK, levels_of
 from ..dialects.models import networks_in
-from ..dialects.neuron import NetworkOp, OutputOp, ProbeOp
+from ..dialects.neuron import NetworkOp, Result
 from ..dialects.nn import FusedOp
 from ..support.diagnostics import NmcError, UsageError, fill_locations
 
@@ -47,6 +47,10 @@ class _Located(RewritePattern):
             raise NmcError(str(error), location).with_traceback(error.__traceback__) from None
         finally:
             rewriter.operation_insertion_handler.remove(stamp)
+
+
+def apply_pattern(pattern: RewritePattern, op: Operation) -> None:
+    _Located(pattern).match_and_rewrite(op, PatternRewriter(op))
 
 
 def apply_patterns(
@@ -74,7 +78,7 @@ def add_to(
     """Add ops to a network, before its results, with the location of `like`."""
     for op in ops:
         op.location = like.location
-    first = next((op for op in network.body.block.ops if isinstance(op, OutputOp | ProbeOp)), None)
+    first = next(iter(network.all(Result)), None)
     rewriter.insert(
         ops, InsertPoint.before(first) if first else InsertPoint.at_end(network.body.block)
     )
@@ -159,7 +163,7 @@ class NetworkPass(Pass, ABC):
         # No walker here: the one that `rewrite` starts may erase ops that this one has listed.
         for network in networks_in(op):
             if op.is_ancestor(network) and self.takes(levels_of(network)) and self.accepts(network):
-                _Located(_OnNetwork(self)).match_and_rewrite(network, PatternRewriter(network))
+                apply_pattern(_OnNetwork(self), network)
 
 
 @dataclass(frozen=True)

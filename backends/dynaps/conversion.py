@@ -55,7 +55,7 @@ class FitCam(SumInParts):
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         network = self.network
         limit, last = (target_of(network).dynaps or Dynaps()).cam_entries, math.inf
-        while edges := network.incoming()[op.symbol]:
+        while edges := network.into(op.symbol):
             feed = Feed(edges)
             if (need := int(np.diff(feed.matrix.indptr).max())) <= limit:
                 return

@@ -120,7 +120,7 @@ def _clear_of_ties(op: Population, threshold: Tensor) -> Tensor:
         return threshold
     used = [
         (1 if edge.rule_name else set_bits(edge.weights.values), edge.exponent)
-        for edge in network.incoming()[op.symbol]
+        for edge in network.into(op.symbol)
         if edge.weights.is_integer and not edge.is_reward
     ]
     step = min(((bits & -bits) * 2.0**exponent for bits, exponent in used if bits), default=1)
@@ -156,6 +156,6 @@ def _programmed(op: Population, network: NetworkOp) -> Compartment:
             fields[key] = round_fraction(op, key, FINE_DECAY_BITS)
     (reset, spikes), inputs = op.model.firing, len(op.model.inputs)
     most = (STATE_LIMIT - 1) // max(1, int(fields["threshold"].min()))
-    coarse = any(edge.receptor >= inputs for edge in network.incoming()[op.symbol])
+    coarse = any(edge.receptor >= inputs for edge in network.into(op.symbol))
     lif = Lif.of(reset, min(spikes, max(2, most)))
     return ProgrammedLif(lif, integer(inputs - 1), integer(int(coarse))), fields

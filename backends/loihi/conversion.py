@@ -196,7 +196,7 @@ def _reward_scale(network: NetworkOp, rewards: Sequence[Projection]) -> float:
     """The factor from the model's rewards to the chip's. It makes the largest weight even."""
     total = largest = 0.0
     for op in rewards:
-        weights, limits = algebra.real_weights(op), network.sources[op.pre].signal.range
+        weights, limits = algebra.real_weights(op), network.source(op.pre).signal.range
         counts = min(max(map(abs, limits or BINARY)), _REWARD_COUNTS)
         signs = (abs(weights.matrix().multiply(weights.matrix() * sign > 0)) for sign in (1, -1))
         total += counts * max(float(part.sum(axis=1).max()) for part in signs)
@@ -223,9 +223,9 @@ def _learning_synapses(
         _refuse_rule(op, "Loihi has stdp and r_stdp")
     if not isinstance(op.weights, Dense):
         _refuse_rule(op, "Lava's LearningDense joins every pair", "connect all to all")
-    if (signal := network.sources[op.pre].signal).range != BINARY:
+    if (signal := network.source(op.pre).signal).range != BINARY:
         _refuse_rule(op, f"Loihi's traces count spikes, and '{op.pre}' gives {signal.text}")
-    if (signal := network.sources[op.post].signal).range != BINARY:
+    if (signal := network.source(op.post).signal).range != BINARY:
         _refuse_rule(op, f"Loihi's traces count spikes, and it gives {signal.text}")
     exponent, (low, high) = _bounds(op, rule, approximate)
     rule, step = rule.scaled(2.0**-exponent), 2 if low < 0 < high else 1

@@ -151,7 +151,7 @@ def _describe_learning(network: NetworkOp) -> dict[Projection, dict[str, Any]]:
             "name": learner.name,
             "rule": rule.KIND,
             "sign_mode": SIGN_MODES[rule.bounds],
-            "lag": network.sources[op.post].lag + rule.LAG,
+            "lag": network.source(op.post).lag + rule.LAG,
             "settings": rule.settings,
         }
         entries[op] = {"process": "LearningDense", "learning": learning}

@@ -161,20 +161,20 @@ class UseStockProcess(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
+        if (match := match_of(op)) is None:
+            return
         network = self.network
-        edges, sources = network.incoming()[op.symbol], network.sources
+        edges, sources = network.into(op.symbol), network.sources
         probes = [probe for probe in network.all(ProbeOp) if probe.watched == op.symbol]
         if not edges or any(
             e.is_plastic or e.bits or not sources[e.pre].signal.range for e in edges
         ):
             return
-        if (match := match_of(op)) is None or any(
-            e.pre == op.symbol and not match.turn for e in edges
-        ):
+        if any(e.pre == op.symbol and not match.turn for e in edges):
             return
         if (fields := _turning(match.turn) if match.turn else {}) is None:
             return
-        layer, readers = SpikingLayer.of(network, op, edges), network.outgoing()[op.symbol]
+        layer, readers = SpikingLayer.of(sources, op, edges), network.out_of(op.symbol)
         if not (largest := float(layer.extremes.max())):
             return
         if match.turn:

@@ -16,7 +16,7 @@ def _names(firmware: Firmware) -> list[str]:
 
 def _unit(firmware: Firmware, op: InputOp | Result) -> float | None:
     """What one count is worth in the model, unless that is 1 or differs between neurons."""
-    source = op if isinstance(op, InputOp) else firmware.network.sources[op.watched]
+    source = op if isinstance(op, InputOp) else firmware.network.source(op.watched)
     if isinstance(source, InputOp):
         return source.unit
     assert isinstance(source, Population) and isinstance(op, Result)

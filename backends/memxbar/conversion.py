@@ -92,7 +92,7 @@ def _peaks(arrays: xbar.Arrays, reads: Tensor) -> Tensor:
 
 
 def _worst_case(op: Projection, arrays: xbar.Arrays, most: int) -> Tensor:
-    source, weights = network_of(op).sources[op.pre], differences(arrays.cells)
+    source, weights = network_of(op).source(op.pre), differences(arrays.cells)
     low, high = source.signal.range or (-most, most)
     if isinstance(source, InputOp) and (low, high) == (-most, most):
         # These counts were assumed, and ADCs that spanned them all would see nothing.

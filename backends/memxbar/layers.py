@@ -34,7 +34,7 @@ def needs_arrays(op: Operation) -> bool:
     """Whether `op` is a projection for arrays. Biases and diagonal weights stay digital."""
     return (
         isinstance(op, ProjectionOp)
-        and not is_clock(network_of(op).sources[op.pre])
+        and not is_clock(network_of(op).source(op.pre))
         and not op.weights.array.is_all(0)
         and algebra.as_diagonal(op.weights) is None
     )
@@ -59,7 +59,7 @@ def matrix_of(weights: Weights) -> Matrix:
 
 def drives(ops: Sequence[Projection]) -> Iterator[tuple[Projection, Tensor]]:
     """What each projection's source sends on the calibration data, in parts of [reads, size]."""
-    sources = {op: network_of(op).sources[op.pre] for op in ops}
+    sources = {op: network_of(op).source(op.pre) for op in ops}
     for chunk in signals(sources.values()):
         for op, source in sources.items():
             if source in chunk:

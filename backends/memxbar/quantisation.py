@@ -44,7 +44,7 @@ def _is_unrounded(op: Projection) -> bool:
 
 
 def _fits_dac(op: Projection, bits: int) -> bool:
-    limits = network_of(op).sources[op.pre].signal.range
+    limits = network_of(op).source(op.pre).signal.range
     return bool(limits and max(map(abs, limits)) <= xbar.largest_code(bits))
 
 
@@ -79,7 +79,7 @@ class AddDac(RewritePattern):
             if _is_unrounded(op) and not _fits_dac(op, self.bits):
                 _assume_counts(op, most)
             return
-        source, params = network.sources[op.pre], {"step": Array.per_neuron(step)}
+        source, params = network.source(op.pre), {"step": Array.per_neuron(step)}
         name, weights = network.fresh_name(f"{op.pre}.dac"), algebra.real_weights(op)
         dac = PopulationOp(name, source.signal.shape, xbar.Dac(IntAttr(self.bits)), params)
         feed = ProjectionOp(op.pre, name, algebra.diagonal(1, source.size))
@@ -152,13 +152,14 @@ class QuantiseForCrossbars(Pass):
         rounding = RoundToCells(chip.levels**chip.slices - 1, self.scale_columns)
         apply_patterns(op, rounding)
         for network in networks_in(op):
+            sources = network.sources
             for name, edges in network.incoming().items():
                 if any(edge in rounding.exact for edge in edges):
-                    self._judge(network.sources[name], edges, rounding.exact)
+                    self._judge(sources[name], edges, rounding.exact)
 
     def _judge(self, op: Source, edges: list[Projection], exact: dict[Projection, Weights]) -> None:
         """Check what rounding does to the rates of spiking neurons that spikes drive."""
-        sources = [network_of(edge).sources[edge.pre] for edge in edges]
+        sources = [network_of(edge).source(edge.pre) for edge in edges]
         on_dacs = any(isinstance(x, Population) and isinstance(x.model, xbar.Dac) for x in sources)
         if on_dacs or not isinstance(op, Population) or not isinstance(op.model, Lif):
             return
@@ -174,7 +175,7 @@ class QuantiseForCrossbars(Pass):
 
 
 def _assume_counts(op: Projection, most: int) -> None:
-    source = network_of(op).sources[op.pre]
+    source = network_of(op).source(op.pre)
     if not isinstance(source, InputOp) or launch_around(op) or source.signal.range:
         raise NmcError(
             f"the DACs of '{op.post}' need a range for {source.signal.text}",

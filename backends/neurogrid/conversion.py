@@ -120,7 +120,7 @@ class Sheets:
         return None if np.ptp(own) else int(own[0])
 
     def _fills_sheet(self, name: str) -> bool:
-        return bool(np.sum(self.source == self._sheet(name)) == self.network.sources[name].size)
+        return bool(np.sum(self.source == self._sheet(name)) == self.network.source(name).size)
 
     def _lay_out(self, name: str, ins: list[Projection], outs: list[Projection]) -> None:
         if not self._fills_sheet(name):
@@ -133,7 +133,7 @@ class Sheets:
                 if np.unique(self.slot[span]).size == usual.size and self._extent(op) is not None:
                     return
         images = (op.weights.image for op in outs if isinstance(op.weights, Conv))
-        shape = next(images, self.network.sources[name].signal.shape)
+        shape = next(images, self.network.source(name).signal.shape)
         tiled = _tiled(shape) if len(shape) == 3 else None
         self.slot[span] = usual if tiled is None else tiled
 

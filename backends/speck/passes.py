@@ -154,7 +154,7 @@ class ConvertNeuronToSpeck(ChipConversion):
         return speck.NeuronsOp.replacing(op, speck.IntegrateAndFire.of(*firing), fields)
 
     def projection(self, op: Projection, network: NetworkOp) -> Projection:
-        weights, target = op.weights, network.sources[op.post]
+        weights, target = op.weights, network.source(op.post)
         if not isinstance(weights, Conv):
             message = f"'{op.post}' has several thresholds within a channel, but a core has one"
             raise _refusal(op, message, "for other weights, run --speck-find-kernels first")

@@ -154,7 +154,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
             params = {key: array.values for key, array in op.params.items()}
             return NeuronsOp.replacing(op, op.model, params)
         if isinstance(op.model, Currents):
-            load = greatest_input(network.incoming()[op.symbol], op.size)
+            load = greatest_input(network.into(op.symbol), op.size)
             return _in_fixed_point(op, FixedCurrents.of(), load)
         if not isinstance(op.model, Lif | RefractoryLif) or op.model.firing.max_spikes > 1:
             raise NmcError(
@@ -166,7 +166,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
             raise NmcError(f"@{op.symbol} has the parameter '{left[0]}'", op, hint=_SCALE)
         if cell is Float:
             return _in_float(op, Float.of(op.model.firing.reset))
-        if (load := greatest_input(network.incoming()[op.symbol], op.size)) > cell.RING:
+        if (load := greatest_input(network.into(op.symbol), op.size)) > cell.RING:
             cell = Saturating
             text = f"a ring buffer saturates beyond {cell.RING / load:.0%} of its greatest input"
             add_note(op, "rounding", op.symbol, text)

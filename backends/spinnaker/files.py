@@ -175,7 +175,7 @@ def _why_no_script(network: NetworkOp) -> str | None:
         ):
             return f"'{op.symbol}' resets by subtraction, which PyNN's standard cells cannot"
     for learner in learners_of(network):
-        target = network.sources[learner.op.post]
+        target = network.source(learner.op.post)
         assert isinstance(target, Population)
         if learner.rule.REWARDED:
             return f"'{learner.name}' learns by reward, which PyNN's standard synapses cannot"

@@ -69,7 +69,7 @@ class UnfoldRateCode(RewritePattern):
             return
         if op.param("decay").any() or np.any(op.param("syn_decay") != 1):
             return
-        resets = [edge for edge in network.incoming()[op.symbol] if edge.pre == op.symbol]
+        resets = [edge for edge in network.into(op.symbol) if edge.pre == op.symbol]
         parts = [algebra.as_diagonal(algebra.real_weights(e)) for e in resets if e.delay == 1]
         diagonals = [part for part in parts if part is not None]
         if not resets or len(diagonals) < len(resets) or resets[0].bits is None:

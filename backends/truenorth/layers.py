@@ -168,7 +168,7 @@ class Encoder:
         assert isinstance(op.model, Lif)
         self.op, self.limit, self.remembers = op, limit, op.param("decay") > 0
         self.subtracts = self.remembers & (op.model.reset.data == "subtract")
-        self.edges, sources = network.incoming()[op.symbol], network.sources
+        self.edges, sources = network.into(op.symbol), network.sources
         width = sum(source.size for source in sources.values()) * _DELAYS
         self.matrix = sparse_module().csr_array((op.size, width))
         self.onset: Tensor = np.full(width, -1, np.int16)

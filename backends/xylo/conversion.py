@@ -25,8 +25,8 @@ class ConvertNeuronToXylo(plugin.ChipConversion):
     def rewrite(self, network: plugin.NetworkOp, rewriter: PatternRewriter) -> None:
         for clock in network.all(plugin.Population):
             if isinstance(clock.model, plugin.AlwaysOn):
-                for edge in network.outgoing()[clock.symbol]:
-                    self._to_bias(edge, cast(plugin.Population, network.sources[edge.post]))
+                for edge in network.out_of(clock.symbol):
+                    self._to_bias(edge, cast(plugin.Population, network.source(edge.post)))
                     rewriter.erase(edge)
                 rewriter.erase(clock)
         _arrange(network, rewriter)

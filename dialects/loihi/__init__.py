@@ -48,7 +48,7 @@ class CompartmentsOp(Population):
     @classmethod
     def verify_network(cls, network: NetworkOp) -> None:
         for op in network.all(SynapsesOp):
-            if op.rule_name and (signal := network.sources[op.pre].signal).range != BINARY:
+            if op.rule_name and (signal := network.source(op.pre).signal).range != BINARY:
                 raise NmcError(f"expected spikes on synapses that learn, found {signal.text}", op)
 
 

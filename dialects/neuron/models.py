@@ -54,7 +54,9 @@ class Signal(ParametrizedAttribute, TypeAttribute):
 
     @property
     def shape(self) -> Shape:
-        return self.dims.get_values()
+        if "_shape" not in (known := vars(self)):  # xDSL takes a `cached_property` for a field.
+            known["_shape"] = self.dims.get_values()
+        return known["_shape"]
 
     @property
     def size(self) -> int:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import graphlib
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import FloatAttr, ModuleOp, StringAttr, SymbolRefAttr, f32, f64
@@ -49,6 +49,14 @@ def parse_step(parser: AttrParser) -> float:
     return parse_real(parser)
 
 
+def fresh_name(wish: str, taken: Container[str]) -> str:
+    name, count = wish, 1
+    while name in taken:
+        count += 1
+        name = f"{wish}{count}"
+    return name
+
+
 @irdl_op_definition
 class NetworkOp(IRDLOperation):
     """Inputs, populations, projections and outputs, stepped every `dt` seconds.
@@ -67,11 +75,25 @@ class NetworkOp(IRDLOperation):
         super().__init__(properties=properties, regions=[Region(Block(ops))])
 
     def all(self, kind: type[_Op]) -> list[_Op]:
-        return [op for op in self.body.block.ops if isinstance(op, kind)]
+        # Passes ask for every layer, so this avoids xDSL's iterator and `isinstance` on an ABC.
+        ops, op = list[Any](), self.body.block.first_op
+        while op is not None:
+            ops.append(op)
+            op = op._next_op  # pyright: ignore[reportPrivateUsage]
+        classes = {each for each in set(map(type, ops)) if issubclass(each, kind)}
+        return [op for op in ops if type(op) in classes] if classes else []
 
     @property
     def sources(self) -> dict[str, Source]:
         return {op.symbol: op for op in self.all(Source)}
+
+    def source(self, name: str) -> Source:
+        """`sources[name]`, without a walk of the network while that source stays in it."""
+        op: Source | None = vars(self).get("_sources", {}).get(name)
+        if op is None or op.parent_op() is not self or op.symbol != name:
+            vars(self)["_sources"] = sources = self.sources
+            return sources[name]
+        return op
 
     @property
     def latency(self) -> int:
@@ -84,6 +106,13 @@ class NetworkOp(IRDLOperation):
         for op in self.all(Projection):
             by_target[op.post].append(op)
         return by_target
+
+    def into(self, name: str) -> list[Projection]:
+        """The projections into one source, as they are now. `incoming` is quicker for all."""
+        return [op for op in self.all(Projection) if op.post == name]
+
+    def out_of(self, name: str) -> list[Projection]:
+        return [op for op in self.all(Projection) if op.pre == name]
 
     def outgoing(self) -> dict[str, list[Projection]]:
         by_source: dict[str, list[Projection]] = {name: [] for name in self.sources}
@@ -107,11 +136,7 @@ class NetworkOp(IRDLOperation):
             Rewriter.insert_op(port, InsertPoint.at_start(self.body.block))
 
     def fresh_name(self, wish: str) -> str:
-        taken, name, count = self.sources, wish, 1
-        while name in taken:
-            count += 1
-            name = f"{wish}{count}"
-        return name
+        return fresh_name(wish, self.sources)
 
     def step_order(self) -> list[Source]:
         """The sources, each after those that feed it within a step."""
@@ -196,7 +221,7 @@ def _check_tiers(network: NetworkOp) -> None:
     for op in populations:
         if op.tier is None and (is_timed or op.NEEDS_TIER):
             why = "other populations have one" if is_timed else f"{op.name} needs one"
-            feeding = (sources[edge.pre] for edge in network.incoming()[op.symbol])
+            feeding = (sources[edge.pre] for edge in network.into(op.symbol))
             likely = max((source.lag + 1 for source in feeding if source is not op), default=0)
             hint = f"after its type, give the tick of its step 0, such as 'tier {likely}'"
             raise NmcError(f"@{op.symbol} has no tier, but {why}", op, hint=hint)

@@ -105,7 +105,7 @@ def weight_ports(network: NetworkOp) -> tuple[Port, ...]:
         unit = np.array(learner.rule.unit * 2.0**op.exponent, np.float32)
         places = targets.astype(np.int64) * op.weights.shape[1] + sources
         origin = Origin(unit, np.zeros((), np.float32), places)
-        lag = network.sources[op.post].lag + learner.rule.LAG
+        lag = network.source(op.post).lag + learner.rule.LAG
         ports.append(Port(learner.name, op.weights.shape, None, lag, origin=origin))
     return tuple(ports)
 

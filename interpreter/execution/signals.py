@@ -73,7 +73,7 @@ def _watching(
     for watch, label in labels.items():
         network = networks[watch.stage - first_stage]
         network.body.block.add_op(ProbeOp(label, watch.source, watch.variable))
-        if isinstance(source := network.sources[watch.source], Population):
+        if isinstance(source := network.source(watch.source), Population):
             source.provenance = syntax.dictionary({})
     return Runner(watched, engine, as_wires=True), labels
 

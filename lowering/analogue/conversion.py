@@ -109,7 +109,7 @@ class Conversion:
             add_note(self.network, "rounding", name, f"as {what}, {'; '.join(findings)}")
 
     def _judge(self, name: str, layer: _Rounding, what: str) -> None:
-        op, exact = self.network.sources[name], layer.feed.matrix.copy()
+        op, exact = self.network.source(name), layer.feed.matrix.copy()
         assert isinstance(op, Population)
         exact.data = layer.exact
         enforce(

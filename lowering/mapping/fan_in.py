@@ -40,7 +40,7 @@ _LARGEST_WORTH = 2**14
 
 def measured_activity(network: NetworkOp, edges: list[Projection]) -> dict[str, float]:
     """The share of each source that fires in a step, if the module has calibration data."""
-    rates = spike_rates(network.sources[op.pre] for op in edges)
+    rates = spike_rates(network.source(op.pre) for op in edges)
     return {op.symbol: float(rate.mean()) for op, rate in rates.items()}
 
 
@@ -163,7 +163,7 @@ class SumInParts(RewritePattern):
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         network, limits = self.network, synapse_limits(target_of(self.network))
         last = math.inf
-        while excess := _excess(network.incoming()[op.symbol], limits):
+        while excess := _excess(network.into(op.symbol), limits):
             lacks = f"needs {excess[0]} inputs to one neuron, but a core's limit is {excess[1]}"
             if excess[0] >= last or min(limits) < 2:
                 raise NmcError(
@@ -177,7 +177,7 @@ class SumInParts(RewritePattern):
 
     def split(self, op: Population, rewriter: PatternRewriter, budget: int, lacks: str) -> None:
         """Add one level of sums, each of at most `budget` inputs. `lacks` says why, for errors."""
-        network, edges = self.network, self.network.incoming()[op.symbol]
+        network, edges = self.network, self.network.into(op.symbol)
         for edge in edges:
             keep_whole(edge, f"be summed in parts, though '{op.symbol}' {lacks}")
         if not (graded := carries_sums(target_of(network))):

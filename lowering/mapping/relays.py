@@ -123,7 +123,7 @@ class RelayBeforeLearning(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Projection, rewriter: PatternRewriter, /) -> None:
         if op.rule_name and op.delay > 1:
-            source = self.network.sources[op.pre]
+            source = self.network.source(op.pre)
             _relay(self.network, rewriter, source, [op], np.ones(source.size, bool), op.delay - 1)
 
 
@@ -184,7 +184,7 @@ class WidenClock(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
-        outs = self.network.outgoing()[op.symbol] if is_clock(op) else []
+        outs = self.network.out_of(op.symbol) if is_clock(op) else []
         if (copies := -(-widest(outs) // self.limit)) > 1:
             _deal_out(rewriter, outs, op.symbol, op.size, self.limit, copies)
             op.signal = Signal.of((copies * op.size,), BINARY)
@@ -199,7 +199,7 @@ class RepeatSpikes(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
-        while not is_clock(op) and widest(outs := self.network.outgoing()[op.symbol]) > self.limit:
+        while not is_clock(op) and widest(outs := self.network.out_of(op.symbol)) > self.limit:
             self._repeat(op, outs, rewriter)
 
     def _repeat(self, op: Population, outs: list[Projection], rewriter: PatternRewriter) -> None:

@@ -135,9 +135,9 @@ class NarrowNeurons(RewritePattern):
         is_defined = isinstance(op.model, InFloats)
         if not (is_defined or op.model.only_sums) or op.params or op.model.states(()):
             return
-        edges, sources = self.network.incoming()[op.symbol], self.network.sources
+        edges, sources = self.network.into(op.symbol), self.network.sources
         feeds = [sources[edge.pre] for edge in edges]
-        if op.model.only_sums and self.network.outgoing()[op.symbol]:
+        if op.model.only_sums and self.network.out_of(op.symbol):
             return
         for source in feeds if self.options.spiking_inputs and is_defined else ():
             assume_spikes(source)

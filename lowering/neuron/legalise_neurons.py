@@ -73,7 +73,7 @@ class _OnFiring(RewritePattern, ABC):
             try:
                 self.rewrite(op, firing, rewriter)
             except _LackedError:
-                if not any(edge.is_plastic for edge in self.network.incoming()[op.symbol]):
+                if not any(edge.is_plastic for edge in self.network.into(op.symbol)):
                     op.model = define(outlined(op, f"{op.symbol}_model"), op, rewriter)
             if before != (op.model, op.parameters):
                 rewriter.notify_op_modified(op)

@@ -144,13 +144,13 @@ class PoolToNeurons(RewritePattern):
 
     def _into_neurons(self, op: MaxPoolOp) -> Projection | None:
         """The projection that takes each maximum to one neuron, if that is all that reads them."""
-        outs = self.network.outgoing()[op.symbol]
+        outs = self.network.out_of(op.symbol)
         if len(outs) != 1 or any(x.watched == op.symbol for x in self.network.all(Recorder)):
             return None
-        factors, target = algebra.as_diagonal(outs[0].weights), self.network.sources[outs[0].post]
+        factors, target = algebra.as_diagonal(outs[0].weights), self.network.source(outs[0].post)
         assert isinstance(target, Population)
         is_simple = not (outs[0].receptor or outs[0].delays or isinstance(target.model, PooledLif))
-        learns = any(edge.is_plastic for edge in self.network.incoming()[target.symbol])
+        learns = any(edge.is_plastic for edge in self.network.into(target.symbol))
         gain = min(target.param("gain").min(), target.param("syn_gain").min())
         is_rising = (
             factors is not None and factors.min() > 0 and (gain > 0 or not target.model.LINEAR)
@@ -161,7 +161,7 @@ class PoolToNeurons(RewritePattern):
         self, op: MaxPoolOp, source: Source, edge: Projection, rewriter: PatternRewriter
     ) -> None:
         network, outer = self.network, algebra.real_weights(edge)
-        target = network.sources[edge.post]
+        target = network.source(edge.post)
         assert isinstance(target, Population)
         taps = [algebra.compose(outer, tap) for tap in _taps(op, may_be_negative=True)]
         edges = [
@@ -169,7 +169,7 @@ class PoolToNeurons(RewritePattern):
             for index, weights in enumerate(taps, len(target.model.inputs))
         ]
         readers = [x for x in network.all(Recorder) if x.watched == op.watched]
-        is_private = len(readers) == 1 and not network.outgoing()[op.watched]
+        is_private = len(readers) == 1 and not network.out_of(op.watched)
         if is_private and isinstance(source, Population) and source.model.only_sums:
             # A bias that all taps share is added once, after the maximum.
             first, *others = (algebra.times(tap, source.param("bias")) for tap in taps)

@@ -86,7 +86,7 @@ class FoldProjections(Simplification):
     def _fold(
         self, network: NetworkOp, rewriter: PatternRewriter, node: Population, keep: bool
     ) -> None:
-        ins, outs = network.incoming()[node.symbol], network.outgoing()[node.symbol]
+        ins, outs = network.into(node.symbol), network.out_of(node.symbol)
         if any(op.pre == node.symbol or op.is_plastic for op in ins):
             return
         if any(op.is_plastic and (not op.is_reward or "bias" in node.params) for op in outs):
@@ -99,7 +99,7 @@ class FoldProjections(Simplification):
         ):
             return
         for out in outs:
-            target = network.sources[out.post]
+            target = network.source(out.post)
             assert isinstance(target, Population)
             joined = [new for op in ins for new in in_series(out, op)]
             if out.is_reward:

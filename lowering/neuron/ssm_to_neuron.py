@@ -1,7 +1,9 @@
 """Converting a step of tensor ops to populations, and its linear ops to projections."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -188,11 +190,12 @@ class _Converter:
         self.forms: dict[SSAValue, _Affine] = {}
         self.varying = set[SSAValue](self.recur.body.block.args)
         self.layers = [op for op in self.recur.body.ops if isinstance(op, ssm.NeuronsOp)]
-        self.names = [*self.inputs, *(op.layer.data for op in self.layers)]
+        self.names = Counter([*self.inputs, *(op.layer.data for op in self.layers)])
+        self.numbers: dict[str, Iterator[int]] = {}
 
     def network(self) -> NetworkOp:
         for op in self.layers:
-            if self.names.count(op.layer.data) > 1:
+            if self.names[op.layer.data] > 1:
                 raise NmcError(f"a second layer or input is called '{op.layer.data}'", op)
         for name, arg in self.inputs.items():
             self.sources.append(InputOp(name, Signal.of(nn.shape_of(arg))))
@@ -216,7 +219,7 @@ class _Converter:
         return network
 
     def _result(self, port: str, value: SSAValue) -> OutputOp | ProbeOp:
-        for op in self.layers:
+        if isinstance(op := value.owner, ssm.NeuronsOp):
             for variable, state in zip(op.model.states(op.params), op.next_states, strict=True):
                 if state is value:
                     return ProbeOp(port, op.layer.data, variable)
@@ -229,7 +232,7 @@ class _Converter:
         for op in self.recur.body.ops:
             if isinstance(op, ssm.NeuronsOp | ssm.HistoryOp):
                 for state, result in zip(op.states, op.results[1:], strict=True):
-                    if not any(state is old and result is new for old, new in following.items()):
+                    if following.get(state) is not result:
                         raise NmcError(
                             f"expected each state of {op.name} to be an argument of ssm.recur "
                             "whose next value is the matching result",
@@ -385,9 +388,9 @@ class _Converter:
         return [_Term(source.symbol)]
 
     def _fresh(self, wish: str) -> str:
-        taken = set(self.names)
-        name = next(n for i in range(len(taken) + 1) if (n := f"{wish}{i or ''}") not in taken)
-        self.names.append(name)
+        numbers = self.numbers.setdefault(wish, itertools.count())
+        name = next(n for i in numbers if (n := f"{wish}{i or ''}") not in self.names)
+        self.names[name] = 1
         return name
 
 

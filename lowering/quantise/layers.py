@@ -111,14 +111,13 @@ class SpikingLayer:
 
     @staticmethod
     def of(
-        network: NetworkOp,
+        sources: Mapping[str, Source],
         op: Population,
         incoming: list[Projection],
         least_exponent: int | None = None,
     ) -> "SpikingLayer":
-        sources = network.sources
         biases = [edge for edge in incoming if is_clock(sources[edge.pre])]
-        synapses = [edge for edge in incoming if edge not in biases]
+        synapses = [edge for edge in incoming if not is_clock(sources[edge.pre])]
         return SpikingLayer(op, synapses, biases, sources, least_exponent)
 
     @cached_property
@@ -140,9 +139,13 @@ class SpikingLayer:
     @property
     def bundles(self) -> list[list[Projection]]:
         """The synapses as they are rounded: all dense ones together, and each other alone."""
-        edges = [op for op in self.synapses if op not in self.apart]
-        dense = [op for op in edges if isinstance(op.weights, Dense) and not op.receptor]
-        return [dense] * bool(dense) + [[op] for op in edges if op not in dense]
+        apart, dense, others = set(self.apart), list[Projection](), list[list[Projection]]()
+        for op in (op for op in self.synapses if op not in apart):
+            if isinstance(op.weights, Dense) and not op.receptor:
+                dense.append(op)
+            else:
+                others.append([op])
+        return [dense] * bool(dense) + others
 
     def share(self, op: Projection) -> float:
         """How much of the input it decides. The taps of a max pool take turns."""

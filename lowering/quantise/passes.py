@@ -159,13 +159,13 @@ class Quantise(ChipPass):
         return halved if shared and is_even else programmed, None
 
     def _fits(self, network: NetworkOp) -> dict[Population, tuple[SpikingLayer, Fit]]:
-        incoming, grid = network.incoming(), self._grid(network)
+        sources, incoming, grid = network.sources, network.incoming(), self._grid(network)
         fixed, learning = list[SpikingLayer](), dict[SpikingLayer, list[Projection]]()
         for op in network.all(Population):
             if op.model.firing:
                 edges = incoming[op.symbol]
                 layer = SpikingLayer.of(
-                    network,
+                    sources,
                     op,
                     [edge for edge in edges if not edge.is_plastic],
                     self.least_exponent,
@@ -294,7 +294,7 @@ def _closest(
 
     A fit is scored on a linear model of a neuron, which misjudges some recurrent networks.
     """
-    recorded = [network.sources[op.watched] for op in network.all(Recorder)]
+    recorded = [network.source(op.watched) for op in network.all(Recorder)]
 
     def counts() -> Tensor:
         chunks = calibration.signals(recorded)

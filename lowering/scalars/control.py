@@ -13,7 +13,7 @@ from xdsl.transforms.convert_scf_to_cf import ForLowering, IfLowering, SwitchLow
 
 from ...dialects.levels import LOOPS
 from ...dialects.scalar import Scalar
-from ..rewriting import Pass, apply_patterns, require_lowered
+from ..rewriting import Pass, apply_pattern, apply_patterns, require_lowered
 
 
 class WhileLowering(RewritePattern):
@@ -66,6 +66,19 @@ class SeparateTargets(RewritePattern):
             )
 
 
+def scf_to_cf(module: ModuleOp) -> None:
+    """Inner and later ops go first, so that splitting a block passes few ops and blocks."""
+    patterns = {
+        scf.WhileOp: WhileLowering(),
+        scf.IndexSwitchOp: SwitchLowering(),
+        scf.IfOp: IfLowering(),
+        scf.ForOp: ForLowering(),
+    }
+    for op in [op for op in module.walk(reverse=True, region_first=True) if op.regions]:
+        if pattern := patterns.get(type(op)):
+            apply_pattern(pattern, op)
+
+
 @dataclass(frozen=True)
 class FlattenControlFlow(Pass):
     """xDSL's `convert-scf-to-cf`, and `scf.while` as well. Only `cf.br` and `cf.cond_br` remain."""
@@ -74,9 +87,7 @@ class FlattenControlFlow(Pass):
     needs, leaves = (LOOPS,), ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(
-            op, WhileLowering(), SwitchLowering(), IfLowering(), ForLowering(), repeat=True
-        )
+        scf_to_cf(op)
         apply_patterns(op, SwitchToTests())
         apply_patterns(op, SeparateTargets())
         require_lowered(op, self.name, "scf")

@@ -10,7 +10,6 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.transforms.convert_scf_to_cf import ConvertScfToCf
 
 from ...dialects.arrays import Tensor
 from ...dialects.functions import callees
@@ -32,6 +31,7 @@ from ...lowering.loops.populations import narrowed
 from ...lowering.neuron.algebra import stored_synapses
 from ...lowering.neuron.simplify import FoldProjections
 from ...lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+from ...lowering.scalars.control import scf_to_cf
 from ...lowering.tensor.constants import FoldConstants
 from ...support.memory import require_memory
 from .calls import Compiled, address_of
@@ -64,8 +64,8 @@ class _Kernel:
     def __init__(self, op: FuncOp | NetworkOp, block: int, listed: bool, opt_level: int) -> None:
         module, self._opt_level, self.listed = _alone(op), opt_level, listed
         convert = _ConvertForLists if listed else ConvertNeuronToLoops
-        for step in (convert(host_lanes(), block, watch=True, team=True), ConvertScfToCf()):
-            step.apply(Context(), module)
+        convert(host_lanes(), block, watch=True, team=True).apply(Context(), module)
+        scf_to_cf(module)
         self.function, *self._callees = (op for op in module.ops if isinstance(op, FuncOp))
         self.signature = Signature.of(self.function)
         self._checked = not isinstance(op, NetworkOp)

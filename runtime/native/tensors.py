@@ -7,7 +7,6 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.transforms.convert_scf_to_cf import ConvertScfToCf
 
 from ...dialects import nn, ssm
 from ...dialects.arrays import Array, Tensor
@@ -15,6 +14,7 @@ from ...dialects.functions import callees, is_tensor_model
 from ...dialects.ports.tensors import arena_size, step_ports, tensor_ports
 from ...interpreter.execution.executable import Executable, State
 from ...lowering.kernels import ConvertNnToLoops
+from ...lowering.scalars.control import scf_to_cf
 from ...lowering.tensor.constants import FoldBatchNorm, FoldConstants
 from ...lowering.tensor.steps import one_step, widened
 from .calls import Compiled, address_of, aligned_floats
@@ -33,7 +33,7 @@ class NativeFunction:
         module = ModuleOp([function.clone() for function in (op, *callees(op))])
         for step in (FoldConstants(), FoldBatchNorm(), ConvertNnToLoops(host_lanes())):
             step.apply(Context(), module)
-        ConvertScfToCf().apply(Context(), module)
+        scf_to_cf(module)
         function, *kernels = (op for op in module.ops if isinstance(op, FuncOp))
         self._outputs = tensor_ports(function)[1]
         sizes, checked = [arena_size(function)], not is_tensor_model(op)

@@ -24,10 +24,12 @@ from ....dialects.neuron import (
     NeuronModel,
     PopulationOp,
     ProjectionOp,
+    Source,
     Sparse,
     Weights,
 )
 from ....dialects.neuron.models import BINARY
+from ....dialects.neuron.network import fresh_name
 from ....dialects.neuron.weights import Matrix, sparse_module
 from ....lowering.rewriting import NetworkPass, apply_patterns
 from . import READING, read_array
@@ -83,16 +85,18 @@ def _identity(size: int) -> Sparse:
     return Sparse.of(sparse_module().eye_array(size, dtype=np.int32))
 
 
-def _expanded(op: xbar.SynapsesOp, network: NetworkOp) -> Sequence[Operation]:
+def _expanded(op: xbar.SynapsesOp, sources: dict[str, Source]) -> Sequence[Operation]:
     devices, (outputs, inputs) = op.devices, xbar.matrix_shape(op.weights)
     channels, positions = _channels(devices, op.contents, inputs), op.weights.shape[0] // outputs
     per_level = 2 ** (_CONDUCTANCE_BITS - (devices.levels - 1).bit_length())
-    size, source, ops = channels.outputs.size * positions, network.sources[op.pre], list[Any]()
+    size, source, ops = channels.outputs.size * positions, sources[op.pre], list[Any]()
 
     def population(role: str, count: int, model: NeuronModel, **params: Any) -> str:
         arrays = {key: Array.per_neuron(values, np.int32) for key, values in params.items()}
-        ops.append(PopulationOp(network.fresh_name(f"{op.post}.{role}"), (count,), model, arrays))
-        return ops[-1].symbol
+        name = fresh_name(f"{op.post}.{role}", sources)
+        ops.append(PopulationOp(name, (count,), model, arrays))
+        sources[name] = ops[-1]
+        return name
 
     steps = (channels.steps * per_level).repeat(positions)
     adc = population("adc", size, xbar.Adc(IntAttr(devices.adc_bits)), step=steps)
@@ -126,17 +130,17 @@ def _expanded(op: xbar.SynapsesOp, network: NetworkOp) -> Sequence[Operation]:
 class ExpandArrays(RewritePattern):
     """Replaces arrays by projections into ADCs, their read noise, and the sums of their codes."""
 
-    network: NetworkOp
+    sources: dict[str, Source]
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: xbar.SynapsesOp, rewriter: PatternRewriter, /) -> None:
-        rewriter.replace(op, _expanded(op, self.network), [])
+        rewriter.replace(op, _expanded(op, self.sources), [])
 
 
 def expanded(network: NetworkOp) -> NetworkOp:
     """A copy of the network with its arrays expanded, which the engines can run."""
     copy = network.clone()
-    apply_patterns(copy, ExpandArrays(copy))
+    apply_patterns(copy, ExpandArrays(copy.sources))
     return copy
 
 
@@ -148,4 +152,4 @@ class ConvertXbarToNeuron(NetworkPass):
     needs, leaves = ("xbar",), (NETWORK, FIXED_POINT, MAPPED)
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
-        return [ExpandArrays(network)]
+        return [ExpandArrays(network.sources)]

@@ -99,7 +99,7 @@ class WriteLayer(RewritePattern):
         for probe in self.network.all(ProbeOp):
             if probe.watched == op.symbol:
                 probe.recorded = StringAttr(state_name(probe.variable))
-        for edge, rounded in zip(self.network.incoming()[op.symbol], layer.synapses, strict=True):
+        for edge, rounded in zip(self.network.into(op.symbol), layer.synapses, strict=True):
             if rounded is None or not rounded[0].magnitude:
                 rewriter.erase(edge)
                 continue
