@@ -39,7 +39,7 @@ oracles: .venv/.installed-peers
 # A peer that cannot be installed is reported as skipped.
 bench: .venv/.installed-test .venv/.installed-fpga .venv/.installed-peers
 	-$(BIN)/pip install --quiet --disable-pip-version-check --no-deps snntorch==1.0.0
-	-$(PYTHON) .ci/oracles.py lava frameworks brian2
+	-$(PYTHON) .ci/oracles.py lava frameworks brian2 nest
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 $(BIN)/pip:

@@ -95,30 +95,38 @@ class Peers(NamedTuple):
     arguments: Sequence[object] = ()
 
 
-def against_peers(title, rounds, ours, x, groups, arrays=None):
-    """A row for each peer. Its folder holds x.npy, and an .npz file for each of `arrays`."""
+@contextlib.contextmanager
+def serving(group, folder):
+    """Starts the group's script in a folder. Gives a function that has one of them take a turn."""
 
-    def turn(worker, name):
+    def turn(name):
         with contextlib.suppress(BrokenPipeError):
             os.write(worker.stdin.fileno(), f"{name}\n".encode())
         if not (answer := worker.stdout.readline()):
             raise Disagreement(f"{name} stopped with an error")
         return float(answer)
 
+    command = [oracle(group.oracle), PEERS / group.script, *map(str, group.arguments)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, **pipes) as worker:
+        yield turn
+
+
+def against_peers(title, rounds, ours, x, groups, arrays=None):
+    """A row for each peer. Its folder holds x.npy, and an .npz file for each of `arrays`."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         np.save(f"{folder}/x.npy", x)
         for name, content in (arrays or {}).items():
             np.savez(f"{folder}/{name}.npz", **content)
-        peers, pipes = {}, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        peers = {}
         for group in groups:
             try:
-                command = [oracle(group.oracle), PEERS / group.script, *group.arguments]
+                turn = stack.enter_context(serving(group, folder))
             except Missing as reason:
                 yield remark(title, f"skipped: {reason}")
                 continue
-            worker = stack.enter_context(subprocess.Popen(command, cwd=folder, **pipes))
             for name in group.names:
-                peers[name] = partial(turn, worker, name)
+                peers[name] = partial(turn, name)
                 peers[name]()  # Some compile in their first turn.
         counts = ours().sum(axis=1)
         *times, seconds = best_of(rounds, *peers.values(), timed(ours))
@@ -135,6 +143,14 @@ def compare(ours, theirs, tolerance):
     differing = int(np.abs(ours.astype(np.int64) - theirs.astype(np.int64)).sum())
     verdict = f"{differing:,} of {total:,} spikes differ"
     if not total or differing > tolerance * total:
+        raise Disagreement(verdict)
+    return verdict
+
+
+def same_rate(ours, theirs):
+    """Check the mean rates of two draws of a random network."""
+    verdict = f"{ours:.2f} Hz, and {theirs:.2f}"
+    if not abs(ours - theirs) < 0.1 * theirs:
         raise Disagreement(verdict)
     return verdict
 

@@ -248,9 +248,9 @@ def read_text_input(
     if len(ports) != 1:
         names = ", ".join(port.name for port in ports)
         raise NmcError(f"expected the inputs {names} by name in a .npz file, found a table")
-    if {"step", "neuron"} <= set(table.header) <= set(FIELDS):
+    if tuple(table.header) in (FIELDS, FIELDS[1:]):
         columns = table.read([[index] for index in range(table.width)])
-        return np.hstack(columns).view([(name, columns[0].dtype) for name in table.header])[:, 0]
+        return np.hstack(columns, dtype=float).view([(name, float) for name in table.header])[:, 0]
     fields, spare = event_fields(table.header), table.width - ports[0].size
     # "time, x, y, z" is an accelerometer's raster if it fits the model.
     if fields and (binned or "p" in fields or spare != 1):

@@ -183,7 +183,7 @@ def test_the_command_runs_without_input_and_reads_its_own_events(tmp_path):
         nmc.load(CUBA).run(steps=300, result="events")["inhibitory"],
     )
     (relay := tmp_path / "relay.nmc").write_text("model m(x: f32[time, 3]) { return if(2 * x) }")
-    (tmp_path / "x.csv").write_text("step,neuron\n4,2\n1,0\n")
+    (tmp_path / "x.csv").write_text("step,neuron,value\n4,2,1\n1,0,1\n")
     arguments = "--input", tmp_path / "x.csv", "--result", "events", "-o", tmp_path / "y.csv"
     command("nmc", "run", relay, *arguments, check=True)
     assert (tmp_path / "y.csv").read_text() == "step,neuron,value\n1,0,1.0\n4,2,1.0\n"

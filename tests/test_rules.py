@@ -101,7 +101,8 @@ def test_a_rule_gives_the_same_synapses_wherever_it_is_drawn(pattern, tmp_path):
     model = nmc.load(pair({"pattern": pattern, **drawn}))
     nmc.compile(model, "cpu").save(tmp_path)
     written_out = nmc.compile(model, "cpu", add_passes="draw-synapses")
-    assert "drawn<" in str(stored := nmc.load(tmp_path)) and "drawn<" not in str(written_out)
+    stored = nmc.load(tmp_path)
+    assert "drawn<" in str(stored) and "drawn<" not in str(written_out)
     (op,), expected = network(written_out).all(Projection), np.zeros((60, 12, 50), np.float32)
     targets, sources, weights, delays = op.synapses()
     expected[sources, delays, targets] = weights
