@@ -16,6 +16,7 @@ from ..dialects.text import new_context
 from ..lowering.firings import keeping_models
 from ..support.diagnostics import NmcError, UsageError, log, suggest
 from ..support.formatting import counted
+from ..support.garbage import rarely_collected
 from . import telemetry
 from .blame import blame_invalid, blame_raised, is_outside
 from .changes import Verifier
@@ -64,6 +65,7 @@ class PassManager:
         earlier = [*self.earlier, *self.passes[:start]]
         return replace(self, passes=self.passes[start:stop], earlier=earlier)
 
+    @rarely_collected()
     def run(self, module: ModuleOp, instruments: Sequence[Instrument] = ()) -> None:
         context, levels, seen = new_context(), levels_of(module), list(self.earlier)
         verifier = Verifier(module)

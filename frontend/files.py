@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.text import new_context, parse, verify_as_written
 from ..support import hdf5
 from ..support.diagnostics import NmcError
+from ..support.garbage import rarely_collected
 from ..support.limits import MAX_MODEL_BYTES, MAX_WRITTEN_BYTES
 from ..support.reading import decode, plain_lines, read_whole, reading
 from ..support.registry import registered
@@ -166,6 +167,7 @@ def import_text(text: str, name: str, options: ImportOptions, first_line: int = 
                 return module
 
 
+@rarely_collected()
 def import_file(path: Path, options: ImportOptions) -> ModuleOp:
     with reading(path):
         kind = None if is_checkpoint(path) else format_of(path)

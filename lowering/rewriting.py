@@ -26,6 +26,7 @@ from ..dialects.models import networks_in
 from ..dialects.neuron import NetworkOp, Result
 from ..dialects.nn import FusedOp
 from ..support.diagnostics import NmcError, UsageError, fill_locations
+from ..support.garbage import rarely_collected
 
 
 @dataclass
@@ -53,6 +54,7 @@ def apply_pattern(pattern: RewritePattern, op: Operation) -> None:
     _Located(pattern).match_and_rewrite(op, PatternRewriter(op))
 
 
+@rarely_collected()
 def apply_patterns(
     root: Operation, *patterns: RewritePattern, repeat: bool = False, reverse: bool = False
 ) -> None:
@@ -159,6 +161,7 @@ class NetworkPass(Pass, ABC):
     def accepts(self, network: NetworkOp) -> bool:
         return True
 
+    @rarely_collected()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         # No walker here: the one that `rewrite` starts may erase ops that this one has listed.
         for network in networks_in(op):

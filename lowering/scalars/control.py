@@ -13,6 +13,7 @@ from xdsl.transforms.convert_scf_to_cf import ForLowering, IfLowering, SwitchLow
 
 from ...dialects.levels import LOOPS
 from ...dialects.scalar import Scalar
+from ...support.garbage import rarely_collected
 from ..rewriting import Pass, apply_pattern, apply_patterns, require_lowered
 
 
@@ -66,6 +67,7 @@ class SeparateTargets(RewritePattern):
             )
 
 
+@rarely_collected()
 def scf_to_cf(module: ModuleOp) -> None:
     """Inner and later ops go first, so that splitting a block passes few ops and blocks."""
     patterns = {
