@@ -19,6 +19,7 @@ from .scalar import Scalar, call
 # Adding this rounds to an integer, and leaves that in the low bits.
 _ROUNDER = 1.5 * 2**23
 _BIAS, _MANTISSA = 127, 23
+MODEST = _BIAS - 2
 _LN2_HIGH = 0.693359375
 _LN2_LOW = real.log(2) - _LN2_HIGH
 _EXP2 = (1, 0.693146978, 0.240222421, 0.0555073375, 0.00967151287, 0.00132647239)
@@ -67,6 +68,13 @@ def exp2(x: Scalar) -> Scalar:
     rounded = x + (_ROUNDER + _BIAS)
     fraction = x - (rounded - (_ROUNDER + _BIAS))
     return _polynomial(fraction, _EXP2) * _recast(_recast(rounded) << _MANTISSA)
+
+
+def modest_exp2(x: Scalar) -> Scalar:
+    """The same as `exp2`, in fewer instructions, for an `x` of at most `MODEST` in size."""
+    rounded = x + _ROUNDER
+    near_one = _polynomial(x - (rounded - _ROUNDER), _EXP2)
+    return _recast(_recast(near_one) + (_recast(rounded) << _MANTISSA))
 
 
 def _exp(x: Scalar) -> Scalar:

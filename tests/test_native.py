@@ -136,6 +136,36 @@ def test_no_length_of_block_changes_a_bit(lanes, block):
         np.testing.assert_array_equal(found[name], expected[name])
 
 
+@pytest.mark.parametrize(
+    ("channels", "window", "limits"),
+    [
+        (16, Window((3, 3), (2, 1), (1, 0, 1, 2)), (0, 3)),
+        (43, Window((2, 3), (1, 1), (0, 2, 2, 2), (2, 2)), None),
+    ],
+)
+def test_a_busy_convolution_gathers_the_same_bits_that_events_add(channels, window, limits):
+    rng, image = np.random.default_rng(0), (3, 9, 13)
+    conv = Conv.of(rng.normal(0, 0.2, (channels, 3, *window.size)).astype("f"), image, window)
+    ops = [InputOp("x", Signal.of(image, limits)), ProjectionOp("x", "a", conv)]
+    ops.append(PopulationOp("a", conv.result, Lif.of(), {"threshold": Array.of(1, np.float32)}))
+    second = Conv.of(eighths(rng, (4, channels, 1, 1)), conv.result, Window((1, 1)))
+    ops += [
+        PopulationOp("b", second.result, Lif.of(), ops[-1].params),
+        ProjectionOp("a", "b", second),
+    ]
+    ops += [OutputOp("y", "b", second.result), ProbeOp("v", "b", "voltage")]
+    module = ModuleOp([NetworkOp("net", 1.0, ops + [ProbeOp("u", "a", "voltage")] * (not limits))])
+    x = rng.integers(1, 4, (12, *image)) if limits else rng.normal(size=(12, *image))
+    x *= rng.random(x.shape) < np.array([0.02, 1, 0.8] * 4)[:, None, None, None]
+    wide, narrow = in_loops(module, 8, 1), in_loops(module, 4, 1)
+    assert "_image" in str(wide) and "_image" not in str(narrow)
+    expected = Runner(narrow).run(x)
+    assert 0.02 < expected["y"].mean() < 0.9
+    for found in (Runner(wide).run(x), Runner(module).run(x)):
+        for name in expected:
+            np.testing.assert_array_equal(found[name], expected[name])
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("NMC_CACHE", str(tmp_path / "cache"))

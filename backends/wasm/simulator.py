@@ -66,10 +66,8 @@ class _OverTime(Executable):
         answers: list[list[Tensor]] = []
         with self._module.locked() as host:
             for k, sample in enumerate(zip(*inputs, strict=True)):
-                if state is None:
-                    host.reset()
-                else:
-                    host.state[:] = state.memory[k]
+                # Quicker than a call of `reset` through wasmtime.
+                host.state[:] = 0 if state is None else state.memory[k]
                 answers.append([y.reshape(ticks, -1) for y in host.step(sample, ticks)])
                 if state is not None:
                     state.memory[k] = host.state

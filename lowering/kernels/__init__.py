@@ -24,7 +24,7 @@ from ..rewriting import Pass, apply_patterns
 from ..tensor.constants import FoldConstants
 from ..tensor.decompose import DiscretiseSsm, decompose
 from ..tensor.fusion import FuseElementwise, is_depthwise, product_under
-from . import products
+from . import products, winograd
 from .products import Epilogue, depthwise, pooled, reduced
 from .program import COPY, Formula, Program, gathered, joined, map_into, mapped, reshaped
 from .scans import scanned, selectively_scanned
@@ -108,6 +108,8 @@ class _Lowering:
         x, weights = (self.views[value] for value in op.operands)
         if isinstance(op, nn.Conv2dOp):
             groups = op.groups.value.data
+            if winograd.pays(self.program, x, weights, op.window, groups):
+                return winograd.convolved(self.program, x, weights, op.window, epilogue)
             return products.convolved(self.program, x, weights, op.window, groups, epilogue)
         weights = weights.transpose(1, 0) if isinstance(op, nn.LinearOp) else weights
         if len(x.shape) == 1:

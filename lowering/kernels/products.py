@@ -10,28 +10,33 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import f32
 
 from ...dialects.arrays import Shape
+from ...dialects.loops import PrefetchOp
 from ...dialects.polynomials import multiply_add
 from ...dialects.scalar import Scalar, call
 from ...dialects.window import Window
-from ..loops.code import Code
-from ..loops.views import View, merged
+from ..loops.views import Loops, View, merged, pieces
 from .program import (
     COPY,
     Access,
     Formula,
+    Kernel,
     Program,
+    at_turn,
     elementwise,
+    loops_of,
     map_into,
     mapped,
     nest,
     padded,
     row_major,
+    turns,
 )
 
 _PANEL_VECTORS = 2
@@ -39,13 +44,15 @@ _PANEL_VECTORS = 2
 _FEWEST_BUSY_ROWS = 4
 # Rows whose addresses differ by multiples of 4 KiB share a set of the cache, which has few ways.
 _CACHE_SETS, _LINE, _CACHE_WAYS = 64, 16, 8
+# More weights than this do not stay in the second cache.
+_CACHED = 2**17
 
 _MOST_UNROLLED_TAPS = 49
 # Longer sums are taken in blocks, so that their rounding errors stay small.
 _BLOCK = 2048
 _COMBINE: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
     "add": operator.add,
-    "maximumf": functools.partial(call, arith.MaximumfOp),
+    "maximumf": partial(call, arith.MaximumfOp),
 }
 
 
@@ -63,12 +70,6 @@ class Epilogue:
         return [product if x is None else x.broadcast(product.shape) for x in self.operands]
 
 
-def _pieces(length: int, size: int) -> list[tuple[int, int, int]]:
-    """The start, count and size of the whole tiles, and of the one that is left."""
-    count, rest = divmod(length, size)
-    return [piece for piece in ((0, count, size), (length - rest, 1, rest)) if piece[1] * piece[2]]
-
-
 def _panel(program: Program) -> int:
     return program.choices.get("tile", _PANEL_VECTORS)
 
@@ -81,7 +82,7 @@ def _tile(shape: Shape, strides: Shape, program: Program) -> tuple[int, int]:
     def cost(tile: tuple[int, int]) -> tuple[bool, float, int, int]:
         places = (r * strides[0] + c * strides[1] for r, c in np.ndindex(tile))
         crowded = max(Counter(line % _CACHE_SETS for line in {p // _LINE for p in places}).values())
-        parts = list(itertools.product(*map(_pieces, shape, tile)))
+        parts = list(itertools.product(*map(pieces, shape, tile)))
         work = sum(r[1] * c[1] * (max(r[2] * c[2], _FEWEST_BUSY_ROWS) + 0.5) for r, c in parts)
         return crowded > _CACHE_WAYS, work, len(parts), tile[0]
 
@@ -89,7 +90,7 @@ def _tile(shape: Shape, strides: Shape, program: Program) -> tuple[int, int]:
     return min(((r, c) for r in rows for c in range(1, min(most // r, shape[1]) + 1)), key=cost)
 
 
-def _contract(
+def contract(
     program: Program, left: View, right: View, results: Sequence[View], formula: Formula | None
 ) -> None:
     """[..., rows, columns, *inner] by [..., *inner, outputs], as [..., rows, columns, outputs].
@@ -100,58 +101,95 @@ def _contract(
     axis = len(batch)
     pixels, inner = left.shape[axis : axis + 2], left.shape[axis + 2 :]
     tile = _tile(pixels, left.strides[axis : axis + 2], program)
-    for first, panels, width in _pieces(right.shape[-1], _panel(program) * program.lanes):
+    for first, panels, width in pieces(right.shape[-1], _panel(program) * program.lanes):
         weights = right.split(-1, panels, width, start=first).move(-2, axis)
         if weights.values is not None or weights.strides[-1] != 1 or pixels != tile:
             weights = row_major(program, weights)
-        weights = weights.broadcast((*batch, panels, *inner, width))
+        views = [weights.broadcast((*batch, panels, *inner, width))]
         sliced = [view.split(-1, panels, width, start=first).move(-2, axis) for view in results]
-        for rows, columns in itertools.product(*map(_pieces, pixels, tile)):
-            views = [
-                view.split(axis + 2, *columns[1:], start=columns[0])
-                .split(axis + 1, *rows[1:], start=rows[0])
-                .move(axis + 3, axis + 2)
-                for view in (left.repeat(axis, panels), *sliced)
-            ]
-            repeated = weights.repeat(axis + 1, rows[1]).repeat(axis + 2, columns[1])
-            program.launch(_product, [repeated, *views], axis + 3, formula)
+        parts = list(itertools.product(*map(pieces, pixels, tile)))
+        # The weights are repeated for each tile, so that the views tell how much work there is.
+        views[0] = views[0].repeat(axis + 1, sum(r[1] * c[1] for r, c in parts))
+        views += [
+            view.split(axis + 2, *columns[1:], start=columns[0])
+            .split(axis + 1, *rows[1:], start=rows[0])
+            .move(axis + 3, axis + 2)
+            for rows, columns in parts
+            for view in (left.repeat(axis, panels), *sliced)
+        ]
+        program.launch(_product, views, axis + 1, len(parts), formula)
 
 
-def _product(code: Code, accesses: Sequence[Access], outer: int, formula: Formula | None) -> None:
-    with nest(code, accesses, outer) as (weights, patches, result, *operands):
-        *pixels, width = result.view.shape
-        vectors = [(k, min(code.lanes, width - k)) for k in range(0, width, code.lanes)]
-        tile = list(np.ndindex(*pixels))
-        loops = merged(
-            patches.view.shape[2:], [patches.view.strides[2:], weights.view.strides[:-1]]
-        )
+def _product(
+    code: Kernel, accesses: Sequence[Access], outer: int, parts: int, formula: Formula | None
+) -> None:
+    """Each panel of weights meets all its tiles, of up to four sizes, while it is in the cache."""
+    loops, each = loops_of(accesses, outer), len(accesses[1:]) // parts
+    tiles, *_, width = accesses[0].view.shape[outer:]
+    with code.share(turns(loops) * tiles) as turn:
+        panel, tile = divmod(turn, tiles)
+        weights, *rest = (access.inside(outer) for access in at_turn(accesses, loops, panel))
+        weights, ahead = weights.inside(1), None
+        if weights.view.buffer.size > _CACHED and weights.view.is_row_major and tiles > 1:
+            step = -(-width // tiles)
+            strides = tuple(stride // width * step for stride in weights.view.strides)
+            at = weights.at + weights.view.size + tile * (weights.view.size // width * step)
+            ahead = Access(weights.memory, replace(weights.view, strides=strides), at)
 
-        def add(depth: int, x: Access, w: Access, sums: Sequence[Scalar]) -> Sequence[Scalar]:
-            if depth < len(loops):
-                size, steps = loops[depth]
-                return code.fold(
-                    0,
-                    size,
-                    sums,
-                    lambda k, held: add(
-                        depth + 1, x.moved(k, steps[0]), w.moved(k, steps[1]), held
-                    ),
-                )
-            row = [w.memory.vector(w.at + start, lanes) for start, lanes in vectors]
-            before, after = iter(sums), list[Scalar]()
-            for r, c in tile:
-                value = x[r][c].load()
-                for part, (_, lanes) in zip(row, vectors, strict=True):
-                    factor = code.splat(value, lanes).value
-                    after.append(code.emit(vector.FMAOp(factor, part.value, next(before).value)))
-            return after
+        def write(own: Sequence[Access], first: int) -> None:
+            placed = at_turn(own, loops_of(own, 2), tile - first)
+            _one_tile(code, weights, ahead, [access.inside(2) for access in placed], formula)
 
-        zeros = [code.splat(code.constant(0, f32), lanes) for _, lanes in vectors]
-        sums = iter(add(0, patches, weights, zeros * len(tile)))
-        for (r, c), (start, _) in itertools.product(tile, vectors):
-            result[r][c][start].store(next(sums))
-        if formula is not None:
-            elementwise(code, [result, *operands], formula)
+        def choose(left: Sequence[Access], first: int) -> None:
+            own, stop = left[:each], first + turns(loops_of(left[:each], 2))
+            if stop == tiles:
+                return write(own, first)
+            code.branch(tile < stop, partial(write, own, first), partial(choose, left[each:], stop))
+
+        choose(rest, 0)
+
+
+def _one_tile(
+    code: Kernel,
+    weights: Access,
+    ahead: Access | None,
+    accesses: Sequence[Access],
+    formula: Formula | None,
+) -> None:
+    """While it sums, a tile fetches its part of the next panel, which is `ahead`."""
+    patches, result, *operands = accesses
+    *pixels, width = result.view.shape
+    vectors = [(k, min(code.lanes, width - k)) for k in range(0, width, code.lanes)]
+    tile, lengths = list(np.ndindex(*pixels)), sorted({lanes for _, lanes in vectors})
+    walked = [patches, weights, *filter(None, [ahead])]
+    strides = [patches.view.strides[2:], *(access.view.strides[:-1] for access in walked[1:])]
+
+    def add(loops: Loops, now: Sequence[Access], sums: Sequence[Scalar]) -> Sequence[Scalar]:
+        if loops:
+            return code.fold(
+                0,
+                loops[0][0],
+                sums,
+                lambda k, held: add(loops[1:], at_turn(now, loops[:1], k), held),
+            )
+        x, w, *later = now
+        for access in later:
+            code.builder.insert(PrefetchOp(access.memory.value, access.at.value))
+        row = [w.memory.vector(w.moved(start, 1).at, lanes) for start, lanes in vectors]
+        before, after = iter(sums), list[Scalar]()
+        for r, c in tile:
+            value = x[r][c].load()
+            factors = {n: code.splat(value, n).value for n in lengths}
+            for part, (_, n) in zip(row, vectors, strict=True):
+                after.append(code.emit(vector.FMAOp(factors[n], part.value, next(before).value)))
+        return after
+
+    zeros = [code.splat(code.constant(0, f32), lanes) for _, lanes in vectors]
+    sums = iter(add(merged(patches.view.shape[2:], strides), walked, zeros * len(tile)))
+    for (r, c), (start, _) in itertools.product(tile, vectors):
+        result[r][c][start].store(next(sums))
+    if formula is not None:
+        elementwise(code, [result, *operands], formula)
 
 
 def multiplied(program: Program, lhs: View, rhs: View, epilogue: Epilogue | None = None) -> View:
@@ -169,7 +207,7 @@ def multiplied(program: Program, lhs: View, rhs: View, epilogue: Epilogue | None
     if set(rhs.shape[:-2]) <= {1} and len(flat) == len(views):
         views, rhs = flat, replace(rhs, shape=rhs.shape[-2:], strides=rhs.strides[-2:])
     left, *results = (view.repeat(-3, 1) for view in views)
-    _contract(program, left, rhs, results, epilogue and epilogue.formula)
+    contract(program, left, rhs, results, epilogue and epilogue.formula)
     return result
 
 
@@ -190,7 +228,7 @@ def convolved(
         for view in (result, *(epilogue.views(result) if epilogue else ()))
     ]
     right = right.broadcast((1,) * axis + right.shape)
-    _contract(program, left, right, results, epilogue and epilogue.formula)
+    contract(program, left, right, results, epilogue and epilogue.formula)
     return result
 
 
@@ -218,7 +256,7 @@ def reduced(program: Program, view: View, axis: int, kind: str) -> View:
     return result
 
 
-def _along(code: Code, accesses: Sequence[Access], kind: str) -> None:
+def _along(code: Kernel, accesses: Sequence[Access], kind: str) -> None:
     """Write a reduction whose vectors run along the axis that is reduced."""
     lanes, combine, length = code.lanes, _COMBINE[kind], accesses[1].view.shape[-1]
     whole = length - length % lanes
@@ -244,10 +282,10 @@ def _along(code: Code, accesses: Sequence[Access], kind: str) -> None:
         result.store(total)
 
 
-def _across(code: Code, accesses: Sequence[Access], kind: str) -> None:
+def _across(code: Kernel, accesses: Sequence[Access], kind: str) -> None:
     """Write a reduction whose vectors run along the result's last axis."""
     with nest(code, accesses, max(0, len(accesses[0].view.shape) - 1)) as (result, source):
-        slices = Access(source.memory, source.view.move(-1, 0), source.at)
+        slices = replace(source, view=source.view.move(-1, 0))
         elementwise(code, [result, slices[0]], COPY)
         with code.loop(1, slices.view.shape[0]) as k:
             elementwise(code, [result, result, slices[k]], _all_of(kind))

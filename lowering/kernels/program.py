@@ -2,44 +2,71 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from xdsl.builder import Builder
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, UnitAttr, f32, i8, i32
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
 from ...dialects.arrays import Shape
 from ...dialects.functions import KERNEL, function_from
 from ...dialects.polynomials import expand_math
+from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from ..loops.code import Code, Index, Memory, round_up
-from ..loops.views import Buffer, View, merged, plan_buffers
+from ..loops.views import Buffer, Loops, View, merged, plan_buffers
 
 _CACHE_LINE = 64
+# In elements, against the time that a barrier takes, and the time that it takes to start a thread.
+_WORTH_SHARING, _WORTH_A_TEAM = 2**14, 2**20
+# Among this many turns, a team's shares come out nearly even.
+_ENOUGH_TURNS = 256
 
 
 @dataclass(frozen=True)
 class Access:
-    """A view inside a kernel. `at` is the place of its first element."""
+    """A view inside a kernel. Its first element lies `skip` places after `base`."""
 
     memory: Memory
     view: View
-    at: Scalar
+    base: Scalar
+    skip: int = 0
+
+    @staticmethod
+    def of(memory: Memory, view: View) -> Access:
+        """`base` never falls below 0, so that a target may add `skip` to it as unsigned."""
+        start = view.offset if min(view.strides, default=0) < 0 else 0
+        return Access(memory, view, memory.code.index(start), view.offset - start)
+
+    @property
+    def at(self) -> Scalar:
+        return self.base + self.memory.code.index(self.skip) if self.skip else self.base
 
     def moved(self, counter: Index, stride: int) -> Access:
-        if not stride or counter == 0:
+        if isinstance(counter, int):
+            return replace(self, skip=self.skip + counter * stride)
+        if not stride:
             return self
-        return replace(self, at=self.at + (counter if stride == 1 else counter * stride))
+        step = counter if stride == 1 else counter * self.memory.code.index(stride)
+        return replace(self, base=self.base + step)
 
     def __getitem__(self, index: Index) -> Access:
         """One entry of the first axis."""
         return replace(self.moved(index, self.view.strides[0]), view=self.view.pick(0, 0))
+
+    def inside(self, axes: int) -> Access:
+        """The first entry of the first `axes` axes."""
+        shape, strides = self.view.shape[axes:], self.view.strides[axes:]
+        return replace(self, view=replace(self.view, shape=shape, strides=strides))
 
     def load(self) -> Scalar:
         return self.memory[self.at]
@@ -48,64 +75,153 @@ class Access:
         self.memory[self.at] = value
 
 
+class Kernel(Code):
+    """A kernel as it is being written. A team may share out the turns of its outermost nests.
+
+    So those turns must not depend on one another, and nothing may be stored outside a nest.
+    """
+
+    def __init__(self, buffers: Sequence[Buffer], lanes: int, shared: bool) -> None:
+        super().__init__([("", _type(buffer)) for buffer in buffers], lanes)
+        self.shared = shared
+        """Whether every member of a team comes to the code that is being written."""
+        self._indices: dict[int, Scalar] = {}
+
+    def index(self, value: Index) -> Scalar:
+        """Each constant is written once, since every op costs time to compile."""
+        if not isinstance(value, int):
+            return super().index(value)
+        if value not in self._indices:
+            first = Scalar.constant(Builder(InsertPoint.at_start(self.block)), value, INDEX)
+            self._indices[value] = Scalar(self.builder, first.value)
+        return self._indices[value]
+
+    @contextmanager
+    def share(self, count: int, grain: int = 1) -> Generator[Scalar]:
+        """A loop over this member's part of `count` turns, which is a multiple of `grain`."""
+        bounds: list[Index] = [0, count]
+        if shared := self.shared:
+            member, members = self.team()
+            ends = (divmod(k * -(-count // grain), members)[0] for k in (member, member + 1))
+            bounds = [(end * grain).at_most(count) if grain > 1 else end for end in ends]
+        self.shared = False
+        with self.loop(bounds[0], bounds[1]) as turn:
+            yield turn
+        self.shared = shared
+
+
+def loops_of(accesses: Sequence[Access], axes: int) -> Loops:
+    return merged(accesses[0].view.shape[:axes], [a.view.strides[:axes] for a in accesses])
+
+
+def turns(loops: Loops) -> int:
+    return math.prod(size for size, _ in loops)
+
+
+def at_turn(accesses: Sequence[Access], loops: Loops, turn: Scalar) -> list[Access]:
+    """Where the accesses are at one turn of `loops`, if those are counted as one."""
+    for depth, (size, strides) in reversed([*enumerate(loops)]):
+        turn, counter = divmod(turn, size) if depth else (turn, turn)
+        pairs = list(zip(accesses, strides, strict=True))
+        # Taps of one window, for one, move together.
+        leaders = {(a.base, stride): a for a, stride in pairs}
+        bases = {key: a.moved(counter, key[1]).base for key, a in leaders.items()}
+        accesses = [replace(a, base=bases[a.base, stride]) for a, stride in pairs]
+    return list(accesses)
+
+
 @contextmanager
 def nest(
-    code: Code, accesses: Sequence[Access], axes: int | None = None
+    code: Kernel, accesses: Sequence[Access], axes: int | None = None
 ) -> Generator[list[Access]]:
     """Loop over the first `axes` axes, by default all, which the accesses have in common."""
-    shape = accesses[0].view.shape[:axes]
-    count, inner = len(shape), list(accesses)
+    count = len(accesses[0].view.shape[:axes])
+    loops, inner = loops_of(accesses, count), list(accesses)
     with ExitStack() as stack:
-        for size, strides in merged(shape, [a.view.strides[:count] for a in accesses]):
-            counter = stack.enter_context(code.loop(0, size))
-            inner = [a.moved(counter, stride) for a, stride in zip(inner, strides, strict=True)]
-        yield [
-            replace(
-                a, view=replace(a.view, shape=a.view.shape[count:], strides=a.view.strides[count:])
-            )
-            for a in inner
-        ]
+        if code.shared:
+            # A loop over elements is not merged with others, so that it can be vectorised.
+            most = len(loops) - (axes is None and bool(loops))
+            cut = next((k for k in range(most) if turns(loops[:k]) >= _ENOUGH_TURNS), most)
+            outer, loops = loops[:cut], loops[cut:]
+            if cut == most and turns(outer) < turns(loops) // _ENOUGH_TURNS:
+                inner = at_turn(inner, outer, stack.enter_context(code.loop(0, turns(outer))))
+                turn = stack.enter_context(code.share(turns(loops), _CACHE_LINE // 4))
+                outer, loops = loops, []
+            else:
+                turn = stack.enter_context(code.share(turns(outer)))
+            inner = at_turn(inner, outer, turn)
+        for loop in loops:
+            inner = at_turn(inner, [loop], stack.enter_context(code.loop(0, loop[0])))
+        yield [access.inside(count) for access in inner]
 
 
 def _type(buffer: Buffer) -> MemRefType:
     return MemRefType(f32, [buffer.size])
 
 
+@dataclass(frozen=True)
+class _Call:
+    write: Callable[..., None]
+    views: Sequence[View]
+    settings: Sequence[Hashable]
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(view.buffer for view in self.views))
+
+    @property
+    def work(self) -> int:
+        """About how many elements the kernel visits."""
+        return sum(view.size for view in self.views)
+
+    @property
+    def is_large(self) -> bool:
+        return self.work >= _WORTH_SHARING
+
+
 class Program:
-    """The kernel calls of a model. Kernels that differ only in their buffers are written once."""
+    """The kernel calls of a model. Kernels that differ only in their buffers are written once.
+
+    If there is enough work, a team shares each large kernel, and its first member runs the others.
+    """
 
     def __init__(self, name: str, lanes: int, choices: Mapping[str, int]) -> None:
         self.name, self.lanes, self.choices = name, lanes, choices
         self.kernels: dict[Hashable, FuncOp] = {}
-        self._calls: list[tuple[FuncOp, list[Buffer]]] = []
+        self._calls: list[_Call] = []
 
     def launch(
         self, write: Callable[..., None], views: Sequence[View], *settings: Hashable
     ) -> None:
         """Call the kernel that `write(code, accesses, *settings)` writes."""
-        buffers = list(dict.fromkeys(view.buffer for view in views))
+        self._calls.append(_Call(write, views, settings))
+
+    def _kernel(self, call: _Call, shared: bool) -> FuncOp:
+        buffers = call.buffers
         places = [
-            (buffers.index(v.buffer), v.buffer.size, v.shape, v.strides, v.offset) for v in views
+            (buffers.index(v.buffer), v.buffer.size, v.shape, v.strides, v.offset)
+            for v in call.views
         ]
-        if (key := (write, *places, settings)) not in self.kernels:
-            code = Code([("", _type(buffer)) for buffer in buffers], self.lanes)
+        if (key := (call.write, *places, call.settings)) not in self.kernels:
+            code = Kernel(buffers, self.lanes, shared)
             code.choices = self.choices
             accesses = [
-                Access(Memory(code, code.block.args[place[0]]), view, code.index(view.offset))
-                for view, place in zip(views, places, strict=True)
+                Access.of(Memory(code, code.block.args[place[0]]), view)
+                for view, place in zip(call.views, places, strict=True)
             ]
-            write(code, accesses, *settings)
+            call.write(code, accesses, *call.settings)
             expand_math(code.block)
-            name = f"{self.name}.{write.__name__.lstrip('_')}{len(self.kernels)}"
+            name = f"{self.name}.{call.write.__name__.lstrip('_')}{len(self.kernels)}"
             kernel = self.kernels[key] = function_from(name, code.block, ())
             kernel.attributes[KERNEL] = UnitAttr()
-        self._calls.append((self.kernels[key], buffers))
+        return self.kernels[key]
 
     def finish(self, ports: Sequence[tuple[str, Buffer]]) -> FuncOp:
         """The function over the inputs and outputs, and then an arena for all other buffers."""
         outside = {buffer for _, buffer in ports}
         uses = [
-            [b for b in used if b not in outside and b.values is None] for _, used in self._calls
+            [b for b in call.buffers if b not in outside and b.values is None]
+            for call in self._calls
         ]
         sizes = {b: round_up(4 * b.size, _CACHE_LINE) for used in uses for b in used}
         offsets, size = plan_buffers(uses, sizes)
@@ -113,16 +229,35 @@ class Program:
         code = Code([*arguments, ("arena", MemRefType(i8, [size or _CACHE_LINE]))], self.lanes)
         *given, arena = code.block.args
         values: dict[Buffer, SSAValue] = {b: arg for (_, b), arg in zip(ports, given, strict=True)}
-        for kernel, buffers in self._calls:
-            for buffer in buffers:
-                if buffer in values:
-                    continue
+
+        def place(calls: Sequence[_Call]) -> None:
+            for buffer in (b for call in calls for b in call.buffers if b not in values):
                 if buffer.values is not None:
                     values[buffer] = code.table("", buffer.values).value
                 else:
                     start = code.index(offsets[buffer]).value
                     values[buffer] = code.emit(memref.ViewOp(arena, start, [], _type(buffer))).value
-            code.builder.insert(CallOp(kernel.sym_name.data, [values[b] for b in buffers], []))
+
+        def run(calls: Sequence[_Call], shared: bool) -> None:
+            for call in calls:
+                place([call])
+                name = self._kernel(call, shared).sym_name.data
+                code.builder.insert(CallOp(name, [values[b] for b in call.buffers], []))
+                if shared:
+                    code.barrier()
+
+        if sum(call.work for call in self._calls if call.is_large) < _WORTH_A_TEAM:
+            run(self._calls, shared=False)
+            return function_from(self.name, code.block, ())
+        leads = code.team()[0].equals(0)
+        for large, group in itertools.groupby(self._calls, lambda call: call.is_large):
+            place(calls := [*group])
+            if large:
+                run(calls, shared=True)
+            else:
+                with code.when(leads):
+                    run(calls, shared=False)
+                code.barrier()
         return function_from(self.name, code.block, ())
 
 
@@ -154,7 +289,9 @@ def _same(x: Scalar) -> list[Scalar]:
 COPY = Formula("copy", _same)
 
 
-def elementwise(code: Code, accesses: Sequence[Access], formula: Formula, results: int = 1) -> None:
+def elementwise(
+    code: Kernel, accesses: Sequence[Access], formula: Formula, results: int = 1
+) -> None:
     """Write a loop that applies `formula` to each element. The first `accesses` are the results."""
     with nest(code, accesses) as each:
         values = formula.compute(*(operand.load() for operand in each[results:]))
@@ -209,12 +346,15 @@ def joined(program: Program, parts: Sequence[View], axis: int, shape: Shape) -> 
     return result
 
 
-def padded(program: Program, view: View, padding: Shape, fill: float) -> View:
-    """A copy that is padded by (top, left, bottom, right) in the last two axes."""
-    if not any(padding):
+def padded(
+    program: Program, view: View, padding: Shape, fill: float, order: Sequence[int] | None = None
+) -> View:
+    """A copy that is padded by (top, left, bottom, right) in the last two axes, in any `order`."""
+    order = order or view.order
+    if not any(padding) and order == view.order:
         return view
     (*planes, rows, columns), (top, left, bottom, right) = view.shape, padding
-    result = View.new((*planes, top + rows + bottom, left + columns + right), view.order)
+    result = View.new((*planes, top + rows + bottom, left + columns + right), order)
     middle = result.slice(-2, top, rows)
     margins = (
         *(result.slice(-2, *span) for span in ((0, top), (top + rows, bottom))),
@@ -225,7 +365,7 @@ def padded(program: Program, view: View, padding: Shape, fill: float) -> View:
     return result
 
 
-def _pad(code: Code, accesses: Sequence[Access], fill: float) -> None:
+def _pad(code: Kernel, accesses: Sequence[Access], fill: float) -> None:
     elementwise(code, accesses[:2], COPY)
     for margin in accesses[2:]:
         with nest(code, [margin]) as (element,):
@@ -242,7 +382,7 @@ def gathered(program: Program, source: View, indices: View, axis: int) -> View:
     return result
 
 
-def _gather(code: Code, accesses: Sequence[Access], size: int, stride: int) -> None:
+def _gather(code: Kernel, accesses: Sequence[Access], size: int, stride: int) -> None:
     with nest(code, accesses) as (result, source, indices):
         given = indices.load()
         index = ((given < size) & (given.like(-size) <= given)).select(given, given.like(0)).to(i32)

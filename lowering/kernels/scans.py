@@ -1,21 +1,23 @@
 """Kernels for scans. Real and imaginary parts are kept in planes of their own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
-from xdsl.dialects.math import CosOp, SinOp
+from xdsl.dialects.builtin import i32
+from xdsl.dialects.math import AbsFOp, CosOp, SinOp
 
 from ...dialects import ssm
-from ...dialects.polynomials import exp2, multiply_add
+from ...dialects.polynomials import MODEST, exp2, modest_exp2, multiply_add
 from ...dialects.scalar import Scalar, call
-from ..loops.code import Code
 from ..loops.views import View
-from .products import multiplied
+from .products import multiplied, reduced
 from .program import (
     COPY,
     Access,
     Formula,
+    Kernel,
     Program,
     elementwise,
     map_into,
@@ -74,7 +76,7 @@ def _advanced(a: Sequence[Scalar], h: Sequence[Scalar], drive: Sequence[Scalar])
     return [multiply_add(0 - a[1], h[1], sums[0]), multiply_add(a[1], h[0], sums[1])]
 
 
-def _scan_channels(code: Code, accesses: Sequence[Access], batch: int) -> None:
+def _scan_channels(code: Kernel, accesses: Sequence[Access], batch: int) -> None:
     """A system for each channel, with vectors across the channels."""
     with nest(code, accesses, batch) as (y, u, *system), code.loop(0, y.view.shape[0]) as t:
         now, given = y[t], u[t]
@@ -93,7 +95,7 @@ def _zero(x: Scalar) -> list[Scalar]:
     return [x.like(0)]
 
 
-def _scan_states(code: Code, accesses: Sequence[Access], outer: int, dense: bool) -> None:
+def _scan_states(code: Kernel, accesses: Sequence[Access], outer: int, dense: bool) -> None:
     """Turns each step's drive into its state, with vectors across the states."""
     with nest(code, accesses, outer) as (h, initial, a):
         time, planes, states = h.view.shape
@@ -111,7 +113,11 @@ def _scan_states(code: Code, accesses: Sequence[Access], outer: int, dense: bool
             step(h[t], h[t - 1])
 
 
-_STEPS, _TILE = 8, 64
+_STEPS, _TILE, _UNROLLED = 8, 64, 8
+# So few states stay in the second cache, and it is better to read the inputs in their order.
+_CACHED_STATES = 2**15
+# Over fewer steps, finding each channel's largest rate costs more than it saves.
+_WORTH_PEAKS = 32
 
 
 def _tile_width(run: int, program: Program) -> int:
@@ -122,6 +128,10 @@ def _tile_width(run: int, program: Program) -> int:
 
 def _in_base_two(rate: Scalar) -> list[Scalar]:
     return [rate * math.log2(math.e)]
+
+
+def _size(x: Scalar) -> list[Scalar]:
+    return [call(AbsFOp, x)]
 
 
 def _rotation(step: Scalar, speed: Scalar) -> list[Scalar]:
@@ -159,9 +169,13 @@ def selectively_scanned(
     h = scratch(*both[0].shape[-2:])
     map_into(program, COPY, [h], tiled(both[0]))
 
+    peaks: list[View] = []
     if len(a.shape) == 2 and per_head == 1:
         rates = scratch(1, a.shape[1])
         map_into(program, Formula("base two", _in_base_two), [rates], tiled(a.repeat(1, 1)))
+        if time >= _WORTH_PEAKS:
+            sizes = mapped(program, Formula("size", _size), rates.pick(-3, 0))
+            peaks.append(reduced(program, sizes, -2, "maximumf"))
     else:
         map_into(program, Formula("base two", _in_base_two), [rates := View.new(a.shape)], a)
         rates = tiled(rates.repeat(1, 1) if len(a.shape) == 2 else rates.move(-3, -2))
@@ -188,60 +202,83 @@ def selectively_scanned(
         rotations = [View.new(optional[-1].shape), View.new(optional[-1].shape)]
         map_into(program, Formula("rotation", _rotation), rotations, dt.repeat(-1, 1), optional[-1])
         views += [tiled(view.move(-3, -2)) for view in rotations]
-    program.launch(_selective_scan, views, op.trapezoid is not None, op.rotation is not None)
+    settings = op.trapezoid is not None, op.rotation is not None, bool(peaks)
+    program.launch(_selective_scan, [*views, *peaks], *settings)
     map_into(program, COPY, [tiled(both[1])], h)
     return [y, final]
 
 
-def _selective_scan(code: Code, accesses: Sequence[Access], trapezoid: bool, rotates: bool) -> None:
-    time, rank, _ = accesses[1].view.shape[-3:]
-    states, width = accesses[0].view.shape[-2:]
-    # Only processors with 16 lanes have the registers for 16 states.
-    most = max(1 + rotates, code.choices.get("unroll", 16 if code.lanes >= 16 else 8))
-    unrolled = max(n for n in range(1 + rotates, most + 1, 1 + rotates) if not states % n)
+def _selective_scan(
+    code: Kernel, accesses: Sequence[Access], trapezoid: bool, rotates: bool, has_peaks: bool
+) -> None:
+    time, state = accesses[1].view.shape[-3], accesses[0].view
+    steps = 1 if state.size <= _CACHED_STATES else _STEPS
     with (
-        code.loop(0, time, _STEPS) as first,
-        nest(code, accesses, len(accesses[0].view.shape) - 3) as (h, *rest),
-        code.loop(first, (first + _STEPS).at_most(time)) as t,
+        code.loop(0, time, steps) as first,
+        nest(code, accesses, len(state.shape) - 3) as (h, *rest),
+        code.loop(first, (first + steps).at_most(time)) as t,
     ):
-        skip = rest.pop(6)
-        y, x, dt, rates, b, c, *optional = (access[t] for access in rest)
-        if unrolled < states:
-            with code.loop(0, width) as k:
-                for r in range(rank):
-                    y[r][k].store(skip[k].load() * x[r][k].load())
-        with code.loop(0, states // unrolled) as block, code.loop(0, width) as k:
-            step, given = dt[k].load(), [x[r][k].load() for r in range(rank)]
-            sums = [
-                y[r][k].load() if unrolled < states else skip[k].load() * given[r]
-                for r in range(rank)
-            ]
-            places = [block * unrolled + n for n in range(unrolled)]
-            old = [h[0][n][k].load() for n in places]
-            now = step * optional[0][k].load() if trapezoid else step
-            if trapezoid:
-                old = [
-                    multiply_add(step - now, h[1][n][k].load(), v)
-                    for n, v in zip(places, old, strict=True)
-                ]
-            if rotates:
-                for pair in range(unrolled // 2):
-                    cos, sin = (z[block * (unrolled // 2) + pair][k].load() for z in optional[-2:])
-                    real, imaginary = old[2 * pair : 2 * pair + 2]
-                    old[2 * pair] = multiply_add(real, cos, imaginary * sin)
-                    old[2 * pair + 1] = imaginary * cos - real * sin
-            given = given if trapezoid else [value * step for value in given]
-            decay = None
-            for n, value in zip(places, old, strict=True):
-                if decay is None or rates.view.strides[0]:
-                    decay = exp2(step * rates[n][k].load())
-                drive = given[0] * b[0][n].load()
-                for r in range(1, rank):
-                    drive = multiply_add(given[r], b[r][n].load(), drive)
-                if trapezoid:
-                    h[1][n][k].store(drive)
-                new = multiply_add(decay, value, drive * now if trapezoid else drive)
-                h[0][n][k].store(new)
-                sums = [multiply_add(new, c[r][n].load(), sums[r]) for r in range(rank)]
+        peaks, skip = rest.pop() if has_peaks else None, rest.pop(6)
+        now = [access[t] for access in rest]
+        advance = partial(_selective_step, code, [h, skip, *now], trapezoid, rotates)
+        if peaks is None:
+            return advance(exp2)
+
+        def look(k: Scalar, found: Sequence[Scalar]) -> list[Scalar]:
+            largest = call(AbsFOp, now[2][k].load()) * peaks[k].load()
+            return [found[0] + (largest <= MODEST).to(i32)]
+
+        (modest,) = code.fold(0, width := state.shape[-1], [code.constant(0, i32)], look)
+        code.branch(modest.equals(width), partial(advance, modest_exp2), partial(advance, exp2))
+
+
+def _selective_step(
+    code: Kernel,
+    accesses: Sequence[Access],
+    trapezoid: bool,
+    rotates: bool,
+    power: Callable[[Scalar], Scalar],
+) -> None:
+    """One step of one tile."""
+    h, skip, y, x, dt, rates, b, c, *optional = accesses
+    rank, (states, width) = y.view.shape[0], h.view.shape[-2:]
+    most = max(1 + rotates, code.choices.get("unroll", _UNROLLED))
+    unrolled = max(n for n in range(1 + rotates, most + 1, 1 + rotates) if not states % n)
+    if unrolled < states:
+        with code.loop(0, width) as k:
             for r in range(rank):
-                y[r][k].store(sums[r])
+                y[r][k].store(skip[k].load() * x[r][k].load())
+    with code.loop(0, states // unrolled) as block, code.loop(0, width) as k:
+        step, given = dt[k].load(), [x[r][k].load() for r in range(rank)]
+        sums = [
+            y[r][k].load() if unrolled < states else skip[k].load() * given[r] for r in range(rank)
+        ]
+        places = [block * unrolled + n for n in range(unrolled)]
+        old = [h[0][n][k].load() for n in places]
+        now = step * optional[0][k].load() if trapezoid else step
+        if trapezoid:
+            old = [
+                multiply_add(step - now, h[1][n][k].load(), v)
+                for n, v in zip(places, old, strict=True)
+            ]
+        if rotates:
+            for pair in range(unrolled // 2):
+                cos, sin = (z[block * (unrolled // 2) + pair][k].load() for z in optional[-2:])
+                real, imaginary = old[2 * pair : 2 * pair + 2]
+                old[2 * pair] = multiply_add(real, cos, imaginary * sin)
+                old[2 * pair + 1] = imaginary * cos - real * sin
+        given = given if trapezoid else [value * step for value in given]
+        decay = None
+        for n, value in zip(places, old, strict=True):
+            if decay is None or rates.view.strides[0]:
+                decay = power(step * rates[n][k].load())
+            drive = given[0] * b[0][n].load()
+            for r in range(1, rank):
+                drive = multiply_add(given[r], b[r][n].load(), drive)
+            if trapezoid:
+                h[1][n][k].store(drive)
+            new = multiply_add(decay, value, drive * now if trapezoid else drive)
+            h[0][n][k].store(new)
+            sums = [multiply_add(new, c[r][n].load(), sums[r]) for r in range(rank)]
+        for r in range(rank):
+            y[r][k].store(sums[r])

@@ -16,6 +16,7 @@ from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from .code import Code, Index, round_up
 from .events import Events
+from .gathering import fewest_to_gather, gather
 from .layout import Bands, Edge, Sums
 
 # Machines with 128-bit vectors have few registers, and need as many again to load the weights.
@@ -25,7 +26,7 @@ _SPARSE_BELOW = 1 / 32
 _ALWAYS_DENSE = 2**16
 _WORTH_TWO_LOOPS = 2**14
 # Where one source in five is active, it pays to keep a slice of a tile in the first cache.
-_SLICE_BYTES, _BUSY_ONE_IN = 20 * 2**10, 5
+_SLICE_BYTES, _BUSY_ONE_IN = 24 * 2**10, 5
 
 Ticks: TypeAlias = Callable[[], AbstractContextManager[tuple[Index, Events]]]
 """Opens a loop over the ticks of a block, which gives each one's place in it and its events."""
@@ -91,15 +92,22 @@ class _Tiles:
             ):
                 tile(code.index(whole), (self.width - whole) // code.lanes)
 
-    def _add(self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar]) -> None:
-        add = partial(self._add_rows, first, place, totals=totals)
+    def _add(
+        self,
+        first: Scalar,
+        place: Index,
+        events: Events,
+        totals: Sequence[Scalar],
+        busy: bool = False,
+    ) -> None:
+        add = partial(self._add_rows, first, place, totals=totals, busy=busy)
         if events.ones is None or self._edge.format.weights.values.size < _WORTH_TWO_LOOPS:
             return add(events)
         spikes = replace(events, values=None)
         self._code.branch(events.ones, partial(add, spikes), partial(add, events))
 
     def _add_rows(
-        self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar]
+        self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar], busy: bool
     ) -> None:
         code, format, lanes = self._code, self._edge.format, self._code.lanes
         corner, pitch, at = first, self.width, first
@@ -114,7 +122,12 @@ class _Tiles:
                 for k, total in enumerate(totals)
             ]
 
-        for k, total in enumerate(code.fold(events.start, events.stop, totals, add)):
+        start = events.start
+        if busy and events.values is None:
+            # From the first cache, the loop's own instructions count. Two events share them.
+            start += (events.stop - start) & -2
+            totals = code.fold(events.start, start, totals, lambda e, t: add(e + 1, add(e, t)), 2)
+        for k, total in enumerate(code.fold(start, events.stop, totals, add)):
             self.sums[at + k * lanes] = total
 
     def add_all(self, first: Scalar, registers: int) -> None:
@@ -151,7 +164,7 @@ class _Tiles:
                 start, stop = (ends[k + place * (count + 1) + end].to(INDEX) for end in (0, 1))
                 at, lanes = first + place * self.width, code.lanes
                 totals = [self.sums.vector(at + r * lanes, lanes) for r in range(registers)]
-                self._add(first, place, replace(events, start=start, stop=stop), totals)
+                self._add(first, place, replace(events, start=start, stop=stop), totals, busy=True)
 
         self.each(tile)
 
@@ -202,10 +215,15 @@ def sum_convolution(edge: Edge, conv: Conv, events: Events, bands: Bands | None)
                     add(to + whole, weight + whole, run - whole)
         return [touched[0] | reach[pixel]] if reach else []
 
-    none = [code.constant(0, i64)] if reach else []
-    touched = code.fold(events.start, events.stop, none, add_patch)
-    offset = down.margin * pitch + across.margin * channels
-    return Sums(sums, format, pitch, offset, touched=touched[0] if reach else None)
+    result = Sums(sums, format, pitch, down.margin * pitch + across.margin * channels)
+    stop, touched = events.stop, [code.constant(0, i64)] if bands else []
+    if fewest := fewest_to_gather(edge, conv, events, taps.size):
+        with code.when(busy := events.stop - events.start > fewest - 1):
+            gather(edge, conv, events, result)
+        stop = busy.select(events.start, stop)
+        touched = [busy.select(bands.all, touched[0])] if bands else []
+    touched = code.fold(events.start, stop, touched, add_patch)
+    return replace(result, touched=touched[0] if bands else None)
 
 
 def _channel_and_pixel(edge: Edge, conv: Conv, position: Scalar) -> tuple[Scalar, Scalar]:

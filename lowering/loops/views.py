@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from ...dialects import nn
 from ...dialects.arrays import Shape, Tensor
 from ...dialects.window import Window
+
+Loops: TypeAlias = list[tuple[int, Shape]]
+"""From the outermost in: each loop's size, and the stride of each view that it walks."""
 
 
 @dataclass(eq=False)
@@ -140,15 +144,21 @@ class View:
         return replace(self, shape=shape, strides=tuple(reversed(strides)))
 
 
-def merged(shape: Shape, strides: Sequence[Shape]) -> list[tuple[int, Shape]]:
-    """The fewest loops that walk several views in step: a size, and each view's stride."""
-    loops: list[tuple[int, Shape]] = []
+def merged(shape: Shape, strides: Sequence[Shape]) -> Loops:
+    """The fewest loops that walk several views in step."""
+    loops: Loops = []
     for size, *steps in zip(shape, *strides, strict=True):
         if loops and loops[-1][1] == tuple(step * size for step in steps):
             loops[-1] = loops[-1][0] * size, tuple(steps)
         elif size > 1:
             loops.append((size, tuple(steps)))
     return loops
+
+
+def pieces(length: int, size: int) -> list[tuple[int, int, int]]:
+    """The start, count and size of the whole tiles, and of the one that is left."""
+    count, rest = divmod(length, size)
+    return [piece for piece in ((0, count, size), (length - rest, 1, rest)) if piece[1] * piece[2]]
 
 
 def plan_buffers(
