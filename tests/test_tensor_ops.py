@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import nmc
-from nmc.lowering.kernels import program
+from nmc.lowering.kernels import program, winograd
 from nmc.runtime.native import calls
+from nmc.runtime.native.jit import host_lanes
 from support import peer
 from support.op_cases import CASES, UNARY
 from support.tensors import assert_close, normal, results_of, tensor_model
@@ -97,6 +98,19 @@ def test_winograd_rounds_no_worse_and_keeps_infinities(shape, outputs, padding):
     expected = plain.run(x)
     assert np.isposinf(expected).any() and np.isneginf(expected).any()
     np.testing.assert_allclose(fast.run(x), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("blocks", [8, pytest.param(50, marks=pytest.mark.slow)])
+def test_bands_of_rows_or_images_change_no_bit(blocks, monkeypatch):
+    rng, shape = np.random.default_rng(0), (5, 32, 9, 8)
+    x, kernel = normal(rng, *shape), normal(rng, 32, 32, 3, 3)
+    whole = residual(kernel, shape, (1, 1, 1, 1)).run(x, threads=1)
+    monkeypatch.setattr(winograd, "_BAND_FLOATS", 0)
+    monkeypatch.setattr(winograd, "_FEWEST_IN_BAND", blocks)
+    monkeypatch.setattr(program, "_WORTH_A_TEAM", 0)
+    model = residual(kernel, shape, (1, 1, 1, 1))
+    assert_close([whole], [model.run(x, engine="reference")])
+    assert_close([model.run(x, threads=2), in_loops(model, host_lanes()).run(x)], [whole] * 2, 0)
 
 
 def test_whole_weights_keep_their_exact_sums():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from xdsl.builder import Builder
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, UnitAttr, f32, i8, i32
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
@@ -44,7 +44,7 @@ class Access:
     @staticmethod
     def of(memory: Memory, view: View) -> Access:
         """`base` never falls below 0, so that a target may add `skip` to it as unsigned."""
-        start = view.offset if min(view.strides, default=0) < 0 else 0
+        start = view.offset if min((0, *view.strides, *view.drift)) < 0 else 0
         return Access(memory, view, memory.code.index(start), view.offset - start)
 
     @property
@@ -81,8 +81,8 @@ class Kernel(Code):
     So those turns must not depend on one another, and nothing may be stored outside a nest.
     """
 
-    def __init__(self, buffers: Sequence[Buffer], lanes: int, shared: bool) -> None:
-        super().__init__([("", _type(buffer)) for buffer in buffers], lanes)
+    def __init__(self, types: Sequence[Attribute], lanes: int, shared: bool) -> None:
+        super().__init__([("", type) for type in types], lanes)
         self.shared = shared
         """Whether every member of a team comes to the code that is being written."""
         self._indices: dict[int, Scalar] = {}
@@ -169,10 +169,22 @@ class _Call:
     def buffers(self) -> list[Buffer]:
         return list(dict.fromkeys(view.buffer for view in self.views))
 
+
+@dataclass(frozen=True)
+class _Step:
+    """Calls that are made in turn, once for each index of `repeats`."""
+
+    calls: list[_Call]
+    repeats: Shape = ()
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(buffer for call in self.calls for buffer in call.buffers))
+
     @property
     def work(self) -> int:
-        """About how many elements the kernel visits."""
-        return sum(view.size for view in self.views)
+        """About how many elements the kernels visit."""
+        return math.prod(self.repeats) * sum(v.size for call in self.calls for v in call.views)
 
     @property
     def is_large(self) -> bool:
@@ -188,40 +200,50 @@ class Program:
     def __init__(self, name: str, lanes: int, choices: Mapping[str, int]) -> None:
         self.name, self.lanes, self.choices = name, lanes, choices
         self.kernels: dict[Hashable, FuncOp] = {}
-        self._calls: list[_Call] = []
+        self._steps: list[_Step] = []
 
     def launch(
         self, write: Callable[..., None], views: Sequence[View], *settings: Hashable
     ) -> None:
         """Call the kernel that `write(code, accesses, *settings)` writes."""
-        self._calls.append(_Call(write, views, settings))
+        self._steps.append(_Step([_Call(write, views, settings)]))
 
-    def _kernel(self, call: _Call, shared: bool) -> FuncOp:
+    @contextmanager
+    def repeating(self, repeats: Shape) -> Generator[None]:
+        """Repeat the launches within, for each index of `repeats`. Views move by their `drift`."""
+        first = len(self._steps)
+        yield
+        calls = [call for step in self._steps[first:] for call in step.calls]
+        self._steps[first:] = [_Step(calls, repeats)]
+
+    def _kernel(self, call: _Call, repeats: Shape, shared: bool) -> str:
         buffers = call.buffers
         places = [
-            (buffers.index(v.buffer), v.buffer.size, v.shape, v.strides, v.offset)
+            (buffers.index(v.buffer), v.buffer.size, v.shape, v.strides, v.offset, v.drift)
             for v in call.views
         ]
-        if (key := (call.write, *places, call.settings)) not in self.kernels:
-            code = Kernel(buffers, self.lanes, shared)
+        if (key := (call.write, *places, call.settings, repeats, shared)) not in self.kernels:
+            code = Kernel([*map(_type, buffers), *[INDEX] * bool(repeats)], self.lanes, shared)
             code.choices = self.choices
             accesses = [
                 Access.of(Memory(code, code.block.args[place[0]]), view)
                 for view, place in zip(call.views, places, strict=True)
             ]
+            drifts = [view.drift or (0,) * len(repeats) for view in call.views]
+            accesses = at_turn(accesses, merged(repeats, drifts), code.arguments[-1])
             call.write(code, accesses, *call.settings)
             expand_math(code.block)
             name = f"{self.name}.{call.write.__name__.lstrip('_')}{len(self.kernels)}"
             kernel = self.kernels[key] = function_from(name, code.block, ())
             kernel.attributes[KERNEL] = UnitAttr()
-        return self.kernels[key]
+        return self.kernels[key].sym_name.data
 
     def finish(self, ports: Sequence[tuple[str, Buffer]]) -> FuncOp:
         """The function over the inputs and outputs, and then an arena for all other buffers."""
         outside = {buffer for _, buffer in ports}
         uses = [
-            [b for b in call.buffers if b not in outside and b.values is None]
-            for call in self._calls
+            [b for b in step.buffers if b not in outside and b.values is None]
+            for step in self._steps
         ]
         sizes = {b: round_up(4 * b.size, _CACHE_LINE) for used in uses for b in used}
         offsets, size = plan_buffers(uses, sizes)
@@ -230,33 +252,36 @@ class Program:
         *given, arena = code.block.args
         values: dict[Buffer, SSAValue] = {b: arg for (_, b), arg in zip(ports, given, strict=True)}
 
-        def place(calls: Sequence[_Call]) -> None:
-            for buffer in (b for call in calls for b in call.buffers if b not in values):
+        def place(steps: Sequence[_Step]) -> None:
+            for buffer in (b for step in steps for b in step.buffers if b not in values):
                 if buffer.values is not None:
                     values[buffer] = code.table("", buffer.values).value
                 else:
                     start = code.index(offsets[buffer]).value
                     values[buffer] = code.emit(memref.ViewOp(arena, start, [], _type(buffer))).value
 
-        def run(calls: Sequence[_Call], shared: bool) -> None:
-            for call in calls:
-                place([call])
-                name = self._kernel(call, shared).sym_name.data
-                code.builder.insert(CallOp(name, [values[b] for b in call.buffers], []))
-                if shared:
-                    code.barrier()
+        def run(steps: Sequence[_Step], shared: bool) -> None:
+            for step in steps:
+                place([step])
+                with code.loop(0, math.prod(step.repeats)) if step.repeats else nullcontext() as k:
+                    for call in step.calls:
+                        operands = [values[b] for b in call.buffers] + ([k.value] if k else [])
+                        name = self._kernel(call, step.repeats, shared)
+                        code.builder.insert(CallOp(name, operands, []))
+                        if shared:
+                            code.barrier()
 
-        if sum(call.work for call in self._calls if call.is_large) < _WORTH_A_TEAM:
-            run(self._calls, shared=False)
+        if sum(step.work for step in self._steps if step.is_large) < _WORTH_A_TEAM:
+            run(self._steps, shared=False)
             return function_from(self.name, code.block, ())
         leads = code.team()[0].equals(0)
-        for large, group in itertools.groupby(self._calls, lambda call: call.is_large):
-            place(calls := [*group])
+        for large, group in itertools.groupby(self._steps, lambda step: step.is_large):
+            place(steps := [*group])
             if large:
-                run(calls, shared=True)
+                run(steps, shared=True)
             else:
                 with code.when(leads):
-                    run(calls, shared=False)
+                    run(steps, shared=False)
                 code.barrier()
         return function_from(self.name, code.block, ())
 

@@ -27,6 +27,9 @@ from .program import (
     row_major,
 )
 
+# Systems that advance together. Such blocks are what a team shares out.
+_CHANNELS = 64
+
 
 def _product(x: Scalar, y: Scalar) -> list[Scalar]:
     return [x * y]
@@ -52,7 +55,9 @@ def scanned(program: Program, op: ssm.ScanOp, operands: Sequence[View]) -> list[
         y, h = View.new(u.shape), View.new((*batch, states, planes, groups))
         map_into(program, COPY, [final := h.move(-1, -3)], state)
         shared = [view.broadcast(h.shape) for view in system]
-        program.launch(_scan_channels, [y, u, h, *shared], axes)
+        width = _CHANNELS if not groups % _CHANNELS else groups
+        views = [v.split(-1, groups // width, width).move(-2, axes) for v in (y, u, h, *shared)]
+        program.launch(_scan_channels, views, axes + 1)
         return [y, final if pair else final.pick(-1, 0)]
 
     width = planes * states

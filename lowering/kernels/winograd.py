@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...dialects.arrays import Shape
 from ...dialects.polynomials import multiply_add
 from ...dialects.scalar import Scalar
 from ...dialects.window import Window
@@ -22,6 +23,8 @@ _G = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.floa
 # With fewer channels the transforms cost what is saved; with fewer blocks, the larger weights do.
 _FEWEST_CHANNELS, _FEWEST_BLOCKS = 32, 16
 _LINE = 16
+# A band's planes should stay in the cache, but each band reads all the weights.
+_BAND_FLOATS, _FEWEST_IN_BAND = 2**18, 256
 
 
 def pays(program: Program, x: View, kernel: View, window: Window, groups: int) -> bool:
@@ -77,24 +80,53 @@ def convolved(
     last = [*range(axis), axis + 1, axis + 2, axis]
     x = padded(program, x, (top, left, bottom + rows % 2, right + columns % 2), 0, last)
     patches = x.windows(replace(window, size=(4, 4), stride=(2, 2))).move(axis, -1)
-    count = math.prod(blocks := patches.shape[:-3])
-    spread, products = _planes(count, channels), _planes(count, outputs)
+    taps = copied(program, kernel.transpose(2, 3, 1, 0))
+    assert taps.values is not None
+    weights = View.of((np.kron(_G, _G) @ taps.values.reshape(9, -1)).reshape(16, channels, outputs))
+    result = View.new((*x.shape[:axis], outputs, rows, columns), last)
+    ends = [v.transpose(*last) for v in (result, *(epilogue.views(result) if epilogue else ()))]
+
+    blocks = patches.shape[:-3]
+    cut, size = _band_of(blocks, channels + outputs)
+    each = 2 if cut == axis else 1
+    for start, count, length in pieces(ends[0].shape[cut], each * size):
+        bands = [patches.split(cut, count, -(-length // each), start=start // each)]
+        bands += [view.split(cut, count, length, start=start) for view in ends]
+        with program.repeating((*blocks[:cut], count)):
+            own, *parts = (view.in_turns(cut + 1) for view in bands)
+            _band(program, own, weights, taps, parts, epilogue and epilogue.formula)
+    return result
+
+
+def _band_of(blocks: Shape, channels: int) -> tuple[int, int]:
+    """The axis along which to cut the blocks into bands that stay in the cache, and their size."""
+    most = max(_FEWEST_IN_BAND, _BAND_FLOATS // (16 * channels))
+    cut = sum(math.prod(blocks[k + 1 :]) > most for k in range(len(blocks) - 2))
+    size = min(blocks[cut], max(1, most // math.prod(blocks[cut + 1 :])))
+    # A last band that is shorter needs kernels of its own.
+    return cut, next((n for n in range(size, size // 2, -1) if not blocks[cut] % n), size)
+
+
+def _band(
+    program: Program,
+    patches: View,
+    weights: View,
+    taps: View,
+    ends: Sequence[View],
+    formula: Formula | None,
+) -> None:
+    """From [..., rows, columns, 4, 4, channels] to `ends`, the result and `formula`'s operands."""
+    count, axis = math.prod(blocks := patches.shape[:-3]), len(patches.shape) - 5
+    spread, products = (_planes(count, channels) for channels in weights.shape[1:])
     map_into(
         program,
         Formula("spread", _spread),
         [spread.pick(0, k).split(0, *blocks) for k in range(16)],
         *(patches.pick(-3, r).pick(-2, c) for r, c in np.ndindex(4, 4)),
     )
-
-    taps = copied(program, kernel.transpose(2, 3, 1, 0))
-    assert taps.values is not None
-    weights = View.of((np.kron(_G, _G) @ taps.values.reshape(9, -1)).reshape(16, channels, outputs))
     contract(program, spread.repeat(1, 1), weights, [products.repeat(1, 1)], None)
-
-    result = View.new((*x.shape[:axis], outputs, rows, columns), last)
-    ends = [v.transpose(*last) for v in (result, *(epilogue.views(result) if epilogue else ()))]
     products = products.split(1, *blocks).move(0, -2)
-    for down, across in itertools.product(pieces(rows, 2), pieces(columns, 2)):
+    for down, across in itertools.product(*(pieces(n, 2) for n in ends[0].shape[-3:-1])):
         views = [
             view.slice(axis, down[0] // 2, down[1]).slice(axis + 1, across[0] // 2, across[1])
             for view in (products, patches)
@@ -105,8 +137,7 @@ def convolved(
             .move(axis + 2, axis + 1)
             for view in ends
         ]
-        program.launch(_unfold, [*views, taps], axis + 2, epilogue and epilogue.formula)
-    return result
+        program.launch(_unfold, [*views, taps], axis + 2, formula)
 
 
 def _unfold(code: Kernel, accesses: Sequence[Access], outer: int, formula: Formula | None) -> None:

@@ -31,6 +31,8 @@ class View:
     shape: Shape
     strides: Shape
     offset: int = 0
+    drift: Shape = ()
+    """How far it moves with each of the loops that repeat a kernel."""
 
     @staticmethod
     def new(shape: Shape, order: Sequence[int] | None = None) -> View:
@@ -85,6 +87,7 @@ class View:
             (*self.shape[:axis], *shape, *self.shape[axis + 1 :]),
             (*self.strides[:axis], *strides, *self.strides[axis + 1 :]),
             self.offset + skip * self.strides[axis],
+            self.drift,
         )
 
     def slice(self, axis: int, start: int, count: int, step: int = 1) -> View:
@@ -104,6 +107,12 @@ class View:
         shape.insert(axis, count)
         strides.insert(axis, 0)
         return replace(self, shape=tuple(shape), strides=tuple(strides))
+
+    def in_turns(self, axes: int) -> View:
+        """One entry of the first `axes` axes at a time."""
+        return View(
+            self.buffer, self.shape[axes:], self.strides[axes:], self.offset, self.strides[:axes]
+        )
 
     def broadcast(self, shape: Shape) -> View:
         own = (
