@@ -29,9 +29,9 @@ neuron.network @dense dt 1.0 {
 // Sparse weights are listed by source, and scaled by the value of a graded event.
 // CHECK-LABEL: func.func @sparse
 // CHECK-DAG:     %x_to_p_starts = loops.table array<4xi32: [0, 1, 1, 2]>
-// CHECK-DAG:     %x_to_p_targets = loops.table array<2xi32: [1, 0]>
+// CHECK-DAG:     %x_to_p_places = loops.table array<2xi16: [1, 0]>
 // CHECK-DAG:     %x_to_p_weights = loops.table array<2xf32: [7.0, 5.0]>
-// CHECK:         memref.load %x_to_p_targets
+// CHECK:         memref.load %x_to_p_places
 // CHECK:         arith.mulf
 // CHECK:         memref.store %{{.*}}, %x_to_p_sums
 neuron.network @sparse dt 1.0 {

@@ -8,13 +8,14 @@ from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import i32, i64
+from xdsl.ir import Attribute
 
 from ...dialects.arrays import Tensor
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .code import Code, Index, round_up
+from .code import Code, Index, Memory, round_up
 from .events import Events
 from .gathering import fewest_to_gather, gather
 from .layout import Bands, Edge, Sums
@@ -24,7 +25,7 @@ _TILE_REGISTERS, _NARROW_TILE_REGISTERS = 8, 6
 # NIR stores pruned layers in full. Single synapses beat vectors of zeros below about this share.
 _SPARSE_BELOW = 1 / 32
 _ALWAYS_DENSE = 2**16
-_WORTH_TWO_LOOPS = 2**14
+_WORTH_TWO_LOOPS, _LINE = 2**14, 16
 # Where one source in five is active, it pays to keep a slice of a tile in the first cache.
 _SLICE_BYTES, _BUSY_ONE_IN = 24 * 2**10, 5
 
@@ -42,7 +43,7 @@ def runs_densely(weights: Weights) -> bool:
 def sum_densely(edge: Edge, block: int, ticks: Ticks) -> Sums:
     """Sum a dense matrix tile by tile, using each tile for all ticks of the block."""
     tiles, code = _Tiles(edge, block, ticks), edge.code
-    if block == 1 or edge.share or edge.source.size < 3 * tiles.slice:
+    if block == 1 or edge.source.size < 3 * tiles.slice:
         tiles.each(tiles.add_all)
     else:
         code.branch(tiles.are_busy(), tiles.add_in_slices, lambda: tiles.each(tiles.add_all))
@@ -136,32 +137,42 @@ class _Tiles:
             zero = code.splat(code.constant(0, self._edge.format.type), code.lanes)
             self._add(first, place, events, [zero] * registers)
 
+    def _scratch(self, name: str, element: Attribute, size: int) -> tuple[Memory, Index]:
+        """Room that no other member of a team uses, and where it starts."""
+        share, name = self._edge.share, f"{self._edge.name}_{name}"
+        if share is None:
+            return self._code.buffer(name, element, size, zeroed=False), 0
+        size = round_up(size, _LINE)
+        memory = self._code.buffer(name, element, size * share.cuts.size, zeroed=False)
+        return memory, share.first * size
+
     def are_busy(self) -> Scalar:
-        surplus = self._code.buffer(f"{self._edge.name}_surplus", i64, 1, zeroed=False)
-        surplus[0] = 0
+        surplus, own = self._scratch("surplus", i64, 1)
+        surplus[own] = 0
         with self._ticks() as (_, events):
             count = (events.stop - events.start).to(i64)
-            surplus[0] = surplus[0] + count - self._edge.source.size // _BUSY_ONE_IN
-        return surplus[0] > 0
+            surplus[own] = surplus[own] + count - self._edge.source.size // _BUSY_ONE_IN
+        return surplus[own] > 0
 
     def add_in_slices(self) -> None:
         """The same sums in the same order, by one slice of sources after another."""
         code, count = self._code, -(-self._edge.source.size // self.slice)
-        ends = code.buffer(f"{self._edge.name}_ends", i32, (count + 1) * self._block, zeroed=False)
+        ends, base = self._scratch("ends", i32, (count + 1) * self._block)
         with self._ticks() as (place, events):
-            own = code.index(place * (count + 1))
+            own = code.index(place * (count + 1)) + base
             with code.loop(0, count + 1) as k:
                 ends[own + k] = events.start
             with code.loop(events.start, events.stop) as event:
                 ends[own + divmod(events.position(event), self.slice)[0] + 1] = event + 1
             with code.loop(0, count) as k:
                 ends[own + k + 1] = ends[own + k + 1].at_least(ends[own + k])
-            with code.loop(0, self.width) as target:
-                self.sums[target + place * self.width] = 0
 
         def tile(first: Scalar, registers: int) -> None:
+            with self._ticks() as (place, _), code.loop(0, registers * code.lanes) as target:
+                self.sums[first + target + place * self.width] = 0
             with code.loop(0, count) as k, self._ticks() as (place, events):
-                start, stop = (ends[k + place * (count + 1) + end].to(INDEX) for end in (0, 1))
+                own = k + place * (count + 1) + base
+                start, stop = (ends[own + end].to(INDEX) for end in (0, 1))
                 at, lanes = first + place * self.width, code.lanes
                 totals = [self.sums.vector(at + r * lanes, lanes) for r in range(registers)]
                 self._add(first, place, replace(events, start=start, stop=stop), totals, busy=True)

@@ -60,7 +60,9 @@ class Team:
         code = self._code
         with code.part(name):
             if target.symbol in self.shared:
-                yield self._share(code, target.size)
+                share = self._share(code, target.size)
+                with code.when(share.first < share.last):
+                    yield share
             elif self.shared:
                 with code.when(code.team()[0].equals(0)):
                     yield None
