@@ -161,6 +161,7 @@ def run(
         flags.EngineName, Option(help="JIT-compiled, or plain numpy.")
     ] = flags.EngineName.native,
     threads: flags.Threads = 1,
+    scheduler: flags.Scheduler = None,
     weights: Annotated[
         Path | None,
         Option(metavar="W", help="Write the learned weights, in the same formats."),
@@ -172,7 +173,7 @@ def run(
     imports: flags.Imports,
 ) -> None:
     """Run a model, or an artifact as its target would."""
-    from ..driver.api import learner, learning_run, plain_run, runner_for, working_copy
+    from ..driver import api
     from ..driver.data_files import check_result_path, open_inputs, write_arrays, write_chunks
     from ..driver.events import Binning, Frames
     from ..interpreter.execution.runner import Runner, named_results
@@ -180,16 +181,19 @@ def run(
     from ..runtime.stream import Stream
 
     loaded = imports.load(model, input, allow_edits)
-    module = working_copy(loaded, reading.function, None)
-    runner = runner_for(module, engine.value, probe or ())
+    module = api.with_probes(api.working_copy(loaded, reading.function, None), probe or ())
+    if weights and scheduler:
+        raise UsageError("--weights cannot be read from a cluster", hint="leave out --scheduler")
+    runner = api.runner_for(module, "reference" if scheduler else engine.value)
     check_result_path(output, [port.name for port in runner.outputs])
     if weights:
-        check_result_path(weights, [port.name for port in learner(runner).executable.learned])
+        check_result_path(weights, [port.name for port in api.learner(runner).executable.learned])
         if result != flags.ResultName.dense:
             raise UsageError("--weights needs a dense result")
     binning = Binning(**reading.binning())
     x = input and open_inputs(input, loaded, binning, reading.function, listed=True)
-    if isinstance(x, Frames) and isinstance(runner, Runner) and result == flags.ResultName.dense:
+    streams = result == flags.ResultName.dense and not scheduler
+    if isinstance(x, Frames) and isinstance(runner, Runner) and streams:
         stream = Stream(runner, threads)
         write_chunks(output, (named_results(runner, y) for y in stream.through(x)))
         return write_arrays(weights, stream.weights()) if weights else None
@@ -197,10 +201,12 @@ def run(
         x = x.listed() if isinstance(runner, Runner) else x.whole()
     steps = reading.steps if x is None or are_events(x) else None
     if weights:
-        results, learned = learning_run(runner, x, threads, steps)
+        results, learned = api.learning_run(runner, x, threads, steps)
         write_arrays(weights, learned)
+    elif scheduler:
+        results = api.shared_run(scheduler, module, engine.value, x, threads, steps, result.value)
     else:
-        results = plain_run(runner, x, threads, steps, result.value)
+        results = api.plain_run(runner, x, threads, steps, result.value)
     write_arrays(output, named_results(runner, results))
 
 
@@ -229,7 +235,8 @@ def estimate(
     loaded = imports.load(model)
     if target == survey.ALL and (sanafe or lowering.feature):
         raise UsageError("--sanafe and --feature need one target")
-    x, settings = lowering.read(input, loaded), lowering.arguments(loaded)
+    read = lowering.given if lowering.steps and not lowering.calibrate else lowering.read
+    x, settings = read(input, loaded), lowering.arguments(loaded)
     if target == survey.ALL:
         module = api.working_copy(loaded, lowering.function, None)
         rows = survey.survey(
@@ -288,6 +295,7 @@ def report(
     ] = None,
     allow_edits: flags.AllowEdits = False,
     bin_width: flags.BinWidth = None,
+    steps: flags.Steps = None,
     start: flags.Start = None,
     crop: flags.Crop = None,
     downscale: flags.Downscale = 1,
@@ -305,13 +313,12 @@ def report(
     subject, path = Subject.read(folder, allow_edits), output or folder / "report.html"
     if path.resolve() in {(folder / name).resolve() for name in subject.files}:
         raise UsageError("this file is part of the artifact", str(path))
-    reading = flags.Reading(None, bin_width, None, start, crop, downscale)
+    reading = flags.Reading(None, bin_width, steps, start, crop, downscale)
     x = reading.read(input, subject.module)
     # No loader checks the figures in the manifest, so an edit there shows only now.
     with loading(folder, "a valid artifact") if allow_edits else nullcontext():
-        text = page(
-            subject, x, labels, Hints(model, calibrate, reading.binning(), imports.arguments())
-        )
+        hints = Hints(model, calibrate, reading.binning(), imports.arguments())
+        text = page(subject, x, labels, hints, steps)
     write_text(path, text, None)
     print(path)
 

@@ -62,6 +62,15 @@ AnyInputPath = Annotated[Path | None, _INPUT]
 BinWidth = Annotated[
     float | None, Option(metavar="W", help="The length of a step, in the units of t.", **_EVENTS)
 ]
+Steps = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        ge=1,
+        help="Cut or pad events to N steps, or run so long with no input.",
+        **_EVENTS,
+    ),
+]
 Start = Annotated[
     float | None, Option(metavar="T", help="The value of t at which step 0 begins.", **_EVENTS)
 ]
@@ -167,15 +176,7 @@ class Reading:
         str | None, Option(metavar="NAME", help="The function of the module to take.", **_LOWER)
     ] = None
     bin_width: BinWidth = None
-    steps: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            ge=1,
-            help="Cut or pad events to N steps, or run so long with no input.",
-            **_EVENTS,
-        ),
-    ] = None
+    steps: Steps = None
     start: Start = None
     crop: Crop = None
     downscale: Downscale = 1
@@ -191,6 +192,14 @@ class Reading:
         from ..driver.data_files import read_inputs
 
         return path and read_inputs(path, model, function=self.function, **self.binning())
+
+    def given(self, path: Path | None, model: "Model") -> Any:
+        """As `read`. Without a file, the silence of `steps` for a network that has no input."""
+        from ..driver.api import given_or_silent, working_copy
+
+        if path is not None:
+            return self.read(path, model)
+        return given_or_silent(working_copy(model, self.function, None), None, self.steps)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,12 @@ def compiled(manifest: Mapping[str, Any]) -> str:
     used = manifest["resources"]
     line = f"{manifest['graph']} for {manifest['target']}: "
     usage, stages = get_backend(manifest["backend"]).usage(manifest), manifest.get("stages", ())
-    if used["neurons"] or used["synapses"]:
-        line += f"{counted(used['neurons'], 'neuron')}, {counted(used['synapses'], 'synapse')}"
+    if used["neurons"] or used["synapses"] or "poisson_sources" in used:
+        sources = [
+            counted(n, "Poisson source") for n in filter(None, [used.get("poisson_sources")])
+        ]
+        neurons, synapses = counted(used["neurons"], "neuron"), counted(used["synapses"], "synapse")
+        line += ", ".join([neurons, *sources, synapses])
     elif usage and usage.work:
         line += usage.work
     else:

@@ -24,10 +24,10 @@ _LLM: dict[str, Any] = {"rich_help_panel": "Language model"}
 def tune(
     model: flags.ModelPath,
     target: flags.TargetName,
-    input: flags.InputPath,
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="For the best artifact and the run.")
     ],
+    input: flags.AnyInputPath = None,
     budget: Annotated[int, Option(metavar="N", help="The candidates to try.", **_SEARCH)] = 48,
     objective: Annotated[
         str, Option(metavar="NAME", help="latency, energy, edp or cores.", **_SEARCH)
@@ -77,7 +77,7 @@ def tune(
     result = run.tune(
         loaded,
         target,
-        lowering.read(input, loaded),
+        lowering.given(input, loaded),
         output,
         budget=budget,
         objective=objective,

@@ -21,7 +21,7 @@ _PASSES: dict[str, Any] = {"rich_help_panel": "Working on passes"}
 def verify(
     model: flags.ModelPath,
     target: flags.TargetName,
-    input: flags.InputPath,
+    input: flags.AnyInputPath = None,
     labels: Annotated[
         Path | None,
         Option(metavar="L", help="Each sample's class: .npy, .npz, or one number a line."),
@@ -106,7 +106,7 @@ def verify(
 def _verified(
     model: Path,
     target: str,
-    input: Path,
+    input: Path | None,
     reference: Path | None,
     lowering: flags.Compiling,
     imports: flags.Imports,
@@ -127,7 +127,7 @@ def _verified(
     chosen = api.Model(api.working_copy(loaded, lowering.function, None), loaded.nir_source)
     settings = lowering.arguments(loaded)
     del settings["function"]
-    x = lowering.read(input, loaded)
+    x = lowering.given(input, loaded)
     return check.verify(chosen, target, x, reference=reference, **options, **settings)
 
 

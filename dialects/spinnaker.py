@@ -24,7 +24,7 @@ from .core import CoreOp
 from .neuron import Conv, InFixedPoint, NetworkOp, NeuronModel, Population, Projection
 from .neuron.definitions import WAIT
 from .neuron.library import rested
-from .neuron.models import BINARY, OUTPUT, Range, Values, require_within
+from .neuron.models import BINARY, OUTPUT, POTENTIAL, THRESHOLD, Range, Values, require_within
 from .neuron.rules import REWARD, SPIKE, WEIGHT, Clock, Rule
 from .neuron.weights import Matrix
 from .scalar import Scalar
@@ -228,7 +228,13 @@ class Currents(TwoCurrents):
         i_exc = state["i_exc"] * params["syn_decay"] + x
         i_inh = state["i_inh"] * params["inh_decay"] + state["inhibition"]
         voltage = now["voltage"] * params["decay"] + (i_exc + i_inh + params["drift"])
-        return {**now, **self.fire(voltage, now, params), "i_exc": i_exc, "i_inh": i_inh}
+        results = {
+            "i_exc": i_exc,
+            "i_inh": i_inh,
+            POTENTIAL: voltage,
+            THRESHOLD: params["threshold"],
+        }
+        return {**now, **self.fire(voltage, now, params), **results}
 
 
 @irdl_attr_definition

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
@@ -38,7 +39,7 @@ from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
 from ..support.writing import check_suffix, replacing_all, write_whole
 from ..targets.manifest import is_split
-from . import pipelines, telemetry
+from . import cluster, pipelines, telemetry
 from .manifest import manifest_of
 from .pass_flags import build_pass, pipeline_specs
 from .pipelines import Pipeline, configure
@@ -75,13 +76,18 @@ class Model:
         threads: int = 1,
         engine: Engine = "native",
         probes: Sequence[str] = (),
+        scheduler: str | None = None,
     ) -> Any:
         """Run on [batch, time, *shape], or on the shapes that a tensor model declares.
 
         Gives an array, or a dict by name if there are several. A network with no input runs for
         `steps`. A `result` of "counts" is the sum over time, and one of "events" a structured array
         of `sample`, `step`, `neuron` and `value`. Such an array may also be an input.
+        With the address of a Dask `scheduler`, its workers share the samples.
         """
+        if scheduler:
+            module = with_probes(self.module, (probes,) if isinstance(probes, str) else probes)
+            return shared_run(scheduler, module, engine, x, threads, steps, result)
         return plain_run(self._runner(engine, probes), x, threads, steps, result)
 
     def learn(
@@ -401,6 +407,12 @@ def _copy(
 def runner_for(
     module: ModuleOp, engine: str, probes: Sequence[str] = ()
 ) -> Runner | TensorRunner | ScalarRunner:
+    module = with_probes(module, probes)
+    with telemetry.timed("engine.prepare_ms", module):
+        return runner_of(module, engine)
+
+
+def with_probes(module: ModuleOp, probes: Sequence[str]) -> ModuleOp:
     only_model(module)
     if probes:
         module = without_composites(module.clone())
@@ -411,8 +423,18 @@ def runner_for(
                 hint="make the value an output, or probe the layers that a chip takes of it",
             )
         pipelines.run_passes(module, [ConvertSsmToNeuron(), AddProbes(tuple(probes))])
-    with telemetry.timed("engine.prepare_ms", module):
-        return runner_of(module, engine)
+    return module
+
+
+def given_or_silent(module: ModuleOp, x: Inputs | None, steps: int | None) -> Inputs:
+    """`x`, or else what stands for the input of a network that runs for `steps` without one."""
+    if x is not None and steps is not None:
+        raise UsageError("steps are for a run with no input, but there is one")
+    if x is not None:
+        return x
+    if not isinstance(runner := runner_of(module, "reference"), Runner):
+        raise UsageError("this model needs an input", hint="give --input")
+    return runner.as_frames(None, steps)
 
 
 def plain_run(
@@ -430,6 +452,26 @@ def plain_run(
         if x is None and runner.inputs:
             raise UsageError(f"expected the input {runner.inputs[0].name}", hint="give --input")
         return runner.run({} if x is None else x, threads)
+
+
+def shared_run(
+    scheduler: str,
+    module: ModuleOp,
+    engine: str,
+    x: Any,
+    threads: int,
+    steps: int | None,
+    result: str,
+) -> Any:
+    """As `plain_run`, on a Dask cluster. Here the inputs are only checked."""
+    runner = runner_of(module, "reference")
+    with closing(cluster.Cluster(scheduler)) as workers:
+        remote = cluster.on_cluster(workers, module, engine)
+        if not isinstance(runner, Runner):
+            runner.function = remote
+            return plain_run(runner, x, threads, steps, result)
+        with Alarms():
+            return cluster.over_time(remote, runner, x, threads, steps, result)
 
 
 def learning_run(

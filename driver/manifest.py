@@ -14,7 +14,7 @@ from ..dialects.core import ActivityOp
 from ..dialects.device import is_partitioned, is_step, runs_on_host, timing
 from ..dialects.meta import from_attribute, notes
 from ..dialects.models import networks_in, only_model
-from ..dialects.neuron import NetworkOp, Population, Projection
+from ..dialects.neuron import NetworkOp, Poisson, Population, Projection
 from ..dialects.ports.interface import SUMMARY
 from ..dialects.ssm import RecurOp
 from ..lowering.neuron.networks import ROLE
@@ -57,7 +57,7 @@ def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
         else sum(net.latency for net in networks),
         "resources": {
             **mapping.totals(networks),
-            "neurons": sum(op.size for network in on_target for op in network.all(Population)),
+            **_neurons(on_target),
             **_added_neurons(on_target),
             "synapses": sum(op.wired.count for net in on_target for op in net.all(Projection)),
             **(program.transfers(networks) if is_partitioned(model) and networks else {}),
@@ -69,6 +69,14 @@ def manifest_of(module: ModuleOp, config: Config) -> dict[str, Any]:
         "assumptions": [entry for entry in entries if entry["kind"] == "assumed"],
         "approximations": [entry for entry in entries if entry["kind"] != "assumed"],
     }
+
+
+def _neurons(networks: list[NetworkOp]) -> dict[str, int]:
+    counts = {"neurons": 0}
+    for op in (op for network in networks for op in network.all(Population)):
+        key = "poisson_sources" if isinstance(op.model, Poisson) else "neurons"
+        counts[key] = counts.get(key, 0) + op.size
+    return counts
 
 
 def _added_neurons(networks: list[NetworkOp]) -> dict[str, int]:

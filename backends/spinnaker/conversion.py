@@ -53,7 +53,7 @@ from .scaling import LEVEL_BITS, cell_of, highest_level, in_fixed_point
 _SCALE = "run --spinnaker-scale-buffers first"
 DECAYS = ("decay", "syn_decay")
 _FINER_BITS = 4
-"""A slow current that is rounded to nearest stops short of zero. Beside a drift, that would tell."""
+"""A slow current that is rounded to nearest stops short of zero, and so would add to a drift."""
 
 
 @dataclass(frozen=True)

@@ -160,10 +160,14 @@ class ModelOp(IRDLOperation):
         value, counts = self.yielded[0], False
         if value.type == f32 or self.number != f32:
             return ()
+        fed = set[SSAValue](self.body.block.args[: len(self.inputs)])
+        for op in self.body.block.ops:
+            fed.update(() if fed.isdisjoint(op.operands) else op.results)
         while isinstance(op := value.owner, _AROUND_SPIKES):
             counts |= isinstance(op, arith.FPToSIOp)
             tests = [x for x in op.operands if isinstance(x.owner, arith.CmpfOp)]
-            value = (*tests, *op.operands)[0]
+            # The other test may be that of a refractory period.
+            value = (*filter(fed.__contains__, tests), *tests, *op.operands)[0]
         return op.operands if isinstance(op, arith.CmpfOp) else (value,) * counts
 
     @property

@@ -5,7 +5,7 @@ shows that the currents only add.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from xdsl.dialects import arith
@@ -101,8 +101,7 @@ def _with_one_input(model: InFloats, params: Mapping[str, Array], name: str) -> 
             arg.replace_all_uses_with(zero.result)
             block.erase_arg(arg)
     op.receptors = None
-    assert isinstance(alone := op.model, InFloats)
-    return alone
+    return cast(InFloats, op.model)
 
 
 @np.errstate(all="ignore")

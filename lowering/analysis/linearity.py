@@ -55,7 +55,11 @@ class LinearForm(NamedTuple):
         """With these first values for states of the other, if only its voltage has one."""
         if any(self.variables.get(key) != "voltage" or "v_init" in self.params for key in first):
             return None
-        return self._replace(params=self.params | {"v_init": x for x in first.values()})
+        return (
+            self._replace(params=self.params | {"v_init": next(iter(first.values()))})
+            if first
+            else self
+        )
 
 
 def linear_form(model: NeuronModel, params: Mapping[str, Array]) -> LinearForm | None:

@@ -6,6 +6,7 @@ shows that it does what the library's model does through every such comparison.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from xdsl.dialects import arith
@@ -43,8 +44,7 @@ def frozen(model: InFloats, states: Collection[str], *, throughout: bool = False
     kept = [index for index, name in enumerate(names) if name not in states]
     op.states = ArrayAttr(op.states.data[index] for index in kept)
     op.initial = ArrayAttr(op.initial.data[index] for index in kept)
-    assert isinstance(rest := op.model, InFloats)
-    return rest
+    return cast(InFloats, op.model)
 
 
 def after_first_step(
@@ -70,8 +70,7 @@ def after_first_step(
         if _constant(test.rhs) == 0 and len(first) == len(choices):
             ones = (FloatAttr(1, f32) if k == index else x for k, x in enumerate(op.initial))
             op.initial = ArrayAttr(ones)
-            assert isinstance(begun := op.model, InFloats)
-            return frozen(begun, [args[flag]]), first
+            return frozen(cast(InFloats, op.model), [args[flag]]), first
     return model, {}
 
 

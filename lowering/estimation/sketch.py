@@ -77,6 +77,8 @@ def _is_plain(network: NetworkOp) -> bool:
 
 
 def _network_graph(network: NetworkOp) -> Graph:
+    if network.rules or not network.all(InputOp):
+        raise Uncertain("a rule draws its synapses" if network.rules else "it takes no input")
     populations = (op for op in network.step_order() if isinstance(op, PopulationOp))
     return Graph(
         network.dt.value.data,

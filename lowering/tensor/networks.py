@@ -27,8 +27,8 @@ from ...dialects.scalar import predicate_of
 from ...dialects.tensors import Tensors
 from ...interpreter.arithmetic import function_of
 from ...support.diagnostics import NmcError
-from ..neuron.networks import refuse_poisson
 from ..neuron.algebra import real_weights
+from ..neuron.networks import refuse_poisson
 from ..neuron.plasticity import refuse_learning
 from ..rewriting import Pass, apply_patterns
 from .rewriting import rewrite_tensors

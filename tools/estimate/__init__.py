@@ -75,6 +75,7 @@ def estimate(
     target: api.PathLike,
     *,
     x: api.Inputs | None = None,
+    steps: int | None = None,
     sanafe: api.PathLike | None = None,
     opt_level: int = 2,
     calibrate: api.Inputs | None = None,
@@ -87,8 +88,9 @@ def estimate(
 
     With inputs `x`, the model is mapped and run, to give the `cost` of an inference. `sanafe` names
     a folder in which to write that mapping for the SANA-FE simulator, with the first sample.
+    For a network with no input, `steps` take the place of `x`.
     """
-    if sanafe is not None and x is None:
+    if sanafe is not None and x is None and steps is None:
         raise UsageError("the export for SANA-FE needs a sample", hint="give one with --input")
     config = api.configure(target, opt_level, approximate, features, options)
     if isinstance(model, ModuleOp):
@@ -96,6 +98,7 @@ def estimate(
     module = api.as_model(model).module
     if function is not None:
         module = api.working_copy(module, function, None)
+    x = x if steps is None else api.given_or_silent(module, x, steps)
     backend, doubt = get_backend(config.target.family), ""
     if x is None and calibrate is None:
         if not isinstance(sizing := backend.size_from_shapes(module, config), str):

@@ -14,7 +14,10 @@ from ...dialects.device import LaunchOp, is_partitioned, launches_network, runs_
 from ...dialects.functions import port_names, returned
 from ...dialects.neuron import (
     Conv,
+    Defined,
+    Drawn,
     InputOp,
+    ModelOp,
     NetworkOp,
     Population,
     ProbeOp,
@@ -77,15 +80,18 @@ class Graph:
         return len(self.groups) - 1
 
 
-def graph_of(module: ModuleOp, *, cores: bool = False) -> Graph:
-    """The graph of a module. With `cores`, those of a small mapping are nodes too."""
+def graph_of(module: ModuleOp, *, cores: bool = False, models: bool = True) -> Graph:
+    """The graph of a module. With `cores`, those of a small mapping are nodes too.
+
+    Without `models`, the definitions of neurons are left out.
+    """
     graph = Graph()
     for op in module.ops:
         if isinstance(op, NetworkOp):
             _add_network(graph, op, {}, None, cores)
         elif is_partitioned(op):
             _add_stages(graph, op, cores)
-        elif op.regions:
+        elif op.regions and (models or not isinstance(op, ModelOp)):
             _add_function(graph, op)
     return graph
 
@@ -162,6 +168,8 @@ def _source(op: Source, parts: int, unit: str = "") -> Node:
     if isinstance(op, InputOp):
         return Node(op.symbol, [f"input {shape_text(op.given.shape)}"], "port")
     name = (op.model.name if isinstance(op, Population) else op.name).removeprefix("neuron.")
+    if isinstance(op, Population) and isinstance(op.model, Defined):
+        name = op.model.label.removeprefix("@")
     details = [f"{name} {shape_text(op.signal.shape)}"]
     return Node(op.symbol, details + ([counted(parts, unit)] if parts else []))
 
@@ -170,6 +178,8 @@ def _synapses(op: Projection) -> str:
     weights = op.weights
     shape = weights.values.shape[2:] if isinstance(weights, Conv) else weights.shape
     parts = [f"{type(weights).__name__.lower()} {shape_text(shape)}"]
+    if isinstance(weights, Drawn):
+        parts = [f"{weights.rule.data} {weights.amount.value.data:.12g}"]
     parts += [f"{op.bits} bits"] if op.bits else []
     delay = f"delays {op.delay} to {op.longest_delay}" if op.delays else f"delay {op.delay}"
     return ", ".join(parts + [delay] * bool(op.longest_delay))

@@ -61,6 +61,10 @@ svg { display: block } text { text-anchor: middle; fill: var(--ink) }
 .pair svg { height: 140px } .pair path { fill: none; stroke: var(--c); stroke-width: .8 }
 .pair .same, .pair .lost, .pair .extra { stroke-dasharray: .8 .2 }
 .pair .trace { stroke: var(--accent); stroke-width: 1; vector-effect: non-scaling-stroke }
+.dots, .rate { width: 100%; border: 1px solid var(--rule) } .dots { height: 160px }
+.dots path { stroke: var(--ink); stroke-width: 1.8; stroke-linecap: round;
+  vector-effect: non-scaling-stroke }
+.rate { height: 40px; border-top: 0; fill: var(--accent) }
 """
 
 

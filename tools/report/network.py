@@ -13,10 +13,12 @@ from .markup import Markup, legend, note, section, svg, table, tag, tooltip
 
 _WIDTH, _HEIGHT, _COLUMN, _ROW, _TOP, _MARGIN = 136, 68, 236, 112, 48, 6
 _NAME_LETTERS, _DETAIL_LETTERS = 15, 21
+_MOST_LABELLED_LOOPS = 8
+"""Between layers. With more, labels would cover each other, and only tooltips are left."""
 
 
 def network_section(module: ModuleOp) -> Markup:
-    graph = graph_of(module)
+    graph = graph_of(module, models=False)
     back = _back_edges(graph)
     places, paths = _arrange(graph, back)
     columns, rows = (max(axis) + 1 for axis in zip(*places.values(), strict=True))
@@ -26,8 +28,9 @@ def network_section(module: ModuleOp) -> Markup:
     parallel: dict[tuple[int, int], list[Edge]] = {}
     for edge in graph.edges:
         parallel.setdefault((edge.start, edge.end), []).append(edge)
+    is_clear = sum(start != end for start, end in back) <= _MOST_LABELLED_LOOPS
     arrows = [
-        _arrow([points[k] for k in paths.get(ends, ends)], edges, ends in back)
+        _arrow([points[k] for k in paths.get(ends, ends)], edges, ends in back, is_clear)
         for ends, edges in parallel.items()
     ]
     boxes = [_box(node, *points[index]) for index, node in enumerate(graph.nodes)]
@@ -101,7 +104,9 @@ def _box(node: Node, x: int, y: int) -> Markup:
     )
 
 
-def _arrow(stops: list[tuple[int, int]], edges: list[Edge], is_back: bool) -> Markup:
+def _arrow(
+    stops: list[tuple[int, int]], edges: list[Edge], is_back: bool, labelled: bool
+) -> Markup:
     (x, y), (end_x, end_y) = stops[0], stops[-1]
     parts = edges[0].label.split(", ") if len(edges) == 1 else [f"{len(edges)} projections"]
     if is_back:
@@ -119,6 +124,7 @@ def _arrow(stops: list[tuple[int, int]], edges: list[Edge], is_back: bool) -> Ma
         head = f"M{end_x} {end_y + half}l-8 -4v8z"
         middle, level = end_x - gap // 2, (stops[-2][1] + end_y) // 2 + half
         labels = [(parts[0], middle, level - 6), (", ".join(parts[1:]), middle, level + 14)]
+    labels = labels if labelled else []
     return tag(
         "g",
         tooltip(*(edge.label for edge in edges)),

@@ -27,6 +27,7 @@ from ...frontend.nir.exporters import AmbiguousFile, every_reading
 from ...frontend.notes import Notes
 from ...interpreter.execution.runner import runnable, takes_tensors
 from ...lowering.mapping.layout import Layout
+from ...lowering.quantise.calibration import takes_no_input
 from ...support.diagnostics import NmcError, quietly
 from ...targets import built_in_targets
 from ..finetune.settings import FINETUNING
@@ -94,7 +95,9 @@ def find_origin(subject: Subject, hints: Hints, scratch: Path) -> Origin:
             given = {"bin_width": hints.binning["bin_width"]} if calibration else hints.binning
             recorded = {k: calibration[k] for k in hints.binning if calibration.get(k) is not None}
             recipe["calibrate"] = read_inputs(data, first, **{**given, **recorded})
-        elif subject.manifest.get("lowering", {}).get("calibrated"):
+        elif subject.manifest.get("lowering", {}).get("calibrated") and not takes_no_input(
+            only_model(first)[1]
+        ):
             doubt = (
                 "This artifact was calibrated, so the rows for each pass need that data: give it "
                 f"with --calibrate. It is compared with {path.name} directly, with no check that "

@@ -54,7 +54,9 @@ _WIDTH, _HEIGHT, _LEFT, _MARGIN = 720, 240, 70, 16
 _WORST_SHOWN = 2
 
 
-def page(subject: Subject, x: Any, labels: Path | None, hints: Hints) -> str:
+def page(
+    subject: Subject, x: Any, labels: Path | None, hints: Hints, steps: int | None = None
+) -> str:
     manifest, layouts = subject.manifest, subject.layouts
     backend = get_backend(manifest["backend"])
     sections = [_summary(manifest, backend.usage(manifest)), network_section(subject.module)]
@@ -73,6 +75,10 @@ def page(subject: Subject, x: Any, labels: Path | None, hints: Hints) -> str:
         from .accuracy import accuracy_sections
 
         sections += accuracy_sections(subject, x, labels, hints)
+    elif steps is not None:
+        from .activity import activity_section
+
+        sections.append(activity_section(subject.module, steps, manifest["dt"]))
     sections.append(_notes(manifest))
     titles = _LINKS | {name: part.title for name, part in own.items()}
     links = (
@@ -100,6 +106,7 @@ def _summary(manifest: Mapping[str, Any], usage: Usage | None) -> Markup:
     keys = ("neurons", "synapses", *(("cores", "chips") if used["cores"] else ()))
     keys = keys if used["neurons"] else [key for key in ("ops", "constants") if key in used]
     figures = [(f"{used[key]:,}", key[:-1] if used[key] == 1 else key) for key in keys]
+    figures += [(f"{n:,}", "Poisson sources") for n in filter(None, [used.get("poisson_sources")])]
     figures += [(f"{manifest['latency_steps']:,}", "steps of latency")] * bool(manifest["dt"])
     figures += [(scaled(manifest["dt"], "s"), "a step")] if manifest["dt"] else []
     settings = [

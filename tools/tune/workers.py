@@ -11,20 +11,16 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
 
-from ...support.diagnostics import NmcError
-from ...support.plugins import require
+from ...driver.cluster import Cluster
 from .search import Candidate, Evaluate, Outcome
 
 # Starting a worker and its first reference take time that is no candidate's fault.
 _START_SECONDS = 60
-
-_CONNECT_SECONDS = 10
 
 
 class _Worker:
@@ -127,33 +123,6 @@ def _serve() -> None:
 
 _WORKERS: dict[str, Workers] = {}
 """In a Dask worker, the processes of each run."""
-
-
-class Cluster:
-    """A connection to a Dask scheduler, which gives the tasks of a lost worker to the others."""
-
-    def __init__(self, address: str) -> None:
-        distributed = require("distributed", "tune")
-        try:
-            self.client = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-            self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise NmcError(f"found no Dask scheduler with workers at {address}: {error}") from None
-
-    def share(self, data: bytes) -> Any:
-        """Send data once, as a task, which unlike scattered data survives the loss of a worker."""
-        return self.client.submit(bytes, data)
-
-    def map(
-        self, task: Callable[..., Any], shared: Sequence[Any], items: Iterable[Any]
-    ) -> Iterator[Any]:
-        futures = [self.client.submit(task, *shared, item, pure=False) for item in items]
-        return (future.result() for future in futures)
-
-    def close(self) -> None:
-        self.client.close()
 
 
 def _evaluate(run: str, evaluate: bytes, seconds: float, candidate: bytes) -> Outcome:

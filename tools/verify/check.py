@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...backends.interface import Config
 from ...dialects.arrays import Tensor
 from ...dialects.models import only_model
+from ...dialects.neuron.sources import PACE
 from ...dialects.ports.interface import is_scalar_program
 from ...driver.api import (
     Inputs,
@@ -20,14 +21,15 @@ from ...driver.api import (
     PathLike,
     as_model,
     built_passes,
+    given_or_silent,
     pipeline_for,
     working_copy,
 )
+from ...driver.cluster import Cluster
 from ...driver.pass_manager import Instrument
 from ...driver.pipelines import Pipeline, configure
 from ...interpreter.execution.runner import named_inputs, takes_tensors
 from ...support.diagnostics import NmcError, UsageError
-from ..tune.workers import Cluster
 from . import findings, tensors
 from .blame import suspects
 from .findings import Request, find_culprit
@@ -47,8 +49,9 @@ _ACCURACY_TOLERANCE, _CHANGE_TOLERANCE = 0.05, 0.15
 def verify(
     model: Model | ModuleOp | PathLike,
     target: PathLike,
-    x: Inputs,
+    x: Inputs | None = None,
     *,
+    steps: int | None = None,
     labels: ArrayLike | PathLike | None = None,
     reference: Inputs | PathLike | Callable[..., Any] | None = None,
     tolerance: float | None = None,
@@ -70,6 +73,7 @@ def verify(
 ) -> Verification:
     """Run `x` through the model, through what each pass makes of it, and through the artifact.
 
+    A network with no input runs for `steps`, and its loss is the change in its outputs' rates.
     `reference` is the framework's own output for `x`, or the torch module that gives it. The
     imported model must give the same.
     `tolerance` is the loss allowed, as a fraction. `add_passes` go before the backend's passes, or
@@ -105,6 +109,7 @@ def verify(
             source,
             hint="compare `nmc run` of the artifact with `nmc run --engine reference` of the file",
         )
+    x = given_or_silent(module, x, steps)
     record = partial(record_stages, config=config, pipeline=pipeline, whole=whole)
     blank = Verification(name, config.target.name, 0, 0, 0, "", tolerance, [], [], None, [], [])
     if reference is not None:
@@ -123,12 +128,12 @@ def verify(
         else:
             watcher = Watcher(module.clone(), None, threads, cluster=cluster)
             batch = _checked_inputs(watcher, x)
-            samples, steps = next(iter(batch.values())).shape[:2]
+            samples, length = next(iter(batch.values())).shape[:2]
             classes = next(iter(watcher.outputs.values())).size
             truth = None if labels is None else checked_labels(labels, samples, classes)
             largest = max(float(array.max()) for array in batch.values())
-            request = Request(config, calibrate is not None, largest)
-            blank = replace(blank, samples=samples, steps=steps)
+            request = Request(config, calibrate is not None or [*batch] == [PACE], largest)
+            blank = replace(blank, samples=samples, steps=length)
             stages, rows = record(module.clone(), instruments=instruments), 1
             result, judge = _verify_spikes(blank, watcher, batch, truth, stages, request, threads)
         if len(seeds) > 1 and whole and only_passes is None and result.stages[-1].loss is not None:

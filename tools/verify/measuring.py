@@ -11,6 +11,7 @@ import numpy as np
 
 from ...dialects.arrays import Tensor
 from ...dialects.neuron.models import BINARY, THRESHOLD
+from ...dialects.neuron.sources import PACE
 from ...support.diagnostics import NmcError, log
 from .results import Change, Place, StageResult
 from .stages import ARTIFACT, Stage
@@ -79,6 +80,10 @@ class Comparison:
                 if sample not in found or step < found[sample].step:
                     found[sample] = Divergence(name, step, old.indices[wrong[step]])
         return found
+
+    def rate_change(self, name: str) -> float:
+        tally = self._tallies[name]
+        return _share(abs(tally.after - tally.before), max(tally.before, tally.after))
 
     def changes(self) -> dict[str, Change]:
         return {
@@ -191,6 +196,8 @@ class Measurement:
     class_count: int = 0
     first_fault: tuple[Place, str] | None = None
     output_is_active: bool = False
+    by_rate: bool = False
+    """With no input there are no classes, and the least change moves every later spike."""
 
     def add(
         self, traces: Traces, previous: Traces, original: Traces, offset: int = 0
@@ -216,7 +223,8 @@ class Run(Measurement):
 def prepare_runs(stages: list[Stage], source: Watcher, threads: int) -> list[Run]:
     """A run for each stage that an engine can execute. Others are judged with the next one."""
     outputs = list(map(output_key, source.outputs))
-    runs, skipped = [Run(stages[0], outputs, watcher=source)], list[StageResult]()
+    unfed = [port.name for port in source.runner.inputs] == [PACE]
+    runs, skipped = [Run(stages[0], outputs, by_rate=unfed, watcher=source)], list[StageResult]()
     for stage in stages[1:]:
         result = stage.result
         if stage.module is None:
@@ -234,7 +242,7 @@ def prepare_runs(stages: list[Stage], source: Watcher, threads: int) -> list[Run
         if skipped:
             result.held_exact &= all(other.held_exact for other in skipped)
             result.reason = f"judged together with {', '.join(other.name for other in skipped)}"
-        runs.append(Run(stage, outputs, watcher=watcher))
+        runs.append(Run(stage, outputs, by_rate=unfed, watcher=watcher))
         skipped = []
     if skipped:
         skipped[-1].ok = False
@@ -287,7 +295,7 @@ def score(stages: list[Stage], runs: Sequence[Measurement], labels: Tensor | Non
             result.status = "exact" if run.to_previous.identical else "rounding"
         if labels is not None:
             result.accuracy = _matching(run.classes, labels.tolist())
-        if run.class_count > 1:
+        if run.class_count > 1 and not run.by_rate:
             result.agreement = _matching(run.classes, runs[0].classes)
         result.output_error = max(changes[key].error for key in run.outputs)
         result.loss = loss_of(run, runs[0])[0]
@@ -313,7 +321,12 @@ def loss_of(run: Measurement, first: Measurement) -> tuple[float, str]:
     ]
     if result.agreement is not None:
         losses.append((round(1 - result.agreement, 12), "samples that change class"))
-    losses.append((result.output_error or 0.0, "error of the output"))
+    if run.by_rate:
+        losses.append(
+            (max(map(run.to_float.rate_change, run.outputs)), "change in an output's rate")
+        )
+    else:
+        losses.append((result.output_error or 0.0, "error of the output"))
     return max(losses, key=lambda loss: loss[0])
 
 

@@ -15,6 +15,7 @@ from ...dialects.models import networks_in, only_model
 from ...dialects.neuron import Population
 from ...dialects.neuron.models import OUTPUT
 from ...driver.api import Inputs
+from ...driver.cluster import Cluster, on_cluster
 from ...interpreter.execution.inputs import in_order
 from ...interpreter.execution.runner import TensorRunner, runnable, takes_tensors
 from ...interpreter.execution.signals import Watch, in_chunks, stream_nested
@@ -22,12 +23,11 @@ from ...lowering.spiking.ann import ConvertAnnToSnn
 from ...lowering.spiking.layers import Plan
 from ...lowering.spiking.neurons import RATE
 from ...support.diagnostics import NmcError
-from ..tune.workers import Cluster
 from .labels import checked_labels
 from .measuring import Measurement, score
 from .results import Culprit, Fault, LayerResult, Place, StageResult
 from .stages import ARTIFACT, Stage
-from .watching import Trace, on_cluster
+from .watching import Trace
 
 _ROWS_AT_ONCE = 128
 

@@ -1,10 +1,10 @@
 """Running a module at any level with its layers' variables as results, here or on a cluster."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith
@@ -13,18 +13,17 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects import nn, ssm, syntax, text
+from ...dialects import nn, ssm, syntax
 from ...dialects.arrays import Array, Tensor
 from ...dialects.models import networks_in
 from ...dialects.neuron import Defined, NetworkOp, NeuronModel, Population, ProbeOp
 from ...dialects.neuron.library import NEUTRAL
 from ...dialects.neuron.models import OUTPUT, POTENTIAL, THRESHOLD
-from ...dialects.text import new_context
+from ...driver.cluster import Cluster, Samples, on_cluster
 from ...interpreter.arithmetic import Update
-from ...interpreter.execution.runner import Runner, TensorRunner, named_results, runnable, runner_of
+from ...interpreter.execution.runner import Runner, named_results, runnable
 from ...lowering.analysis.graphs import feeders, reachable
 from ...support.diagnostics import NmcError
-from ..tune.workers import Cluster
 from .results import Fault, Place
 
 _RISE = "_rise"
@@ -34,9 +33,6 @@ Variable: TypeAlias = tuple[str, str]
 Batch: TypeAlias = Mapping[str, Tensor]
 # Native code gains nothing from a batch, and small results stay in the cache.
 _NATIVE_VALUES = 1 << 20
-
-Samples: TypeAlias = Callable[[Sequence[Tensor]], list[Tensor]]
-"""From an array for each input to one for each result, all with the samples first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -321,29 +317,3 @@ class Watcher:
         # Relays and partial sums are named after the layer that they serve.
         served = (layer for layer in self.layers if f"{name}.".startswith(f"{layer}."))
         self._faults[variable] = Fault(max(served, key=len, default=name), name, kind, count, first)
-
-
-@lru_cache(maxsize=64)
-def _runner(model: bytes, engine: str) -> Any:
-    return runner_of(text.parse(new_context(), model.decode(), "stage"), engine)
-
-
-def _run(model: bytes, engine: str, arrays: Sequence[Tensor]) -> list[Tensor]:
-    if isinstance(runner := _runner(model, engine), TensorRunner):
-        return runner.function(arrays, 1)
-    assert isinstance(runner, Runner)
-    y = runner.run({port.name: x for port, x in zip(runner.inputs, arrays, strict=True)})
-    return [named_results(runner, y)[port.name] for port in runner.outputs]
-
-
-def on_cluster(cluster: Cluster, module: ModuleOp, engine: str) -> Samples:
-    """A function that runs `module` on a Dask cluster, with the samples shared among workers."""
-    shared = cluster.share(text.to_text(module).encode()), engine
-
-    def run(arrays: Sequence[Tensor]) -> list[Tensor]:
-        count = len(arrays[0])
-        size = math.ceil(count / max(1, sum(cluster.client.nthreads().values())))
-        parts = ([x[first : first + size] for x in arrays] for first in range(0, count, size))
-        return [np.concatenate(ys) for ys in zip(*cluster.map(_run, shared, parts), strict=True)]
-
-    return run

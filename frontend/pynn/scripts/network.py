@@ -5,11 +5,12 @@ and Poisson spikes, are like nmc's but not the same. `build` takes any simulator
 """
 
 import argparse
-import contextlib
+import atexit
 import functools
 import importlib
 import logging
 import os
+import shutil
 import sys
 import tempfile
 import warnings
@@ -84,14 +85,13 @@ def read_inputs(path):
     return {name: x.reshape(len(x), -1).astype(int) for name, x in given.items()}
 
 
-@contextlib.contextmanager
-def virtual_board(chips):
-    """Within it, sPyNNaker executes nothing and contacts no machine."""
-    with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
-        # sPyNNaker reads its configuration from both places, and a user's may name a machine.
-        os.environ["HOME"] = home
-        Path(".spynnaker.cfg").write_text(VIRTUAL_BOARD.format(chips))
-        yield
+def use_virtual_board(chips):
+    """From now on, sPyNNaker executes nothing and contacts no machine."""
+    atexit.register(shutil.rmtree, home := tempfile.mkdtemp())
+    # sPyNNaker reads its configuration from both places, and a user's may name a machine.
+    os.environ["HOME"] = home
+    os.chdir(home)
+    Path(".spynnaker.cfg").write_text(VIRTUAL_BOARD.format(chips))
 
 
 def simulate(args, inputs, steps):
@@ -143,8 +143,9 @@ def main():
         steps = max(map(len, inputs.values()), default=0) if args.steps is None else args.steps
         if steps < 1:
             parser.error("give --steps of 1 or more")
-        with virtual_board(args.virtual_board) if args.virtual_board else contextlib.nullcontext():
-            counts = simulate(args, inputs, steps)
+        if args.virtual_board:
+            use_virtual_board(args.virtual_board)
+        counts = simulate(args, inputs, steps)
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}; run: pip install {INSTALL[args.simulator]}")
     except (OSError, ValueError) as error:
