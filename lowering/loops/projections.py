@@ -8,14 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import i32, i64
+from xdsl.ir import Attribute
 
 from ...dialects.arrays import Tensor
 from ...dialects.loops import dtype_of
 from ...dialects.neuron import Conv, Dense, Weights
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .code import Code, Index, round_up
+from .code import Code, Index, Memory, round_up
 from .events import Events
+from .gathering import fewest_to_gather, gather
 from .layout import Bands, Edge, Sums
 
 # Machines with 128-bit vectors have few registers, and need as many again to load the weights.
@@ -23,9 +25,9 @@ _TILE_REGISTERS, _NARROW_TILE_REGISTERS = 8, 6
 # NIR stores pruned layers in full. Single synapses beat vectors of zeros below about this share.
 _SPARSE_BELOW = 1 / 32
 _ALWAYS_DENSE = 2**16
-_WORTH_TWO_LOOPS = 2**14
+_WORTH_TWO_LOOPS, _LINE = 2**14, 16
 # Where one source in five is active, it pays to keep a slice of a tile in the first cache.
-_SLICE_BYTES, _BUSY_ONE_IN = 20 * 2**10, 5
+_SLICE_BYTES, _BUSY_ONE_IN = 24 * 2**10, 5
 
 Ticks: TypeAlias = Callable[[], AbstractContextManager[tuple[Index, Events]]]
 """Opens a loop over the ticks of a block, which gives each one's place in it and its events."""
@@ -41,7 +43,7 @@ def runs_densely(weights: Weights) -> bool:
 def sum_densely(edge: Edge, block: int, ticks: Ticks) -> Sums:
     """Sum a dense matrix tile by tile, using each tile for all ticks of the block."""
     tiles, code = _Tiles(edge, block, ticks), edge.code
-    if block == 1 or edge.share or edge.source.size < 3 * tiles.slice:
+    if block == 1 or edge.source.size < 3 * tiles.slice:
         tiles.each(tiles.add_all)
     else:
         code.branch(tiles.are_busy(), tiles.add_in_slices, lambda: tiles.each(tiles.add_all))
@@ -91,15 +93,22 @@ class _Tiles:
             ):
                 tile(code.index(whole), (self.width - whole) // code.lanes)
 
-    def _add(self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar]) -> None:
-        add = partial(self._add_rows, first, place, totals=totals)
+    def _add(
+        self,
+        first: Scalar,
+        place: Index,
+        events: Events,
+        totals: Sequence[Scalar],
+        busy: bool = False,
+    ) -> None:
+        add = partial(self._add_rows, first, place, totals=totals, busy=busy)
         if events.ones is None or self._edge.format.weights.values.size < _WORTH_TWO_LOOPS:
             return add(events)
         spikes = replace(events, values=None)
         self._code.branch(events.ones, partial(add, spikes), partial(add, events))
 
     def _add_rows(
-        self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar]
+        self, first: Scalar, place: Index, events: Events, totals: Sequence[Scalar], busy: bool
     ) -> None:
         code, format, lanes = self._code, self._edge.format, self._code.lanes
         corner, pitch, at = first, self.width, first
@@ -114,7 +123,12 @@ class _Tiles:
                 for k, total in enumerate(totals)
             ]
 
-        for k, total in enumerate(code.fold(events.start, events.stop, totals, add)):
+        start = events.start
+        if busy and events.values is None:
+            # From the first cache, the loop's own instructions count. Two events share them.
+            start += (events.stop - start) & -2
+            totals = code.fold(events.start, start, totals, lambda e, t: add(e + 1, add(e, t)), 2)
+        for k, total in enumerate(code.fold(start, events.stop, totals, add)):
             self.sums[at + k * lanes] = total
 
     def add_all(self, first: Scalar, registers: int) -> None:
@@ -123,35 +137,45 @@ class _Tiles:
             zero = code.splat(code.constant(0, self._edge.format.type), code.lanes)
             self._add(first, place, events, [zero] * registers)
 
+    def _scratch(self, name: str, element: Attribute, size: int) -> tuple[Memory, Index]:
+        """Room that no other member of a team uses, and where it starts."""
+        share, name = self._edge.share, f"{self._edge.name}_{name}"
+        if share is None:
+            return self._code.buffer(name, element, size, zeroed=False), 0
+        size = round_up(size, _LINE)
+        memory = self._code.buffer(name, element, size * share.cuts.size, zeroed=False)
+        return memory, share.first * size
+
     def are_busy(self) -> Scalar:
-        surplus = self._code.buffer(f"{self._edge.name}_surplus", i64, 1, zeroed=False)
-        surplus[0] = 0
+        surplus, own = self._scratch("surplus", i64, 1)
+        surplus[own] = 0
         with self._ticks() as (_, events):
             count = (events.stop - events.start).to(i64)
-            surplus[0] = surplus[0] + count - self._edge.source.size // _BUSY_ONE_IN
-        return surplus[0] > 0
+            surplus[own] = surplus[own] + count - self._edge.source.size // _BUSY_ONE_IN
+        return surplus[own] > 0
 
     def add_in_slices(self) -> None:
         """The same sums in the same order, by one slice of sources after another."""
         code, count = self._code, -(-self._edge.source.size // self.slice)
-        ends = code.buffer(f"{self._edge.name}_ends", i32, (count + 1) * self._block, zeroed=False)
+        ends, base = self._scratch("ends", i32, (count + 1) * self._block)
         with self._ticks() as (place, events):
-            own = code.index(place * (count + 1))
+            own = code.index(place * (count + 1)) + base
             with code.loop(0, count + 1) as k:
                 ends[own + k] = events.start
             with code.loop(events.start, events.stop) as event:
                 ends[own + divmod(events.position(event), self.slice)[0] + 1] = event + 1
             with code.loop(0, count) as k:
                 ends[own + k + 1] = ends[own + k + 1].at_least(ends[own + k])
-            with code.loop(0, self.width) as target:
-                self.sums[target + place * self.width] = 0
 
         def tile(first: Scalar, registers: int) -> None:
+            with self._ticks() as (place, _), code.loop(0, registers * code.lanes) as target:
+                self.sums[first + target + place * self.width] = 0
             with code.loop(0, count) as k, self._ticks() as (place, events):
-                start, stop = (ends[k + place * (count + 1) + end].to(INDEX) for end in (0, 1))
+                own = k + place * (count + 1) + base
+                start, stop = (ends[own + end].to(INDEX) for end in (0, 1))
                 at, lanes = first + place * self.width, code.lanes
                 totals = [self.sums.vector(at + r * lanes, lanes) for r in range(registers)]
-                self._add(first, place, replace(events, start=start, stop=stop), totals)
+                self._add(first, place, replace(events, start=start, stop=stop), totals, busy=True)
 
         self.each(tile)
 
@@ -202,10 +226,15 @@ def sum_convolution(edge: Edge, conv: Conv, events: Events, bands: Bands | None)
                     add(to + whole, weight + whole, run - whole)
         return [touched[0] | reach[pixel]] if reach else []
 
-    none = [code.constant(0, i64)] if reach else []
-    touched = code.fold(events.start, events.stop, none, add_patch)
-    offset = down.margin * pitch + across.margin * channels
-    return Sums(sums, format, pitch, offset, touched=touched[0] if reach else None)
+    result = Sums(sums, format, pitch, down.margin * pitch + across.margin * channels)
+    stop, touched = events.stop, [code.constant(0, i64)] if bands else []
+    if fewest := fewest_to_gather(edge, conv, events, taps.size):
+        with code.when(busy := events.stop - events.start > fewest - 1):
+            gather(edge, conv, events, result)
+        stop = busy.select(events.start, stop)
+        touched = [busy.select(bands.all, touched[0])] if bands else []
+    touched = code.fold(events.start, stop, touched, add_patch)
+    return replace(result, touched=touched[0] if bands else None)
 
 
 def _channel_and_pixel(edge: Edge, conv: Conv, position: Scalar) -> tuple[Scalar, Scalar]:
