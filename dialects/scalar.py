@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
@@ -21,7 +21,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 Operand: TypeAlias = "Scalar | int | float"
-_Binary: TypeAlias = Callable[[SSAValue, SSAValue], Operation]
+_Maker: TypeAlias = Callable[..., Operation]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +33,7 @@ class Scalar:
 
     @staticmethod
     def constant(builder: Builder, number: float, type: Attribute) -> Scalar:
-        op = arith.ConstantOp.create(
-            result_types=[type], properties={"value": _number(repr(number), number, type)}
-        )
-        return Scalar(builder, builder.insert(op).result)
+        return Scalar(builder, *insert_like(builder, _constant(repr(number), number, type), ()))
 
     @property
     def type(self) -> Attribute:
@@ -49,20 +46,26 @@ class Scalar:
     def emit(self, op: Operation) -> Scalar:
         return type(self)(self.builder, self.builder.insert(op).results[0])
 
+    def _apply(self, make: _Maker, *others: Scalar, then: Hashable = None) -> Scalar:
+        """Emits `make(self, *others)`, or `make(self, *others, then)`."""
+        operands = self.value, *[other.value for other in others]
+        like = _example(make, then, *[value.type for value in operands])
+        return type(self)(self.builder, *insert_like(self.builder, like, operands))
+
     def like(self, other: Operand) -> Scalar:
         """`other` as a value of this one's type."""
         return other if isinstance(other, Scalar) else self.constant(self.builder, other, self.type)
 
     def _binary(
-        self, other: Operand, on_integers: _Binary, on_floats: _Binary | None = None
+        self, other: Operand, on_integers: _Maker, on_floats: _Maker | None = None
     ) -> Scalar:
         make = on_floats if self.is_float else on_integers
         assert make is not None, "this operator needs integers"
-        return self.emit(built(make, self.value, self.like(other).value))
+        return self._apply(make, self.like(other))
 
     def _compare(self, other: Operand, on_integers: str, on_floats: str) -> Scalar:
         make, test = (arith.CmpfOp, on_floats) if self.is_float else (arith.CmpiOp, on_integers)
-        return self.emit(built(make, self.value, self.like(other).value, then=test))
+        return self._apply(make, self.like(other), then=test)
 
     def __add__(self, other: Operand) -> Scalar:
         return self._binary(other, arith.AddiOp, arith.AddfOp)
@@ -119,8 +122,7 @@ class Scalar:
         return self._compare(other, "ne", "une")
 
     def select(self, if_true: Operand, if_false: Scalar) -> Scalar:
-        chosen = if_false.like(if_true).value, if_false.value
-        return self.emit(built(arith.SelectOp, self.value, *chosen))
+        return self._apply(arith.SelectOp, if_false.like(if_true), if_false)
 
     def at_least(self, bound: Operand) -> Scalar:
         return (self < bound).select(bound, self)
@@ -132,30 +134,35 @@ class Scalar:
         """Convert to another type. Floats round toward zero, and a truth value gives 0 or 1."""
         if self.type == type:
             return self
-        return self.emit(built(_cast(self.type, type, signed), self.value, then=type))
+        return self._apply(_cast(self.type, type, signed), then=type)
 
 
-# A lowering writes thousands of ops of a few kinds, and xDSL's constructors and `isa` are slow.
-def built(make: Callable[..., Operation], *operands: SSAValue, then: Hashable = None) -> Operation:
-    """What `make(*operands)` gives, or `make(*operands, then)`. It may have no regions."""
-    like = _example(make, then, *(value.type for value in operands))
-    return like.create(
-        operands=operands, result_types=like.result_types, properties=like.properties
-    )
+def copy_of(like: Operation, operands: Sequence[SSAValue]) -> Operation:
+    """An op like this one, which has no regions. It is much quicker than xDSL's constructors."""
+    types, properties = like.result_types, like.properties
+    return like.create(operands=operands, result_types=types, properties=properties)
+
+
+def insert_like(
+    builder: Builder, like: Operation, operands: Sequence[SSAValue]
+) -> Sequence[SSAValue]:
+    """The results of a copy of an op. A builder that has a `note` need not build it."""
+    note = getattr(builder, "note", None)
+    return note(like, operands) if note else builder.insert(copy_of(like, operands)).results
 
 
 @lru_cache(4096)
-def _example(make: Callable[..., Operation], then: Hashable, *types: Attribute) -> Operation:
+def _example(make: _Maker, then: Hashable, *types: Attribute) -> Operation:
     return make(*Block(arg_types=types).args, *[then] * (then is not None))
 
 
 @lru_cache(4096)
-def _number(text: str, number: float, type: Attribute) -> Attribute:
+def _constant(text: str, number: float, type: Attribute) -> Operation:
     """The `text` tells 0.0 from -0.0, which are equal as keys."""
     if isa(type, AnyFloat):
-        return FloatAttr(float(number), type)
+        return arith.ConstantOp(FloatAttr(float(number), type))
     assert isa(type, IntegerType | IndexType)
-    return IntegerAttr(int(number), type)
+    return arith.ConstantOp(IntegerAttr(int(number), type))
 
 
 @lru_cache
@@ -164,7 +171,7 @@ def _holds_floats(type: Attribute) -> bool:
 
 
 @lru_cache
-def _cast(source: Attribute, type: Attribute, signed: bool) -> Callable[..., Operation]:
+def _cast(source: Attribute, type: Attribute, signed: bool) -> _Maker:
     if isinstance(source, IndexType) or isinstance(type, IndexType):
         return arith.IndexCastOp
     if not isa(source, IntegerType):

@@ -1,8 +1,9 @@
 """The range of each value in the step of a population that computes in integers."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith
@@ -11,12 +12,12 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import InFixedPoint, Population, Projection, Source
+from ...dialects.neuron import InFixedPoint, NetworkOp, NeuronModel, Population, Projection, Source
 from ...dialects.neuron.models import Step
 from ...dialects.scalar import predicate_of
 from ..neuron import algebra
 
-_ROUNDS = 40
+_ROUNDS, _MOST_TOGETHER = 40, 32
 _MOST_APART = 1024
 """The neurons of a larger population share one range, which is quicker."""
 
@@ -62,16 +63,53 @@ def input_range(incoming: Sequence[Projection], sources: Mapping[str, Source]) -
     return Interval(low, high)
 
 
-def settled_truths(op: Population, step: Step, x: Interval) -> dict[SSAValue, bool]:
-    """The truth values of `step` that are the same for every neuron, at every step of any run."""
-    # The conversion to fixed point has left out whatever check an analysis could settle.
-    if op.model.ACCUMULATOR or isinstance(op.model, InFixedPoint):
-        return {}
-    params = [Interval.of(op.params[key].values) for key in step.params]
+Settled: TypeAlias = tuple[Step, dict[SSAValue, bool]]
+"""A step with its hazards, and those of its truth values that are the same in any run."""
+
+
+def settled_truths(
+    network: NetworkOp, populations: Iterable[Population]
+) -> Iterator[tuple[Population, Settled]]:
+    """Like populations are analysed together, as if they were one."""
+    incoming, sources = network.incoming(), network.sources
+    alike = defaultdict[tuple[NeuronModel, tuple[str, ...]], list[Population]](list)
+    for op in populations:
+        alike[op.model, tuple(op.params)].append(op)
+    for (model, names), ops in alike.items():
+        step = model.step(names, hazards=True)
+        # The conversion to fixed point has left out whatever check an analysis could settle.
+        if model.ACCUMULATOR or isinstance(model, InFixedPoint):
+            yield from ((op, (step, {})) for op in ops)
+            continue
+        for first in range(0, len(ops), _MOST_TOGETHER):
+            some = ops[first : first + _MOST_TOGETHER]
+            given = [_by_neuron(op, input_range(incoming[op.symbol], sources)) for op in some]
+            for op, known in zip(some, _truths(step, given), strict=True):
+                yield op, (step, known)
+
+
+def _by_neuron(op: Population, x: Interval) -> Tensor:
+    """[the input and then each parameter, low and high, neurons]."""
+    ranges = [x, *(Interval.of(array.values) for array in op.params.values())]
     if op.size > _MOST_APART:
-        x, *params = (Interval.of(low.min(), high.max()) for low, high in (x, *params))
-    truths = ((v, found) for v, found in value_ranges(step, x, params).items() if v.type == i1)
-    return {value: bool(r.low.all()) for value, r in truths if r.low.min() == r.high.max()}
+        return np.array([[[low.min()], [high.max()]] for low, high in ranges])
+    bounds = np.empty((len(ranges), 2, op.size))
+    for row, found in zip(bounds, ranges, strict=True):
+        row[0], row[1] = found
+    return bounds
+
+
+def _truths(step: Step, given: Sequence[Tensor]) -> list[dict[SSAValue, bool]]:
+    x, *params = (Interval(*bounds) for bounds in np.concatenate(given, axis=2))
+    starts = np.cumsum([0, *(bounds.shape[2] for bounds in given[:-1])])
+    settled = [dict[SSAValue, bool]() for _ in given]
+    for value, found in value_ranges(step, x, params).items():
+        if value.type == i1:
+            low, high, _ = np.broadcast_arrays(*found, x.low)
+            lows, highs = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+            for k in np.flatnonzero(lows == highs).tolist():
+                settled[k][value] = bool(lows[k])
+    return settled
 
 
 def value_ranges(step: Step, x: Interval, params: Sequence[Interval]) -> dict[SSAValue, Interval]:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cache
+from typing import ClassVar, TypeAlias
 
 from xdsl.builder import Builder
 from xdsl.dialects import memref, scf, vector
@@ -15,9 +16,9 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...dialects.arrays import Array, Tensor
-from ...dialects.loops import BarrierOp, ConvertOp, TableOp, TeamOp, element_of, lanes_of
+from ...dialects.loops import BarrierOp, ConvertOp, TableOp, TeamOp, element_of
 from ...dialects.ports.loops import INDEX
-from ...dialects.scalar import Scalar
+from ...dialects.scalar import Scalar, insert_like
 
 Index: TypeAlias = Scalar | int
 
@@ -29,6 +30,13 @@ def round_up(size: int, multiple: int) -> int:
 def named(value: SSAValue, name: str) -> SSAValue:
     value.name_hint = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII) or None
     return value
+
+
+@cache
+def _access(kind: type[Operation], element: Attribute | None = None, lanes: int = 0) -> Operation:
+    """A load or a store, for others to be like."""
+    types = [] if element is None else [VectorType(element, [lanes]) if lanes else element]
+    return kind.create(result_types=types)
 
 
 @dataclass(frozen=True)
@@ -43,30 +51,33 @@ class Memory:
         return element_of(self.value.type)
 
     def __getitem__(self, at: Index) -> Scalar:
-        return self.code.emit(memref.LoadOp.get(self.value, [self.code.index(at).value]))
+        return self._load(_access(memref.LoadOp, self.element), at)
 
     def __setitem__(self, at: Index, item: Scalar | int) -> None:
         """Store a scalar, converted to the element type, or all lanes of a vector."""
-        indices = [self.code.index(at).value]
+        index = self.code.index(at).value
         if isinstance(item, int):
             item = self.code.constant(item, self.element)
-        if lanes_of(item.type):
-            self.code.builder.insert(vector.StoreOp(item.value, self.value, indices))
-        else:
-            store = memref.StoreOp.get(item.to(self.element).value, self.value, indices)
-            self.code.builder.insert(store)
+        store = vector.StoreOp if isinstance(item.type, VectorType) else memref.StoreOp
+        item = item.to(self.element) if store is memref.StoreOp else item
+        insert_like(self.code.builder, _access(store), (item.value, self.value, index))
 
     def vector(self, at: Index, lanes: int) -> Scalar:
-        type = VectorType(self.element, [lanes])
-        return self.code.emit(vector.LoadOp(self.value, [self.code.index(at).value], type))
+        return self._load(_access(vector.LoadOp, self.element, lanes), at)
+
+    def _load(self, like: Operation, at: Index) -> Scalar:
+        builder, index = self.code.builder, self.code.index(at).value
+        return Scalar(builder, *insert_like(builder, like, (self.value, index)))
 
 
 class Code:
     """The body of a function, as it is being written. `lanes` 32-bit numbers fill a register."""
 
+    BUILDER: ClassVar[type[Builder]] = Builder
+
     def __init__(self, arguments: Sequence[tuple[str, Attribute]], lanes: int) -> None:
         self.block = Block(arg_types=[type for _, type in arguments])
-        self.builder = Builder(InsertPoint.at_end(self.block))
+        self.builder = self.BUILDER(InsertPoint.at_end(self.block))
         self.arguments = [
             Scalar(self.builder, named(arg, name))
             for arg, (name, _) in zip(self.block.args, arguments, strict=True)
@@ -88,10 +99,13 @@ class Code:
         }
         for op in block.ops:
             if (truth := known.get(op.results[0])) is None:
-                self.builder.insert(op.clone(copies))
+                self._copy(op, copies)
             else:
                 copies[op.results[0]] = self.constant(truth, op.results[0].type).value
         return copies
+
+    def _copy(self, op: Operation, copies: dict[SSAValue, SSAValue]) -> None:
+        self.builder.insert(op.clone(copies))
 
     def constant(self, number: float, type: Attribute) -> Scalar:
         return Scalar.constant(self.builder, number, type)

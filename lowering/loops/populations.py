@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import f32, i1, i32, i64
@@ -24,7 +24,7 @@ from ...dialects.neuron.models import HARMS, OUTPUT, SINKS, Step
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from ...interpreter.execution.executable import LAST_TICK, watched_in
-from ..analysis.ranges import Interval, input_range, settled_truths
+from ..analysis.ranges import Settled, settled_truths
 from .code import Code, Index, Memory
 from .events import Events, EventWriter
 from .layout import Bands, Layout, Share, Summand, Sums
@@ -56,30 +56,30 @@ def narrowed(network: NetworkOp) -> tuple[int, NetworkOp] | None:
 
 
 def _may_overflow(network: NetworkOp) -> bool:
-    incoming, sources = network.incoming(), network.sources
-    for op in watched_in(network):
-        if isinstance(op.model, InFixedPoint):
-            continue
-        step = op.model.step(op.params, hazards=True)
-        known = settled_truths(op, step, input_range(incoming[op.symbol], sources))
-        if HARMS in step.results and known.get(step.results[HARMS], True):
-            return True
-    return False
+    whole = (op for op in watched_in(network) if not isinstance(op.model, InFixedPoint))
+    return any(
+        HARMS in step.results and known.get(step.results[HARMS], True)
+        for _, (step, known) in settled_truths(network, whole)
+    )
+
+
+@lru_cache
+def _step_of(model: NeuronModel, *params: str) -> Step:
+    return model.step(params)
 
 
 class OverflowCheck:
     """Records in `alarms[index]` the first tick at which an overflow can change a result.
 
-    `x` is the range of the population's input. Checks that it settles are left out, and with them
-    the model's own wrapping and clipping, which pays for those that remain.
+    Checks that the range of the input has `settled` are left out, and with them the model's own
+    wrapping and clipping, which pays for those that remain.
     """
 
     def __init__(
-        self, code: Code, op: Population, x: Interval, tick: Scalar, alarms: Memory, index: int
+        self, code: Code, op: Population, settled: Settled, tick: Scalar, alarms: Memory, index: int
     ) -> None:
         self._code, self._alarms, self._index = code, alarms, index
-        self.step = op.model.step(op.params, hazards=True)
-        self.known = settled_truths(op, self.step, x)
+        self.step, self.known = settled
         given = (key for key in (HARMS, SINKS) if key in self.step.results)
         self._hazards = {key for key in given if self.known.get(self.step.results[key], True)}
         self._now = (LAST_TICK - tick).at_least(1).to(i32)
@@ -191,7 +191,7 @@ class Neurons:
         self._code, self._op, self._layout, self._outlet = code, op, layout, outlet
         self._recordings, self._step = (
             [*recordings],
-            watch.step if watch else op.model.step(op.params),
+            watch.step if watch else _step_of(op.model, *op.params),
         )
         self._watch = watch
 

@@ -1,6 +1,6 @@
 """The loops of a large network as small functions, each of which serves all layers that are alike.
 
-Each part of a tick is written by itself. Parts that come out as the same ops share one kernel, and
+Each part of a tick is sketched. Parts that come out as the same ops share one kernel, and
 whatever differs among them becomes its arguments: buffers, tables, sizes and parameters. The main
 function reads those from a table, so it grows with the kinds of layer and not with their number.
 """
@@ -8,31 +8,42 @@ function reads those from a table, so it grows with the kinds of layer and not w
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 
 import numpy as np
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, MemRefType, UnitAttr, f32, i8, i32, i64
-from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    FloatAttr,
+    IntegerAttr,
+    MemRefType,
+    UnitAttr,
+    f32,
+    i8,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import Rewriter
 from xdsl.utils.hints import isa
 
 from ...dialects.arrays import Tensor
-from ...dialects.functions import KERNEL, function_from
+from ...dialects.functions import KERNEL
 from ...dialects.loops import dtype_of, type_of
 from ...dialects.ports.loops import INDEX
-from ...dialects.scalar import Scalar
+from ...dialects.scalar import Scalar, insert_like
 from .code import Code, Index, Memory, named, round_up
+from .sketch import Note, Sketch, StandIn
 
 _ALIGNMENT = 64
 # A larger table is not worth copying into the pool, and its layer deserves code of its own.
 _LARGEST_POOLED = 2**24
 _STATE, _SCRATCH, _TABLES = "state", "scratch", "tables"
-_DIVISIONS = arith.DivUIOp, arith.RemUIOp, arith.DivSIOp, arith.RemSIOp
+_DIVISIONS = {"arith.divui", "arith.remui", "arith.divsi", "arith.remsi"}
 
 
 class NetworkCode(Code):
@@ -82,23 +93,23 @@ class _Part:
     """Its constants, its pieces of memory, and the `others` of the main function that it uses."""
 
     words: list[int] = field(default_factory=list[int])
-    pieces: list[_Piece] = field(default_factory=list[_Piece])
+    pieces: dict[SSAValue, _Piece] = field(default_factory=dict[SSAValue, _Piece])
     others: tuple[SSAValue, ...] = ()
 
 
 @dataclass(eq=False)
 class _Kind:
-    """Parts that are alike. The first has its words as `constants`, and pieces as `memories`."""
+    """Parts that are alike, with the name and the ops of the first."""
 
     name: str
-    body: Block = field(default_factory=Block)
-    constants: list[Operation] = field(default_factory=list[Operation])
-    memories: list[SSAValue] = field(default_factory=list[SSAValue])
-    parts: list[_Part] = field(default_factory=list[_Part])
+    body: Block
+    parts: list[_Part]
 
 
 class SharedCode(NetworkCode):
     """A network's ticks as calls of shared kernels, over pools of state, scratch and tables."""
+
+    BUILDER = Sketch
 
     def __init__(self, name: str, arguments: Sequence[tuple[str, Attribute]], lanes: int) -> None:
         super().__init__(arguments, lanes)
@@ -107,9 +118,11 @@ class SharedCode(NetworkCode):
         self._ends = {_STATE: 0, _SCRATCH: 0, _TABLES: 0}
         self._contents: list[tuple[int, Tensor]] = []
         self._kinds: dict[Hashable, _Kind] = {}
+        self._labels: dict[Hashable, str] = {}
+        self._cached_label = lru_cache(4096)(self._label)
         self._stages: list[tuple[bool, list[_Part]]] = []
         """Runs of parts, each with whether it repeats at every tick."""
-        self._repeats, self._step = False, Block(arg_types=[INDEX]).args[0]
+        self._repeats, self._step = False, StandIn(INDEX)
 
     def buffer(self, name: str, element: Attribute, size: int, *, zeroed: bool) -> Memory:
         return self._piece(name, _STATE if zeroed else _SCRATCH, element, size)
@@ -122,9 +135,13 @@ class SharedCode(NetworkCode):
 
     def _piece(self, name: str, pool: str, element: Attribute, size: int) -> Memory:
         piece = _Piece(pool, self._ends[pool], element, size)
-        value = Block(arg_types=[piece.type]).args[0]
+        value = StandIn(_memory_of(element))
         self._pieces[value], self._ends[pool] = piece, piece.end
         return Memory(self, named(value, name))
+
+    def _copy(self, op: Operation, copies: dict[SSAValue, SSAValue]) -> None:
+        results = insert_like(self.builder, op, [copies.get(v, v) for v in op.operands])
+        copies.update(zip(op.results, results, strict=True))
 
     @contextmanager
     def block_of_ticks(self, start: Index, stop: Scalar) -> Generator[None]:
@@ -140,41 +157,52 @@ class SharedCode(NetworkCode):
 
     @contextmanager
     def part(self, name: str) -> Generator[None]:
-        outside, own = self.builder.insertion_point, _Kind(name)
-        self.builder.insertion_point = InsertPoint.at_end(own.body)
+        sketch = self.builder
+        assert isinstance(sketch, Sketch)
+        body = sketch.begin()
         yield
-        self.builder.insertion_point = outside
-        kind = self._kinds.setdefault(self._form_of(own, part := _Part()), own)
-        if kind is not own:
-            own.body.drop_all_references()
+        sketch.end(func.ReturnOp())
+        form, part = self._form_of(sketch.notes())
+        if kind := self._kinds.get(form):
+            body.drop_all_references()
+        else:
+            sketch.build()
+            kind = self._kinds[form] = _Kind(name, body, [])
         kind.parts.append(part)
         if not self._repeats:
             self._stages.append((False, []))
         self._stages[-1][1].append(part)
 
-    def _form_of(self, kind: _Kind, part: _Part) -> Hashable:
-        """What the ops of `kind` have in common with all like them. The rest goes to `part`."""
-        numbers, form = dict[SSAValue, int](), list[Hashable]()
-        for op in kind.body.walk():
-            for value in op.operands:
-                if value in numbers:
-                    continue
+    def _form_of(self, notes: Iterable[Note]) -> tuple[Hashable, _Part]:
+        """What some ops have in common with all like them, and the rest."""
+        numbers, form, part = dict[SSAValue, int](), list[Hashable](), _Part()
+        words: dict[SSAValue, int] = {}
+        for op, operands, results in notes:
+            for value in operands:
+                if (number := numbers.get(value)) is None:
+                    number = numbers[value] = len(numbers)
+                    if piece := self._pieces.get(value):
+                        part.pieces[value] = piece
+                    else:
+                        part.others += (value,)
+                    form.append((piece.pool, piece.element) if piece else value.type)
+                form.append(number)
+            label, word = self._cached_label(op)
+            form.append(label)
+            if word is not None:
+                words[results[0]] = word
+            elif op.name in _DIVISIONS:  # To divide by a variable is slow.
+                form.append(words.get(operands[1]))
+            for value in results:
                 numbers[value] = len(numbers)
-                if piece := self._pieces.get(value):
-                    kind.memories.append(value)
-                    part.pieces.append(piece)
-                else:
-                    part.others += (value,)
-                form.append((piece.pool, piece.element) if piece else value.type)
-            form += [op.name, *map(numbers.__getitem__, op.operands), *op.result_types]
-            if (word := _word_of(op)) is None:
-                form += op.properties.values()
-            else:
-                kind.constants.append(op)
-                part.words.append(word)
-            inner = [arg for region in op.regions for arg in region.block.args]
-            numbers.update(zip((*op.results, *inner), itertools.count(len(numbers)), strict=False))
-        return tuple(form)
+        part.words = [*words.values()]
+        return tuple(form), part
+
+    def _label(self, op: Operation) -> tuple[str, int | None]:
+        """What stands for an op's kind and settings, and the word that may differ."""
+        word = _word_of(op)
+        key = op.name, *op.result_types, *(op.properties.items() if word is None else ())
+        return self._labels.setdefault(key, f"op{len(self._labels)}"), word
 
     def _write_calls(self, start: Scalar, stop: Scalar) -> None:
         """Loop over the stages, their ticks and their parts, each of which has a row of words."""
@@ -231,10 +259,11 @@ class _Kernel:
         # Each piece is seen at the length of the longest that it stands for, which must fit too.
         self.views = [
             replace(max(alike, key=attrgetter("offset")), size=max(each.size for each in alike))
-            for alike in zip(*(part.pieces for part in parts), strict=True)
+            for alike in zip(*(part.pieces.values() for part in parts), strict=True)
         ]
         varying: dict[tuple[Attribute, tuple[int, ...]], list[Operation]] = {}
-        for op, *words in zip(kind.constants, *(part.words for part in parts), strict=True):
+        constants = [op for op in body.walk() if _word_of(op) is not None]
+        for op, *words in zip(constants, *(part.words for part in parts), strict=True):
             if len(set(words)) > 1:
                 varying.setdefault((op.results[0].type, tuple(words)), []).append(op)
         self._numbers = [type for type, _ in varying]
@@ -242,23 +271,23 @@ class _Kernel:
             part: [
                 self._others[part.others],
                 *(words[k] for _, words in varying),
-                *(piece.offset for piece in part.pieces),
+                *(piece.offset for piece in part.pieces.values()),
             ]
             for k, part in enumerate(parts)
         }
 
         arguments: dict[SSAValue, SSAValue] = {}
-        for (type, _), constants in varying.items():
+        for (type, _), alike in varying.items():
             argument = body.insert_arg(type, len(body.args))
-            for op in constants:
+            for op in alike:
                 Rewriter.replace_op(op, [], [argument])
         types = [*(view.type for view in self.views), *(value.type for value in parts[0].others)]
-        for value, type in zip((*kind.memories, *parts[0].others), types, strict=True):
+        for value, type in zip((*parts[0].pieces, *parts[0].others), types, strict=True):
             arguments[value] = body.insert_arg(type, len(body.args))
             arguments[value].name_hint = value.name_hint or None
         for op in body.walk():
             op.operands = [arguments.get(value, value) for value in op.operands]
-        self.function = function_from(name, body, ())
+        self.function = func.FuncOp(name, (body.arg_types, ()), Region(body))
         self.function.attributes[KERNEL] = UnitAttr()
 
     def call(self, words: Memory, row: Scalar, given: Mapping[Hashable, SSAValue]) -> None:
@@ -290,11 +319,14 @@ def _choose(
     code.branch(choice < first + half, lower, upper)
 
 
+@cache
+def _memory_of(element: Attribute) -> MemRefType:
+    return MemRefType(element, [DYNAMIC_INDEX])
+
+
 def _word_of(op: Operation) -> int | None:
-    """The bits of a constant that like parts may differ in. To divide by a variable is slow."""
+    """The bits of a constant that like parts may differ in."""
     if not isinstance(op, arith.ConstantOp) or op.result.type not in (INDEX, i32, i64, f32):
-        return None
-    if any(isinstance(use.operation, _DIVISIONS) and use.index for use in op.result.uses):
         return None
     if isa(op.value, FloatAttr):
         return np.float32(op.value.value.data).view(np.int32).item()

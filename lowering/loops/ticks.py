@@ -29,7 +29,7 @@ from ...dialects.ports.networks import Port
 from ...dialects.scalar import Scalar
 from ...interpreter.execution.executable import watched_in
 from ..analysis.graphs import components
-from ..analysis.ranges import input_range
+from ..analysis.ranges import settled_truths
 from ..neuron import algebra
 from .code import Index, Memory
 from .events import MASK_BITS, Events, Ring
@@ -126,6 +126,7 @@ class TickWriter:
         watched = watched_in(network) if len(outputs) > len(results) else []
         self._alarms = Memory(code, next(arguments).value) if watched else None
         self._watched = {op.symbol: index for index, op in enumerate(watched)}
+        self._settled = dict(settled_truths(network, watched))
 
     def _diagonal(self, op: Projection) -> Tensor | None:
         """The weights, if it joins neurons one to one that are too busy to be worth listing."""
@@ -376,5 +377,5 @@ class TickWriter:
     def _watch(self, op: Population, tick: Scalar) -> OverflowCheck | None:
         if self._alarms is None or op.symbol not in self._watched:
             return None
-        x = input_range(self._incoming[op.symbol], self._sources)
-        return OverflowCheck(self._code, op, x, tick, self._alarms, self._watched[op.symbol])
+        settled, index = self._settled[op], self._watched[op.symbol]
+        return OverflowCheck(self._code, op, settled, tick, self._alarms, index)
