@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -126,6 +127,7 @@ class Document:
         return f"{label} {self.uses[label]}"
 
 
+@lru_cache(1024)
 def plain(word: str) -> str:
     """A word in lower case, without hyphens, underscores and spaces."""
     return re.sub(r"[-_ ]", "", word).lower()

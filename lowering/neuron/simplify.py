@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import product, starmap
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -22,7 +22,7 @@ from ...dialects.neuron import (
 from ...dialects.neuron.recorders import Recorder
 from ..analysis.graphs import reachable
 from ..analysis.rest import is_clock, may_fire_unfed
-from ..rewriting import Simplification, add_to, apply_patterns
+from ..rewriting import Simplification, add_to, apply_pattern, apply_patterns
 from . import algebra
 from .delays import in_series, stays_whole
 from .networks import drive
@@ -116,7 +116,12 @@ class FoldProjections(Simplification):
             rewriter.erase(out)
         for op in () if keep else (*ins, node):
             rewriter.erase(op)
-        apply_patterns(network, EraseZeroProjection(), MergeParallel(network.sources))
+        targets = {out.post for out in outs}
+        changed = [op for op in network.all(Projection) if op.post in targets]
+        merge = MergeParallel({op.pre: network.source(op.pre) for op in changed})
+        for op, pattern in product(changed, (EraseZeroProjection(), merge)):
+            if op.parent:
+                apply_pattern(pattern, op)
 
 
 @dataclass

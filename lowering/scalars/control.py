@@ -6,7 +6,7 @@ from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import cf, scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import BlockInsertPoint, InsertPoint
 from xdsl.transforms.convert_scf_to_cf import ForLowering, IfLowering, SwitchLowering
@@ -70,7 +70,7 @@ class SeparateTargets(RewritePattern):
 @rarely_collected()
 def scf_to_cf(module: ModuleOp) -> None:
     """Inner and later ops go first, so that splitting a block passes few ops and blocks."""
-    patterns = {
+    patterns: dict[type[Operation], RewritePattern] = {
         scf.WhileOp: WhileLowering(),
         scf.IndexSwitchOp: SwitchLowering(),
         scf.IfOp: IfLowering(),
