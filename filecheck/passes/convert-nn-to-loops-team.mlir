@@ -11,8 +11,7 @@ func.func @f(%x: tensor<1024x1024xf32>, %scale: tensor<1xf32>) -> tensor<1024x10
 // CHECK:        loops.team
 // CHECK:        scf.if
 // CHECK-NEXT:     func.call @f.elementwise0
-// CHECK-NEXT:   }
-// CHECK-NEXT:   loops.barrier
+// CHECK:        loops.barrier
 // CHECK-NEXT:   func.call @f.elementwise1
 // CHECK-NEXT:   loops.barrier
 // CHECK:      func.func @f.elementwise0

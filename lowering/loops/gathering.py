@@ -21,6 +21,7 @@ from .views import pieces
 _REGISTERS, _PANEL_VECTORS = 8, 2
 # What an event costs, for itself and for each vector of its patch, in a gathering target's terms.
 _PER_EVENT, _PER_VECTOR = 12, 2
+_WORTH_ITS_CODE = 2**11
 
 
 def fewest_to_gather(edge: Edge, conv: Conv, events: Events, taps: int) -> int | None:
@@ -35,7 +36,7 @@ def fewest_to_gather(edge: Edge, conv: Conv, events: Events, taps: int) -> int |
     vectors = -(-conv.result[0] // lanes)
     terms = math.prod(conv.result[1:]) * conv.values[0].size * vectors
     fewest = terms // (_PER_EVENT + _PER_VECTOR * taps * vectors) + 1
-    return fewest if fewest < source.size else None
+    return fewest if fewest < source.size and terms >= _WORTH_ITS_CODE else None
 
 
 def gather(edge: Edge, conv: Conv, events: Events, sums: Sums) -> None:
