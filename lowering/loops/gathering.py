@@ -55,7 +55,9 @@ def gather(edge: Edge, conv: Conv, events: Events, sums: Sums) -> None:
     with code.loop(0, spots.size) as spot:
         image[spot] = 0
     with code.loop(events.start, events.stop) as event:
-        image[inside[events.position(event)].to(INDEX)] = events.value(event, format.type) or 1
+        # Were this a plain store, LLVM would use scatter instructions, which are slow on AMD.
+        spot = inside[events.position(event)].to(INDEX)
+        image[spot] = image[spot] + (events.value(event, format.type) or 1)
 
     channels, rows, columns = conv.result
 
