@@ -247,7 +247,9 @@ def _selective_step(
     """One step of one tile."""
     h, skip, y, x, dt, rates, b, c, *optional = accesses
     rank, (states, width) = y.view.shape[0], h.view.shape[-2:]
-    most = max(1 + rotates, code.choices.get("unroll", _UNROLLED))
+    # A decay for each state takes registers, of which narrower processors have half as many.
+    usual = _UNROLLED // 2 if code.lanes < 16 and rates.view.strides[0] else _UNROLLED
+    most = max(1 + rotates, code.choices.get("unroll", usual))
     unrolled = max(n for n in range(1 + rotates, most + 1, 1 + rotates) if not states % n)
     if unrolled < states:
         with code.loop(0, width) as k:
