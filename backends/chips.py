@@ -196,7 +196,8 @@ class ChipBackend(Backend, ABC):
             *pooling * is_whole,
             RemoveDeadNeurons(),
             *[SplitDelays()] * (not self.synaptic_delays),
-            *[LegaliseNeurons(**features, program=True)] * (able.programmable and not on_host),
+            *[LegaliseNeurons(**features, program=True, sum_bits=numbers.sum_bits)]
+            * (able.programmable and not on_host),
             SplitStages(is_declared, on_host),
             *[ScaleInputs(able.graded_spike_bits, wide_sums)]
             * (bool(graded or is_whole) and not is_declared),

@@ -177,3 +177,13 @@ neuron.network @net dt 1.0 {
   // expected-error @+1 {{expected rising keys}}
   spinnaker.crossings at [0, 0] capacity 1 array<2x3xi64: [256, 6, 1, 0, 6, 1]>
 }
+
+// -----
+
+neuron.network @net dt 1.0 {
+  neuron.input @x : spikes<1>
+  spinnaker.neurons @a : spikes<1> tier 1 = #spinnaker.fixed_currents<reset zero>
+    with(decay = 9, drift = 2, inh_decay = 7, refractory = 3, shift = 0, syn_decay = 8, threshold = 5, v_init = 1)
+  // expected-error @+1 {{of 0 or less into receptor 1}}
+  spinnaker.rows @x -> @a receptor 1 delay 1 bits 16 dense<1x1xi32: [1]>
+}

@@ -29,6 +29,7 @@ from .models import define, outlined
 
 # Time constants are stored in f32, so a decay of 0 may arrive as -1e-7.
 _NOISE = 1e-5
+_LEAST_STEPS = 32
 _LACKED_RESETS = {
     "none": "never resets",
     "late_zero": "resets to zero a step after its spike",
@@ -179,6 +180,22 @@ class ClipDecays(_OnFiring):
             op.set_params(**{key: np.clip(op.param(key), 0, 1)})
 
 
+class ProgramPacemakers(_OnFiring):
+    """Leave to a program the neurons whose drift would be lost beside their first voltage.
+
+    Both would come from a clock, and a slow synapse makes the one small and the other a pulse.
+    """
+
+    def rewrite(self, op: Population, firing: Firing, rewriter: PatternRewriter) -> None:
+        if not (self.chip.program and self.chip.sum_bits):
+            return
+        leak, level = 1 - op.param("decay"), op.param("v_reset")
+        steady = (1 - op.param("syn_decay")) * (op.param("drift") - leak * level)
+        is_lost = abs(op.param("v_init") - level) > steady * 2**self.chip.sum_bits / _LEAST_STEPS
+        if np.any(is_lost & (steady > 0) & (op.param("drift") > leak * op.param("threshold"))):
+            raise _LackedError
+
+
 @dataclass(frozen=True)
 class LegaliseNeurons(ChipPass):
     """Leave only neurons that fire once a step, reset to a fixed voltage, and decay within 0..1.
@@ -186,7 +203,8 @@ class LegaliseNeurons(ChipPass):
     `subtract`, `several_spikes` and `floor` say that the chip has that feature as well. A late
     subtraction becomes a prompt one and synapses from each neuron to itself, with the same spikes.
     With `any_reset` the chip takes them all, and only those that equal a reset to zero become one.
-    With `program`, a layer that needs what the chip lacks gets a `neuron.model` instead.
+    With `program`, a layer that needs what the chip lacks gets a `neuron.model` instead, as does
+    one that rests above its threshold by less than sums of `sum_bits` could keep.
     """
 
     name = "legalise-neurons"
@@ -198,13 +216,14 @@ class LegaliseNeurons(ChipPass):
     floor: bool = False
     any_reset: bool = False
     program: bool = False
+    sum_bits: int = 0
 
     def is_exact(self) -> bool:
         return not self.approximate
 
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         lossy = GiveUpLateReset, ResetToZero, FireOnce, DropFloor, ClipDecays
-        return [pattern(self, network) for pattern in (ResetPromptly, *lossy)]
+        return [pattern(self, network) for pattern in (ResetPromptly, *lossy, ProgramPacemakers)]
 
 
 @dataclass(frozen=True)

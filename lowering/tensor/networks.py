@@ -273,6 +273,8 @@ class NetworkToStep(RewritePattern):
         if not isinstance(op.parent_op(), ModuleOp):
             raise NmcError("this network is one stage of a larger program", op, hint=FOR_A_CHIP)
         refuse_learning(op, "an exported model cannot")
+        op.draw_synapses()
+        op.pace()
         step, results = _Step(op), list[SSAValue]()
         if not step.outputs:
             raise NmcError("expected a network with an output or a probe", op)

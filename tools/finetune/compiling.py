@@ -21,6 +21,7 @@ from ...driver.api import Inputs, Model, Program, pipeline_for, working_copy
 from ...driver.pass_manager import after_each
 from ...driver.pipelines import Pipeline
 from ...interpreter.execution.runner import Runner, TensorRunner, runner_of
+from ...lowering.quantise.calibration import takes_no_input
 from ...lowering.tensor.fusion import unfuse
 from ...support.diagnostics import NmcError, quietly
 from .parameters import (
@@ -59,6 +60,8 @@ class Job:
         calibration = calibration_of(module)
         drop_calibration(module)
         _check_trainable(module)
+        if takes_no_input(only_model(module)[1]):
+            raise NmcError("this network takes no input, so there are no samples to train it on")
         if isinstance(model := only_model(module)[1], FuncOp):
             unfuse(model)
         if {"decay", "threshold"}.intersection(kinds):

@@ -38,7 +38,9 @@ router_table_compress_as_far_as_possible = True
 
 def _spike_source(sim, name, spikes):
     times = [(np.flatnonzero(column) + float(START)).tolist() for column in spikes.T]
-    return sim.Population(len(times), sim.SpikeSourceArray(spike_times=times), label=name)
+    # sPyNNaker fails on a list of empty lists.
+    source = sim.SpikeSourceArray(spike_times=times * any(times))
+    return sim.Population(len(times), source, label=name)
 
 
 def _population(sim, name, values, **settings):

@@ -23,6 +23,7 @@ from ....lowering.neuron.models import RecogniseNeurons
 from ....lowering.neuron.networks import is_balanced
 from ....lowering.neuron.plasticity import refuse_learning
 from ....lowering.neuron.ssm_to_neuron import ConvertSsmToNeuron
+from ....lowering.quantise.calibration import takes_no_input
 from ....lowering.tensor.constants import FoldConstants
 from ....support.diagnostics import NmcError, log
 from .. import metadata
@@ -56,6 +57,9 @@ def _only_network(module: ModuleOp) -> NetworkOp:
     if isinstance(model, FuncOp) and not is_tensor_model(model):
         for step in (FoldConstants(), ConvertSsmToNeuron()):
             step.apply(Context(), module)
+    for network in filter(takes_no_input, networks_in(module)):
+        hint = "give it one, or write it as a PyNN script, with -o NAME.py"
+        raise NmcError("a NIR graph needs an input, but this network has none", network, hint=hint)
     RecogniseNeurons().apply(Context(), module)
     if not (networks := networks_in(module)):
         raise NmcError(

@@ -51,26 +51,31 @@ def cells(sim, name, size, kind, v):
 
 
 def spike_source(sim, name, size, inputs):
-    """From [steps, size] counts. Step 0 ends at DT, as NEST cannot send a spike at time 0."""
+    """From [steps, size] counts. They come a step late, as NEST cannot send one any sooner."""
     counts = inputs.get(name, np.zeros((0, size), int))
-    times = [(DT * (1 + np.repeat(np.arange(len(x)), x))).tolist() for x in counts.T]
-    return sim.Population(size, sim.SpikeSourceArray(spike_times=times), label=name)
+    times = [(DT * (2 + np.repeat(np.arange(len(x)), x))).tolist() for x in counts.T]
+    # sPyNNaker fails on a list of empty lists.
+    return sim.Population(size, sim.SpikeSourceArray(spike_times=times * any(times)), label=name)
 
 
 def total_connector(sim):
-    """For NEST, PyNN's own draws one synapse at a time."""
+    class InNest(sim.FixedTotalNumberConnector):
+        """PyNN's own draws one synapse at a time."""
 
-    class FixedTotalNumberConnector(sim.FixedTotalNumberConnector):
         def connect(self, projection):
             pre, post = projection.pre.size, projection.post.size
             counts = self.rng.multinomial(self.n, np.full(post, 1 / post))
-            self._standard_connect(
-                projection, lambda: (self.rng.randint(0, pre, n) for n in counts)
-            )
+            sources = (self.rng.randint(0, pre, count) for count in counts)
+            self._standard_connect(projection, lambda: sources)
 
-    return (
-        FixedTotalNumberConnector if sim.__name__ == "pyNN.nest" else sim.FixedTotalNumberConnector
-    )
+    class OnSpinnaker(sim.FixedTotalNumberConnector):
+        """That of sPyNNaker 7.4.1 fails on a virtual board, for targets on several cores."""
+
+        def _get_n_connections(self, index):
+            return self._MultapseConnector__synapses_per_edge[index]
+
+    own = {"pyNN.nest": InNest, "pyNN.spiNNaker": OnSpinnaker}
+    return own.get(sim.__name__, sim.FixedTotalNumberConnector)
 
 
 def read_inputs(path):
@@ -106,7 +111,7 @@ def simulate(args, inputs, steps):
     populations, counts = build(sim, inputs, args.seed), {}
     for name in OUTPUTS.values():
         populations[name].record("spikes")
-    sim.run(steps * DT)
+    sim.run((steps + 2 * bool(inputs)) * DT)
     for port, name in () if args.virtual_board else OUTPUTS.items():
         found = populations[name].get_spike_counts()
         counts[port] = np.array([found[key] for key in sorted(found)], np.float32)
