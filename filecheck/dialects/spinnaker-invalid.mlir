@@ -2,7 +2,7 @@
 
 neuron.network @net dt 1.0 {
   neuron.input @x : spikes<2>
-  // expected-error @+1 {{expected #spinnaker.fixed, .saturating, .float or a model in fixed point}}
+  // expected-error @+1 {{expected #spinnaker.fixed, .fixed_currents, .saturating, .float or a model in fixed point}}
   spinnaker.neurons @a : spikes<1> = #neuron.lif<reset zero> with(threshold = 1.0)
 }
 

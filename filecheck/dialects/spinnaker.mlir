@@ -10,6 +10,8 @@ neuron.network @net dt 0.001 {
     with(decay = 0.5, scale = 0.25, syn_decay = 0.0, threshold = 1.0)
   spinnaker.neurons @d : spikes<1> tier 1 = #spinnaker.fixed_currents<reset zero>
     with(_wait = 1, decay = 9, drift = 2, inh_decay = 7, refractory = 3, shift = 0, syn_decay = 8, threshold = 5, v_init = 1)
+  neuron.population @e : spikes<1> tier 1 = #spinnaker.currents<reset zero>
+    with(decay = 0.9, drift = 0.1, inh_decay = 0.7, refractory = 3.0, syn_decay = 0.8, threshold = 1.0, v_init = 0.5)
   spinnaker.rows @x -> @d receptor 1 delay 1 bits 16 dense<1x2xi32: [-1, 0]>
   spinnaker.rows @x -> @a delay 32 bits 16 dense<1x2xi32: [3, -2]> attributes {plasticity =
     #spinnaker.stdp<a_minus = 1, a_plus = 2, decay_minus = 3, decay_plus = 4, exponent = -1, w_max = 9, w_min = -9>}
@@ -24,6 +26,7 @@ neuron.network @net dt 0.001 {
 // CHECK: #spinnaker.saturating<reset zero>
 // CHECK: #spinnaker.float<reset zero>
 // CHECK: #spinnaker.fixed_currents<reset zero>
+// CHECK: #spinnaker.currents<reset zero>
 // CHECK: spinnaker.rows @x -> @d receptor 1
 // CHECK: spinnaker.rows @x -> @a delay 32 bits 16 {{.*}}#spinnaker.stdp<a_minus = 1, a_plus = 2,
 // CHECK: #spinnaker.r_stdp<a_minus = 1, a_plus = 2, decay_eligibility = 5,

@@ -13,6 +13,7 @@ from ...dialects.arrays import Tensor
 from ...dialects.neuron.models import BINARY, THRESHOLD
 from ...dialects.neuron.sources import PACE
 from ...support.diagnostics import NmcError, log
+from ...support.memory import require_memory
 from .results import Change, Place, StageResult
 from .stages import ARTIFACT, Stage
 from .watching import Batch, Trace, Traces, Watcher, output_key
@@ -25,7 +26,7 @@ _PER_STEP = 16 * float(np.finfo(np.float32).eps)
 # Voltages on so coarse a grid are sums that no order of addition rounds.
 _EXACT_GRID = 2.0**-10
 
-_BATCH_VALUES = 3 << 24
+_BATCH_VALUES, _BYTES_A_VALUE = 3 << 24, 16
 _FEW_SPIKES = 10
 """A layer that fired less than this may fall silent by chance."""
 
@@ -259,6 +260,7 @@ def measure(runs: list[Run], x: Batch) -> None:
     source = runs[0].watcher
     samples, steps = next(iter(x.values())).shape[:2]
     width = steps * sum(port.size for port in source.runner.outputs)
+    require_memory(_BYTES_A_VALUE * width, f"a record of {steps:,} steps", "verify fewer steps")
     stride = max(1, _BATCH_VALUES // width)
     for offset in range(0, samples, stride):
         log.info("verifying from sample %d of %d", offset, samples)
