@@ -195,11 +195,14 @@ def raw_bytes(values: Tensor) -> memoryview:
     return values.reshape(-1).view(np.uint8).data
 
 
-def aligned_empty(count: int, dtype: DTypeLike) -> Tensor:
-    """An array that starts on a cache line."""
+def _aligned(make: Callable[..., Tensor], count: int, dtype: DTypeLike) -> Tensor:
     size = count * np.dtype(dtype).itemsize
-    room = np.empty(size + CACHE_LINE, np.uint8)
+    room = make(size + CACHE_LINE, np.uint8)
     return room[-room.ctypes.data % CACHE_LINE :][:size].view(dtype)
+
+
+aligned_empty, aligned_zeros = partial(_aligned, np.empty), partial(_aligned, np.zeros)
+"""So many numbers of a type, which start on a cache line."""
 
 
 def digest_of(data: bytes | memoryview) -> str:

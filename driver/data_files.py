@@ -111,7 +111,10 @@ def open_inputs(
         if are_events(data):
             if replace(binning, steps=None) != Binning():
                 raise UsageError("these events are in steps already, so only --steps applies")
-            return data if listed else runner_over_time(module).as_frames(data, binning.steps)
+            if listed:
+                return data
+            named = runner_over_time(module).as_frames(data, binning.steps)
+            return named if len(named) > 1 else named.popitem()[1]
         if _holds_events(data, ports):
             shape, _ = only_port(ports()).shape, binning.width
             binned = listed_of if listed and clock().over_time else frames_of

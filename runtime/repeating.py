@@ -3,8 +3,7 @@
 Whatever is in doubt is left to the usual way, which also words the errors.
 """
 
-import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ import numpy as np
 from ..dialects.arrays import Tensor
 from ..dialects.ports.networks import Port
 from ..interpreter.execution.executable import Alarms, State, from_wires
-from ..interpreter.execution.inputs import LARGEST_EXACT, in_order
+from ..interpreter.execution.inputs import in_order
 from ..interpreter.execution.runner import Runner
 
 _MOST_VALUES = 2**16
+_LARGEST, _LARGEST_WHOLE = float(np.finfo(np.float32).max), 2**22
 
 
 def _is_named(chunk: Any) -> bool:
@@ -30,6 +30,27 @@ def form_of(chunk: Any) -> Hashable | None:
     return None
 
 
+def _buffers(ports: Sequence[Port], given: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
+    """Room for each input. Those that could hold a wrong value lie in the first row of a guard."""
+    are_safe = [
+        x.dtype.char == "?" or (x.dtype.char == "B" and (port.range or (0, 255))[1] >= 255)
+        for port, x in zip(ports, given, strict=True)
+    ]
+    size = sum(x.size for x, is_safe in zip(given, are_safe, strict=True) if not is_safe)
+    guard, buffers, end = np.zeros((4, size), np.float32), list[Tensor](), 0
+    for port, x, is_safe in zip(ports, given, are_safe, strict=True):
+        if is_safe:
+            buffers.append(np.empty_like(x, order="C"))
+            continue
+        own = guard[:, end : (end := end + x.size)]
+        buffers.append(own[0].reshape(x.shape))
+        own[1], own[2] = -_LARGEST, _LARGEST
+        if port.range:
+            own[1], own[2] = np.clip(port.range, -_LARGEST_WHOLE, _LARGEST_WHOLE)
+            own[3] = 3 * _LARGEST_WHOLE
+    return buffers, guard
+
+
 def repeater(
     runner: Runner,
     chunk: Any,
@@ -42,63 +63,32 @@ def repeater(
     if any(port.unit or port.copies for port in runner.inputs):
         return None
     given, (checked, batched) = in_order(runner.inputs, chunk), runner.checked(chunk)
-    buffers = [
-        np.empty((*y.shape[:2], port.wires), np.uint8 if x.dtype.char in "?B" else np.float32)
-        for port, x, y in zip(runner.inputs, given, checked, strict=True)
-    ]
-    if (bound := runner.executable.bind(buffers, state, threads, alarms)) is None:
+    buffers, guard = _buffers(runner.inputs, given)
+    wires = [x.reshape(*checked[0].shape[:2], -1) for x in buffers]
+    if (bound := runner.executable.bind(wires, guard, state, threads, alarms)) is None:
         return None
-    loaders, (advance, results, answers) = [*map(_loader, runner.inputs, given, buffers)], bound
-    names, ports = [port.name for port in runner.inputs], runner.executable.outputs
-
-    def load_all(chunk: Any) -> bool:
-        is_alike = _is_named(chunk) and len(chunk) == len(names)
-        return is_alike and all(load(chunk.get(k)) for k, load in zip(names, loaders, strict=True))
+    (advance, results, answers), ports = bound, runner.executable.outputs
 
     def answer_all() -> Any:
         return runner.named(in_step([*map(from_wires, ports, answers())]), batched)
 
-    load, answer = load_all if _is_named(chunk) else loaders[0], answer_all
+    answer = answer_all
     if results and len(results) == 1 and not ports[0].origin and ports == runner.outputs:
         answer = runner.named(results, batched).copy
+    form, buffer, shape, dtype = form_of(chunk), buffers[0], given[0].shape, given[0].dtype
 
-    def feed(chunk: Any) -> Any:
-        if load(chunk):
-            advance()
-            return answer()
+    def feed_one(x: Any) -> Any:
+        if type(x) is np.ndarray and x.shape == shape and x.dtype == dtype:
+            buffer[...] = x
+            if advance():
+                return answer()
         return None
 
-    return feed
+    def feed_by_name(arrays: Any) -> Any:
+        if form_of(arrays) != form:
+            return None
+        for port, own in zip(runner.inputs, buffers, strict=True):
+            own[...] = arrays[port.name]
+        return answer() if advance() else None
 
-
-def _loader(port: Port, like: Tensor, buffer: Tensor) -> Callable[[Any], bool]:
-    """Copies an array into `buffer`, and says whether it is like the first and within range."""
-    shape, dtype, flat = like.shape, like.dtype, buffer.reshape(-1)
-    view, is_valid = buffer.reshape(shape), _check(port, dtype, flat)
-    view = view.view(bool) if dtype.kind == "b" else view
-
-    def load(x: Any) -> bool:
-        if type(x) is not np.ndarray or x.shape != shape or x.dtype != dtype:
-            return False
-        view[...] = x
-        return is_valid is None or is_valid()
-
-    return load
-
-
-def _check(port: Port, dtype: np.dtype[Any], flat: Tensor) -> Callable[[], bool] | None:
-    low, high = port.range or (-math.inf, math.inf)
-    # `argmax` is quicker to call than `max`, and finds a NaN first.
-    item, argmin, argmax, rounded = flat.item, flat.argmin, flat.argmax, np.empty_like(flat)
-    if dtype.kind == "b" or (dtype.kind != "f" and not port.range):
-        return None
-    if dtype.char == "B":
-        return None if high >= 255 else lambda: item(argmax()) <= high
-    if not port.range:
-        return lambda: low < item(argmin()) and item(argmax()) < high
-    low, high = max(low, 1 - LARGEST_EXACT), min(high, LARGEST_EXACT - 1)
-    return lambda: (
-        low <= item(argmin())
-        and item(argmax()) <= high
-        and np.rint(flat, out=rounded).tobytes() == flat.tobytes()
-    )
+    return feed_by_name if _is_named(chunk) else feed_one

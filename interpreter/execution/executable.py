@@ -38,7 +38,8 @@ class State:
 class Bound(NamedTuple):
     """Advances one state over whatever some arrays hold at the time."""
 
-    advance: Callable[[], None]
+    advance: Callable[[], int]
+    """It does nothing, and gives 0, if the guard holds a wrong value."""
     results: list[Tensor] | None
     """The arrays that it fills, if it gives frames."""
     answers: Callable[[], list[Tensor]]
@@ -94,9 +95,13 @@ class Executable(ABC):
         return self.new_state(batch)
 
     def bind(
-        self, inputs: Sequence[Tensor], state: State, threads: int, alarms: "Alarms"
+        self, inputs: Sequence[Tensor], guard: Tensor, state: State, threads: int, alarms: "Alarms"
     ) -> Bound | None:
-        """A quick way to call `_advance` on the same arrays again and again, if there is one."""
+        """A quick way to call `_advance` on the same arrays again and again, if there is one.
+
+        `guard` has four rows of f32: values, the least and the most that each may be, and a number
+        whose addition must not round it.
+        """
         return None
 
     def advance(

@@ -29,7 +29,7 @@ else:
             super().__init__(f"{message}\n  hint: {hint}" if hint else message)
 
 
-LARGEST_EXACT = 2**24
+_LARGEST_EXACT = 2**24
 
 
 def in_order(ports: Sequence[Port], x: Any) -> list[Any]:
@@ -138,7 +138,7 @@ def checked_values(port: Port, x: Tensor) -> Tensor:
         return _finite(port, x) if x.dtype.kind == "f" else x
     if x.dtype.char == "B" and port.range[0] <= 0 and port.range[1] >= 255:
         return x
-    low, high = max(port.range[0], -LARGEST_EXACT), min(port.range[1], LARGEST_EXACT)
+    low, high = max(port.range[0], -_LARGEST_EXACT), min(port.range[1], _LARGEST_EXACT)
     least, most = 0 if x.dtype.kind == "u" else x.min().item(), x.max().item()
     if most != most:
         raise NmcError(f"expected numbers in input '{port.name}', found NaN")
@@ -248,7 +248,7 @@ def _layout(port: Port, batched: bool, found: Shape) -> Layout:
 
 def _samples(port: Port, x: Tensor) -> Tensor:
     """One input as float32 [samples, *shape]. NaN and infinity pass, unless used as indices."""
-    if x.dtype.kind in "iu" and max(-int(x.min()), int(x.max())) > LARGEST_EXACT:
+    if x.dtype.kind in "iu" and max(-int(x.min()), int(x.max())) > _LARGEST_EXACT:
         raise NmcError(
             f"input '{port.name}' holds integers beyond ±2^24, which f32 rounds",
             hint="convert it to floats if that is acceptable",

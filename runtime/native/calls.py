@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ...dialects.arrays import Array, Tensor, raw_bytes
+from ...dialects.arrays import CACHE_LINE, Array, Tensor, aligned_zeros, raw_bytes
 from ...dialects.loops import BarrierOp, TableOp, TeamOp
 from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
@@ -20,14 +20,13 @@ from ...support.diagnostics import NmcError
 from .dispatch import AS_WRITTEN, MOST_ARGUMENTS, DispatchWriter
 from .jit import Library
 from .llvm_text import Translation, llvm_type
+from .repeats import repeated
 from .teams import BARRIER, TEAM, largest_team, team_text
 
 _MOST_THREADS = 1024
 
 # A team's entry takes its size in the place of the counter `taken`.
 ENTRY_TYPE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
-
-CACHE_LINE = 64
 
 
 @cache
@@ -83,7 +82,7 @@ class Compiled:
         return self._entries[team][0]
 
     def new_memory(self, batch: int) -> Tensor:
-        return aligned_zeros(batch * self._arena_size)
+        return aligned_zeros(batch * self._arena_size, np.uint8)
 
     def buffer(self, memory: Tensor, index: int) -> Tensor:
         """The bytes of one buffer, with a row for each sample."""
@@ -102,16 +101,13 @@ class Compiled:
             raise NmcError(problem, op)
 
     def bound(
-        self, words: bytearray, batch: int, threads: int, memory: Tensor
-    ) -> Callable[[], None]:
-        """`call` on what `words` holds at the time. On one thread it costs next to nothing."""
+        self, words: bytearray, batch: int, threads: int, memory: Tensor, guard: Tensor
+    ) -> Callable[[], int] | None:
+        """`call` as `repeated` makes it, if that is on one thread. The caller holds the arrays."""
         if self._faults is not None or (threads > 1 and (batch > 1 or self._has_team)):
-            return lambda: self.call(bytes(words), batch, threads, memory)
-        pointers = address_of(words), self._table_list_address, address_of(memory), None
-        # Without a prototype, ctypes passes its own objects as they are.
-        entry = ctypes.cast(self._entry(team=False), ctypes.CFUNCTYPE(None))
-        counts = map(ctypes.c_int64, (self._arena_size, batch))
-        return partial(entry, *map(ctypes.c_void_p, pointers), *counts)
+            return None
+        pointers = address_of(words), self._table_list_address, address_of(memory)
+        return repeated(self._entry(team=False), (*pointers, self._arena_size, batch), guard)
 
     def _on_threads(self, words: bytes, batch: int, threads: int, memory: Tensor | None) -> None:
         if self._has_team and batch < threads and batch < (members := min(threads, largest_team())):
@@ -240,20 +236,9 @@ def address_of(x: Any) -> int:
         return x.ctypes.data
 
 
-def aligned_zeros(size: int) -> Tensor:
-    room = np.zeros(size + CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % CACHE_LINE :][:size]
-
-
-def aligned_floats(count: int) -> Tensor:
-    """An uninitialised array that starts on a cache line."""
-    room = np.empty(4 * count + CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % CACHE_LINE :][: 4 * count].view(np.float32)
-
-
 def aligned(values: Tensor) -> Tensor:
     if values.ctypes.data % CACHE_LINE == 0:
         return values
-    copy = aligned_zeros(values.nbytes)
+    copy = aligned_zeros(values.nbytes, np.uint8)
     copy[:] = raw_bytes(values)
     return copy

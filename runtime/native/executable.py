@@ -94,7 +94,7 @@ class _Call:
         self, kernel: _Kernel, inputs: Sequence[Signal], first: int, ticks: int, watched: int
     ) -> None:
         batch, steps = inputs[0].shape[:2]
-        self.values, self._held = [first, 0, ticks, 0, steps, 0], list[Tensor]()
+        self.values, self._held = [first, 0, ticks, 0, steps, 0], [*inputs]
         self._ports, self._ticks = kernel.signature.outputs[: -1 if watched else None], ticks
         for x in inputs:
             if isinstance(x, Listed):
@@ -223,21 +223,24 @@ class NativeExecutable(Executable):
         codes[:] = 0
 
     def bind(
-        self, inputs: Sequence[Tensor], state: State, threads: int, alarms: Alarms
+        self, inputs: Sequence[Tensor], guard: Tensor, state: State, threads: int, alarms: Alarms
     ) -> Bound | None:
         (kernel, memory), steps = state.memory, inputs[0].shape[1]
         call = _Call(kernel, inputs, 0, steps, len(self._watched))
         words = bytearray(kernel.words.pack(*call.values))
-        run = kernel.code.bound(words, state.batch, threads, memory)
+        if (run := kernel.code.bound(words, state.batch, threads, memory, guard)) is None:
+            return None
         first, is_watched = memoryview(words).cast("q"), bool(self._watched)
 
-        def advance() -> None:
+        def advance() -> int:
             first[0] = state.tick
-            run()
+            if not run():
+                return 0
             state.tick += steps
             if is_watched and call.alarms.tobytes() != call.silence:
                 with alarms:
                     self._report(call, state.batch, state.tick)
+            return 1
 
         def answers() -> list[Tensor]:
             whole = [frames(y, np.float32).copy() for y in call.answers()]

@@ -19,7 +19,7 @@ from xdsl.ir import Operation
 from xdsl.utils.hints import isa
 
 from ...dialects import nn, ssm
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import CACHE_LINE, Tensor
 from ...dialects.functions import callees
 from ...dialects.loops import dtype_of
 from ...dialects.polynomials import expand_math
@@ -33,7 +33,6 @@ from ...lowering.scalars.control import FlattenControlFlow
 from ...lowering.scalars.faults import guard
 from ...lowering.tensor.steps import one_step
 from ...support.diagnostics import NmcError
-from .calls import CACHE_LINE
 from .jit import Library
 from .llvm_text import FunctionWriter, Translation, llvm_type
 

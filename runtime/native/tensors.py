@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from ...dialects import nn, ssm
-from ...dialects.arrays import Array, Tensor
+from ...dialects.arrays import Array, Tensor, aligned_empty
 from ...dialects.functions import callees, is_tensor_model
 from ...dialects.ports.tensors import arena_size, step_ports, tensor_ports
 from ...interpreter.execution.executable import Executable, State
@@ -17,7 +17,7 @@ from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.scalars.control import scf_to_cf
 from ...lowering.tensor.constants import FoldBatchNorm, FoldConstants
 from ...lowering.tensor.steps import one_step, widened
-from .calls import Compiled, address_of, aligned_floats
+from .calls import Compiled, address_of
 from .jit import host_lanes
 
 # Each length is compiled when first needed. Longer chunks read the weights less often.
@@ -43,7 +43,7 @@ class NativeFunction:
         samples = len(inputs[0]) if inputs else 1
         given = [np.require(x, np.float32, ["C", "A"]) for x in inputs]
         results = [
-            aligned_floats(samples * port.size).reshape(samples, *port.shape)
+            aligned_empty(samples * port.size, np.float32).reshape(samples, *port.shape)
             for port in self._outputs
         ]
         words = [word for x in (*given, *results) for word in (address_of(x), x.nbytes // samples)]
