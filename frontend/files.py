@@ -109,6 +109,7 @@ def is_nir(source: Any) -> bool:
     return hasattr(source, "nodes") and hasattr(source, "edges") and not callable(source)
 
 
+@rarely_collected()
 def import_object(source: Any, options: ImportOptions) -> ModuleOp:
     if isinstance(source, str):
         text = plain_lines(source.removeprefix("\ufeff"))

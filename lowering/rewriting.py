@@ -23,7 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects.device import is_partitioned, runs_on_host
 from ..dialects.levels import ANY_NETWORK, levels_of
 from ..dialects.models import networks_in
-from ..dialects.neuron import NetworkOp, Result
+from ..dialects.neuron import NetworkOp
 from ..dialects.nn import FusedOp
 from ..support.diagnostics import NmcError, UsageError, fill_locations
 from ..support.garbage import rarely_collected
@@ -80,7 +80,7 @@ def add_to(
     """Add ops to a network, before its results, with the location of `like`."""
     for op in ops:
         op.location = like.location
-    first = next(iter(network.all(Result)), None)
+    first = network.first_result
     rewriter.insert(
         ops, InsertPoint.before(first) if first else InsertPoint.at_end(network.body.block)
     )

@@ -1,5 +1,7 @@
 """A large network's like layers share their code, and compute what they would by themselves."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from xdsl.context import Context
@@ -19,7 +21,9 @@ from nmc.dialects.neuron import (
     Signal,
 )
 from nmc.interpreter.execution.runner import Runner
+from nmc.lowering.loops import sketch
 from nmc.lowering.loops.conversion import ConvertNeuronToLoops
+from nmc.runtime.native import dispatch
 
 X = (np.random.default_rng(0).random((2, 6, 12)) < 0.5).astype(np.uint8)
 
@@ -59,6 +63,21 @@ def spikes(runner):
 def test_the_code_does_not_grow_with_the_layers(shape):
     few, many = (sum(1 for _ in in_loops(network(count, shape)).walk()) for count in (20, 60))
     assert many == few
+
+
+def test_like_layers_are_only_sketched():
+    def built(count):
+        with mock.patch.object(sketch, "copy_of", wraps=sketch.copy_of) as spy:
+            in_loops(network(count, "chain"))
+        return spy.call_count
+
+    assert built(40) == built(20) > 0
+
+
+def test_a_main_function_with_many_results_keeps_them_apart(monkeypatch):
+    monkeypatch.setattr(dispatch, "MOST_ARGUMENTS", 4)
+    module = network(20, "all shown")
+    np.testing.assert_array_equal(spikes(Runner(module)), spikes(Runner(module, "reference")))
 
 
 @pytest.mark.parametrize("shape", ["chain", "all shown"])

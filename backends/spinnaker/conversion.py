@@ -47,7 +47,7 @@ from ...lowering.mapping.relays import RelayLongDelays
 from ...lowering.neuron import algebra
 from ...lowering.rewriting import ChipPass, apply_patterns
 from ...support.diagnostics import NmcError
-from ..chips import ChipConversion
+from ..chips import ChipConversion, ConvertPopulation
 from .scaling import LEVEL_BITS, cell_of, highest_level, in_fixed_point
 
 _SCALE = "run --spinnaker-scale-buffers first"
@@ -146,7 +146,17 @@ class ConvertNeuronToSpinnaker(ChipConversion):
         apply_patterns(network, SplitByReceptor())
         super().rewrite(network, rewriter)
 
+    def patterns(self, network: NetworkOp) -> list[RewritePattern]:
+        incoming = network.incoming()
+        neurons = ConvertPopulation(lambda op: self._population(op, network, incoming[op.symbol]))
+        return [neurons, *super().patterns(network)]
+
     def population(self, op: Population, network: NetworkOp) -> Population:
+        return self._population(op, network, network.into(op.symbol))
+
+    def _population(
+        self, op: Population, network: NetworkOp, edges: list[Projection]
+    ) -> Population:
         cell = cell_of(network)
         if isinstance(op.model, AlwaysOn):
             return _neurons(op, cell.of(), dict.fromkeys(cell.REQUIRED, 0) | {"threshold": -1})
@@ -154,7 +164,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
             params = {key: array.values for key, array in op.params.items()}
             return NeuronsOp.replacing(op, op.model, params)
         if isinstance(op.model, Currents):
-            load = greatest_input(network.into(op.symbol), op.size)
+            load = greatest_input(edges, op.size)
             return _in_fixed_point(op, FixedCurrents.of(), load)
         if not isinstance(op.model, Lif | RefractoryLif) or op.model.firing.max_spikes > 1:
             raise NmcError(
@@ -166,7 +176,7 @@ class ConvertNeuronToSpinnaker(ChipConversion):
             raise NmcError(f"@{op.symbol} has the parameter '{left[0]}'", op, hint=_SCALE)
         if cell is Float:
             return _in_float(op, Float.of(op.model.firing.reset))
-        if (load := greatest_input(network.into(op.symbol), op.size)) > cell.RING:
+        if (load := greatest_input(edges, op.size)) > cell.RING:
             cell = Saturating
             text = f"a ring buffer saturates beyond {cell.RING / load:.0%} of its greatest input"
             add_note(op, "rounding", op.symbol, text)

@@ -314,7 +314,12 @@ class ConvertNeuronToTruenorth(ChipPass):
         edges, everyone = network.all(Projection), network.all(Population)
         tight = {op.post for op in edges if op.delay == 1 and group[op.pre] == group[op.post]}
         layers = {op: clock_layer(op) for op in everyone if is_clock(op)}
-        encoders = {op: Encoder(network, op, starts, limit) for op in everyone if op not in layers}
+        incoming = network.incoming()
+        encoders = {
+            op: Encoder(op, incoming[op.symbol], sources, starts, limit)
+            for op in everyone
+            if op not in layers
+        }
         budgets = dict[Population, int]()
         for share in _LOOP_SHARES:
             for op, encoder in encoders.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...dialects.arrays import Tensor
-from ...dialects.neuron import Conv, Lif, NetworkOp, Population
+from ...dialects.neuron import Conv, Lif, Population, Projection, Source
 from ...dialects.neuron.weights import sparse_module
 from ...dialects.truenorth import AXON_TYPES, LONGEST_DELAY, NO_FLOOR, POTENTIAL, THRESHOLD, WEIGHTS
 from ...lowering.analysis.rest import is_clock
@@ -163,16 +163,21 @@ class Encoder:
     """Encodes a population. Its bias becomes the leak, and the first potential allows for it."""
 
     def __init__(
-        self, network: NetworkOp, op: Population, starts: Mapping[str, int], limit: int
+        self,
+        op: Population,
+        edges: list[Projection],
+        sources: Mapping[str, Source],
+        starts: Mapping[str, int],
+        limit: int,
     ) -> None:
         assert isinstance(op.model, Lif)
         self.op, self.limit, self.remembers = op, limit, op.param("decay") > 0
         self.subtracts = self.remembers & (op.model.reset.data == "subtract")
-        self.edges, sources = network.into(op.symbol), network.sources
-        width = sum(source.size for source in sources.values()) * _DELAYS
+        self.edges = edges
+        width = max([1, *(starts[e.pre] + sources[e.pre].size for e in edges)]) * _DELAYS
         self.matrix = sparse_module().csr_array((op.size, width))
-        self.onset: Tensor = np.full(width, -1, np.int16)
-        """For each source and delay that is a clock's, the step from which it acts."""
+        self.onset: Tensor = np.zeros(width, np.int16)
+        """For each source and delay that is a clock's, 1 more than the step from which it acts."""
         for edge in self.edges:
             part = algebra.real_weights(edge).matrix().tocoo()
             signals = (part.col.astype(np.int64) + starts[edge.pre]) * _DELAYS + edge.delay
@@ -180,12 +185,12 @@ class Encoder:
                 (part.data, (part.row, signals)), shape=self.matrix.shape
             )
             if is_clock(sources[edge.pre]):
-                self.onset[signals] = edge.delay + sources[edge.pre].lag - op.lag
+                self.onset[signals] = edge.delay + sources[edge.pre].lag - op.lag + 1
 
     def layer(self, budget: int, per_weight: int) -> EncodedLayer:
         op, matrix = self.op, self.matrix
         wanted, signals = _padded(np.diff(matrix.indptr), matrix.data, matrix.indices)
-        onset = np.where(wanted != 0, self.onset[signals], -1)
+        onset = np.where(wanted != 0, self.onset[signals] - 1, -1)
         threshold, steady = op.param("threshold"), np.sum(wanted * (onset >= 0), axis=1)
         leak = np.abs(steady - threshold * ~self.remembers)
         early = (onset == 0) | ((onset == 1) & self.remembers[:, None])
@@ -272,11 +277,12 @@ class Encoder:
 
     def _wait(self, fields: Mapping[str, Tensor], potential: Tensor) -> tuple[Tensor, Tensor]:
         """The potential after the ticks before step 0, and whether the neuron fires in them."""
-        fires = np.zeros(self.op.size, bool)
-        for _ in range(self.op.lag):
-            potential = np.maximum(potential + fields["leak"], fields["negative_threshold"])
-            fires |= potential >= fields["positive_threshold"]
-        return potential, fires
+        if not self.op.lag:
+            return potential, np.zeros(self.op.size, bool)
+        # After the first tick it only rises or only sinks.
+        first = np.maximum(potential + fields["leak"], fields["negative_threshold"])
+        last = np.maximum(first + fields["leak"] * (self.op.lag - 1), fields["negative_threshold"])
+        return last, np.maximum(first, last) >= fields["positive_threshold"]
 
 
 def _padded(lengths: Tensor, values: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:

@@ -96,6 +96,13 @@ class NetworkOp(IRDLOperation):
         return op
 
     @property
+    def first_result(self) -> Result | None:
+        op: Result | None = vars(self).get("_first_result")
+        if op is None or op.parent_op() is not self or isinstance(op.prev_op, Result):
+            op = vars(self)["_first_result"] = next(iter(self.all(Result)), None)
+        return op
+
+    @property
     def latency(self) -> int:
         """The ticks from an input step to the last output that answers it."""
         sources = self.sources

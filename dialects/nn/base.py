@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -31,6 +32,12 @@ from ..syntax import Int, Ints, integer, shape_text
 
 
 def tensor(shape: Sequence[int]) -> TensorType:
+    return _tensor(*shape)
+
+
+@lru_cache(4096, typed=True)
+def _tensor(*shape: int) -> TensorType:
+    """xDSL takes long to build a type, and a deep model has few."""
     return TensorType(f32, shape)
 
 

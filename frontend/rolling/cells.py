@@ -6,6 +6,7 @@ seen through: each element has a number, which stays with it wherever it is move
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -184,7 +185,10 @@ class Unrolled:
             return [], np.arange(values.size), values
         flat, parts = use.reshape(-1), list[Part]()
         is_fixed, values = np.zeros(flat.size, bool), np.zeros(flat.size, np.float32)
-        for owner, where in _groups(np.searchsorted(self._starts, flat, "right") - 1):
+        # All the starts, of every layer at every step, would take long to become an array.
+        first, last = (bisect.bisect(self._starts, end) for end in (flat.min(), flat.max()))
+        owners = np.searchsorted(self._starts[first:last], flat, "right") + first - 1
+        for owner, where in _groups(owners):
             if (source := self._sources[owner]) is None:
                 is_fixed[where] = True
                 continue

@@ -57,7 +57,11 @@ def sums_for_ever(op: Population) -> bool:
 
 def is_clock(source: Source) -> bool:
     """Whether it spikes at every step, whatever it is given."""
-    return isinstance(source, Population) and not source.params and _always_fires(source.model)
+    return (
+        isinstance(source, Population)
+        and not source.parameters.data
+        and _always_fires(source.model)
+    )
 
 
 @lru_cache(maxsize=64)

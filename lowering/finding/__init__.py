@@ -192,15 +192,15 @@ class _Layers:
 
     def chosen(self, stateless: bool) -> list[_Found]:
         found: dict[Formula, _Found] = {}
-        pending = [*self._needed, *self._results]
+        pending, states = [*self._needed, *self._results], set[Formula]()
         while pending:
             root = pending.pop(0)
-            is_state = any(x.reads[0] is root for each in found.values() for x in each.layer.states)
             if root in found or not root.values:
                 continue
-            if is_state and root not in self._needed and self._is_given_whole(root):
+            if root in states and root not in self._needed and self._is_given_whole(root):
                 continue
             found[root] = self._found(root)
+            states.update(x.reads[0] for x in found[root].layer.states)
             sources = self._sources(x for each in found[root].layer.inputs for x, _ in each)
             self._needed |= dict.fromkeys(sources)
             pending[:0] = sources
@@ -229,16 +229,23 @@ class _Layers:
     def _without_cycles(self, wanted: list[_Found]) -> list[_Found]:
         """A layer steps all at once, so none of its inputs may wait for its output."""
         waits = {x: [*x.args, *self._operands(x)] for x in self.elements.all}
+        inputs = {each.root: [x for part in each.layer.inputs for x, _ in part] for each in wanted}
+        if not _has_cycle(waits | inputs):
+            return wanted
         kept: list[_Found] = []
         for each in wanted:
-            trial = waits | {each.root: [x for part in each.layer.inputs for x, _ in part]}
-            try:
-                graphlib.TopologicalSorter(trial).prepare()
-            except graphlib.CycleError:
-                continue
-            waits = trial
-            kept.append(each)
+            if not _has_cycle(trial := waits | {each.root: inputs[each.root]}):
+                waits = trial
+                kept.append(each)
         return kept
+
+
+def _has_cycle(waits: dict[Formula, list[Formula]]) -> bool:
+    try:
+        graphlib.TopologicalSorter(waits).prepare()
+    except graphlib.CycleError:
+        return True
+    return False
 
 
 def _insert(recur: ssm.RecurOp, name: str, found: _Found, model: Defined) -> ssm.NeuronsOp:
@@ -291,7 +298,7 @@ def _tidy(recur: ssm.RecurOp) -> None:
             pending += [following[value]] if value in following else []
     last.operands = [*last.operands[:results], *(following[x] for x in following if x in live)]
     ops = [block.detach_op(op) for op in list(block.ops)]
-    dead = [op for op in ops if op.results and live.isdisjoint(op.results)]
+    dead = {op for op in ops if op.results and live.isdisjoint(op.results)}
     for op in dead:
         op.drop_all_references()
     for state in [state for state in recur.states if state not in live]:

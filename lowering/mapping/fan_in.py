@@ -158,10 +158,14 @@ class SumInParts(RewritePattern):
     network: NetworkOp
     approximate: bool
     largest_part: int | None
+    incoming: dict[str, list[Projection]]
+    """As it was before the pass, which is enough to pass over most populations."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         network, limits = self.network, synapse_limits(target_of(self.network))
+        if op.symbol in self.incoming and not _excess(self.incoming[op.symbol], limits):
+            return
         last = math.inf
         while excess := _excess(network.into(op.symbol), limits):
             lacks = f"needs {excess[0]} inputs to one neuron, but a core's limit is {excess[1]}"
@@ -237,7 +241,7 @@ class SplitFanIn(ChipPass):
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         if is_balanced(network):
             return []
-        return [SumInParts(network, self.approximate, self.largest_part)]
+        return [SumInParts(network, self.approximate, self.largest_part, network.incoming())]
 
 
 def _edges_to_move(

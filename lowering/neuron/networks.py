@@ -1,6 +1,7 @@
 """Questions and small edits that several passes have for a network."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter
@@ -65,6 +66,13 @@ def refuse_poisson(layers: Iterable[Population | NeuronsOp]) -> None:
             )
 
 
+def _clock_of(network: NetworkOp) -> Source | None:
+    with suppress(KeyError):  # Each layer may ask, and by its usual name it is found at once.
+        if is_clock(named := network.source("clock")):
+            return named
+    return next(filter(is_clock, network.all(Source)), None)
+
+
 def drive(
     network: NetworkOp,
     rewriter: PatternRewriter,
@@ -76,7 +84,7 @@ def drive(
     """Add `values` to a population's input at every step from `start` on."""
     if not values.any():
         return
-    clock = next(filter(is_clock, network.all(Source)), None)
+    clock = _clock_of(network)
     if clock is None:
         clock = PopulationOp(network.fresh_name("clock"), (1,), AlwaysOn())
         add_to(network, rewriter, [clock], network)

@@ -1,10 +1,12 @@
 """Simplifying a network: folding chains of linear ops, and removing dead neurons."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product, starmap
 
 import numpy as np
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects.arrays import Array, Tensor
@@ -64,6 +66,26 @@ class MergeParallel(RewritePattern):
             rewriter.erase(op)
 
 
+class _Edges:
+    """The projections at each source, kept up with those that a rewriter adds."""
+
+    def __init__(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
+        self._incoming = defaultdict(list[Projection], network.incoming())
+        self._outgoing = defaultdict(list[Projection], network.outgoing())
+        rewriter.operation_insertion_handler.append(self._add)
+
+    def _add(self, op: Operation) -> None:
+        if isinstance(op, Projection):
+            self._incoming[op.post].append(op)
+            self._outgoing[op.pre].append(op)
+
+    def into(self, name: str) -> list[Projection]:
+        return [op for op in self._incoming[name] if op.parent]
+
+    def out_of(self, name: str) -> list[Projection]:
+        return [op for op in self._outgoing[name] if op.parent]
+
+
 @dataclass(frozen=True)
 class FoldProjections(Simplification):
     """Fold scaling, pooling and other stateless sums into the projections around them.
@@ -78,15 +100,21 @@ class FoldProjections(Simplification):
     def rewrite(self, network: NetworkOp, rewriter: PatternRewriter) -> None:
         recorded = {op.watched for op in network.all(Recorder)}
         apply_patterns(network, EraseZeroProjection(), MergeParallel(network.sources))
+        edges = _Edges(network, rewriter)
         # From the outputs backward, so that a chain narrows before it meets a wide layer.
         for node in reversed(network.step_order()):
             if isinstance(node, Population) and node.model.only_sums:
-                self._fold(network, rewriter, node, keep=node.symbol in recorded)
+                self._fold(network, rewriter, edges, node, keep=node.symbol in recorded)
 
     def _fold(
-        self, network: NetworkOp, rewriter: PatternRewriter, node: Population, keep: bool
+        self,
+        network: NetworkOp,
+        rewriter: PatternRewriter,
+        edges: _Edges,
+        node: Population,
+        keep: bool,
     ) -> None:
-        ins, outs = network.into(node.symbol), network.out_of(node.symbol)
+        ins, outs = edges.into(node.symbol), edges.out_of(node.symbol)
         if any(op.pre == node.symbol or op.is_plastic for op in ins):
             return
         if any(op.is_plastic and (not op.is_reward or "bias" in node.params) for op in outs):
@@ -116,8 +144,9 @@ class FoldProjections(Simplification):
             rewriter.erase(out)
         for op in () if keep else (*ins, node):
             rewriter.erase(op)
-        targets = {out.post for out in outs}
-        changed = [op for op in network.all(Projection) if op.post in targets]
+        changed = [
+            op for name in dict.fromkeys(out.post for out in outs) for op in edges.into(name)
+        ]
         merge = MergeParallel({op.pre: network.source(op.pre) for op in changed})
         for op, pattern in product(changed, (EraseZeroProjection(), merge)):
             if op.parent:
