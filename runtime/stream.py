@@ -8,6 +8,7 @@ import numpy as np
 
 from ..dialects.arrays import Tensor
 from ..interpreter.execution.executable import Alarms, State
+from ..interpreter.execution.pieces import BRIEF, Pace
 from ..interpreter.execution.runner import Runner
 from ..support.diagnostics import NmcError, UsageError
 from .repeating import form_of, repeater
@@ -52,7 +53,14 @@ class Stream:
                 hint="every chunk needs a time axis; call reset() to start on other samples",
             )
         state = self._state or self._runner.executable.new_state(batch)
-        answers = self._advance(arrays, state, 0)
+        steps, work = arrays[0].shape[1], batch * self._runner.executable.work
+        if steps * work <= BRIEF:
+            answers = self._advance(arrays, state, 0)
+        else:
+            spans = Pace(BRIEF // work, steps).spans()
+            answers = _joined(
+                self._advance([x[:, span] for x in arrays], state, 0) for span in spans
+            )
         self._state, self._batched = state, batched
         self._expect_more_like(chunk, state)
         return self._runner.named(answers, batched)
@@ -115,7 +123,7 @@ class Stream:
             parts += [answers] if lag <= self.latency_steps else []
             for port in (port for port in learned if port.lag == lag):
                 self._learned[port.name] = executable.weights(state, port)
-        return [np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True)]
+        return _joined(parts)
 
     def _advance(self, arrays: list[Tensor], state: State, silence: int) -> list[Tensor]:
         start = state.tick
@@ -137,6 +145,10 @@ class Stream:
         ready = min((y.shape[1] for y in answers), default=0)
         self._held = [y[:, ready:].copy() for y in answers]
         return [y[:, :ready] for y in answers]
+
+
+def _joined(parts: Iterable[list[Tensor]]) -> list[Tensor]:
+    return [np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True)]
 
 
 def _batch_text(batched: bool, batch: int) -> str:

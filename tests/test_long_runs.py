@@ -138,14 +138,23 @@ def test_a_dense_result_beyond_memory_is_refused():
 def test_pieces_add_up_to_one_run(monkeypatch, caplog, room):
     program, x = digits("loihi2")
     whole = {result: program.run(x, result=result) for result in pieces.RESULTS}
-    for module in (pieces, runner):
+    for module in (pieces, runner, stream):
         monkeypatch.setattr(module, "BRIEF", room * program._runner("native", ()).executable.work)
     monkeypatch.setattr(pieces, "_GROWTH", 1)
     monkeypatch.setattr(pieces, "_BETWEEN_REPORTS", -1)
     with caplog.at_level(logging.INFO, "nmc"):
         for (result, y), threads in itertools.product(whole.items(), (1, 2)):
             assert np.array_equal(program.run(x, result=result, threads=threads), y)
-    assert caplog.messages.count("100% of the run") == 6 < len(caplog.messages) / 2
+        assert np.array_equal(np.concatenate([*program.stream().through([x])], 1), whole["dense"])
+    assert caplog.messages.count("100% of the run") == 7 < len(caplog.messages) / 2
+
+
+def test_a_tensor_model_takes_a_large_batch_in_pieces(monkeypatch, caplog):
+    monkeypatch.setattr(pieces, "_BETWEEN_REPORTS", -1)
+    x = np.arange(3000.0).reshape(1000, 3)
+    with caplog.at_level(logging.INFO, "nmc"):
+        assert np.array_equal(nmc.load("model m(x: f32[3]) { return 2 * x }").run(x), 2 * x)
+    assert "0% of the run" in caplog.messages and caplog.messages[-1] == "100% of the run"
 
 
 @pytest.mark.parametrize(("layers", "drawn"), [(1, False), (1, True), (5, False)])

@@ -90,6 +90,14 @@ def test_a_stored_rule_gives_the_same_synapses_in_every_release(rule, amount, di
     assert hashlib.sha256(found.astype("<i4").tobytes()).hexdigest()[:12] == digest
 
 
+def test_a_stored_poisson_source_gives_the_same_spikes_in_every_release():
+    model = nmc.load("""neuron.network @net dt 0.001 {
+      neuron.population @a : counts<2, 0 to 15> = #neuron.poisson<most 15, seed 3>
+        with(index = array<2xf32: [0, 1]>, mean = 2.0)
+      neuron.output "y" = @a : <2> }""")
+    assert model.run(steps=8).T.tolist() == [[1, 3, 3, 0, 4, 1, 2, 1], [2, 1, 3, 1, 3, 1, 0, 2]]
+
+
 def test_a_bound_draws_again_and_does_not_clip():
     values = Distribution("normal", 0, 1, low=-0.5, high=2).draw(np.random.RandomState(0), 20_000)
     assert stats.kstest(values, stats.truncnorm(-0.5, 2).cdf).pvalue > 1e-3

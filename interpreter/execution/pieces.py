@@ -1,5 +1,6 @@
 """A long run, as pieces of a moment each: between them Ctrl-C is heard and progress is shown."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -111,10 +112,8 @@ def _pieces(
     ticks = steps + max((port.lag for port in executable.outputs), default=0)
     framed = [p for p in executable.inputs if not executable.reads_lists or p.copies or p.unit]
     width = max(1, sum(port.wires for port in (*framed, *executable.outputs)))
-    pace, first = (
-        _Pace(executable.work, _MOST_VALUES // width if listed else None, batch * ticks),
-        0,
-    )
+    most = _MOST_VALUES // width if listed else batch * ticks
+    pace, first = Pace(min(most, BRIEF // max(1, executable.work)), batch * ticks, most), 0
     while first < batch and ticks:
         count = min(batch - first, max(pace.room // ticks, threads))
         is_whole = count * ticks <= pace.room or not executable.resumes
@@ -131,22 +130,29 @@ def _pieces(
         first += count
 
 
-class _Pace:
-    """`room` is how many ticks, of all its samples together, the next piece should have."""
+class Pace:
+    """`room` is how many of the `total` ticks or samples the next piece should have.
 
-    def __init__(self, work: int, most: int | None, total: int) -> None:
-        self._most, self._total, self._done = max(1, total if most is None else most), total, 0
-        self.room, self._is_timed = max(1, min(self._most, BRIEF // max(1, work))), bool(work)
+    It starts as given, and then follows the time that pieces take, up to `most`.
+    """
+
+    def __init__(self, room: int, total: int, most: float = math.inf) -> None:
+        self.room, self._total, self._most, self._done = max(1, room), total, most, 0
         self._began = self._reported = time.monotonic()
 
-    def passed(self, ticks: int) -> None:
+    def passed(self, count: int) -> None:
         now, is_first = time.monotonic(), not self._done
-        self._done += ticks
+        self._done += count
         # The first piece's time may be that of compiling.
-        if self._is_timed and not is_first:
-            fitting = int(ticks * _SECONDS / max(now - self._began, 1e-6))
-            self.room = max(1, min(self._most, fitting, _GROWTH * self.room))
+        if not is_first:
+            fitting = count * _SECONDS / max(now - self._began, 1e-6)
+            self.room = max(1, int(min(self._most, fitting, _GROWTH * self.room)))
         self._began = now
         if now - self._reported > _BETWEEN_REPORTS:
             self._reported = now
             log.info("%d%% of the run", 100 * self._done // self._total)
+
+    def spans(self, least: int = 1) -> Iterator[slice]:
+        while (start := self._done) < self._total:
+            yield slice(start, stop := min(self._total, start + max(self.room, least)))
+            self.passed(stop - start)

@@ -13,6 +13,7 @@ from ...dialects.arrays import Array, Tensor, aligned_empty
 from ...dialects.functions import callees, is_tensor_model
 from ...dialects.ports.tensors import arena_size, step_ports, tensor_ports
 from ...interpreter.execution.executable import Executable, State
+from ...interpreter.execution.pieces import Pace
 from ...lowering.kernels import ConvertNnToLoops
 from ...lowering.scalars.control import scf_to_cf
 from ...lowering.tensor.constants import FoldBatchNorm, FoldConstants
@@ -38,6 +39,8 @@ class NativeFunction:
         self._outputs = tensor_ports(function)[1]
         sizes, checked = [arena_size(function)], not is_tensor_model(op)
         self._code = Compiled(function, sizes, 0, opt_level, kernels, tables, checked)
+        self._room = 1
+        """The samples that are known to take only a moment. More go in pieces, for Ctrl-C."""
 
     def __call__(self, inputs: Sequence[Tensor], threads: int) -> list[Tensor]:
         samples = len(inputs[0]) if inputs else 1
@@ -46,8 +49,12 @@ class NativeFunction:
             aligned_empty(samples * port.size, np.float32).reshape(samples, *port.shape)
             for port in self._outputs
         ]
-        words = [word for x in (*given, *results) for word in (address_of(x), x.nbytes // samples)]
-        self._code.call(struct.pack(f"{len(words)}q", *words), samples, threads)
+        arrays = [(address_of(x), x.nbytes // samples) for x in (*given, *results)]
+        pace = None if samples <= max(self._room, threads) else Pace(self._room, samples)
+        for span in pace.spans(threads) if pace else [slice(0, samples)]:
+            words = [word for at, step in arrays for word in (at + span.start * step, step)]
+            self._code.call(struct.pack(f"{len(words)}q", *words), span.stop - span.start, threads)
+        self._room = pace.room if pace else self._room
         return results
 
 
