@@ -1,4 +1,4 @@
-"""The work of compiling, counted and not timed: it is spent on what changed, and on each op once."""
+"""The work of compiling, counted and not timed. It is spent on what changed, and once."""
 
 import gc
 from dataclasses import dataclass
@@ -45,9 +45,10 @@ def test_only_what_changed_is_verified_again(module):
     with mock.patch.object(changes, "verify_alone", wraps=changes.verify_alone) as verified:
         PassManager([Edit(), Edit(), Edit(raise_threshold), Edit()]).run(module)
     ops = [call.args[0] for call in verified.call_args_list]
-    assert ops[: len(everything := [*module.walk(region_first=True)])] == everything
+    everything, network = [*module.walk(region_first=True)], networks_in(module)[0]
+    assert ops[: len(everything)] == everything
     again = [op for op in ops[len(everything) :] if op.dialect_name() == "neuron"]
-    assert again == [(network := networks_in(module)[0]).source("p2"), network]
+    assert again == [network.source("p2"), network]
 
 
 SLIPS = {

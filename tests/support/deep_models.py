@@ -9,11 +9,11 @@ INPUTS = 16
 
 
 def _layers(count, chained):
-    """Each one's name, source, weights and time constant. Sums of eighths are exact."""
+    """Each one's name, source, weights and time constant. Sums of quarters are exact."""
     rng, before = np.random.default_rng(0), ("x", INPUTS)
     for name in (f"p{k}" for k in range(count)):
         (source, inputs), size = before, int(rng.integers(8, 40))
-        weights = rng.integers(-1, 2, (size, inputs)) * (rng.random((size, inputs)) < 0.1) / 8
+        weights = rng.integers(-1, 2, (size, inputs)) * (rng.random((size, inputs)) < 0.1) / 4
         # One strong synapse for each neuron keeps the two thousandth layer active.
         weights[np.arange(size), rng.integers(0, inputs, size)] = 1.75
         yield name, source, weights, round(rng.uniform(0.01, 0.03), 4)
