@@ -3,13 +3,14 @@
 import json
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import nmc
 from nmc.dialects.models import networks_in
-from nmc.dialects.neuron import Projection
+from nmc.dialects.neuron import Population, Projection
 from support import command, oracle
 from support.brains import BRAINS, counts, shrunk
 
@@ -101,6 +102,19 @@ def test_poisson_sources_stay_on_the_host_with_the_same_draws(target, tmp_path):
     found, expected = program.run(steps=200), nmc.load(SOURCES).run(steps=200)
     assert [stage["place"] for stage in program.manifest["stages"]] == ["host", "chip"]
     assert expected.sum() > 100 and (found != expected).sum() < 0.1 * expected.sum()
+
+
+def test_the_host_s_script_makes_the_same_draws(tmp_path):
+    saved(SOURCES, "spinnaker", tmp_path)
+    code = (
+        "import host_stage, numpy as np, pathlib; x = {'_steps': np.zeros((1, 200, 1))}; "
+        "np.save('y.npy', *host_stage.run(pathlib.Path('stage0').resolve(), x).values())"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    model, found = nmc.load(SOURCES), np.load(tmp_path / "y.npy")[0]
+    probe = f"{networks_in(model.module)[0].all(Population)[0].symbol}:spikes"
+    expected = model.run(steps=200, probes=[probe])[probe]
+    assert expected.sum() > 300 and np.array_equal(found, expected)
 
 
 @pytest.mark.parametrize("target", ["mcu", "linalg"])

@@ -10,7 +10,6 @@ So the leak is also the input's gain, and a neuron must have one. The voltage is
 """
 
 import chip_ports
-import memory_image
 import numpy as np
 
 ONE = 2**15
@@ -49,13 +48,14 @@ def _membranes(leak):
     return tau, 1 - np.floor(_decay(tau) * ONE) / ONE
 
 
-def parameters(name, cells, load):
+def parameters(name, cells, filtered, load):
     """The cells' parameters; by receptor, the PyNN weight of a stored weight of 1; a ring buffer's
     size; and the first voltage.
 
-    `load` is the most that can reach one receptor of a neuron in a tick, in stored weights.
+    `filtered` has the decay of each receptor with a current. `load` is the most that can reach one
+    receptor of a neuron in a tick, in stored weights.
     """
-    filtered, threshold = memory_image.syn_decays(cells), cells["threshold"] / cells["scale"]
+    threshold = cells["threshold"] / cells["scale"]
     synapses = [*map(_synapses, filtered.values())] or [(1.0, 1.0)] * 2
     (tau_exc, share), (tau_inh, inh_share) = synapses
     tau_syn = np.maximum(tau_exc, tau_inh)

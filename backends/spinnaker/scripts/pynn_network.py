@@ -75,7 +75,8 @@ def _for_nest(sim, name, cells, ticks):
 
 
 def _for_a_board(sim, name, cells, load):
-    values, units, ring, first = board_cells.parameters(name, cells, load)
+    filtered = memory_image.syn_decays(cells)
+    values, units, ring, first = board_cells.parameters(name, cells, filtered, load)
     values["tau_refrac"] = cells["refractory"]
     # Left to itself, sPyNNaker sizes the ring buffers for 30 Hz, and they saturate above that.
     rings = [ring * float(np.max(units[key] / units["excitatory"])) for key in RECEPTORS]
