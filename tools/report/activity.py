@@ -54,7 +54,7 @@ def _figure(name: str, events: Tensor, size: int, steps: int, dt: float, dots: i
     outline = "M0 100" + "".join(f"V{level}h1" for level in levels) + "V100z"
     text = (
         f"{amount(spikes / (size * steps * dt))} Hz, from {counted(round(spikes), 'spike')}. "
-        f"{count} of {counted(size, 'neuron')}; the rate is drawn up to {amount(top)} Hz."
+        f"{count:,} of {counted(size, 'neuron')}; the rate is drawn up to {amount(top)} Hz."
     )
     stretched = {"preserveAspectRatio": "none"}
     return tag(

@@ -113,7 +113,8 @@ def _arrow(
         x, end_x, top = x + _WIDTH - 40, end_x + 40, min(y, end_y) - 34
         line = f"M{x} {y}C{x} {top} {end_x} {top} {end_x} {end_y - 6}"
         head = f"M{end_x} {end_y}l-4 -8h8z"
-        labels = [(", ".join(parts), (x + end_x) // 2, top + 2)]
+        # Above the arc is where the loops of single layers have their labels.
+        labels = [(", ".join(parts), (x + end_x) // 2, top + (2 if len({*stops}) == 1 else 22))]
     else:
         line, half, gap = "", _HEIGHT // 2, _COLUMN - _WIDTH
         for (left, a), (right, b) in itertools.pairwise(stops):
