@@ -37,6 +37,7 @@ from ..lowering.partition.step import SplitStep
 from ..lowering.select_function import SelectFunction
 from ..runtime.stream import Stream
 from ..support.diagnostics import NmcError, UsageError
+from ..support.garbage import rarely_collected
 from ..support.writing import check_suffix, replacing_all, write_whole
 from ..targets.manifest import is_split
 from . import cluster, pipelines, telemetry
@@ -230,6 +231,7 @@ def load(
     return Program(module, manifest, path.resolve())
 
 
+@rarely_collected()
 def compile(
     model: Model | ModuleOp | PathLike,
     target: PathLike | None = None,
@@ -404,6 +406,7 @@ def _copy(
     return module
 
 
+@rarely_collected()
 def runner_for(
     module: ModuleOp, engine: str, probes: Sequence[str] = ()
 ) -> Runner | TensorRunner | ScalarRunner:

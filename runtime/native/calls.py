@@ -17,7 +17,7 @@ from ...dialects.loops import BarrierOp, TableOp, TeamOp
 from ...lowering.loops.bounds import check_bounds
 from ...lowering.loops.code import round_up
 from ...support.diagnostics import NmcError
-from .dispatch import AS_WRITTEN, MOST_ARGUMENTS, DispatchWriter
+from .dispatch import AS_WRITTEN, MOST_ARGUMENTS, DispatchWriter, passed_on
 from .jit import Library
 from .llvm_text import Translation, llvm_type
 from .repeats import repeated
@@ -69,7 +69,8 @@ class Compiled:
         self._idle_arenas: list[tuple[Tensor, int]] = []
         leading = [llvm_type(arg.type) for arg in function.args[: len(function.args) - len(sizes)]]
         cleared = offsets[: zeroed + 1][-1]
-        self._entry_text = partial(entry_text, leading, offsets[:-1], cleared, len(self._tables))
+        tables = None if passed_on(function) else len(self._tables)
+        self._entry_text = partial(entry_text, leading, offsets[:-1], cleared, tables)
         self._entries: dict[bool, tuple[Any, Library]] = {}
         if not self._has_team:
             self._entry(team=False)
@@ -154,7 +155,11 @@ def _placed(array: Array, shared: dict[Array, Tensor] | None) -> Tensor:
 
 
 def entry_text(
-    leading: Sequence[str], offsets: Sequence[int], zeroed: int, tables: int, team: bool = False
+    leading: Sequence[str],
+    offsets: Sequence[int],
+    zeroed: int,
+    tables: int | None,
+    team: bool = False,
 ) -> str:
     """Define `@entry(words, tables, arena, taken, stride, batch)`, which runs a batch.
 
@@ -162,6 +167,7 @@ def entry_text(
     `words` holds a value and a step per sample for each of the kernel's `leading` arguments, given
     here by type. A sample's buffers lie at `offsets` from `arena + sample * stride`. With a stride
     of 0, samples reuse one arena, whose first `zeroed` bytes are cleared for each.
+    The kernel takes that many `tables`, or with None their list.
     A `team` takes the samples in turn, and its members share each.
     """
     lines: list[str] = []
@@ -180,7 +186,8 @@ def entry_text(
     for k, offset in enumerate(offsets):
         lines.append(f"%buffer{k} = getelementptr i8, ptr %own, i64 {offset}")
         arguments.append(f"ptr %buffer{k}")
-    for k in range(tables):
+    arguments += ["ptr %tables"] * (tables is None)
+    for k in range(tables or 0):
         lines.append(f"%slot{k} = getelementptr ptr, ptr %tables, i64 {k}")
         lines.append(f"%table{k} = load ptr, ptr %slot{k}")
         arguments.append(f"ptr %table{k}")

@@ -17,27 +17,41 @@ MOST_ARGUMENTS = 256
 AS_WRITTEN = "noinline optnone"
 
 
-def _is_passed_on(value: SSAValue) -> bool:
-    users = (use.operation for use in value.uses)
-    return isinstance(value.type, MemRefType) and all(isinstance(op, CallOp) for op in users)
+def _tables(function: FuncOp) -> list[SSAValue]:
+    return [op.result for b in function.body.blocks for op in b.ops if isinstance(op, TableOp)]
+
+
+def passed_on(function: FuncOp) -> list[SSAValue]:
+    """The memory that only its kernels use, if that is many pointers, and otherwise none."""
+    passed = [
+        value
+        for value in (*function.args, *_tables(function))
+        if isinstance(value.type, MemRefType)
+        and all(isinstance(use.operation, CallOp) for use in value.uses)
+    ]
+    return passed if len(passed) > MOST_ARGUMENTS else []
 
 
 class DispatchWriter(FunctionWriter):
+    """Where `@kernel` has any `passed_on`, it takes the list of its tables in place of each."""
+
     def __init__(
         self, function: FuncOp, symbol: str, callees: Mapping[str, str], index: str, team: bool
     ) -> None:
-        tables = (op.result for op in function.body.blocks[0].ops if isinstance(op, TableOp))
-        passed = [*filter(_is_passed_on, (*function.args, *tables))]
-        is_many = len(passed) > MOST_ARGUMENTS
-        self._slots = {value: f"%slot{k}" for k, value in enumerate(passed) if is_many}
+        passed = passed_on(function) if symbol == "@kernel" else []
+        self._slots = {value: f"%slot{k}" for k, value in enumerate(passed)}
         super().__init__(function, symbol, callees, index, team)
-        if is_many:
-            head, label, rest = self.text.split("\n", 2)
-            saves = (
-                f"{slot} = alloca ptr\nstore {self._typed(value)}, ptr {slot}"
-                for value, slot in self._slots.items()
-            )
-            self.text = "\n".join([head.replace("noinline", AS_WRITTEN), label, *saves, rest])
+        if not passed:
+            return
+        arguments = ", ".join([*map(self._typed, function.args), "ptr %tables", *self._team])
+        _, label, rest = self.text.split("\n", 2)
+        lines = [f"define internal void {symbol}({arguments}) {AS_WRITTEN} #0 {{", label]
+        for k, table in enumerate(_tables(function)):
+            lines.append(f"%entry{k} = getelementptr ptr, ptr %tables, i64 {k}")
+            lines.append(f"{self._name(table)} = load ptr, ptr %entry{k}")
+        for value, slot in self._slots.items():
+            lines += [f"{slot} = alloca ptr", f"store {self._typed(value)}, ptr {slot}"]
+        self.text = "\n".join([*lines, rest])
 
     def _statement(self, op: Operation) -> str:
         saved = {value: self._name(value) for value in op.operands if value in self._slots}
