@@ -64,8 +64,8 @@ class Scalar:
         return self._apply(make, self.like(other))
 
     def _compare(self, other: Operand, on_integers: str, on_floats: str) -> Scalar:
-        make, test = (arith.CmpfOp, on_floats) if self.is_float else (arith.CmpiOp, on_integers)
-        return self._apply(make, self.like(other), then=test)
+        tests = _comparison(arith.CmpiOp, on_integers), _comparison(arith.CmpfOp, on_floats)
+        return self._binary(other, *tests)
 
     def __add__(self, other: Operand) -> Scalar:
         return self._binary(other, arith.AddiOp, arith.AddfOp)
@@ -163,6 +163,14 @@ def _constant(text: str, number: float, type: Attribute) -> Operation:
         return arith.ConstantOp(FloatAttr(float(number), type))
     assert isa(type, IntegerType | IndexType)
     return arith.ConstantOp(IntegerAttr(int(number), type))
+
+
+@lru_cache
+def _comparison(make: _Maker, predicate: str) -> _Maker:
+    def compare(a: SSAValue, b: SSAValue) -> Operation:
+        return make(a, b, predicate)
+
+    return compare
 
 
 @lru_cache

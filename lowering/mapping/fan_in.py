@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -158,13 +159,16 @@ class SumInParts(RewritePattern):
     network: NetworkOp
     approximate: bool
     largest_part: int | None
-    incoming: dict[str, list[Projection]]
-    """As it was before the pass, which is enough to pass over most populations."""
+
+    @cached_property
+    def _incoming(self) -> dict[str, list[Projection]]:
+        """As it was before the pass, which is enough to pass over most populations."""
+        return self.network.incoming()
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Population, rewriter: PatternRewriter, /) -> None:
         network, limits = self.network, synapse_limits(target_of(self.network))
-        if op.symbol in self.incoming and not _excess(self.incoming[op.symbol], limits):
+        if op.symbol in self._incoming and not _excess(self._incoming[op.symbol], limits):
             return
         last = math.inf
         while excess := _excess(network.into(op.symbol), limits):
@@ -241,7 +245,7 @@ class SplitFanIn(ChipPass):
     def patterns(self, network: NetworkOp) -> list[RewritePattern]:
         if is_balanced(network):
             return []
-        return [SumInParts(network, self.approximate, self.largest_part, network.incoming())]
+        return [SumInParts(network, self.approximate, self.largest_part)]
 
 
 def _edges_to_move(
