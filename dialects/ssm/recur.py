@@ -248,7 +248,7 @@ def unpack_model(function: FuncOp) -> tuple[RecurOp, dict[str, SSAValue], dict[s
         case [RecurOp() as recur, ReturnOp() as done] if tuple(recur.inputs) == tuple(
             function.args
         ) and all(value.owner is recur for value in done.operands):
-            yielded = dict(zip(recur.outputs, recur.yielded, strict=False))
+            yielded = dict[SSAValue, SSAValue](zip(recur.outputs, recur.yielded, strict=False))
             steps = [yielded[value] for value in done.operands]
             takes, gives = port_names(function)
             return (

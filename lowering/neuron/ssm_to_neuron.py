@@ -228,7 +228,9 @@ class _Converter:
     def _name_fed_back_states(self) -> dict[str, SSAValue]:
         """Read each plain state as a source one step ago. Gives the sums still to be made."""
         owned: set[SSAValue] = set()
-        following = dict(zip(self.recur.states, self.recur.next_states, strict=True))
+        following = dict[SSAValue, SSAValue](
+            zip(self.recur.states, self.recur.next_states, strict=True)
+        )
         for op in self.recur.body.ops:
             if isinstance(op, ssm.NeuronsOp | ssm.HistoryOp):
                 for state, result in zip(op.states, op.results[1:], strict=True):
