@@ -122,6 +122,13 @@ def test_whole_weights_keep_their_exact_sums():
     np.testing.assert_array_equal(model.run(x), expected)
 
 
+def test_a_wide_scan_is_shared_by_blocks_of_channels():
+    rng = np.random.default_rng(0)
+    a, (b, c), x = rng.random((512, 3), np.float32), normal(rng, 2, 512, 3), normal(rng, 999, 512)
+    model = tensor_model(lambda ops, x: ops.scan("diagonal", x, a, b, c), x.shape)
+    assert_close(results_of(model, [x], threads=2), results_of(model, [x], engine="reference"))
+
+
 def test_a_long_scan_takes_steps_of_any_size():
     rng, (time, channels, states) = np.random.default_rng(0), (40, 128, 4)
     dt, a = np.abs(normal(rng, time, channels)) / 9, -np.abs(normal(rng, channels, states))

@@ -27,8 +27,8 @@ from .program import (
     row_major,
 )
 
-# Systems that advance together. Such blocks are what a team shares out.
-_CHANNELS = 64
+# A team shares out blocks of this many systems. Narrower ones would slow a thread that is alone.
+_CHANNELS = 256
 
 
 def _product(x: Scalar, y: Scalar) -> list[Scalar]:
