@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from xdsl.dialects import math
 from xdsl.dialects.builtin import f32, i8, i32, i64
 from xdsl.ir import Attribute
@@ -21,6 +22,9 @@ _EAGER = 4
 # Among this many masks most tend to be empty, and it pays to list the others first.
 _MANY_MASKS = 16
 _AHEAD = 2048
+# A table gives the places of a byte's set bits at once, for sources that are worth its 2 KiB.
+_BYTE, _WORTH_A_TABLE, _MANY_BITS = 8, 256, 12
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(_BYTE) & 1, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Ring:
 
     def __init__(self, code: Code, source: Source, slots: int) -> None:
         self.code, self.name = code, source.symbol
-        self.size, self._slots, self._capacity = source.size, slots, source.size + _EAGER
+        self.by_bytes = code.lanes >= _BYTE and source.size >= _WORTH_A_TABLE
+        self.size, self._slots = source.size, slots
+        self._capacity = source.size + (_BYTE if self.by_bytes else _EAGER)
         entries, limits = slots * self._capacity, source.signal.range
         self.counts = code.buffer(f"{self.name}_counts", i32, slots, zeroed=True)
         self.positions = code.buffer(f"{self.name}_events", i32, entries, zeroed=False)
@@ -61,6 +67,10 @@ class Ring:
     def marks(self) -> tuple[Memory, Memory | None]:
         """A flag for each position, and its value if events have one."""
         return self.new_marks(self.size, i8)
+
+    @cached_property
+    def set_bits(self) -> Memory:
+        return self.code.table(f"{self.name}_set_bits", _SET_BITS.astype(np.int8))
 
     def new_marks(self, size: int, flag: Attribute) -> tuple[Memory, Memory | None]:
         code, name, type = self.code, self.name, self.values and self.values.element
@@ -101,10 +111,12 @@ class EventWriter:
         self, flags: Memory, values: Memory | None, first: Scalar, size: int, end: Scalar
     ) -> Scalar:
         """Add the events of a few flags, for the positions from `first`. Gives the end."""
-        code = self.ring.code
-        stop = self._append(
-            code.emit(NonzeroOp(flags.vector(0, size).value)), first, end, _EAGER - 1
-        )
+        bits, stop = self.ring.code.emit(NonzeroOp(flags.vector(0, size).value)), end
+        if self.ring.by_bytes:
+            for k in range(0, size, _BYTE):
+                stop = self._append_byte(bits >> k, first + k, stop)
+        else:
+            stop = self._append(bits, first, end, _EAGER - 1)
         if values:
             self._copy(values, 0 - first, end, stop)
         return stop
@@ -190,5 +202,26 @@ class EventWriter:
         left = [bits]
         for offset in range(eager):
             left = take_lowest(end + offset, left)
-        code.fold(end + eager, new_end, left, take_lowest)
+
+        def singly() -> None:
+            code.fold(end + eager, new_end, left, take_lowest)
+
+        def take_byte(k: Scalar, ends: Sequence[Scalar]) -> list[Scalar]:
+            return [self._append_byte(bits >> k.to(i64), first + k, ends[0])]
+
+        def by_bytes() -> None:
+            code.fold(0, MASK_BITS, [end], take_byte, _BYTE)
+
+        if self.ring.by_bytes:
+            with code.when(new_end > end + eager):
+                code.branch(new_end - end > _MANY_BITS, by_bytes, singly)
+        else:
+            singly()
         return new_end
+
+    def _append_byte(self, bits: Scalar, first: Scalar, end: Scalar) -> Scalar:
+        """The same for the lowest eight bits, with no branch to mispredict."""
+        code, byte = self.ring.code, bits & 255
+        places = code.convert(self.ring.set_bits.vector(byte.to(INDEX) * _BYTE, _BYTE), i32)
+        self.ring.positions[end] = places + code.splat(first.to(i32), _BYTE)
+        return end + code.emit(math.CtPopOp(byte.value)).to(INDEX)

@@ -18,7 +18,7 @@ from .events import Events
 from .layout import Edge, Sums
 from .views import pieces
 
-_REGISTERS, _PANEL_VECTORS = 8, 2
+_PANEL_VECTORS = 2
 # What an event costs, for itself and for each vector of its patch, in a gathering target's terms.
 _PER_EVENT, _PER_VECTOR = 12, 2
 _WORTH_ITS_CODE = 2**11
@@ -59,7 +59,7 @@ def gather(edge: Edge, conv: Conv, events: Events, sums: Sums) -> None:
         spot = inside[events.position(event)].to(INDEX)
         image[spot] = image[spot] + (events.value(event, format.type) or 1)
 
-    channels, rows, columns = conv.result
+    (channels, rows, columns), registers = conv.result, 16 if lanes >= 16 else 8
 
     def tile(row: Scalar, column: Scalar, pixels: int, first: Index, count: int) -> None:
         corner = row * (window.stride[0] * shape[2]) + column * window.stride[1]
@@ -83,6 +83,6 @@ def gather(edge: Edge, conv: Conv, events: Events, sums: Sums) -> None:
 
     for first, panels, count in pieces(channels, _PANEL_VECTORS * lanes):
         with code.loop(first, first + panels * count, count) as panel, code.loop(0, rows) as row:
-            for start, tiles, pixels in pieces(columns, _REGISTERS // -(-count // lanes)):
+            for start, tiles, pixels in pieces(columns, registers // -(-count // lanes)):
                 with code.loop(start, start + tiles * pixels, pixels) as column:
                     tile(row, column, pixels, panel, count)
