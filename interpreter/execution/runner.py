@@ -205,7 +205,7 @@ class Runner:
         if are_events(x):
             return listed_inputs(self.inputs, in_order(self.inputs, x), steps)
         arrays, batched = self.checked(x)
-        if steps not in (None, found := arrays[0].shape[1]):
+        if steps is not None and steps != (found := arrays[0].shape[1]):
             raise UsageError(f"expected an input of {steps} steps, found {found}")
         return arrays, batched
 

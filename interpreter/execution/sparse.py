@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -96,10 +96,10 @@ def frames(signal: Signal, dtype: type[np.generic] | None = None) -> Tensor:
 
 def are_events(x: Any) -> bool:
     """Whether a user's input is events, or of several by name any is."""
-    if hasattr(x, "keys"):
-        return any(are_events(x[name]) for name in x)
-    names = getattr(getattr(x, "dtype", None), "names", None) or ()
-    return isinstance(x, Listed) or {"step", "neuron"} <= set(names)
+    if isinstance(x, np.ndarray):
+        names = cast("Tensor", x).dtype.names
+        return names is not None and {"step", "neuron"} <= set(names)
+    return any(are_events(x[name]) for name in x) if hasattr(x, "keys") else isinstance(x, Listed)
 
 
 def listed_inputs(

@@ -4,7 +4,7 @@ import struct
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.context import Context
@@ -96,12 +96,13 @@ class _Call:
         batch, steps = inputs[0].shape[:2]
         self.values, self._held = [first, 0, ticks, 0, steps, 0], [*inputs]
         self._ports, self._ticks = kernel.signature.outputs[: -1 if watched else None], ticks
+        values, no_events = self.values, (0, 0, 0, 0) if kernel.listed else ()
         for x in inputs:
             if isinstance(x, Listed):
                 self._take_events(x)
             else:
-                self.values += [address_of(x), x.nbytes // batch] * 2 + [x.itemsize == 1, 0]
-                self.values += [0] * 4 * kernel.listed
+                at, step = address_of(x), x.nbytes // batch
+                values += (at, step, at, step, x.itemsize == 1, 0, *no_events)
         self.results: list[Tensor] = []
         for port in self._ports:
             if port.listed:
@@ -111,12 +112,12 @@ class _Call:
             else:
                 y = np.empty((batch, ticks, port.wires), np.float32)
             self.results.append(y)
-            self.values += [address_of(y), y.nbytes // batch]
-        # A numpy array would take longer to make and to look at than a short run does.
-        self.silence = bytes(4 * batch * watched)
-        self.alarms = array("B", self.silence)
+            values += (address_of(y), y.nbytes // batch)
         if watched:
-            self.values += [self.alarms.buffer_info()[0], 4 * watched]
+            # A numpy array would take longer to make and to look at than a short run does.
+            self.silence = bytes(4 * batch * watched)
+            self.alarms = array("B", self.silence)
+            values += (self.alarms.buffer_info()[0], 4 * watched)
 
     def _take_events(self, x: Listed) -> None:
         (batch, steps, size), values = x.shape, x.values.astype(np.float32)
@@ -192,8 +193,8 @@ class NativeExecutable(Executable):
     def _advance(
         self, inputs: Sequence[Tensor], ticks: int, state: State | None, threads: int
     ) -> list[Tensor]:
-        answers = self._run(inputs, ticks, state, threads, listed=False)
-        return [frames(y, np.float32) for y in answers]
+        answers: list[Any] = self._run(inputs, ticks, state, threads, listed=False)
+        return [frames(y, np.float32) for y in answers] if self.lists or state else answers
 
     def _advance_listed(
         self, inputs: Sequence[Signal], ticks: int, state: State | None, threads: int
@@ -212,9 +213,9 @@ class NativeExecutable(Executable):
         (batch, steps), first = inputs[0].shape[:2], state.tick if state else 0
         call = _Call(kernel, inputs, first, ticks, len(self._watched))
         kernel.code.call(kernel.words.pack(*call.values), batch, threads, memory)
-        if call.alarms.tobytes() != call.silence:
+        if self._watched and call.alarms.tobytes() != call.silence:
             self._report(call, batch, first + steps)
-        return call.answers()
+        return call.answers() if kernel.listed else [*call.results]
 
     def _report(self, call: _Call, batch: int, steps: int) -> None:
         codes = np.frombuffer(call.alarms, np.float32).reshape(batch, -1)
