@@ -13,9 +13,10 @@ def _layers(count, chained):
     rng, before = np.random.default_rng(0), ("x", INPUTS)
     for name in (f"p{k}" for k in range(count)):
         (source, inputs), size = before, int(rng.integers(8, 40))
-        weights = rng.integers(-1, 2, (size, inputs)) * (rng.random((size, inputs)) < 0.1) / 4
-        # One strong synapse for each neuron keeps the two thousandth layer active.
-        weights[np.arange(size), rng.integers(0, inputs, size)] = 1.75
+        weights = np.zeros((size, inputs))
+        # The strong synapse keeps the two thousandth layer active.
+        for weight in (-0.25, 0.25, 1.75):
+            weights[np.arange(size), rng.integers(0, inputs, size)] = weight
         yield name, source, weights, round(rng.uniform(0.01, 0.03), 4)
         before = (name, size) if chained else before
 
