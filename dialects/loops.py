@@ -6,13 +6,23 @@ from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, VectorType, f32, f64, i1
+from xdsl.dialects.builtin import (
+    IndexType,
+    IntegerType,
+    MemRefType,
+    UnitAttr,
+    VectorType,
+    f32,
+    f64,
+    i1,
+)
 from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     VarConstraint,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -150,15 +160,21 @@ class ExceedsOp(IRDLOperation):
 
 @irdl_op_definition
 class PrefetchOp(IRDLOperation):
-    """Asks for an element that will soon be read once. It may lie outside the memref."""
+    """Asks for an element that will soon be read: once, unless the caches should `keep` it.
+
+    It may lie outside the memref.
+    """
 
     name = "loops.prefetch"
     memref = operand_def(MemRefType)
     index = operand_def(IndexType)
-    assembly_format = "$memref `[` $index `]` attr-dict `:` type($memref)"
+    keep = opt_prop_def(UnitAttr)
+    assembly_format = "$memref `[` $index `]` (`keep` $keep^)? attr-dict `:` type($memref)"
 
-    def __init__(self, memref: SSAValue, index: SSAValue) -> None:
-        super().__init__(operands=[memref, index])
+    def __init__(self, memref: SSAValue, index: SSAValue, keep: bool = False) -> None:
+        super().__init__(
+            operands=[memref, index], properties={"keep": UnitAttr() if keep else None}
+        )
 
 
 @irdl_op_definition

@@ -11,9 +11,12 @@ from xdsl.context import Context
 
 import nmc
 from nmc.dialects.loops import BarrierOp
+from nmc.dialects.models import networks_in
+from nmc.dialects.neuron import Projection
 from nmc.interpreter.execution import pieces, runner
 from nmc.lowering.loops import team
 from nmc.lowering.loops.conversion import ConvertNeuronToLoops
+from nmc.lowering.loops.synapses import rows_for
 from nmc.runtime import stream
 from support import BIN, ROOT, command
 
@@ -172,6 +175,25 @@ def test_threads_share_a_sample_and_change_nothing(monkeypatch, layers, drawn):
             assert np.count_nonzero(y) > 100 and np.array_equal(y, alone[name])
     for name, y in model.run(x[:25], engine="reference").items():
         np.testing.assert_allclose(alone[name][:25], y, atol=1e-5)
+
+
+@pytest.mark.parametrize("passes", [None, "draw-synapses"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_long_delays_arrive_on_time_from_a_short_ring(monkeypatch, passes, threads):
+    monkeypatch.setattr(team, "_LEAST_WORK", 1)
+    rule = {"pre": "x", "post": "a", "pattern": {"probability": 0.2}, "weight": {"uniform": [1, 2]}}
+    model = nmc.load(
+        {
+            "populations": {"x": {"size": 30, "model": "input"}, "a": {"size": 2000, "model": "i"}},
+            "connections": [rule | {"delay_ms": {"uniform": ends}} for ends in ([2, 50], [0, 11])],
+        }
+    )
+    program = nmc.compile(model, "cpu", add_passes=passes)
+    assert rows_for(next(iter(networks_in(program.module))).all(Projection)) == 8
+    x = np.random.default_rng(0).random((120, 30)) < 0.1
+    expected = model.run(x, engine="reference")
+    assert expected[-1].min() > 10
+    np.testing.assert_allclose(program.run(x, threads=threads), expected, rtol=1e-5)
 
 
 def test_the_command_runs_without_input_and_reads_its_own_events(tmp_path):

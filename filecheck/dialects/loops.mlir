@@ -14,6 +14,8 @@ func.func @ops(%bytes: vector<64xi8>, %floats: vector<5xf32>) {
   // CHECK-NEXT: loops.prefetch %weights[%far] : memref<3xi8>
   %far = arith.constant 99 : index
   loops.prefetch %weights[%far] : memref<3xi8>
+  // CHECK-NEXT: loops.prefetch %weights[%far] keep : memref<3xi8>
+  loops.prefetch %weights[%far] keep : memref<3xi8>
   // CHECK-NEXT: %member, %members = loops.team
   %member, %members = loops.team
   // CHECK-NEXT: loops.barrier

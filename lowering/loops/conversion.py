@@ -25,7 +25,7 @@ from ...support.memory import require_memory
 from ..rewriting import NetworkPass, apply_patterns
 from .populations import ALARMS
 from .sharing import NetworkCode, SharedCode
-from .synapses import SplitWhereBetter, bytes_of_rule, rows_for
+from .synapses import SplitWhereBetter, bytes_of_rule, oldest_event, rows_for
 from .team import PARTS
 from .ticks import TickWriter
 from .tuned import loop_choices
@@ -48,13 +48,16 @@ def best_block(network: NetworkOp) -> int:
 def _bytes_for(network: NetworkOp) -> int:
     """About what a network with rules takes while it is built, and for one sample."""
     sources, incoming, outgoing = network.sources, network.incoming(), network.outgoing()
+    rows = {name: rows_for(ops) for name, ops in incoming.items()}
     words = sum(
-        op.size * (_WORDS_A_NEURON + 2 * max((edge.delay for edge in outgoing[name]), default=0))
-        + op.size * (rows_for(incoming[name]) if incoming[name] else 0)
+        op.size * (_WORDS_A_NEURON + rows[name])
+        + op.size * 2 * max((oldest_event(x, rows[x.post]) for x in outgoing[name]), default=0)
         for name, op in sources.items()
     )
     drawing = max(op.weights.drawing_bytes for op in network.rules if isinstance(op.weights, Drawn))
-    return 4 * words + drawing + sum(bytes_of_rule(op, PARTS) for op in network.rules)
+    return (
+        4 * words + drawing + sum(bytes_of_rule(op, rows[op.post], PARTS) for op in network.rules)
+    )
 
 
 def _listed_ports(network: NetworkOp) -> tuple[tuple[Port, ...], tuple[Port, ...]]:

@@ -14,7 +14,7 @@ from ...dialects.neuron import InputOp, Source
 from ...dialects.neuron.models import BINARY
 from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
-from .code import Code, Memory, round_up
+from .code import Code, Index, Memory, round_up
 
 MASK_BITS = 64
 # Writing this many entries per mask, needed or not, costs less than a mispredicted branch.
@@ -77,12 +77,12 @@ class Ring:
         flags = code.buffer(f"{name}_active", flag, round_up(size, MASK_BITS), zeroed=True)
         return flags, code.buffer(f"{name}_output", type, size, zeroed=False) if type else None
 
-    def _slot(self, tick: Scalar, delay: int) -> Scalar:
+    def _slot(self, tick: Scalar, delay: Index) -> Scalar:
         if self._slots == 1:
             return self.code.index(0)
         return (tick + (self._slots - delay)) % self._slots
 
-    def read(self, tick: Scalar, delay: int) -> Events:
+    def read(self, tick: Scalar, delay: Index) -> Events:
         slot = self._slot(tick, delay)
         start = slot * self._capacity
         stop, ones = (

@@ -31,7 +31,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 from xdsl.utils.hints import isa
 
-from ...dialects.arrays import Tensor
+from ...dialects.arrays import Tensor, aligned_zeros
 from ...dialects.functions import KERNEL
 from ...dialects.loops import dtype_of, type_of
 from ...dialects.ports.loops import INDEX
@@ -236,7 +236,7 @@ class SharedCode(NetworkCode):
         sizes = {pool: max(end, _ALIGNMENT) for pool, end in self._ends.items()}
         for view in views:
             sizes[view.pool] = max(sizes[view.pool], view.end)
-        tables = np.zeros(sizes[_TABLES], np.int8)
+        tables = aligned_zeros(sizes[_TABLES], np.int8)
         while self._contents:
             offset, values = self._contents.pop()
             tables[offset : offset + values.nbytes] = values.ravel().view(np.int8)

@@ -1,13 +1,14 @@
 """Projections whose events add their synapses one by one, to a ring of the sums still to come."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import i32
 
-from ...dialects.arrays import Tensor, aligned_empty, narrowest_integer
+from ...dialects.arrays import CACHE_LINE, Tensor, aligned_empty, narrowest_integer
 from ...dialects.loops import PrefetchOp
 from ...dialects.neuron import Drawn, Population, Projection, Source
 from ...dialects.neuron.drawn import Pairs
@@ -15,16 +16,19 @@ from ...dialects.ports.loops import INDEX
 from ...dialects.scalar import Scalar
 from ...support.diagnostics import log
 from ..neuron.delays import FEW_DELAYS, SplitByDelay
-from .code import Memory
+from .code import Index, Memory
 from .events import Events
 from .layout import Edge, Sums
 from .projections import runs_densely
 
-# Larger tables come from main memory, so each event asks for the next one's synapses.
+# Larger tables come from main memory, so all of a tick's synapses are asked for at once.
 _CACHED_SYNAPSES = 2**18
-_LINES_AHEAD, _WORTH_A_WORD = 4, 2**22
+_WORTH_A_WORD = 2**22
 _TOGETHER, _LONG_ROW = 8, 32
+_BAND, _CACHED_RING_BYTES = 8, 2**18
 
+_Aged: TypeAlias = Callable[[Index], Events]
+"""Gives the events of a source from so many ticks before those that arrive now."""
 _Run: TypeAlias = Sequence[tuple[Scalar, Scalar]]
 """The place and the amount of some synapses of one source. No two have the same place."""
 
@@ -45,8 +49,31 @@ class SplitWhereBetter(SplitByDelay):
 
 
 def rows_for(ops: Sequence[Projection]) -> int:
-    """The ticks for which a ring must hold sums."""
-    return 1 + max(op.longest_delay - op.delay for op in ops)
+    """The ticks for which the rings of a layer hold sums, given the projections into it.
+
+    A ring for every delay may outgrow the caches. A shorter one then serves, and an event comes
+    back each time it has aged by that many ticks, for the synapses of the next band of delays.
+    """
+    delayed = [op for op in ops if op.delays]
+    rows = 1 + max((op.longest_delay - op.delay for op in delayed), default=0)
+    if rows <= _BAND or 4 * rows * delayed[0].weights.shape[0] <= _CACHED_RING_BYTES:
+        return rows
+    each = sum(synapses_of(op) for op in delayed) // sum(op.weights.shape[1] for op in delayed)
+    return max(_BAND, -(-rows // max(1, each // _LONG_ROW)))
+
+
+def synapses_of(op: Projection) -> int:
+    """About how many it stores, without drawing any."""
+    return op.weights.expected if isinstance(op.weights, Drawn) else op.weights.values.size
+
+
+def _bands(op: Projection, rows: int) -> int:
+    return (op.longest_delay - op.delay) // rows + 1
+
+
+def oldest_event(op: Projection, rows: int) -> int:
+    """The greatest age at which an event still has synapses to add."""
+    return op.delay + (_bands(op, rows) - 1) * rows
 
 
 class SumRing:
@@ -63,12 +90,12 @@ class SumRing:
         edge = self._edge
         return Sums(self._sums, edge.format, edge.target.row_size, self._now(tick))
 
-    def deliver(self, edge: Edge, op: Projection, events: Events, tick: Scalar) -> None:
+    def deliver(self, edge: Edge, op: Projection, aged: _Aged, tick: Scalar) -> None:
         """Add each event's synapses to the rows of the ticks at which they arrive."""
-        table, shift, now = _table(edge, op), edge.format.shift, self._now(tick)
+        table, shift, now = _table(edge, op, self._rows), edge.format.shift, self._now(tick)
         if not table.places.size:
             return
-        each_synapse = _Synapses(edge, table, events).each
+        each_synapse = _Synapses(edge, table, aged, _bands(op, self._rows), self._rows).each
 
         def wrapped(at: Scalar) -> Scalar:
             return (at < self._length).select(at, at - self._length) if op.delays else at
@@ -97,18 +124,18 @@ def _add(sums: Memory, run: _Run) -> None:
 
 
 class _Table(NamedTuple):
-    """Synapses by source, and then by target, so that an event walks through the ring in order."""
+    """Synapses by source, band of delays and target, so that each event walks along the ring."""
 
     starts: Tensor
-    """Where those of each source begin, for each part of the targets that a thread may take."""
+    """Where those of each source and band begin, for each part that a thread may take."""
     places: Tensor
     """Unsigned, in a ring whose first row is this tick's."""
     weights: Tensor
     """Just one, if they are all alike."""
 
 
-def _place_type(op: Projection) -> np.dtype[np.signedinteger]:
-    places = rows_for([op]) * op.weights.shape[0]
+def _place_type(op: Projection, rows: int) -> np.dtype[np.signedinteger]:
+    places = min(rows, op.longest_delay - op.delay + 1) * op.weights.shape[0]
     return np.dtype(np.int16) if places <= 2**16 else narrowest_integer(0, places)
 
 
@@ -116,12 +143,12 @@ def _are_alike(rule: Drawn) -> bool:
     return rule.distribution.is_constant and rule.rule.data != "total"
 
 
-def bytes_of_rule(op: Projection, parts: int) -> int:
+def bytes_of_rule(op: Projection, rows: int, parts: int) -> int:
     """The memory that the synapses of a rule will take."""
     rule = op.weights
     assert isinstance(rule, Drawn)
-    each = _place_type(op).itemsize + 4 * (not _are_alike(rule))
-    return each * rule.expected + 4 * parts * rule.shape[1]
+    each = _place_type(op, rows).itemsize + 4 * (not _are_alike(rule))
+    return each * rule.expected + 4 * parts * _bands(op, rows) * rule.shape[1]
 
 
 def _runs(edge: Edge, op: Projection) -> Iterator[tuple[Pairs, Tensor, Tensor | None]]:
@@ -147,20 +174,31 @@ def _runs(edge: Edge, op: Projection) -> Iterator[tuple[Pairs, Tensor, Tensor | 
     )
 
 
-def _table(edge: Edge, op: Projection) -> _Table:
+def _table(edge: Edge, op: Projection, rows: int) -> _Table:
     size, cuts = edge.target.size, np.zeros(1, int) if edge.share is None else edge.share.cuts[:-1]
     rule = edge.format.weights if isinstance(edge.format.weights, Drawn) else None
-    most = rule.count if rule else edge.format.weights.count
-    starts = aligned_empty(edge.source.size * cuts.size + 1, narrowest_integer(-(2**31), most))
-    places, weights, end = aligned_empty(most, _place_type(op)), None, 0
+    most, bands = edge.format.weights.count, _bands(op, rows)
+    each = bands * cuts.size
+    starts = aligned_empty(edge.source.size * each + 1, narrowest_integer(-(2**31), most))
+    places, weights, end = aligned_empty(most, _place_type(op, rows)), None, 0
     positions = None if edge.target.is_plain else edge.target.positions
     for (first, lengths, targets, _), values, delays in _runs(edge, op):
-        span, corners = slice(end, end + targets.size), np.arange(lengths.size) * size
-        own = slice(first * cuts.size, (first + lengths.size) * cuts.size)
-        cells = corners.repeat(lengths) + targets
-        starts[own] = end + np.searchsorted(cells, (corners[:, None] + cuts).reshape(-1))
+        span, corners = slice(end, end + targets.size), np.arange(lengths.size * bands) * size
+        cells = corners[::bands].repeat(lengths) + targets
         at = targets if positions is None else positions[targets]
-        places[span] = at if delays is None else delays.astype(np.int64) * size + at
+        if delays is not None:
+            band, delays = np.divmod(delays.astype(np.int32), rows)
+            at = delays * np.int64(size) + at
+            if bands > 1:
+                order = np.argsort(cells := cells + band * np.int64(size))
+                cells, at, values = (
+                    cells[order],
+                    at[order],
+                    values[order if values[1:].size else ...],
+                )
+        own = slice(first * each, (first + lengths.size) * each)
+        starts[own] = end + np.searchsorted(cells, (corners[:, None] + cuts).reshape(-1))
+        places[span] = at
         if rule is None or _are_alike(rule):
             weights = values
         else:
@@ -173,32 +211,40 @@ def _table(edge: Edge, op: Projection) -> _Table:
 
 
 class _Synapses:
-    def __init__(self, edge: Edge, table: _Table, events: Events) -> None:
-        self._edge, self._events, self._table = edge, events, table
+    def __init__(self, edge: Edge, table: _Table, aged: _Aged, bands: int, rows: int) -> None:
+        self._edge, self._table, self._aged, self._bands, self._rows = (
+            edge,
+            table,
+            aged,
+            bands,
+            rows,
+        )
         self._starts, self._places, self._weights = map(edge.table, table._fields, table)
         self._neurons = None if edge.source.is_plain else edge.table("sources", edge.source.neurons)
 
-    def _span(self, event: Scalar) -> tuple[Scalar, Scalar]:
-        source, share = self._events.position(event), self._edge.share
-        source = self._neurons[source].to(INDEX) if self._neurons else source
-        if share is None:
-            return self._starts[source], self._starts[source + 1]
-        row = source * (share.cuts.size - 1)
-        return self._starts[row + share.first], self._starts[row + share.last]
+    @contextmanager
+    def _events(self) -> Generator[tuple[Scalar, Scalar, Scalar | None]]:
+        """A loop that gives the first and the end of each event's synapses, and its value."""
+        code, share = self._edge.code, self._edge.share
+        with code.loop(0, self._bands) if self._bands > 1 else nullcontext(0) as band:
+            events = self._aged(band * self._rows)
+            with code.loop(events.start, events.stop) as event:
+                source = events.position(event)
+                source = self._neurons[source].to(INDEX) if self._neurons else source
+                row = source * self._bands + band if self._bands > 1 else source
+                row = row * (share.cuts.size - 1) if share else row
+                ends = (row + share.first, row + share.last) if share else (row, row + 1)
+                start, stop = (self._starts[end].to(INDEX) for end in ends)
+                yield start, stop, events.value(event, self._edge.format.type)
 
     def each(self, visit: Callable[[_Run], None]) -> None:
         """Calls `visit` with a few synapses of each event at a time."""
-        code, type, events = self._edge.code, self._edge.format.type, self._events
-        one = self._weights[0].to(type) if self._table.weights.size == 1 else None
-        with code.loop(events.start, events.stop) as event:
-            if self._table.places.size > _CACHED_SYNAPSES:
-                following = self._span((event + 1).at_most(events.stop - 1))[0].to(INDEX)
-                self._prefetch(self._places, following, self._table.places.itemsize)
-                if one is None:
-                    self._prefetch(self._weights, following, self._table.weights.itemsize)
-            value = events.value(event, type)
-            start, stop = (end.to(INDEX) for end in self._span(event))
-            if self._table.places.size >= _LONG_ROW * self._edge.source.size:
+        code, table = self._edge.code, self._table
+        if table.places.size > _CACHED_SYNAPSES:
+            self._prefetch()
+        one = self._weights[0].to(self._edge.format.type) if table.weights.size == 1 else None
+        with self._events() as (start, stop, value):
+            if table.places.size >= _LONG_ROW * self._edge.source.size:
                 whole = stop - ((stop - start) & (_TOGETHER - 1))
                 with code.loop(start, whole, _TOGETHER) as first:
                     visit([self._read(first + k, one, value) for k in range(_TOGETHER)])
@@ -211,7 +257,10 @@ class _Synapses:
         place = place.to(i32, signed=False) if self._table.places.itemsize == 2 else place
         return place.to(INDEX), weight if value is None else weight * value
 
-    def _prefetch(self, table: Memory, first: Scalar, itemsize: int) -> None:
-        for line in range(_LINES_AHEAD):
-            at = first + line * (64 // itemsize)
-            self._edge.code.builder.insert(PrefetchOp(table.value, at.value))
+    def _prefetch(self) -> None:
+        code, table = self._edge.code, self._table
+        with self._events() as (start, stop, _):
+            for memory, values in ((self._places, table.places), (self._weights, table.weights)):
+                if values.size > 1:
+                    with code.loop(start, stop, CACHE_LINE // values.itemsize) as at:
+                        code.builder.insert(PrefetchOp(memory.value, at.value, keep=True))

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ...dialects.neuron import Conv, Drawn, NetworkOp, Population, Projection, Source
+from ...dialects.neuron import Conv, NetworkOp, Population, Source
 from .code import Code
 from .events import MASK_BITS
 from .layout import Share
 from .sharing import NetworkCode
+from .synapses import synapses_of
 
 PARTS = 16
 """A population is cut into so many, which is the most threads that can share it."""
@@ -21,15 +22,11 @@ PARTS = 16
 _LEAST_WORK, _SYNAPSES_A_NEURON = 2**15, 64
 
 
-def _synapses(op: Projection) -> int:
-    return op.weights.expected if isinstance(op.weights, Drawn) else op.weights.values.size
-
-
 def worth_sharing(network: NetworkOp, whole: Collection[str]) -> set[str]:
     """The populations that a team should share, if any. Those in `whole` cannot be cut."""
     incoming = network.incoming()
     layers = {
-        op.symbol: op.size + sum(map(_synapses, incoming[op.symbol])) // _SYNAPSES_A_NEURON
+        op.symbol: op.size + sum(map(synapses_of, incoming[op.symbol])) // _SYNAPSES_A_NEURON
         for op in network.all(Population)
         if op.symbol not in whole
         and op.size >= 4 * MASK_BITS

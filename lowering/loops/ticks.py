@@ -39,7 +39,7 @@ from .populations import Neurons, OverflowCheck, kept_in_order
 from .ports import Recording, list_events, read_input, send
 from .projections import runs_densely, sum_convolution, sum_densely, sum_now, tile_span
 from .sharing import NetworkCode, SharedCode
-from .synapses import SumRing, rows_for
+from .synapses import SumRing, oldest_event, rows_for
 from .team import Team, worth_sharing
 from .transforms import apply_transform
 
@@ -91,11 +91,14 @@ class TickWriter:
             for name in dict.fromkeys(op.watched for op in network.all(Transform))
         }
         edges = network.all(Projection)
+        self._rows = {name: rows_for(ops) for name, ops in self._incoming.items()}
         self._diagonals = {op: x for op in edges if (x := self._diagonal(op)) is not None}
         self._rings, self._outputs = dict[str, Ring](), dict[str, tuple[Memory, int]]()
         for name, ops in network.outgoing().items():
             source = self._sources[name]
-            listed = [op.delay for op in ops if op not in self._diagonals]
+            listed = [
+                oldest_event(op, self._rows[op.post]) for op in ops if op not in self._diagonals
+            ]
             if listed or self._lists[name]:
                 self._rings[name] = Ring(code, source, block + max(listed, default=0))
             if paired := [op.delay for op in ops if op in self._diagonals]:
@@ -153,8 +156,8 @@ class TickWriter:
                 for group in groups_of(self._network):
                     self._write_group(group, start, self._sum_ahead(group, start, stop))
 
-    def _events(self, op: Projection, step: Scalar) -> Events:
-        return self._rings[op.pre].read(self._first + step, op.delay)
+    def _events(self, op: Projection, step: Scalar, age: Index = 0) -> Events:
+        return self._rings[op.pre].read(self._first + step, age + op.delay)
 
     def _format(self, op: Projection) -> Format:
         target = self._sources[op.post]
@@ -255,15 +258,21 @@ class TickWriter:
         """Write the code for one projection by itself."""
         if op in self._ahead:
             return self._ahead[op].of_tick(self._step - self._start)
-        edge, events = self._edge(op, share), self._events(op, self._step)
         if self._goes_singly(op):
-            (ring := SumRing(edge, rows_for([op]))).deliver(
-                edge, op, events, self._first + self._step
-            )
-            return ring.due(self._first + self._step)
+            self._deliver(ring := self._ring([op]), op, share)
+            return self._due(ring, share)
+        edge, events = self._edge(op, share), self._events(op, self._step)
         if isinstance(weights := edge.format.weights, Conv):
             return sum_convolution(edge, weights, events, bands)
         return sum_now(edge, events)
+
+    def _ring(self, ops: Sequence[Projection]) -> SumRing:
+        rows = self._rows[ops[0].post] if any(op.delays for op in ops) else 1
+        return SumRing(self._edge(ops[0]), rows)
+
+    def _deliver(self, ring: SumRing, op: Projection, share: Share | None) -> None:
+        aged = partial(self._events, op, self._step)
+        ring.deliver(self._edge(op, share), op, aged, self._first + self._step)
 
     def _goes_singly(self, op: Projection) -> bool:
         if isinstance(op.weights, Conv):
@@ -292,11 +301,10 @@ class TickWriter:
             else:
                 arrivals.append((op.receptor, partial(self._summed, op)))
         for ops in sharing.values():
-            ring = SumRing(self._edge(ops[0]), rows_for(ops))
+            ring = self._ring(ops)
             for op in ops:
                 with self._team.part(f"{op.pre}_to_{op.post}", source) as share:
-                    edge, tick = self._edge(op, share), self._first + self._step
-                    ring.deliver(edge, op, self._events(op, self._step), tick)
+                    self._deliver(ring, op, share)
             arrivals.append((ops[0].receptor, partial(self._due, ring)))
         is_many = isinstance(self._code, SharedCode) and len(arrivals) > _MOST_SUMS
         return self._gathered(source, arrivals) if is_many else arrivals

@@ -235,8 +235,9 @@ class FunctionWriter:
                     map(self._typed, op.operands),
                 )
                 at = self._temporary(f"getelementptr {element}, {', '.join(operands)}")
+                level = 0 if op.keep is None else 2
                 self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-                return f"call void @llvm.prefetch.p0(ptr {at}, i32 0, i32 0, i32 1)"
+                return f"call void @llvm.prefetch.p0(ptr {at}, i32 0, i32 {level}, i32 1)"
             case loops.BarrierOp():
                 return BARRIER if self._team else ""
             case cf.BranchOp():
