@@ -77,10 +77,13 @@ def repeater(
         answer = runner.named(results, batched).copy
     form, buffer, shape, dtype = form_of(chunk), buffers[0], given[0].shape, given[0].dtype
 
+    steps, array = wires[0].shape[1], np.ndarray
+
     def feed_one(x: Any) -> Any:
-        if type(x) is np.ndarray and x.shape == shape and x.dtype == dtype:
+        if type(x) is array and x.shape == shape and (x.dtype is dtype or x.dtype == dtype):
             buffer[...] = x
             if advance():
+                state.tick += steps
                 return answer()
         return None
 
@@ -89,6 +92,9 @@ def repeater(
             return None
         for port, own in zip(runner.inputs, buffers, strict=True):
             own[...] = arrays[port.name]
-        return answer() if advance() else None
+        if not advance():
+            return None
+        state.tick += steps
+        return answer()
 
     return feed_by_name if _is_named(chunk) else feed_one

@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 from scipy import signal, special
 
 import nmc
+from nmc.frontend.language import random_ops
 from nmc.frontend.language.builder import FUNCTIONS
 from nmc.frontend.language.expressions import usage
 from nmc.frontend.language.neurons import library
@@ -170,9 +171,10 @@ def test_the_manual(text, tmp_path, monkeypatch):
 
 
 def test_the_manual_lists_every_function():
-    assert [name for name in FUNCTIONS | library() if not re.search(f"`{name}[`(]", MANUAL)] == []
+    known = FUNCTIONS | random_ops.FUNCTIONS | library()
+    assert [name for name in known if not re.search(f"`{name}[`(]", MANUAL)] == []
     for name, text in re.findall(r"\| (?:`\w+`, )*`(\w+)(\([\w=, ]*\))`", MANUAL):
-        assert name + text == usage(name, (FUNCTIONS | library())[name]).replace(", name=", "")
+        assert name + text == re.sub(", (v_init|name)=", "", usage(name, known[name]))
 
 
 def test_weights_from_files(tmp_path):

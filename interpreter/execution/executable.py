@@ -36,7 +36,7 @@ class State:
 
 
 class Bound(NamedTuple):
-    """Advances one state over whatever some arrays hold at the time."""
+    """Advances one state over whatever some arrays hold. The caller counts the state's ticks."""
 
     advance: Callable[[], int]
     """It does nothing, and gives 0, if the guard holds a wrong value."""

@@ -55,7 +55,9 @@ class _Counts(Gatherer):
     def add(self, sample: int, step: int, piece: Signal) -> None:
         part = self._totals[sample : sample + len(piece), 0]
         if isinstance(piece, Listed):
-            np.add.at(part, piece.indices[::2], piece.values.astype(np.float64))
+            _, steps, size = piece.shape
+            places = piece.cells // (steps * size) * size + piece.cells % size
+            part += np.bincount(places, piece.values, part.size).reshape(part.shape)
         else:
             part += np.nansum(piece, axis=1, dtype=np.float64)
 

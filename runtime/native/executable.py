@@ -227,21 +227,16 @@ class NativeExecutable(Executable):
         self, inputs: Sequence[Tensor], guard: Tensor, state: State, threads: int, alarms: Alarms
     ) -> Bound | None:
         (kernel, memory), steps = state.memory, inputs[0].shape[1]
-        call = _Call(kernel, inputs, 0, steps, len(self._watched))
-        words = bytearray(kernel.words.pack(*call.values))
-        if (run := kernel.code.bound(words, state.batch, threads, memory, guard)) is None:
+        call = _Call(kernel, inputs, state.tick, steps, len(self._watched))
+        if (run := kernel.code.bound(call.values, state.batch, threads, memory, guard)) is None:
             return None
-        first, is_watched = memoryview(words).cast("q"), bool(self._watched)
 
-        def advance() -> int:
-            first[0] = state.tick
-            if not run():
-                return 0
-            state.tick += steps
-            if is_watched and call.alarms.tobytes() != call.silence:
+        def watching() -> int:
+            done = run()
+            if call.alarms.tobytes() != call.silence:
                 with alarms:
-                    self._report(call, state.batch, state.tick)
-            return 1
+                    self._report(call, state.batch, state.tick + steps)
+            return done
 
         def answers() -> list[Tensor]:
             whole = [frames(y, np.float32).copy() for y in call.answers()]
@@ -250,6 +245,7 @@ class NativeExecutable(Executable):
                     y[:, 0] = 0
             return whole
 
+        advance = watching if self._watched else run
         return Bound(advance, None if kernel.listed else call.results, answers)
 
 

@@ -9,13 +9,21 @@ from typing import Any
 from ...dialects.arrays import Tensor
 from .jit import Library
 
-_WORDS = "ptr %entry", "ptr %words", "ptr %tables", "ptr %arena", "i64 %stride", "i64 %batch"
+_HEAD = (
+    "ptr %entry",
+    "ptr %tables",
+    "ptr %arena",
+    "i64 %stride",
+    "i64 %batch",
+    "ptr %guard",
+    "i64 %count",
+)
 _ROWS = "value", "low", "high", "big"
 
 
 def _text() -> str:
     lines: list[str] = []
-    for k, (type, name) in enumerate(map(str.split, (*_WORDS, "ptr %guard", "i64 %count"))):
+    for k, (type, name) in enumerate(map(str.split, _HEAD)):
         lines += [f"{name}.at = getelementptr i64, ptr %record, i64 {k}"]
         lines += [f"{name} = load {type}, ptr {name}.at"]
     loads = (
@@ -30,6 +38,7 @@ def _text() -> str:
 define i32 @repeat(ptr %record) #0 {{
 start:
   {newline.join(lines)}
+  %words = getelementptr i64, ptr %record, i64 {len(_HEAD)}
   %none = icmp eq i64 %count, 0
   br i1 %none, label %run, label %check
 check:
@@ -51,6 +60,11 @@ judge:
   br i1 %all, label %run, label %refuse
 run:
   call void %entry(ptr %words, ptr %tables, ptr %arena, ptr null, i64 %stride, i64 %batch)
+  %first = load i64, ptr %words
+  %ticks.at = getelementptr i64, ptr %words, i64 2
+  %ticks = load i64, ptr %ticks.at
+  %following = add i64 %first, %ticks
+  store i64 %following, ptr %words
   ret i32 1
 refuse:
   ret i32 0
@@ -64,10 +78,13 @@ def _compiled() -> tuple[Any, Library]:
     return ctypes.CFUNCTYPE(ctypes.c_int)(library.address("repeat")), library
 
 
-def repeated(entry: Any, arguments: Sequence[int], guard: Tensor) -> Callable[[], int]:
+def repeated(
+    entry: Any, words: Sequence[int], others: Sequence[int], guard: Tensor
+) -> Callable[[], int]:
     """Calls `entry` on one thread if the values of `guard` are in order, and says whether it did.
 
-    `guard` is as `Executable.bind` describes.
+    Each call begins at the tick where the last ended. `guard` is as `Executable.bind` describes.
     """
-    words = ctypes.cast(entry, ctypes.c_void_p).value, *arguments, guard.ctypes.data, guard.shape[1]
-    return partial(_compiled()[0], ctypes.byref((ctypes.c_int64 * len(words))(*words)))
+    address = ctypes.cast(entry, ctypes.c_void_p).value
+    record = address, *others, guard.ctypes.data, guard.shape[1], *words
+    return partial(_compiled()[0], ctypes.byref((ctypes.c_int64 * len(record))(*record)))
