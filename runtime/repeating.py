@@ -65,7 +65,7 @@ def repeater(
     given, (checked, batched) = in_order(runner.inputs, chunk), runner.checked(chunk)
     buffers, guard = _buffers(runner.inputs, given)
     wires = [x.reshape(*checked[0].shape[:2], -1) for x in buffers]
-    if (bound := runner.executable.bind(wires, guard, state, threads, alarms)) is None:
+    if (bound := runner.executable.bind(wires, buffers[0], guard, state, threads, alarms)) is None:
         return None
     (advance, results, answers), ports = bound, runner.executable.outputs
 
@@ -75,26 +75,31 @@ def repeater(
     answer = answer_all
     if results and len(results) == 1 and not ports[0].origin and ports == runner.outputs:
         answer = runner.named(results, batched).copy
-    form, buffer, shape, dtype = form_of(chunk), buffers[0], given[0].shape, given[0].dtype
+    form, steps, names = form_of(chunk), wires[0].shape[1], [port.name for port in runner.inputs]
 
-    steps, array = wires[0].shape[1], np.ndarray
+    def by_name(x: Any) -> bool:
+        if form_of(x) != form:
+            return False
+        for name, own in zip(names, buffers, strict=True):
+            own[...] = x[name]
+        return advance(buffers[0])
 
-    def feed_one(x: Any) -> Any:
-        if type(x) is array and x.shape == shape and (x.dtype is dtype or x.dtype == dtype):
-            buffer[...] = x
-            if advance():
-                state.tick += steps
-                return answer()
-        return None
+    def cast(x: Any) -> bool:
+        if type(x) is not np.ndarray or x.shape != buffer.shape or x.dtype != dtype:
+            return False
+        buffer[...] = x
+        return advance(buffer)
 
-    def feed_by_name(arrays: Any) -> Any:
-        if form_of(arrays) != form:
-            return None
-        for port, own in zip(runner.inputs, buffers, strict=True):
-            own[...] = arrays[port.name]
-        if not advance():
+    buffer, dtype = buffers[0], given[0].dtype
+    is_direct = dtype == buffer.dtype and given[0].flags.c_contiguous
+    take = by_name if _is_named(chunk) else advance if is_direct else cast
+
+    def feed(x: Any) -> Any:
+        if not take(x):
             return None
         state.tick += steps
         return answer()
 
-    return feed_by_name if _is_named(chunk) else feed_one
+    # The native code points into these.
+    vars(feed)["held"] = buffers, guard
+    return feed

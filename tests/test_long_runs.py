@@ -250,7 +250,7 @@ def test_a_closed_loop_takes_the_quick_way_and_keeps_its_checks(monkeypatch, tar
     monkeypatch.setattr(stream.Stream, "_advance", lambda *a: slow.append(1) or advance(*a))
     parts = [loop.feed(step[None]) for step in x[:-1]]
     assert len(slow) < 5
-    wrong = [x[:1, :5], x[None, :1]]
+    wrong = [x[:1, :5], x[None, :1], x[0], "x", None]
     wrong += (
         [np.full_like(x[:1], value) for value in (np.nan, np.inf)] if x.dtype.kind == "f" else []
     )
@@ -264,6 +264,19 @@ def test_a_closed_loop_takes_the_quick_way_and_keeps_its_checks(monkeypatch, tar
     for name, y in whole.items() if probes else [(None, whole)]:
         joined = np.concatenate([part[name] if probes else part for part in parts])
         assert y.any() and np.array_equal(joined, y, equal_nan=True)
+
+
+def test_a_closed_loop_reads_a_chunk_as_it_is_laid_out():
+    model, x = digits()
+    x, loop = np.ascontiguousarray(x[:2].transpose(1, 0, 2)[:, :, None], np.float32), model.stream()
+    others = {
+        4: np.asfortranarray,
+        6: lambda a: a.astype(">f4"),
+        8: lambda a: a.repeat(2, -1)[..., ::2],
+    }
+    parts = [loop.feed(others.get(k, np.copy)(step)) for k, step in enumerate(x)]
+    y = model.run(x[:, :, 0].transpose(1, 0, 2))
+    assert y.any() and np.array_equal(np.concatenate(parts, axis=1), y)
 
 
 def test_a_network_of_rules_streams():

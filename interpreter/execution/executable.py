@@ -38,8 +38,9 @@ class State:
 class Bound(NamedTuple):
     """Advances one state over whatever some arrays hold. The caller counts the state's ticks."""
 
-    advance: Callable[[], int]
-    """It does nothing, and gives 0, if the guard holds a wrong value."""
+    advance: Callable[[Any], bool]
+    """Copies its argument into the buffer first. It gives False, and does not advance, unless that
+    is a contiguous array like the buffer, and all values of the guard are then in order."""
     results: list[Tensor] | None
     """The arrays that it fills, if it gives frames."""
     answers: Callable[[], list[Tensor]]
@@ -95,12 +96,18 @@ class Executable(ABC):
         return self.new_state(batch)
 
     def bind(
-        self, inputs: Sequence[Tensor], guard: Tensor, state: State, threads: int, alarms: "Alarms"
+        self,
+        inputs: Sequence[Tensor],
+        buffer: Tensor,
+        guard: Tensor,
+        state: State,
+        threads: int,
+        alarms: "Alarms",
     ) -> Bound | None:
         """A quick way to call `_advance` on the same arrays again and again, if there is one.
 
-        `guard` has four rows of f32: values, the least and the most that each may be, and a number
-        whose addition must not round it.
+        `buffer` is the first of them, in the user's shape. `guard` has four rows of f32: values,
+        the least and the most that each may be, and a number whose addition must not round it.
         """
         return None
 

@@ -102,13 +102,13 @@ class Compiled:
             raise NmcError(problem, op)
 
     def bound(
-        self, words: Sequence[int], batch: int, threads: int, memory: Tensor, guard: Tensor
-    ) -> Callable[[], int] | None:
-        """`call` as `repeated` makes it, if that is on one thread. The caller holds the arrays."""
+        self, words: Sequence[int], batch: int, threads: int, memory: Tensor, *held: Tensor
+    ) -> Callable[[Any], bool] | None:
+        """`call` as `repeated` makes it, with the buffer and guard `held`, if on one thread."""
         if self._faults is not None or (threads > 1 and (batch > 1 or self._has_team)):
             return None
         others = self._table_list_address, address_of(memory), self._arena_size, batch
-        return repeated(self._entry(team=False), words, others, guard)
+        return repeated(self._entry(team=False), words, others, *held)
 
     def _on_threads(self, words: bytes, batch: int, threads: int, memory: Tensor | None) -> None:
         if self._has_team and batch < threads and batch < (members := min(threads, largest_team())):

@@ -37,6 +37,8 @@ from ...support.memory import require_memory
 from .calls import Compiled, address_of
 from .jit import host_lanes
 
+_MOST_WORK_WITH_GIL = 2**28
+
 
 def _alone(op: FuncOp | NetworkOp) -> ModuleOp:
     """A copy of a model, with the kernels that it calls."""
@@ -224,15 +226,23 @@ class NativeExecutable(Executable):
         codes[:] = 0
 
     def bind(
-        self, inputs: Sequence[Tensor], guard: Tensor, state: State, threads: int, alarms: Alarms
+        self,
+        inputs: Sequence[Tensor],
+        buffer: Tensor,
+        guard: Tensor,
+        state: State,
+        threads: int,
+        alarms: Alarms,
     ) -> Bound | None:
         (kernel, memory), steps = state.memory, inputs[0].shape[1]
-        call = _Call(kernel, inputs, state.tick, steps, len(self._watched))
-        if (run := kernel.code.bound(call.values, state.batch, threads, memory, guard)) is None:
+        if steps * state.batch * self.work > _MOST_WORK_WITH_GIL:
+            return None
+        call, held = _Call(kernel, inputs, state.tick, steps, len(self._watched)), (buffer, guard)
+        if (run := kernel.code.bound(call.values, state.batch, threads, memory, *held)) is None:
             return None
 
-        def watching() -> int:
-            done = run()
+        def watching(x: Any) -> bool:
+            done = run(x)
             if call.alarms.tobytes() != call.silence:
                 with alarms:
                     self._report(call, state.batch, state.tick + steps)
