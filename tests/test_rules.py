@@ -151,6 +151,15 @@ def test_distributions_stand_for_the_synapses_of_a_fixed_pattern(pattern):
     assert np.flatnonzero(found.any(axis=(0, 2))).tolist() == [2, 3, 4, 5, 6]
 
 
+def test_the_synapses_of_a_rule_learn_even_from_zero():
+    description = pair(
+        {"pattern": {"indegree": 7}, "weight": 0, "plasticity": {"rule": "stdp", "w_max": 1}}
+    )
+    description["populations"][1] |= {"model": "if", "params": {"bias": 0.3}}
+    _, learned = nmc.load(description).learn(np.eye(40, 1) @ np.ones((1, 60)))
+    assert (np.count_nonzero(learned["a->b"], axis=1) == 7).all()
+
+
 def test_delays_of_zero_in_a_loop_become_one_step():
     loop = {"pre": "b", "post": "b", "pattern": {"indegree": 9}, "delay_ms": {"uniform": [0, 3]}}
     description = pair({"weight": 1})

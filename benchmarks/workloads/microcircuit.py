@@ -35,7 +35,8 @@ def circuit():
     cells, sources = description["populations"][:8], description["populations"][8:]
     names, rows = [cell["name"] for cell in cells], []
     for each in description["connections"][8:]:
-        means = (each[key]["normal"][0] for key in ("weight", "delay_ms"))
+        # The example says why its delays are a step longer than the paper's.
+        means = each["weight"]["normal"][0], each["delay_ms"]["normal"][0] - 0.1
         ends = names.index(each["pre"]), names.index(each["post"])
         rows.append([*ends, each["pattern"]["total"], *means])
     rates = [float(source["params"]["rate"]) for source in sources]

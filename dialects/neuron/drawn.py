@@ -71,6 +71,10 @@ class Drawn(Weights):
         head = integers(shape), StringAttr(rule), FloatAttr(float(amount), f64), integer(seed)
         return Drawn.new((*head, *_stored(values, whole=False)))
 
+    def with_distribution(self, values: Distribution) -> Drawn:
+        """The same pairs with other weights."""
+        return self.new((*self.parameters[:4], *_stored(values, whole=False)))
+
     def delays(self, steps: Distribution) -> Drawn:
         """A delay for each of its synapses."""
         return self.new((*self.parameters[:4], *_stored(steps, whole=True)))

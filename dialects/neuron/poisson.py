@@ -46,6 +46,7 @@ class Poisson(NeuronModel):
         """The model and its parameters."""
         peak = float(mean.max())
         require_within("the mean spikes of a step", mean, (0, MOST_MEAN))
+        require_within("the size of a Poisson source", math.prod(shape), (1, 2**_EXACT_BITS))
         most, term, below = 0, math.exp(-peak), math.exp(-peak)
         while not most or below < 1 - _TAIL:
             most += 1

@@ -1,17 +1,19 @@
 # The cortical microcircuit of Potjans and Diesmann (2014): 77,169 neurons, 3e8 synapses.
 # Voltages are in mV, and so are weights: 87.8 pA on 40 MΩ, whose peak is 0.15 mV.
 # Each total is ln(1 - p) / ln(1 - 1 / pairs), for the paper's probability p.
+# Delays and the refractory period are a step longer than the paper's. In nmc, a current acts in
+# the step in which it arrives, and a refractory period counts the step of the spike.
 name: microcircuit
 seed: 1
 dt_ms: 0.1
 integration: exact
 metadata:
-  - &cell {tau_ms: 10, tau_syn_ms: 0.5, r: 1, refractory_ms: 2, v_rest: -65, threshold: -50,
+  - &cell {tau_ms: 10, tau_syn_ms: 0.5, r: 1, refractory_ms: 2.1, v_rest: -65, threshold: -50,
            v_init: {normal: [-58, 10]}}
   - &outside {weight: 3.512, pattern: one_to_one}
-  - &e {weight: {normal: [3.512, 0.3512], min: 0}, delay_ms: {normal: [1.5, 0.75]}}
-  - &e2 {weight: {normal: [7.024, 0.7024], min: 0}, delay_ms: {normal: [1.5, 0.75]}}
-  - &i {weight: {normal: [-14.05, 1.405], max: 0}, delay_ms: {normal: [0.75, 0.375]}}
+  - &e {weight: {normal: [3.512, 0.3512], min: 0}, delay_ms: {normal: [1.6, 0.75], min: 0.15}}
+  - &e2 {weight: {normal: [7.024, 0.7024], min: 0}, delay_ms: {normal: [1.6, 0.75], min: 0.15}}
+  - &i {weight: {normal: [-14.05, 1.405], max: 0}, delay_ms: {normal: [0.85, 0.375], min: 0.15}}
 populations:
   - {name: L23E, size: 20683, model: cuba_lif, params: *cell}
   - {name: L23I, size: 5834, model: cuba_lif, params: *cell}

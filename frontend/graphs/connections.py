@@ -87,8 +87,8 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
     if "weight" not in entry:
         entry.document.notes.add(subject, "a weight of 1")
     with entry.blaming():
-        if hasattr(entry.values.get("pattern"), "items"):
-            return _by_rule(entry, label, pre, post, dt)
+        if _is_drawn(entry):
+            return _drawn_connection(entry, label, pre, post, dt)
         is_paired = entry.choice("pattern", _PATTERNS, "") == "one_to_one"
         entry.draws = label, (post.size,) if is_paired else entry.layout(post.size, pre.size)
         op = ProjectionOp(
@@ -100,7 +100,13 @@ def connection(entry: Entry, sources: Mapping[str, Source], dt: float) -> Projec
         return _delayed(op, entry, subject, dt) if "delay_ms" in entry else op
 
 
-def _by_rule(entry: Entry, label: str, pre: Source, post: Source, dt: float) -> ProjectionOp:
+def _is_drawn(entry: Entry) -> bool:
+    return hasattr(entry.values.get("pattern"), "items")
+
+
+def _drawn_connection(
+    entry: Entry, label: str, pre: Source, post: Source, dt: float
+) -> ProjectionOp:
     pattern = Entry(entry.document, f"{entry.path}.pattern", entry.get("pattern"), _RULES)
     if len(pattern.values) != 1:
         raise pattern.error(f"expected one of {', '.join(RULES)}, found {len(pattern.values)}")
@@ -117,8 +123,14 @@ def _by_rule(entry: Entry, label: str, pre: Source, post: Source, dt: float) -> 
     op = op.changed(**stored_rule(weights, weights.delays(steps)))
     if _rule(entry)[0] is not None:
         _require_one_delay(entry, op.delays is None)
-        op.draw()
+        op.weights = _with_every_drawn_pair(weights)
     return op
+
+
+def _with_every_drawn_pair(rule: Drawn) -> Sparse:
+    """Its synapses, those of weight zero included, since they can learn."""
+    pairs = rule.with_distribution(Distribution.constant(1)).sparse
+    return pairs.with_values(rule.at(algebra.entry_rows(pairs.matrix()), pairs.sources.values))
 
 
 def _single(entry: Entry, key: str, values: Tensor) -> Distribution:
@@ -234,7 +246,7 @@ def set_rule(connection: Entry, op: Projection) -> Entry | None:
         for key in kind.SETTINGS
         if key in entry
     }
-    if isinstance(op.weights, Sparse):
+    if isinstance(op.weights, Sparse) and not _is_drawn(connection):
         op.weights = _with_every_pair(op.weights)
     with entry.blaming():
         op.attributes[PLASTICITY], assumed = dynamics.rule_with_defaults(

@@ -41,6 +41,12 @@ MODELS = {
           layer_two = if(0.75 * delay(layer_one, 2))
           return out_one = layer_two
         }}""",
+    "drawn": f"""{_OVER_TIME} {{
+          up = connect(in_one, 6, uniform(2, 4), probability=0.7, delay=uniform(1, 3))
+          layer_one = current_lif(up, connect(in_one, 6, -1, indegree=1), tau=0.01, tau_exc=0.002,
+                                  tau_inh=0.004, refractory=0.003, v_init=uniform(0, 1))
+          return out_one = layer_one
+        }}""",
     "tensor": f"""
         model the_model(in_one: f32[4, 3]) {{
           layer_one = relu(linear(in_one, {_FIRST}))
@@ -89,6 +95,8 @@ CASES = {
     **{target: Case(target, "chain") for target in ("xylo", "xylo_audio3", "xylo_imu")},
     "speck": Case("speck", "chain"),
     "cpu-object": Case("cpu", "spiking", {"triple": "host"}),
+    "cpu-drawn": Case("cpu", "drawn"),
+    "spinnaker-drawn": Case("spinnaker", "drawn"),
     "cpu-tensor": Case("cpu", "tensor"),
     "loihi2-hybrid": Case("loihi2", "hybrid"),
     "loihi2-learning": Case("loihi2", "learning"),
