@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
@@ -192,9 +191,9 @@ class Runner:
                 answers[index] = answers[index][:, port.lag : port.lag + length]
         return self.named(answers, batched)
 
-    def signals(self, x: Any, steps: Any) -> tuple[Sequence[Signal], bool]:
+    def signals(self, x: Any, steps: int | None) -> tuple[Sequence[Signal], bool]:
         """As `checked`, where the inputs may also be events, or none."""
-        if steps is not None and not (isinstance(steps, Integral) and 0 < int(steps) < 2**31):
+        if steps is not None and not (np.asarray(steps).dtype.kind in "iu" and 0 < steps < 2**31):
             raise UsageError(f"expected a whole number of steps from 1 to 2^31 - 1, found {steps}")
         if x is None:
             if needed := [p.name for p in self.inputs if not (p.optional or p.name == PACE)]:

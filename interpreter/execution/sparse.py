@@ -57,7 +57,8 @@ class Listed:
         corners = (np.arange(samples.start, samples.stop) * steps + span.start) * size
         first, last = np.searchsorted(self.cells, [corners, corners + len(span) * size])
         counts: Tensor = last - first
-        chosen: Tensor = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+        skipped: Tensor = np.asarray(first) - counts.cumsum() + counts
+        chosen = np.arange(int(counts.sum())) + skipped.repeat(counts)
         moves = (np.arange(len(samples)) * len(span) * size - corners).repeat(counts)
         return Listed(
             (len(samples), len(span), size), self.cells[chosen] + moves, self.values[chosen]

@@ -280,7 +280,7 @@ class Program:
             if large:
                 run(steps, shared=True)
             else:
-                with code.when(leads):
+                with code.only_if(leads):
                     run(steps, shared=False)
                 code.barrier()
         return function_from(self.name, code.block, ())

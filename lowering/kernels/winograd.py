@@ -154,7 +154,7 @@ def _unfold(code: Kernel, accesses: Sequence[Access], outer: int, formula: Formu
         elementwise(code, [*ends, *starts], Formula("collected", wanted), len(ends))
         # An infinite input reaches every channel, and differences may have made it NaN.
         total = sum((end.load() for end in ends[1:]), ends[0].load())
-        with code.when((total - total).differs(0)):
+        with code.only_if((total - total).differs(0)):
             _sum(code, result, patch, accesses[-1])
         if formula is not None:
             elementwise(code, [result, *operands], formula)

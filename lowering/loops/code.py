@@ -182,7 +182,7 @@ class Code:
         return [Scalar(self.builder, result) for result in op.results]
 
     @contextmanager
-    def when(self, condition: Scalar) -> Generator[None]:
+    def only_if(self, condition: Scalar) -> Generator[None]:
         then, otherwise = Block(), Block([scf.YieldOp()])
         self.builder.insert(scf.IfOp(condition.value, [], Region(then), Region(otherwise)))
         with self._inside(then):

@@ -213,7 +213,7 @@ class EventWriter:
             code.fold(0, MASK_BITS, [end], take_byte, _BYTE)
 
         if self.ring.by_bytes:
-            with code.when(new_end > end + eager):
+            with code.only_if(new_end > end + eager):
                 code.branch(new_end - end > _MANY_BITS, by_bytes, singly)
         else:
             singly()

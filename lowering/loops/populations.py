@@ -232,7 +232,7 @@ class Neurons:
             zero, inputs = self._zero(), len(self._step.inputs)
             given = [states[key][0] if key in pairs else zero for key in states]
             following = self._evaluate([*[zero] * inputs, *given], code.index(0))
-            with code.when(self._share.first.equals(0)) if self._share else nullcontext():
+            with code.only_if(self._share.first.equals(0)) if self._share else nullcontext():
                 for key, pair in pairs.items():
                     pair[1 - now] = following[key]
 

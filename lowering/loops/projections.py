@@ -89,7 +89,9 @@ class _Tiles:
                 tile(first, self._span // code.lanes)
         if self.width > whole:
             with (
-                code.when((share.start <= whole) & (share.stop > whole)) if share else nullcontext()
+                code.only_if((share.start <= whole) & (share.stop > whole))
+                if share
+                else nullcontext()
             ):
                 tile(code.index(whole), (self.width - whole) // code.lanes)
 
@@ -229,7 +231,7 @@ def sum_convolution(edge: Edge, conv: Conv, events: Events, bands: Bands | None)
     result = Sums(sums, format, pitch, down.margin * pitch + across.margin * channels)
     stop, touched = events.stop, [code.constant(0, i64)] if bands else []
     if fewest := fewest_to_gather(edge, conv, events, taps.size):
-        with code.when(busy := events.stop - events.start > fewest - 1):
+        with code.only_if(busy := events.stop - events.start > fewest - 1):
             gather(edge, conv, events, result)
         stop = busy.select(events.start, stop)
         touched = [busy.select(bands.all, touched[0])] if bands else []

@@ -58,10 +58,10 @@ class Team:
         with code.part(name):
             if target.symbol in self.shared:
                 share = self._share(code, target.size)
-                with code.when(share.first < share.last):
+                with code.only_if(share.first < share.last):
                     yield share
             elif self.shared:
-                with code.when(code.team()[0].equals(0)):
+                with code.only_if(code.team()[0].equals(0)):
                     yield None
             else:
                 yield None
@@ -95,7 +95,7 @@ class Team:
         for turn, (name, job) in enumerate(jobs.items()):
             with code.part(f"{name}_events"):
                 member, members = code.team()
-                with code.when(divmod(member.like(turn), members)[1].equals(member)):
+                with code.only_if(divmod(member.like(turn), members)[1].equals(member)):
                     job()
         if jobs:
             with code.part("wait"):

@@ -48,8 +48,9 @@ def is_calibrated(op: Operation) -> bool:
 
 def takes_no_input(op: Operation) -> bool:
     """Whether it is a whole model that runs by itself."""
-    is_whole = isinstance(op, NetworkOp) and not launch_around(op)
-    return is_whole and all(port.symbol == PACE for port in op.all(InputOp))
+    if not isinstance(op, NetworkOp) or launch_around(op):
+        return False
+    return all(port.symbol == PACE for port in op.all(InputOp))
 
 
 def calibrate_unfed(network: NetworkOp) -> None:
