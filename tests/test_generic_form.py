@@ -7,7 +7,7 @@ import pytest
 import nmc
 from nmc.backends.registry import get_backend
 from nmc.dialects.text import to_text
-from nmc.driver import pass_manager, pipelines
+from nmc.driver import changes, pipelines
 from nmc.targets import load_target
 from support import ROOT, tool
 from support.artifacts import CASES, Case
@@ -19,13 +19,13 @@ TENSORS = {f"{x}-tensor": Case(x, "tensor") for x in ("casm", "linalg", "memxbar
 @pytest.fixture
 def stages(monkeypatch):
     """The text after each pass that runs."""
-    texts, verify = [], pass_manager.verify
+    texts, verify = [], changes.Verifier.verify
 
-    def record(module):
-        verify(module)
-        texts.append(to_text(module, generic=True, locations=True))
+    def record(verifier):
+        verify(verifier)
+        texts.append(to_text(verifier.module, generic=True, locations=True))
 
-    monkeypatch.setattr(pass_manager, "verify", record)
+    monkeypatch.setattr(changes.Verifier, "verify", record)
     return texts
 
 
