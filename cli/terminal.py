@@ -10,6 +10,7 @@ from contextvars import ContextVar
 
 from ..support.diagnostics import NmcError, UsageError, log
 from ..support.formatting import Escaping
+from ..support.memory import TooLargeError
 from ..support.reading import out_of_memory
 
 _PATIENCE_SECONDS = 3
@@ -59,6 +60,8 @@ def reporting() -> Generator[None]:
 
 
 def _describe(error: Exception) -> NmcError:
+    if isinstance(error, TooLargeError) and not error.place:
+        return NmcError(error.message, subject.get(), hint=error.hint)
     if isinstance(error, NmcError):
         return error
     if isinstance(error, MemoryError):

@@ -10,6 +10,10 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _NEGLIGIBLE = 2**26
 
 
+class TooLargeError(NmcError):
+    """It is the model as a whole that is to blame, so a command names that."""
+
+
 def memory_limit() -> int:
     """The bytes that the machine, its container and `ulimit -v` allow."""
     import resource
@@ -23,7 +27,5 @@ def memory_limit() -> int:
 
 def require_memory(size: int, what: str, hint: str | None = None) -> None:
     if size > _NEGLIGIBLE and os.name == "posix" and size > (limit := memory_limit()):
-        raise NmcError(
-            f"{what} needs {size / 1e9:,.1f} GB of memory, and there is {limit / 1e9:,.1f} GB",
-            hint=hint,
-        )
+        sizes = f"{size / 1e9:,.1f} GB of memory, and there is {limit / 1e9:,.1f} GB"
+        raise TooLargeError(f"out of memory: {what} needs {sizes}", hint=hint)
