@@ -57,6 +57,8 @@ class Job:
         kinds: Collection[Kind],
     ) -> Self:
         module = working_copy(source, function, calibrate)
+        for network in networks_in(module):
+            network.draw_synapses()
         calibration = calibration_of(module)
         drop_calibration(module)
         _check_trainable(module)
