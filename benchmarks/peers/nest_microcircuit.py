@@ -28,11 +28,14 @@ for layer, rate in zip(layers, circuit["rates"].tolist(), strict=True):
     source = nest.Create("poisson_generator", params={"rate": rate})
     nest.Connect(source, layer, syn_spec={"weight": 3.512 * PICOAMPS})
     nest.Connect(layer, recorder)
+# A thread holds at most 2^27 synapses of one model.
+nest.CopyModel("static_synapse", "inhibitory")
 for pre, post, total, weight, delay in circuit["connections"].tolist():
-    weight, sign = weight * PICOAMPS, {"min": 0} if weight > 0 else {"max": 0}
+    weight, bounds = weight * PICOAMPS, (0, np.inf) if weight > 0 else (-np.inf, 0)
     synapse = {
-        "weight": nest.math.redraw(nest.random.normal(weight, abs(weight) / 10), **sign),
-        "delay": nest.math.redraw(nest.random.normal(delay, delay / 2), min=0.05),
+        "synapse_model": "static_synapse" if weight > 0 else "inhibitory",
+        "weight": nest.math.redraw(nest.random.normal(weight, abs(weight) / 10), *bounds),
+        "delay": nest.math.redraw(nest.random.normal(delay, delay / 2), 0.05, np.inf),
     }
     rule = {"rule": "fixed_total_number", "N": int(total)}
     nest.Connect(layers[int(pre)], layers[int(post)], rule, synapse)
@@ -42,12 +45,14 @@ nest.Run(dropped / 10)
 
 
 def run():
-    recorder.n_events, start = 0, time.perf_counter()
+    began, start = nest.biological_time, time.perf_counter()
     nest.Run(steps / 10)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with open("nest.json", "w") as file:
         json.dump({"built": built, "bytes": 1024 * peak}, file)
-    counts = np.bincount(recorder.events["senders"] - 1, minlength=circuit["sizes"].sum())
+    events = recorder.events
+    senders = np.asarray(events["senders"])[np.asarray(events["times"]) > began]
+    counts = np.bincount(senders - 1, minlength=circuit["sizes"].sum())
     return counts[None, None], seconds
 
 
