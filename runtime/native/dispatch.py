@@ -4,6 +4,7 @@ LLVM's time grows with the values that are live times the blocks that they span.
 does no work of its own, so it keeps its pointers on the stack, and is not optimised.
 """
 
+import itertools
 from collections.abc import Mapping
 
 from xdsl.dialects.builtin import MemRefType
@@ -40,6 +41,7 @@ class DispatchWriter(FunctionWriter):
     ) -> None:
         passed = passed_on(function) if symbol == "@kernel" else []
         self._slots = {value: f"%slot{k}" for k, value in enumerate(passed)}
+        self._breaks = itertools.count() if passed and len(function.body.blocks) == 1 else None
         super().__init__(function, symbol, callees, index, team)
         if not passed:
             return
@@ -59,4 +61,8 @@ class DispatchWriter(FunctionWriter):
             self._names[value] = self._temporary(f"load ptr, ptr {self._slots[value]}")
         text = super()._statement(op)
         self._names.update(saved)
+        if self._breaks and saved:
+            # Its time also grows with the square of a block's length.
+            label = f"after{next(self._breaks)}"
+            text += f"\nbr label %{label}\n{label}:"
         return text
