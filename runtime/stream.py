@@ -36,6 +36,8 @@ class Stream:
         self._alarms = Alarms()
         self._learned: dict[str, Tensor] = {}
         self._form: object = None
+        self._slow: object = None
+        """The last form of chunk for which there proved to be no quick way."""
         self._again: Callable[[Any], Any] | None = None
 
     def feed(self, chunk: Any) -> Any:
@@ -68,9 +70,11 @@ class Stream:
     def _expect_more_like(self, chunk: Any, state: State) -> None:
         """A closed loop feeds small chunks of one form, whose layout need be checked only once."""
         self._again, before, self._form = None, self._form, form_of(chunk)
-        if state.tick >= self.latency_steps and self._form is not None and self._form == before:
+        is_repeated = self._form == before and self._form not in (None, self._slow)
+        if is_repeated and state.tick >= self.latency_steps:
             in_step = partial(self._in_step, start=state.tick)
             self._again = repeater(self._runner, chunk, state, self._threads, self._alarms, in_step)
+            self._slow = self._slow if self._again else self._form
 
     def flush(self) -> Any:
         """End the input, and give the remaining steps."""

@@ -17,7 +17,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...dialects import nn
-from ...dialects.arrays import Shape
+from ...dialects.arrays import CACHE_LINE, Shape
 from ...dialects.functions import KERNEL, function_from
 from ...dialects.polynomials import expand_math
 from ...dialects.ports.loops import INDEX
@@ -25,7 +25,6 @@ from ...dialects.scalar import Scalar
 from ..loops.code import Code, Index, Memory, round_up
 from ..loops.views import Buffer, Loops, View, merged, plan_buffers
 
-_CACHE_LINE = 64
 # In elements, against the time that a barrier takes, and the time that it takes to start a thread.
 _WORTH_SHARING, _WORTH_A_TEAM = 2**14, 2**20
 # Among this many turns, a team's shares come out nearly even.
@@ -145,7 +144,7 @@ def nest(
             outer, loops = loops[:cut], loops[cut:]
             if cut == most and turns(outer) < turns(loops) // _ENOUGH_TURNS:
                 inner = at_turn(inner, outer, stack.enter_context(code.loop(0, turns(outer))))
-                turn = stack.enter_context(code.share(turns(loops), _CACHE_LINE // 4))
+                turn = stack.enter_context(code.share(turns(loops), CACHE_LINE // 4))
                 outer, loops = loops, []
             else:
                 turn = stack.enter_context(code.share(turns(outer)))
@@ -245,10 +244,10 @@ class Program:
             [b for b in step.buffers if b not in outside and b.values is None]
             for step in self._steps
         ]
-        sizes = {b: round_up(4 * b.size, _CACHE_LINE) for used in uses for b in used}
+        sizes = {b: round_up(4 * b.size, CACHE_LINE) for used in uses for b in used}
         offsets, size = plan_buffers(uses, sizes)
         arguments = [(name, _type(buffer)) for name, buffer in ports]
-        code = Code([*arguments, ("arena", MemRefType(i8, [size or _CACHE_LINE]))], self.lanes)
+        code = Code([*arguments, ("arena", MemRefType(i8, [size or CACHE_LINE]))], self.lanes)
         *given, arena = code.block.args
         values: dict[Buffer, SSAValue] = {b: arg for (_, b), arg in zip(ports, given, strict=True)}
 

@@ -31,7 +31,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 from xdsl.utils.hints import isa
 
-from ...dialects.arrays import Tensor, aligned_zeros
+from ...dialects.arrays import CACHE_LINE, Tensor, aligned_zeros
 from ...dialects.functions import KERNEL
 from ...dialects.loops import dtype_of, type_of
 from ...dialects.ports.loops import INDEX
@@ -39,7 +39,6 @@ from ...dialects.scalar import Scalar, insert_like
 from .code import Code, Index, Memory, named, round_up
 from .sketch import Note, Sketch, StandIn
 
-_ALIGNMENT = 64
 # A larger table is not worth copying into the pool, and its layer deserves code of its own.
 _LARGEST_POOLED = 2**24
 _STATE, _SCRATCH, _TABLES = "state", "scratch", "tables"
@@ -85,7 +84,7 @@ class _Piece:
 
     @property
     def end(self) -> int:
-        return self.offset + round_up(self.size * dtype_of(self.element).itemsize, _ALIGNMENT)
+        return self.offset + round_up(self.size * dtype_of(self.element).itemsize, CACHE_LINE)
 
 
 @dataclass(eq=False)
@@ -233,7 +232,7 @@ class SharedCode(NetworkCode):
                 _choose(self, words[row], calls)
 
     def _pools(self, views: Sequence[_Piece]) -> dict[Hashable, SSAValue]:
-        sizes = {pool: max(end, _ALIGNMENT) for pool, end in self._ends.items()}
+        sizes = {pool: max(end, CACHE_LINE) for pool, end in self._ends.items()}
         for view in views:
             sizes[view.pool] = max(sizes[view.pool], view.end)
         tables = aligned_zeros(sizes[_TABLES], np.int8)
